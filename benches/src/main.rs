@@ -1,0 +1,2 @@
+//! Times warplend against its baselines.
+fn main() {}

@@ -1,0 +1,2 @@
+//! Checks and prepares a machine for warplend.
+fn main() {}

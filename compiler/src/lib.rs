@@ -1,0 +1,1 @@
+//! Compiles warplend kernels from Rust to PTX.

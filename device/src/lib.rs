@@ -1,0 +1,1 @@
+//! The API seen inside warplend kernels.

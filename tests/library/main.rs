@@ -1,0 +1,5 @@
+//! The routines of `warplend-kernels`.
+
+mod dense;
+mod sparse;
+mod vector;

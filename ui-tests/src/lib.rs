@@ -1,0 +1,1 @@
+//! Programs that must not compile, each beside a twin that does.
