@@ -1,0 +1,80 @@
+//! What `#[kernel]` asks for, and what it gets back.
+
+use crate::Site;
+use proc_macro2::TokenStream;
+
+/// One kernel, with all of its instances.
+#[derive(Clone)]
+pub struct Request {
+    /// The kernel's name.
+    pub name: String,
+    /// Where that name stands; `None` if it is in no file.
+    pub site: Option<Site>,
+    /// The function as written, without `#[kernel]`.
+    pub item: syn::ItemFn,
+    /// The same function with the hidden lifetimes and attributes that the macro adds.
+    pub body: syn::ItemFn,
+    /// One for each instance.
+    pub entries: Vec<Entry>,
+    /// The options of the attribute.
+    pub options: Options,
+}
+
+/// One PTX entry point.
+#[derive(Clone, Default)]
+pub struct Entry {
+    /// The exported name: ASCII letters, digits and `_`.
+    pub symbol: String,
+    /// What follows the kernel's name in tools, such as `<f32>`. Empty unless it is generic.
+    pub instance: String,
+    /// Items to put beside the kernel, among them the `extern "ptx-kernel"` function that calls it.
+    pub glue: TokenStream,
+    /// How many PTX parameters the host passes.
+    pub parameters: usize,
+    /// Constant `usize` expressions (sizes, alignments, offsets) to evaluate beside the kernel on
+    /// the device. Their values come back in [`Module::layouts`].
+    pub layouts: Vec<TokenStream>,
+}
+
+/// The options of `#[kernel(...)]` that change the PTX.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Options {
+    /// The only block shape that may be launched.
+    pub block: Option<[u32; 3]>,
+    /// The largest block that may be launched.
+    pub max_threads: Option<u32>,
+    /// How many blocks should fit on one multiprocessor.
+    pub min_blocks: Option<u32>,
+    /// A cap on the registers of each thread.
+    pub max_registers: Option<u32>,
+    /// The shape of a thread-block cluster, in blocks.
+    pub cluster: Option<[u32; 3]>,
+    /// The architecture, such as `sm_90a`; `sm_75` if none is named.
+    pub arch: Option<String>,
+    /// Allows fused and approximate float arithmetic.
+    pub fast_math: bool,
+    /// The stack of each thread in bytes. Recursion is refused without it.
+    pub stack: Option<u32>,
+    /// The size, in LLVM instructions, up to which a loop of known length is fully unrolled.
+    pub unroll_threshold: Option<u32>,
+}
+
+/// The result of [`compile`](crate::compile).
+#[derive(Clone, Debug)]
+pub enum Output {
+    /// The caller makes no code (check, clippy, rustdoc, an editor), so none was compiled.
+    Skipped,
+    /// One module for each [`Entry`], in order.
+    Built(Vec<Module>),
+}
+
+/// The PTX of one entry point.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Module {
+    /// Starts with the line `// warplend kernel <crate>::<name><instance>`. It holds no NUL: the
+    /// macro adds the last one.
+    pub ptx: String,
+    /// The device's values of [`Entry::layouts`].
+    pub layouts: Vec<u64>,
+}
