@@ -6,6 +6,8 @@
 mod diagnostic;
 mod error;
 mod invocation;
+pub mod param_impl;
+pub mod param_kind;
 mod reach;
 mod request;
 

@@ -1,1 +1,76 @@
-//! The procedural macros of warplend.
+//! The procedural macros of warplend. Use them through the `warplend` crate.
+
+mod derive;
+mod kernel;
+mod names;
+mod wrapper;
+
+use proc_macro::TokenStream;
+use syn::parse_macro_input;
+
+/// Compiles a function for the GPU and for the CPU, and replaces it with a function that launches it.
+///
+/// The launch function has the same name, visibility and documentation. It takes a stream (or any
+/// other `Queue`), the shape of the launch and the host's arguments, and returns a `Completion`
+/// that borrows the host memory among them.
+///
+/// # Parameters
+///
+/// | The kernel takes | The host passes |
+/// |---|---|
+/// | `Thread`, `Shared<[T; N]>` | nothing |
+/// | a `Pod` type, `bool`, `char`, a type that derives [`Value`]; arrays, tuples and `Option`s of these | a value |
+/// | `&T` | `&DeviceScalar<T>` or a `T` |
+/// | `&[T]` | a reference to a device buffer, view, `Pinned`, `Vec` or slice; an owned `Vec` or `Pinned` |
+/// | `Disjoint<T>`, `Disjoint<T, Wide>` | a `&mut` to any of those |
+/// | `Disjoint<T, Form>` with a 2-D form | `(&mut buffer, width)` |
+/// | `Cells<T>` | the same as for `Disjoint<T>`, or `&mut DeviceScalar<T>` |
+/// | `Shared<[T]>` | a length |
+/// | `Arena` | a number of bytes |
+/// | `Name<'_>`, which derives [`Arguments`] | a `NameArgs` |
+/// | `*const T`, `*mut T` (in an `unsafe fn`) | a device address, or a buffer as for `&[T]` and `Disjoint<T>` |
+///
+/// Warplend's own types are recognised by these names, so do not rename them.
+///
+/// # Options
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `block = 256`, `block = [16, 16]` | The only block shape that can be launched. |
+/// | `instances(T = [f32, f64], N = [4, 8])` | Compiles a generic kernel for every combination. Launching another is an error. |
+/// | `instances((T, N) = [(f32, 8), (f64, 4)])` | The same, for chosen combinations. |
+/// | `fast_math` | Allows fused and approximate float arithmetic. |
+/// | `cooperative` | Keeps all blocks resident, which the grid barrier needs. |
+/// | `stack = 4096` | The bytes of stack of each thread. Recursion needs it. |
+/// | `max_threads = 256` | The largest block that can be launched. |
+/// | `min_blocks = 2` | How many blocks should fit on a multiprocessor. Needs `block` or `max_threads`. |
+/// | `max_registers = 64` | A cap on each thread's registers. |
+/// | `unroll_threshold = 2000` | The size, in instructions, up to which loops of known length are unrolled. |
+/// | `cluster = 2`, `cluster = [2, 2]` | The shape of a thread-block cluster. Needs `arch`. |
+/// | `arch = "sm_90a"` | Compiles for that architecture only. The kernel does not run on the CPU. |
+///
+/// A number may be any constant integer expression, and may use the kernel's generic parameters.
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand(options.into(), item.into()).into()
+}
+
+/// Lets a `Copy` struct or enum be passed to a kernel by value.
+///
+/// It may have padding. Each field must itself be a value, so it cannot hide a reference or a heap
+/// pointer. A `Pod` type is a value already, and does not derive this.
+#[proc_macro_derive(Value)]
+pub fn derive_value(input: TokenStream) -> TokenStream {
+    derive::value::expand(&parse_macro_input!(input)).into()
+}
+
+/// Lets a struct of buffers and values be one parameter of a kernel.
+///
+/// The struct has one lifetime parameter, and its fields are anything that a safe kernel can take.
+/// For `struct Csr<'k>`, a kernel takes `Csr<'_>` and the host passes a `CsrArgs`. That struct is
+/// made here, with the same visibility and field names; each field holds what the host would pass
+/// for such a parameter. `#[warplend(host = Name)]` on the struct gives it another name.
+#[proc_macro_derive(Arguments, attributes(warplend))]
+pub fn derive_arguments(input: TokenStream) -> TokenStream {
+    derive::arguments::expand(&parse_macro_input!(input)).into()
+}

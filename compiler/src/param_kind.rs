@@ -1,0 +1,326 @@
+//! What a parameter's type means, and the code that reads it from a launch's words.
+//!
+//! Types are recognised by name, but the code made here spells out the real type. An impostor of
+//! the same name therefore fails to type-check against the kernel.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::VisitMut;
+use syn::{Error, GenericArgument, Lifetime, Path, PathArguments, Result, Type};
+
+/// A parameter of a kernel, or a field of a struct that derives `Arguments`.
+#[derive(Clone)]
+pub enum Kind {
+    /// `Thread`.
+    Thread,
+    /// A type passed by value.
+    Value(Type),
+    /// `*const T` or `*mut T`.
+    Pointer(syn::TypePtr),
+    /// `&T`.
+    Scalar(Type),
+    /// `&[T]`.
+    Slice(Type),
+    /// `Disjoint<T, Form>`.
+    Disjoint {
+        /// `T`.
+        element: Type,
+        /// `Form`, if it is written.
+        form: Option<Box<Type>>,
+        /// Whether the host passes a width too.
+        has_rows: bool,
+    },
+    /// `Cells<T>`.
+    Cells(Type),
+    /// `Shared<[T; N]>`, with the whole array type.
+    StaticShared(Type),
+    /// `Shared<[T]>`.
+    DynamicShared(Type),
+    /// `Arena`.
+    Arena,
+    /// A struct that derives `Arguments`.
+    Struct(Type),
+}
+
+impl Kind {
+    /// Classifies a type as written.
+    pub fn of(ty: &Type) -> Result<Self> {
+        let refuse = |message: &str| Err(Error::new_spanned(ty, message));
+        match bare(ty) {
+            Type::Reference(reference) if reference.mutability.is_some() => refuse(
+                "every thread would hold this `&mut`; take `Disjoint<T>` to give each thread its \
+                 own elements, or `Cells<T>` to let any thread write any element",
+            ),
+            Type::Reference(reference) => match bare(&reference.elem) {
+                Type::Slice(slice) => Ok(Self::Slice((*slice.elem).clone())),
+                Type::TraitObject(_) | Type::ImplTrait(_) => refuse(UNNAMED),
+                other if owns_host_memory(other) => refuse(HOST_MEMORY),
+                other => Ok(Self::Scalar(other.clone())),
+            },
+            Type::Ptr(pointer) => Ok(Self::Pointer(pointer.clone())),
+            Type::ImplTrait(_) | Type::TraitObject(_) | Type::BareFn(_) => refuse(UNNAMED),
+            other if owns_host_memory(other) => refuse(HOST_MEMORY),
+            Type::Path(path) if path.qself.is_none() => Self::of_path(ty, &path.path),
+            _ => Ok(Self::Value(with_real_options(ty))),
+        }
+    }
+
+    fn of_path(ty: &Type, path: &Path) -> Result<Self> {
+        let (name, arguments) = last_segment(path);
+        let types: Vec<&Type> = arguments.iter().filter_map(|it| as_type(it)).collect();
+        let usage = |text: &str| Err(Error::new_spanned(ty, format!("write this as {text}")));
+        Ok(match (name.as_str(), types.as_slice()) {
+            ("Thread", []) => Self::Thread,
+            ("Arena", []) => Self::Arena,
+            ("Cells", [element]) => Self::Cells((*element).clone()),
+            ("Cells", _) => return usage("`Cells<T>`"),
+            ("Disjoint", [element, form @ ..]) if form.len() < 2 => Self::Disjoint {
+                element: (*element).clone(),
+                form: form.first().map(|&form| Box::new(form.clone())),
+                has_rows: form.first().is_some_and(|form| form_has_rows(form)),
+            },
+            ("Disjoint", _) => return usage("`Disjoint<T>` or `Disjoint<T, Form>`"),
+            ("Shared", [contents]) => match bare(contents) {
+                Type::Slice(slice) => Self::DynamicShared((*slice.elem).clone()),
+                array => Self::StaticShared(array.clone()),
+            },
+            ("Shared", _) => return usage("`Shared<[T; N]>` or `Shared<[T]>`"),
+            _ if arguments
+                .iter()
+                .any(|it| matches!(it, GenericArgument::Lifetime(_))) =>
+            {
+                Self::Struct(ty.clone())
+            }
+            _ => Self::Value(with_real_options(ty)),
+        })
+    }
+
+    /// Applies `change` to each type that the user wrote. The kind itself stays.
+    pub fn change_types(&mut self, mut change: impl FnMut(&mut Type)) {
+        match self {
+            Self::Thread | Self::Arena => {}
+            Self::Pointer(pointer) => change(&mut pointer.elem),
+            Self::Disjoint { element, form, .. } => {
+                change(element);
+                if let Some(form) = form {
+                    change(form);
+                }
+            }
+            Self::Value(ty) => {
+                change(ty);
+                *ty = with_real_options(ty);
+            }
+            Self::Scalar(ty)
+            | Self::Slice(ty)
+            | Self::Cells(ty)
+            | Self::StaticShared(ty)
+            | Self::DynamicShared(ty)
+            | Self::Struct(ty) => change(ty),
+        }
+    }
+
+    /// The user's type whose layout the host and the device must agree on.
+    pub fn data(&self) -> Option<&Type> {
+        match self {
+            Self::Thread | Self::Arena | Self::Struct(_) => None,
+            Self::Pointer(pointer) => Some(&pointer.elem),
+            Self::Disjoint { element: ty, .. }
+            | Self::Value(ty)
+            | Self::Scalar(ty)
+            | Self::Slice(ty)
+            | Self::Cells(ty)
+            | Self::StaticShared(ty)
+            | Self::DynamicShared(ty) => Some(ty),
+        }
+    }
+
+    /// Whether the host passes anything.
+    pub fn takes_argument(&self) -> bool {
+        !matches!(self, Self::Thread | Self::StaticShared(_))
+    }
+
+    /// The type that the kernel receives in a launch of lifetime `launch`.
+    pub fn ty(&self, krate: &Path, launch: &Lifetime) -> TokenStream {
+        let ty = match self {
+            Self::Thread => quote!(#krate::Thread<#launch>),
+            Self::Arena => quote!(#krate::Arena<#launch>),
+            Self::Value(ty) => return ty.to_token_stream(),
+            Self::Pointer(pointer) => return pointer.to_token_stream(),
+            Self::Scalar(ty) => quote!(&#launch #ty),
+            Self::Slice(ty) => quote!(&#launch [#ty]),
+            Self::Disjoint { element, form, .. } => {
+                quote!(#krate::Disjoint<#launch, #element, #form>)
+            }
+            Self::Cells(ty) => quote!(#krate::Cells<#launch, #ty>),
+            Self::StaticShared(ty) => quote!(#krate::Shared<#launch, #ty>),
+            Self::DynamicShared(ty) => quote!(#krate::Shared<#launch, [#ty]>),
+            Self::Struct(ty) => return with_lifetime(ty, launch).into_token_stream(),
+        };
+        // An element that is not `Pod` is then reported where it is written.
+        match self
+            .data()
+            .and_then(|data| data.to_token_stream().into_iter().next())
+        {
+            Some(first) => located_at(ty, first.span()),
+            None => ty,
+        }
+    }
+
+    /// A constant expression for the number of words that the host passes.
+    pub fn words(&self, krate: &Path, launch: &Lifetime) -> TokenStream {
+        let ty = self.ty(krate, launch);
+        let words = quote!(<#ty as #krate::__private::abi::Param<#launch>>::WORDS);
+        // An alias may hide what decides which arguments the host has to pass.
+        let checked = |expected: usize, written: &Type, message: &str| {
+            let span = Span::call_site().located_at(syn::spanned::Spanned::span(written));
+            quote_spanned!(span=> ({ ::core::assert!(#words == #expected, #message); #expected }))
+        };
+        match self {
+            Self::Value(_) | Self::Pointer(_) => {
+                quote!(#krate::__private::abi::value_words::<#ty>())
+            }
+            Self::Disjoint {
+                form: Some(form),
+                has_rows,
+                ..
+            } => checked(
+                2 + usize::from(*has_rows),
+                form,
+                "write the forms `Each` and `Wide`, and no others, under those names",
+            ),
+            Self::StaticShared(array) => {
+                checked(0, array, "write dynamic shared memory as `Shared<[T]>`")
+            }
+            _ => words,
+        }
+    }
+
+    /// A constant expression for the bytes of static shared memory, if there can be any.
+    pub fn static_shared(&self, krate: &Path, launch: &Lifetime) -> Option<TokenStream> {
+        let ty = self.ty(krate, launch);
+        matches!(self, Self::StaticShared(_) | Self::Struct(_))
+            .then(|| quote!(<#ty as #krate::__private::abi::Param<#launch>>::STATIC_SHARED))
+    }
+
+    /// An unsafe expression that reads the parameter at the pointer `words`.
+    pub fn read(
+        &self,
+        krate: &Path,
+        launch: &Lifetime,
+        words: &TokenStream,
+        frame: &TokenStream,
+    ) -> TokenStream {
+        let ty = self.ty(krate, launch);
+        match self {
+            Self::Value(_) | Self::Pointer(_) => {
+                quote!(#krate::__private::abi::read_value::<#ty>(#words))
+            }
+            _ => quote!(<#ty as #krate::__private::abi::Param<#launch>>::read(#words, #frame)),
+        }
+    }
+}
+
+const HOST_MEMORY: &str = "this type points into host memory, which a kernel cannot reach; take \
+    a slice such as `&[u8]` or `&[f32]`, which is copied to the device";
+const UNNAMED: &str = "a kernel needs the concrete type of each parameter; name it, or add a type \
+    parameter and list its types in `#[kernel(instances(T = [..]))]`";
+
+/// Whether the host passes a width with a `Disjoint` of this form.
+pub fn form_has_rows(form: &Type) -> bool {
+    !matches!(bare(form), Type::Path(it) if matches!(&*last_segment(&it.path).0, "Each" | "Wide"))
+}
+
+/// The types inside the arrays, tuples and `Option`s of a by-value type.
+pub fn leaves(ty: &Type) -> Vec<&Type> {
+    match bare(ty) {
+        Type::Array(array) => leaves(&array.elem),
+        Type::Tuple(tuple) => tuple.elems.iter().flat_map(leaves).collect(),
+        other => option_contents(other).map_or_else(|| vec![other], leaves),
+    }
+}
+
+/// The type with each `Option` that [`leaves`] looks into spelled as the one of `core`.
+pub fn with_real_options(ty: &Type) -> Type {
+    let mut ty = bare(ty).clone();
+    match &mut ty {
+        Type::Array(array) => *array.elem = with_real_options(&array.elem),
+        Type::Tuple(tuple) => tuple
+            .elems
+            .iter_mut()
+            .for_each(|it| *it = with_real_options(it)),
+        other => {
+            if let Some(contents) = option_contents(other).map(with_real_options) {
+                *other = syn::parse_quote!(::core::option::Option<#contents>);
+            }
+        }
+    }
+    ty
+}
+
+/// The type with every lifetime in it replaced.
+pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
+    struct Replace<'a>(&'a Lifetime);
+    impl VisitMut for Replace<'_> {
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            *lifetime = self.0.clone();
+        }
+    }
+    let mut ty = ty.clone();
+    Replace(lifetime).visit_type_mut(&mut ty);
+    ty
+}
+
+/// The type without parentheses, also the invisible ones that `macro_rules` adds.
+fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        other => other,
+    }
+}
+
+fn located_at(tokens: TokenStream, span: Span) -> TokenStream {
+    let relocate = |mut token: proc_macro2::TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    tokens.into_iter().map(relocate).collect()
+}
+
+fn last_segment(path: &Path) -> (String, Vec<&GenericArgument>) {
+    let Some(last) = path.segments.last() else {
+        return Default::default();
+    };
+    let arguments = match &last.arguments {
+        PathArguments::AngleBracketed(list) => list.args.iter().collect(),
+        _ => Vec::new(),
+    };
+    (last.ident.to_string(), arguments)
+}
+
+fn as_type(argument: &GenericArgument) -> Option<&Type> {
+    match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    }
+}
+
+fn option_contents(ty: &Type) -> Option<&Type> {
+    let Type::Path(path) = ty else { return None };
+    let (name, arguments) = last_segment(&path.path);
+    match arguments.as_slice() {
+        [contents] if name == "Option" && path.qself.is_none() => as_type(contents),
+        _ => None,
+    }
+}
+
+/// Catches the usual cases early. The `Value` and `Pod` bounds catch the rest.
+fn owns_host_memory(ty: &Type) -> bool {
+    let Type::Path(path) = ty else { return false };
+    let (name, arguments) = last_segment(&path.path);
+    match arguments.len() {
+        0 => matches!(&*name, "String" | "str"),
+        1 => name == "Vec" && as_type(arguments[0]).is_some(),
+        _ => false,
+    }
+}

@@ -1,0 +1,4 @@
+//! `#[derive(Value)]` and `#[derive(Arguments)]`.
+
+pub mod arguments;
+pub mod value;

@@ -1,0 +1,177 @@
+//! The PTX entry points that call a kernel, and their compilation.
+
+use super::options::{Numbers, literal};
+use super::{Entry, Kernel, layouts, report};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Result, parse_quote};
+use warplend_compiler::{self as compiler, Module, Options, Output, Request};
+
+/// What came of the device build.
+pub enum Build {
+    /// This is a run that makes no code, such as `cargo check`.
+    Skipped,
+    /// One module for each entry.
+    Built(Vec<Module>),
+    Failed(compiler::Error),
+}
+
+pub fn compile(kernel: &Kernel<'_>) -> Result<Build> {
+    let literals: Option<Vec<_>> = kernel
+        .entries
+        .iter()
+        .map(|it| it.numbers.literals())
+        .collect();
+    let values = match literals.map_or_else(|| evaluate(kernel), Ok) {
+        Ok(values) => values,
+        Err(build) => return Ok(build),
+    };
+    let checked = kernel
+        .entries
+        .iter()
+        .zip(&values)
+        .map(|(entry, it)| entry.numbers.check(it));
+    let numbers = checked.collect::<Result<Vec<_>>>()?;
+
+    // Instances share a build as far as they have the same options.
+    let mut modules: Vec<Option<Module>> = vec![None; numbers.len()];
+    while let Some(first) = modules.iter().position(Option::is_none) {
+        let group: Vec<usize> = (0..numbers.len())
+            .filter(|&i| numbers[i] == numbers[first])
+            .collect();
+        let entries = group
+            .iter()
+            .map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
+        match run(kernel, entries.collect(), &numbers[first]) {
+            Ok(built) => group
+                .iter()
+                .zip(built)
+                .for_each(|(&i, it)| modules[i] = Some(it)),
+            Err(build) => return Ok(build),
+        }
+    }
+    Ok(Build::Built(modules.into_iter().flatten().collect()))
+}
+
+/// Finds the values of options such as `block = BLOCK`. A macro cannot see constants, so a build of
+/// an empty entry point evaluates them.
+fn evaluate(kernel: &Kernel<'_>) -> std::result::Result<Vec<Numbers<u64>>, Build> {
+    let mut layouts = Vec::new();
+    for entry in &kernel.entries {
+        entry
+            .numbers
+            .map(|it| layouts.extend(literal(it).is_none().then(|| quote!((#it) as usize))));
+    }
+    let glue = quote! {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "ptx-kernel" fn __warplend_options() {}
+    };
+    let symbol = "__warplend_options".to_owned();
+    let entry = compiler::Entry {
+        symbol,
+        glue,
+        layouts,
+        ..Default::default()
+    };
+    let modules = run(kernel, vec![entry], &Numbers::default())?;
+    let mut values = modules.into_iter().flat_map(|module| module.layouts);
+    let mut value = |expr: &syn::Expr| literal(expr).or_else(|| values.next()).unwrap_or(0);
+    Ok(kernel
+        .entries
+        .iter()
+        .map(|entry| entry.numbers.map(&mut value))
+        .collect())
+}
+
+fn run(
+    kernel: &Kernel<'_>,
+    entries: Vec<compiler::Entry>,
+    numbers: &Numbers<u32>,
+) -> std::result::Result<Vec<Module>, Build> {
+    let options = Options {
+        block: numbers.block,
+        max_threads: numbers.max_threads,
+        min_blocks: numbers.min_blocks,
+        max_registers: numbers.max_registers,
+        cluster: numbers.cluster,
+        arch: kernel.options.arch.clone(),
+        fast_math: kernel.options.fast_math,
+        stack: numbers.stack,
+        unroll_threshold: numbers.unroll_threshold,
+    };
+    let request = Request {
+        name: kernel.name(),
+        site: report::site_of(kernel.item.sig.ident.span()),
+        item: kernel.item.clone(),
+        body: kernel.body.clone(),
+        entries,
+        options,
+    };
+    match compiler::compile(&request) {
+        Ok(Output::Built(modules)) => Ok(modules),
+        Ok(Output::Skipped) => Err(Build::Skipped),
+        Err(error) => Err(Build::Failed(error)),
+    }
+}
+
+fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> compiler::Entry {
+    let krate = kernel.krate;
+    let abi = quote!(#krate::__private::abi);
+    let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
+    let mut inputs = vec![quote!(__header: #abi::Header)];
+    let mut reads = Vec::new();
+    for kind in &entry.kinds {
+        // A parameter of no words would vanish from the PTX, so it is not declared.
+        let words = if kind.takes_argument() {
+            let (name, count) = (
+                format_ident!("__words{}", inputs.len()),
+                kind.words(krate, &forever),
+            );
+            inputs.push(quote!(#name: #abi::Words<{ #count }>));
+            quote!(#name.0.as_ptr())
+        } else {
+            quote!(::core::ptr::dangling())
+        };
+        reads.push(kind.read(krate, &inferred, &words, &quote!(&mut __frame)));
+    }
+    let static_shared = static_shared(kernel, entry);
+    let block = match numbers.block {
+        Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
+        None => quote!(::core::option::Option::None),
+    };
+    let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
+    let (symbol, cooperative) = (&entry.symbol, kernel.options.cooperative);
+    let function = format_ident!("__warplend_{symbol}");
+    let glue = quote! {
+        #[unsafe(export_name = #symbol)]
+        pub unsafe extern "ptx-kernel" fn #function(#(#inputs),*) {
+            unsafe {
+                let __frame = #abi::Frame::enter(__header, #static_shared, #block, #cooperative);
+                if let ::core::option::Option::Some(mut __frame) = __frame {
+                    #name #turbofish(#(#reads),*);
+                    __frame.leave();
+                }
+            }
+        }
+    };
+    compiler::Entry {
+        symbol: symbol.clone(),
+        instance: entry.instance.label(),
+        glue,
+        parameters: inputs.len(),
+        layouts: layouts::probes(kernel, entry)
+            .into_iter()
+            .map(|probe| probe.expr)
+            .collect(),
+    }
+}
+
+/// A constant expression for the bytes that the kernel's `Shared` arrays take.
+pub fn static_shared(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
+    let forever = parse_quote!('static);
+    let parts = entry
+        .kinds
+        .iter()
+        .filter_map(|kind| kind.static_shared(kernel.krate, &forever));
+    quote!(0 #(+ #parts)*)
+}

@@ -1,0 +1,170 @@
+//! `#[kernel]`: parse, check, compile for the device, and expand for the host.
+
+mod device;
+mod host;
+mod instances;
+mod layouts;
+mod options;
+mod report;
+mod signature;
+
+use crate::names::{Names, runtime_crate, unused};
+use crate::wrapper::Wrapper;
+use instances::Instance;
+use options::{Numbers, Options};
+use proc_macro2::TokenStream;
+use quote::quote;
+use signature::Parameter;
+use std::collections::HashSet;
+use syn::ext::IdentExt;
+use syn::{AttrStyle, Error, Expr, ItemFn, Path, Result};
+use warplend_compiler::param_kind::{Kind, form_has_rows};
+
+/// A kernel that has passed the checks which need only its tokens.
+struct Kernel<'a> {
+    krate: &'a Path,
+    item: &'a ItemFn,
+    body: &'a ItemFn,
+    options: Options,
+    entries: Vec<Entry>,
+}
+
+/// One instance of a kernel, with no generic parameter left in it.
+struct Entry {
+    instance: Instance,
+    /// Its name in the PTX.
+    symbol: String,
+    kinds: Vec<Kind>,
+    numbers: Numbers<Expr>,
+}
+
+pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
+    let item: ItemFn = match syn::parse2(tokens.clone()) {
+        Ok(item) => item,
+        Err(_) => {
+            let message = "`#[kernel]` goes on a function with a body";
+            let error = Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+            return quote!(#error #tokens);
+        }
+    };
+    let krate = runtime_crate();
+    let body = signature::body(&item);
+    let mut parameters = signature::parameters(&item.sig);
+    let names = Names::avoiding(quote!(#options #tokens));
+
+    let expansion = Kernel::new(&krate, &item, &body, options, &mut parameters)
+        .and_then(|kernel| host::select(&kernel, device::compile(&kernel)?));
+    let (selection, error) = match expansion {
+        Ok(selection) => (Some(selection), None),
+        Err(error) => (None, Some(error.into_compile_error())),
+    };
+
+    let mut wrapper = Wrapper::new(&krate, names, &item.sig.generics);
+    for Parameter { pattern, kind } in &parameters {
+        match kind {
+            Ok(kind) if !kind.takes_argument() => {}
+            Ok(kind) => {
+                let name = wrapper.variable(pattern);
+                wrapper.add(&name, kind);
+            }
+            Err(_) => {
+                let name = wrapper.variable(pattern);
+                wrapper.push(&name, quote!(impl ::core::marker::Sized), quote!());
+            }
+        }
+    }
+    if item.sig.receiver().is_some() {
+        return quote!(#error #item);
+    }
+    let function = wrapper.finish(&item.sig.ident, quote!(#body), selection);
+    let attributes = (item.attrs.iter())
+        .filter(|it| matches!(it.style, AttrStyle::Outer) && !it.path().is_ident("inline"));
+    let (vis, unsafety) = (&item.vis, &item.sig.unsafety);
+    quote! {
+        #error
+        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        #(#attributes)*
+        #[track_caller]
+        #vis #unsafety #function
+    }
+}
+
+impl<'a> Kernel<'a> {
+    fn new(
+        krate: &'a Path,
+        item: &'a ItemFn,
+        body: &'a ItemFn,
+        options: TokenStream,
+        parameters: &mut [Parameter<'_>],
+    ) -> Result<Self> {
+        signature::check(&item.sig)?;
+        let errors = parameters
+            .iter()
+            .filter_map(|it| it.kind.as_ref().err().cloned());
+        if let Some(error) = errors.reduce(|mut all, next| {
+            all.combine(next);
+            all
+        }) {
+            return Err(error);
+        }
+        let options = Options::parse(options)?;
+        let instances = instances::enumerate(&options.instances, &item.sig.generics)?;
+
+        let mut kinds = Vec::new();
+        for kind in parameters.iter_mut().flat_map(|it| &mut it.kind) {
+            // The form may be a type parameter.
+            if let Kind::Disjoint {
+                form: Some(form),
+                has_rows,
+                ..
+            } = kind
+            {
+                let mut form = (**form).clone();
+                instances[0].apply_to_type(&mut form);
+                *has_rows = form_has_rows(&form);
+            }
+            kinds.push(kind.clone());
+        }
+        let mut symbols = HashSet::new();
+        let entry = |instance: Instance| {
+            let mut kinds = kinds.clone();
+            kinds
+                .iter_mut()
+                .for_each(|kind| kind.change_types(|ty| instance.apply_to_type(ty)));
+            let name = format!("{}{}", item.sig.ident.unraw(), instance.label());
+            let numbers = options.numbers.map(|expr| instance.apply_to_expr(expr));
+            Entry {
+                symbol: unused(&mut symbols, symbol(&name)),
+                instance,
+                kinds,
+                numbers,
+            }
+        };
+        let entries = instances.into_iter().map(entry).collect();
+        Ok(Self {
+            krate,
+            item,
+            body,
+            options,
+            entries,
+        })
+    }
+
+    fn name(&self) -> String {
+        self.item.sig.ident.unraw().to_string()
+    }
+}
+
+/// `scale_f32_kernel` for `scale<f32>`. The suffix keeps it clear of PTX's and libm's own names.
+fn symbol(name: &str) -> String {
+    let mut symbol = String::new();
+    for letter in name.chars().chain(" kernel".chars()) {
+        match letter {
+            '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' => symbol.push(letter),
+            _ if !letter.is_ascii() => symbol += &format!("u{:x}", u32::from(letter)),
+            _ if !symbol.ends_with('_') => symbol.push('_'),
+            _ => {}
+        }
+    }
+    symbol
+}
