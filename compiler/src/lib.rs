@@ -2,30 +2,41 @@
 //!
 //! This crate serves `#[kernel]` and `cargo warplend`. Its interface changes with them, so depend
 //! on `warplend` instead.
+#![doc(hidden)]
 
+pub mod cache;
+mod child;
+mod dependencies;
 mod diagnostic;
+mod embedded;
 mod error;
 mod invocation;
+mod ir;
+mod kernel;
 pub mod param_impl;
 pub mod param_kind;
+mod ptx;
 mod reach;
 mod request;
+mod sysroot;
+mod toolchain;
 
-pub use diagnostic::Diagnostic;
+pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site};
-pub use invocation::Invocation;
-pub use reach::DeviceSource;
+pub use invocation::runtime_crate_name;
+use invocation::Invocation;
 pub use request::{Entry, Module, Options, Output, Request};
+pub use toolchain::Toolchain;
 
 /// Compiles one kernel of the crate that rustc is building in this process.
 pub fn compile(request: &Request) -> Result<Output, Error> {
-    if let Some(invocation) = Invocation::current()? {
-        reach::extract(invocation, request)?.repair(&[]);
+    match Invocation::current()? {
+        Some(invocation) => kernel::compile(invocation, request).map(Output::Built),
+        None => Ok(Output::Skipped),
     }
-    Ok(Output::Skipped)
 }
 
-/// The name by which the crate being built knows `warplend`.
-pub fn runtime_crate_name() -> String {
-    "warplend".to_owned()
+/// Makes sure that the `rustc` on the path can compile kernels, and gives its library's sources.
+pub fn setup() -> Result<std::path::PathBuf, Error> {
+    Toolchain::on_path()?.install_sources()
 }

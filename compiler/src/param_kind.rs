@@ -184,7 +184,7 @@ impl Kind {
                 has_rows,
                 ..
             } => checked(
-                2 + usize::from(*has_rows),
+                if *has_rows { 4 } else { 2 },
                 form,
                 "write the forms `Each` and `Wide`, and no others, under those names",
             ),

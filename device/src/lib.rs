@@ -1,1 +1,68 @@
-//! The API seen inside warplend kernels.
+//! The API seen inside warplend kernels. Use it through the `warplend` crate.
+//!
+//! In a kernel's build for the GPU this crate stands in for `warplend`, so it has the same paths.
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+#![cfg_attr(
+    target_arch = "nvptx64",
+    feature(
+        abi_unadjusted,
+        asm_experimental_arch,
+        core_float_math, freeze,
+        link_llvm_intrinsics,
+        repr_simd,
+        rustc_attrs
+    )
+)]
+
+#[doc(hidden)]
+pub mod abi;
+mod atomic;
+mod block;
+mod cells;
+mod chunk;
+pub mod disjoint;
+#[cfg(not(target_arch = "nvptx64"))]
+mod executor;
+mod grid;
+pub mod hardware;
+mod math;
+#[cfg(target_arch = "nvptx64")]
+pub mod print;
+mod shared;
+mod span;
+#[cfg_attr(target_arch = "nvptx64", path = "sys/gpu/mod.rs")]
+#[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
+mod sys;
+mod thread;
+mod warp;
+
+pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use bytemuck::{Pod, Zeroable};
+pub use cells::Cells;
+pub use chunk::SliceExt;
+pub use disjoint::{Disjoint, Each, Grid, Rows, Tiles, WarpRows, Wide};
+pub use math::{FloatExt, HalfBits};
+pub use shared::{Arena, Shared, Shared2d};
+#[cfg(target_arch = "nvptx64")]
+pub use sys::support::{Pod, Zeroable};
+pub use thread::{Dim3, Thread};
+
+/// What most kernels need.
+#[doc(hidden)]
+pub mod prelude {
+    pub use crate::{Arena, Cells, Disjoint, Shared, Shared2d, Thread};
+    pub use crate::{Each, Grid, Rows, Tiles, WarpRows, Wide};
+    pub use crate::{FloatExt, HalfBits, MemoryScope, Pod, SliceExt, Zeroable, unroll};
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::abi;
+    #[cfg(target_arch = "nvptx64")]
+    pub use crate::sys::support;
+
+    /// Where the compiler finds this crate's source.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+}

@@ -7,7 +7,7 @@ use syn::{Lifetime, Path};
 
 /// The path of the `warplend` crate, under the name that the user's manifest gives it.
 pub fn runtime_crate() -> Path {
-    let name = Ident::new(&warplend_compiler::runtime_crate_name(), Span::call_site());
+    let name = Ident::new(warplend_compiler::runtime_crate_name(), Span::call_site());
     syn::parse_quote!(::#name)
 }
 

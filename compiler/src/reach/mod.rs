@@ -1,33 +1,56 @@
-//! Finds the source that a kernel reaches.
+//! Finds the source that a kernel reaches, and makes a crate of it for the GPU.
+//!
+//! The user's crate is read once into a [`Tree`](tree::Tree). For each kernel, `keep` follows its
+//! paths, and `render` writes out what was kept. Kept code that does not compile for the GPU is
+//! taken out again by `repair`, and is an error only if the kernel really uses it.
 
-use crate::{Diagnostic, Error, Invocation, Request};
-use quote::quote;
-use std::path::PathBuf;
+mod anchor;
+mod attributes;
+mod config;
+mod external;
+mod generated;
+mod index;
+mod keep;
+mod lexer;
+mod parse;
+mod render;
+mod repair;
+mod resolve;
+mod source;
+mod syntax;
+mod tree;
 
-/// The crate that the child compiler builds for one kernel.
-///
-/// The compiler adds `no_std`, the unstable features, the `cfg`s and the extern crates itself.
-#[derive(Clone, Debug)]
-pub struct DeviceSource {
-    /// Which of `files` is the crate root.
-    pub root: PathBuf,
-    /// Each file's text, under the path by which the host's rustc names it.
-    pub files: Vec<(PathBuf, String)>,
+use std::collections::BTreeMap;
+
+use crate::{Error, Invocation, Request};
+use anchor::Anchor;
+use index::Index;
+use keep::Kept;
+use repair::Repair;
+use tree::ItemId;
+
+pub use source::Source;
+
+/// What one kernel needs of the crate.
+pub struct Selection<'a> {
+    index: &'static Index,
+    request: &'a Request,
+    anchor: Anchor,
+    kept: Kept,
+    repairs: BTreeMap<ItemId, Repair>,
 }
 
-impl DeviceSource {
-    /// Stubs or drops what failed to compile. True if it is worth trying again.
-    pub(crate) fn repair(&mut self, _errors: &[Diagnostic]) -> bool {
-        false
+impl<'a> Selection<'a> {
+    pub fn new(invocation: &'static Invocation, request: &'a Request) -> Result<Self, Error> {
+        let index = Index::of(invocation);
+        let anchor = Anchor::find(&index.tree, request)?;
+        let kept = Kept::reached_from(index, &anchor);
+        let mut selection = Self { index, request, anchor, kept, repairs: BTreeMap::new() };
+        selection.foresee_repairs();
+        Ok(selection)
     }
-}
 
-/// The kernel and its glue.
-pub(crate) fn extract(invocation: &Invocation, request: &Request) -> Result<DeviceSource, Error> {
-    let runtime = quote::format_ident!("{}", crate::runtime_crate_name());
-    let body = &request.body;
-    let glue = request.entries.iter().map(|entry| &entry.glue);
-    let text = quote!(use #runtime::prelude::*; #body #(#glue)*).to_string();
-    let root = invocation.root.clone().unwrap_or_else(|| "kernel.rs".into());
-    Ok(DeviceSource { files: vec![(root.clone(), text)], root })
+    pub fn uses_dependencies(&self) -> bool {
+        self.kept.uses_dependencies
+    }
 }

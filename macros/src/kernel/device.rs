@@ -134,7 +134,6 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         };
         reads.push(kind.read(krate, &inferred, &words, &quote!(&mut __frame)));
     }
-    let static_shared = static_shared(kernel, entry);
     let block = match numbers.block {
         Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
         None => quote!(::core::option::Option::None),
@@ -146,7 +145,7 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         #[unsafe(export_name = #symbol)]
         pub unsafe extern "ptx-kernel" fn #function(#(#inputs),*) {
             unsafe {
-                let __frame = #abi::Frame::enter(__header, #static_shared, #block, #cooperative);
+                let __frame = #abi::Frame::enter(__header, #block, #cooperative);
                 if let ::core::option::Option::Some(mut __frame) = __frame {
                     #name #turbofish(#(#reads),*);
                     __frame.leave();

@@ -125,7 +125,6 @@ fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
     let unsafety = kernel.item.sig.unsafety.map(|_| quote!(unsafe));
     let types = entry.kinds.iter().map(|kind| kind.ty(krate, &any));
-    let static_shared = static_shared(kernel, entry);
     let fits = quote_spanned! {generated(name.span())=>
         const _: () = ::core::assert!(
             ::core::mem::size_of::<(#abi::Header, [#abi::Word; #end])>() <= 4096,
@@ -136,9 +135,9 @@ fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
         #(#offsets)*
         #fits
         #[allow(dead_code)]
-        unsafe fn __warplend_cpu_entry(__batch: &#abi::cpu::Batch) {
+        unsafe fn __warplend_cpu_entry(__batch: &#abi::cpu::Batch<'_>) {
             unsafe {
-                #abi::cpu::run::<#end>(__batch, #static_shared, |__words, __frame| {
+                #abi::cpu::run::<#end>(__batch, #[inline(always)] |__words, __frame| {
                     // The body cannot choose the lifetime, so nothing it is given outlives the launch.
                     let __body: for<#any> #unsafety fn(#(#types),*) = #name #turbofish;
                     __body(#(#reads),*)

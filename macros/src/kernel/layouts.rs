@@ -97,6 +97,8 @@ pub fn assertions(probes: &[Probe], device: &[u64]) -> TokenStream {
         };
         quote_spanned!(*span=> ::core::assert!(#expr as u64 == #value, "{}", #message);)
     };
-    let assertions = probes.iter().zip(device).map(assertion);
+    // The device's build knows no fields of a type that a macro makes.
+    let is_known = |(probe, value): &(&Probe, &u64)| probe.subject != Subject::Fields || **value != 0;
+    let assertions = probes.iter().zip(device).filter(is_known).map(assertion);
     quote!(const _: () = { #(#assertions)* };)
 }

@@ -1,0 +1,84 @@
+//! The flags of the child compiler, which builds for the GPU.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::{Options, Toolchain};
+
+pub const TARGET: &str = "nvptx64-nvidia-cuda";
+
+/// A GPU architecture, such as `sm_90a`.
+#[derive(Clone, Copy, Hash)]
+pub struct Arch<'a>(pub &'a str);
+
+impl<'a> Arch<'a> {
+    pub fn of(options: &'a Options) -> Self {
+        Self(options.arch.as_deref().unwrap_or("sm_75"))
+    }
+
+    fn generation(self) -> u32 {
+        self.0.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
+    }
+
+    /// The oldest PTX that serves it, so that the most drivers can load it.
+    fn ptx_version(self) -> u32 {
+        match self.generation() {
+            ..90 => 80,
+            90..100 => 83,
+            _ => 88,
+        }
+    }
+
+    /// The architectures whose instructions it has.
+    pub fn includes(self) -> impl Iterator<Item = String> {
+        let generations = [75, 80, 90].into_iter().filter(move |&it| it <= self.generation());
+        generations.map(|it| format!("sm_{it}")).chain([self.0.to_owned()])
+    }
+
+    /// What every crate of a device build is compiled with.
+    pub fn flags(self) -> Vec<String> {
+        let fixed = ["-Copt-level=3", "-Cembed-bitcode=yes", "-Cno-vectorize-slp", "-Cno-vectorize-loops", "-Zub-checks=no", "--cap-lints=allow"];
+        let mut flags: Vec<_> = fixed.map(str::to_owned).into();
+        flags.extend([format!("-Ctarget-cpu={}", self.0), format!("-Ctarget-feature=+ptx{}", self.ptx_version())]);
+        flags
+    }
+}
+
+/// For crates that may hold barriers and shuffles, which these keep from being cloned into the
+/// arms of a branch.
+pub const CONVERGENT: [&str; 2] = ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
+
+/// A compiler for `arch`. Only it sees `RUSTC_BOOTSTRAP`; the host's build stays on stable Rust.
+pub fn command(toolchain: &Toolchain, arch: Arch<'_>, sysroot: &Path) -> Command {
+    let mut command = toolchain.rustc();
+    command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0");
+    command.args(["--target", TARGET, "--sysroot"]).arg(sysroot).args(arch.flags());
+    command
+}
+
+/// What a kernel's own crate adds.
+pub fn kernel_flags(options: &Options) -> Vec<String> {
+    let fixed = [
+        "--crate-type=staticlib",
+        "--error-format=json",
+        // Without `link` there is no LTO, and the symbols of `core` stay unresolved.
+        "--emit=link,asm,llvm-ir",
+        "-Clto=fat",
+        "-Ccodegen-units=1",
+        // Turns what the device crate says of its pointers into `ld.global`.
+        "-Cpasses=infer-address-spaces",
+        "-Zcrate-attr=no_std",
+        "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch)",
+    ];
+    let mut flags: Vec<_> = fixed.into_iter().chain(CONVERGENT).map(str::to_owned).collect();
+    if options.fast_math {
+        flags.push("-Cllvm-args=-nvptx-fma-level=1 -nvptx-prec-divf32=1".to_owned());
+    }
+    flags.extend(options.unroll_threshold.map(|size| format!("-Cllvm-args=-unroll-threshold={size}")));
+    flags
+}
+
+/// The target machine for LLVM: its CPU and features.
+pub fn machine(arch: Arch<'_>) -> [String; 2] {
+    [arch.0.to_owned(), format!("+ptx{}", arch.ptx_version())]
+}

@@ -1,0 +1,125 @@
+//! The Rust toolchain that compiles kernels, and its library's sources.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use crate::{Error, cache};
+
+/// The oldest minor version of Rust whose LLVM has the intrinsics that kernels use.
+const OLDEST: u32 = 95;
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
+/// A `rustc` and what belongs to it.
+#[derive(Clone, Debug, Hash)]
+pub struct Toolchain {
+    /// Such as `1.95.0`.
+    pub release: String,
+    /// The whole text of `rustc -vV`.
+    identity: String,
+    rustc: PathBuf,
+}
+
+/// Runs a command, and gives its output.
+pub(crate) fn output_of(command: &mut Command) -> Result<String, Error> {
+    let program = PathBuf::from(command.get_program());
+    let output = command.stdin(Stdio::null()).output().map_err(Error::io("run", &program))?;
+    if !output.status.success() {
+        let log = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(format!("{} failed ({}):\n{}", program.display(), output.status, log.trim_end())));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+impl Toolchain {
+    /// The toolchain that cargo would use here.
+    pub fn on_path() -> Result<Self, Error> {
+        Self::of(env::var_os("RUSTC").unwrap_or("rustc".into()).into())
+    }
+
+    /// The toolchain of a running compiler, which may be a driver such as clippy's.
+    pub(crate) fn beside(program: &Path) -> Result<Self, Error> {
+        let rustc = program.with_file_name(format!("rustc{}", env::consts::EXE_SUFFIX));
+        if rustc.exists() { Self::of(rustc) } else { Self::on_path() }
+    }
+
+    fn of(rustc: PathBuf) -> Result<Self, Error> {
+        let identity = output_of(Command::new(&rustc).arg("-vV"))?;
+        let release = identity.lines().find_map(|line| line.strip_prefix("release: ")).unwrap_or_default().to_owned();
+        if release.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(OLDEST) {
+            return Err(Error::new(format!("warplend needs Rust 1.{OLDEST} or later, but this is {release}; run `rustup update`")));
+        }
+        Ok(Self { release, identity, rustc })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.rustc
+    }
+
+    pub(crate) fn rustc(&self) -> Command {
+        let mut command = Command::new(&self.rustc);
+        // The job server's pipes belong to the host's build.
+        command.env_remove("CARGO_MAKEFLAGS").env_remove("MAKEFLAGS").env_remove("MFLAGS");
+        command
+    }
+
+    /// Where the toolchain is installed.
+    pub fn sysroot(&self) -> Result<PathBuf, Error> {
+        Ok(output_of(self.rustc().arg("--print=sysroot"))?.trim_end().into())
+    }
+
+    /// Checks that this compiler can make PTX.
+    pub fn check_target(&self) -> Result<(), Error> {
+        let cpus = output_of(self.rustc().args(["--print=target-cpus", "--target", crate::child::TARGET]));
+        match cpus {
+            Ok(cpus) if cpus.contains("sm_75") => Ok(()),
+            _ => Err(Error::new(format!("the LLVM of {} has no NVPTX back end; install Rust with rustup", self.rustc.display()))),
+        }
+    }
+
+    fn own_sources(&self) -> Result<PathBuf, Error> {
+        Ok(cache::root()?.join("rust-src").join(&self.release))
+    }
+
+    /// The `library` folder of rust-src.
+    pub fn sources(&self) -> Result<PathBuf, Error> {
+        let has_core = |library: &PathBuf| library.join("core/src/lib.rs").exists();
+        if let Some(stated) = env::var_os("WARPLEND_RUST_SRC").map(PathBuf::from) {
+            let wrong = || Error::new(format!("WARPLEND_RUST_SRC is {}, which holds no core/src/lib.rs; point it at the `library` folder of Rust {}", stated.display(), self.release));
+            return Some(stated.clone()).filter(has_core).ok_or_else(wrong);
+        }
+        [self.sysroot()?, self.own_sources()?].into_iter().map(|prefix| prefix.join(LIBRARY)).find(has_core).ok_or_else(|| {
+            Error::new(format!(
+                "kernels are compiled against the sources of Rust {}, which are not installed; run `rustup component add rust-src`, or without rustup `cargo warplend setup`",
+                self.release
+            ))
+        })
+    }
+
+    /// Gets rust-src unless it is there: through rustup, or else from conda-forge.
+    pub fn install_sources(&self) -> Result<PathBuf, Error> {
+        self.check_target()?;
+        if self.sources().is_ok() || env::var_os("WARPLEND_RUST_SRC").is_some() {
+            return self.sources();
+        }
+        let rustup = output_of(Command::new("rustup").args(["component", "add", "rust-src"]).env("RUSTUP_MAX_RETRIES", "0"));
+        if let Ok(sources) = self.sources() {
+            return Ok(sources);
+        }
+        let conda = cache::build_once(&self.own_sources()?, |folder| {
+            let package = format!("rust-src={}", self.release);
+            let prefix = folder.join("environment");
+            let mut micromamba = Command::new("micromamba");
+            micromamba.args(["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", &package, "--prefix"]);
+            output_of(micromamba.arg(&prefix))?;
+            fs::rename(prefix.join("lib"), folder.join("lib")).map_err(Error::io("move", &prefix))
+        });
+        self.sources().map_err(|_| {
+            let why = |outcome: Result<(), Error>| outcome.err().map_or("it installed them elsewhere".to_owned(), |error| error.message);
+            Error::new(format!(
+                "cannot get the sources of Rust {}; unpack them and point WARPLEND_RUST_SRC at their `library` folder\nrustup: {}\nconda-forge: {}",
+                self.release, why(rustup.map(drop)), why(conda)
+            ))
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Wide access to consecutive elements.
+
+use crate::{Pod, sys};
+
+/// The widest access, up to 16 bytes, into which `N` elements divide.
+pub(crate) const fn width<T, const N: usize>() -> usize {
+    crate::abi::max(1 << (size_of::<[T; N]>() | 16).trailing_zeros(), align_of::<T>())
+}
+
+#[inline(always)]
+fn is_wide<T, const N: usize>(data: &[T], start: usize) -> bool {
+    let address = data.as_ptr().wrapping_add(start).addr();
+    (data.len() >= N) & (start <= data.len().wrapping_sub(N)) & address.is_multiple_of(const { width::<T, N>() })
+}
+
+/// Writes the `values` that fall inside `data`.
+#[inline(always)]
+pub(crate) fn write<T: Pod, const N: usize>(data: &mut [T], values: [T; N]) {
+    if is_wide::<T, N>(data, 0) {
+        // SAFETY: the chunk is in bounds and aligned.
+        return unsafe { sys::write_wide(data.as_mut_ptr().cast(), values) };
+    }
+    for (index, value) in values.into_iter().enumerate() {
+        if let Some(element) = data.get_mut(index) {
+            *element = value;
+        }
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T> Sealed for [T] {}
+}
+
+/// Wide reads from a slice.
+pub trait SliceExt<T>: sealed::Sealed {
+    /// The `N` elements from `start` on, with zeros for those past the end.
+    ///
+    /// They are read 16 bytes at a time where they are so aligned, as they are in a whole buffer
+    /// if `start` is a multiple of `N`.
+    fn chunk<const N: usize>(&self, start: usize) -> [T; N];
+
+    /// As [`chunk`](Self::chunk), with `padding` for the elements past the end.
+    fn chunk_or<const N: usize>(&self, start: usize, padding: T) -> [T; N];
+}
+
+impl<T: Pod> SliceExt<T> for [T] {
+    #[inline(always)]
+    fn chunk<const N: usize>(&self, start: usize) -> [T; N] {
+        // SAFETY: zeros make a `Pod`.
+        self.chunk_or(start, unsafe { core::mem::zeroed() })
+    }
+
+    #[inline(always)]
+    fn chunk_or<const N: usize>(&self, start: usize, padding: T) -> [T; N] {
+        if is_wide::<T, N>(self, start) {
+            // SAFETY: the chunk is in bounds and aligned.
+            return unsafe { sys::read_wide(self.as_ptr().add(start).cast()) };
+        }
+        let (rest, mut values) = (self.get(start..).unwrap_or_default(), [padding; N]);
+        for (index, value) in values.iter_mut().enumerate() {
+            if let Some(element) = rest.get(index) {
+                *value = *element;
+            }
+        }
+        values
+    }
+}

@@ -1,0 +1,158 @@
+//! Outputs in which each thread owns its elements, and the ways to divide them.
+//!
+//! The division depends only on the parameter's type, the width that the host passes and the shape
+//! of the launch. No thread can choose another, so no two threads ever get the same element. Under
+//! any shape, every element belongs to exactly one thread.
+
+mod linear;
+mod rows;
+mod tiles;
+
+use core::marker::PhantomData;
+
+use crate::Pod;
+use crate::abi::{Frame, Param, Word, read_buffer, read_value};
+use crate::thread::Launch;
+
+pub use linear::Chunk;
+pub use rows::Row;
+pub use tiles::Tile;
+
+/// A buffer in which each thread gets `&mut` access to its own elements.
+///
+/// The host passes a `&mut` buffer. For the forms [`Grid`], [`Tiles`], [`Rows`] and [`WarpRows`] it
+/// passes `(&mut buffer, width)`, for a row-major matrix.
+pub struct Disjoint<'k, T: Pod, F: Form = Each> {
+    data: *mut T,
+    len: usize,
+    width: usize,
+    height: usize,
+    marker: PhantomData<(Launch<'k>, F)>,
+}
+
+/// Consecutive threads own consecutive elements, and go round again if there are more.
+pub enum Each {}
+
+/// As [`Each`], in chunks of `N` elements that are read and written 16 bytes at a time.
+pub enum Wide<const N: usize = 4> {}
+
+/// Threads own the cells of a matrix: their x runs along its rows, and their y down its columns.
+pub enum Grid {}
+
+/// Blocks own tiles of a matrix, `H` high and `W` wide: their x runs across, and their y down.
+pub enum Tiles<const H: usize, const W: usize> {}
+
+/// Blocks own the rows of a matrix.
+pub enum Rows {}
+
+/// Warps own the rows of a matrix.
+pub enum WarpRows {}
+
+/// A way to divide a [`Disjoint`] among the threads.
+pub trait Form: sealed::Form {}
+
+mod sealed {
+    pub trait Form {
+        const IS_MATRIX: bool;
+    }
+}
+
+macro_rules! forms {
+    ($([$($parameters:tt)*] $form:ty = $is_matrix:literal;)*) => {$(
+        impl<$($parameters)*> Form for $form {}
+        impl<$($parameters)*> sealed::Form for $form {
+            const IS_MATRIX: bool = $is_matrix;
+        }
+    )*};
+}
+
+forms! {
+    [] Each = false;
+    [const N: usize] Wide<N> = false;
+    [] Grid = true;
+    [const H: usize, const W: usize] Tiles<H, W> = true;
+    [] Rows = true;
+    [] WarpRows = true;
+}
+
+impl<T: Pod, F: Form> Disjoint<'_, T, F> {
+    /// The number of elements in the whole buffer.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the whole buffer is empty.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of columns: the width that the host passed, or else the length.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The number of rows.
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// Lends the same elements for one pass, so that another can follow.
+    #[inline(always)]
+    pub fn by_ref(&mut self) -> Disjoint<'_, T, F> {
+        Disjoint { marker: PhantomData, ..*self }
+    }
+}
+
+// SAFETY: takes an address and a length, and for a matrix its width and height in one word each.
+unsafe impl<'k, T: Pod, F: Form> Param<'k> for Disjoint<'k, T, F> {
+    const WORDS: usize = if F::IS_MATRIX { 4 } else { 2 };
+
+    #[inline(always)]
+    unsafe fn read(words: *const Word, _: &mut Frame<'k>) -> Self {
+        // SAFETY: the host passes these words, and the product of the last two is the length.
+        unsafe {
+            let (data, len) = read_buffer(words);
+            let [width, height] = if F::IS_MATRIX { read_value(words.add(2)) } else { [len, 1] };
+            Self { data, len, width, height, marker: PhantomData }
+        }
+    }
+}
+
+/// `start`, `start + step` and so on, below `end`. The runtime keeps all three below 2^63.
+#[inline(always)]
+fn strided(mut start: usize, step: usize, end: usize) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let index = start;
+            (index < end).then(|| {
+                start = index.wrapping_add(step);
+                index
+            })
+        },
+    )
+}
+
+/// Every pair of a row and a column, row by row. Each axis is a start, a step and an end.
+#[inline(always)]
+fn strided_2d(rows: [usize; 3], columns: [usize; 3]) -> impl Iterator<Item = [usize; 2]> {
+    let (mut row, mut column) = (rows[0], columns[0]);
+    core::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if row >= rows[2] || column >= columns[2] {
+                return None;
+            }
+            let cell = [row, column];
+            column = column.wrapping_add(columns[1]);
+            if column >= columns[2] {
+                (row, column) = (row.wrapping_add(rows[1]), columns[0]);
+            }
+            Some(cell)
+        },
+    )
+}

@@ -1,0 +1,78 @@
+//! The forms that divide a matrix along both axes. The z axis of a launch continues its y axis.
+
+use core::marker::PhantomData;
+
+use super::{Disjoint, Grid, Tiles, strided, strided_2d};
+use crate::thread::Launch;
+use crate::{Pod, Thread};
+
+/// This block's place and the number of blocks, down and across.
+#[inline(always)]
+fn block_axes(t: Thread<'_>) -> [[usize; 2]; 2] {
+    let (block, grid) = (t.block_idx(), t.grid_dim());
+    [[block.z * grid.y + block.y, grid.z * grid.y], [block.x, grid.x]].map(|[at, count]| [at as usize, count as usize])
+}
+
+impl<'k, T: Pod> Disjoint<'k, T, Grid> {
+    /// This thread's cells with their row and column, in ascending order.
+    #[inline(always)]
+    pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], &'k mut T)> + use<'k, T> {
+        let ([down, across], thread, block) = (block_axes(t), t.thread_idx(), t.block_dim());
+        let axis = |[block, blocks]: [usize; 2], thread: u32, threads: u32, end| {
+            [block * threads as usize + thread as usize, blocks * threads as usize, end]
+        };
+        let rows = axis(down, thread.z * block.y + thread.y, block.z * block.y, self.height);
+        strided_2d(rows, axis(across, thread.x, block.x, self.width)).map(
+            #[inline(always)]
+            // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
+            move |[row, column]| ([row, column], unsafe { &mut *self.data.add(row * self.width + column) }),
+        )
+    }
+}
+
+impl<'k, T: Pod, const H: usize, const W: usize> Disjoint<'k, T, Tiles<H, W>> {
+    /// This block's tiles with the row and column of the corner of each. All its threads get the
+    /// same tiles, so the loop may hold barriers.
+    #[inline(always)]
+    pub fn tiles(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], Tile<'k, T, H, W>)> + use<'k, T, H, W> {
+        const { assert!(H > 0 && W > 0 && H * W <= 1 << 31, "a tile holds from 1 to 2^31 cells") };
+        let [[row, rows], [column, columns]] = block_axes(t);
+        let (member, members) = (t.local_index(), t.block_size());
+        strided_2d([row * H, rows * H, self.height], [column * W, columns * W, self.width]).map(
+            #[inline(always)]
+            move |[row, column]| {
+                let corner = self.data.wrapping_add(row * self.width + column);
+                let room = [self.height - row, self.width - column];
+                ([row, column], Tile { corner, width: self.width, room, member, members, launch: PhantomData })
+            },
+        )
+    }
+}
+
+/// A tile of a matrix, whose cells are dealt out row by row to the threads of one block.
+pub struct Tile<'k, T, const H: usize, const W: usize> {
+    corner: *mut T,
+    width: usize,
+    /// The rows and columns of the matrix from the corner on.
+    room: [usize; 2],
+    member: usize,
+    members: usize,
+    launch: Launch<'k>,
+}
+
+impl<T: Pod, const H: usize, const W: usize> Tile<'_, T, H, W> {
+    /// This thread's cells with their row and column in the tile. Cells past the matrix's edge are
+    /// left out.
+    #[inline(always)]
+    pub fn each(&mut self) -> impl Iterator<Item = ([usize; 2], &mut T)> {
+        strided(self.member, self.members, H * W).filter_map(
+            #[inline(always)]
+            |cell| {
+                let [row, column] = [cell / W, cell % W];
+                let is_inside = row < self.room[0] && column < self.room[1];
+                // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
+                is_inside.then(|| ([row, column], unsafe { &mut *self.corner.add(row * self.width + column) }))
+            },
+        )
+    }
+}

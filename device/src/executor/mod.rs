@@ -1,0 +1,124 @@
+//! Runs a launch on the CPU.
+//!
+//! The threads of a block run as one plain loop on one fiber. When a thread has to wait, it keeps
+//! that fiber, and the rest of the loop moves to a new one. So a kernel pays for fibers only if it
+//! cooperates.
+
+mod batch;
+pub(crate) mod check;
+mod panics;
+mod scheduler;
+mod stacks;
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+
+use crate::abi::{Panic, Word};
+use scheduler::Scheduler;
+
+pub use batch::{Batch, run};
+pub(crate) use batch::{Local, Wait};
+
+/// A block's memory holds the scratch area of its collectives, and from here on its shared memory.
+pub(crate) const SHARED_START: usize = crate::block::SCRATCH_BYTES.next_multiple_of(128);
+
+pub type Entry = unsafe fn(&Batch<'_>);
+
+/// A launch.
+pub struct Grid<'a> {
+    pub entry: Entry,
+    pub words: &'a [Word],
+    pub blocks: [u32; 3],
+    pub threads: [u32; 3],
+    pub shared_bytes: usize,
+    /// This many leading threads own exactly one element of every `Disjoint`. Zero is always right.
+    pub owners_of_one: usize,
+    pub cooperative: bool,
+    pub stack_bytes: usize,
+    pub check: bool,
+    pub token: Option<&'a AtomicU32>,
+}
+
+/// A pool of threads.
+pub trait Workers {
+    /// Calls `job` on up to `copies` threads at once, and at least once.
+    fn run(&self, copies: usize, job: &(dyn Fn() + Sync));
+}
+
+pub enum Failure {
+    Panic(Panic),
+    /// A finding of the checker, or a deadlock.
+    Check(String),
+    /// A thread polled the token and found it cancelled.
+    Cancelled,
+    Resources(String),
+}
+
+/// What the workers of one launch share.
+#[derive(Default)]
+struct Progress {
+    next_block: AtomicUsize,
+    failure: OnceLock<Failure>,
+    was_interrupted: AtomicBool,
+}
+
+/// Runs a launch to its end.
+///
+/// # Safety
+/// The words and the shared memory are what the entry point expects, and its buffers stay valid.
+pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Failure> {
+    /// Fewer threads are not worth waking a pool for.
+    const SMALL: usize = 1024;
+    panics::install_hook();
+    let blocks: usize = grid.blocks.iter().map(|&side| side as usize).product();
+    let threads = grid.threads.iter().product::<u32>() as usize;
+    let progress = Progress::default();
+    let job = || {
+        let culprit = std::cell::Cell::new(0);
+        // SAFETY: the caller promises the launch.
+        let mut scheduler = unsafe { Scheduler::new(grid, &progress, &culprit) };
+        // Claims are long enough to stream through memory, and short enough to balance the load.
+        let claim = if grid.cooperative { blocks } else { (blocks / 256).clamp(1, 256) };
+        let together = if grid.cooperative { blocks } else { 1 };
+        loop {
+            let first = progress.next_block.fetch_add(claim, Relaxed);
+            for block in (first..blocks.min(first + claim)).step_by(together) {
+                if progress.failure.get().is_some() {
+                    return;
+                }
+                if let Err(failure) = scheduler.run(block..block + together) {
+                    let _ = progress.failure.set(failure);
+                }
+            }
+            if first + claim >= blocks {
+                return;
+            }
+        }
+    };
+    if grid.check || grid.cooperative || blocks == 1 || blocks * threads < SMALL {
+        job();
+    } else {
+        workers.run(blocks, &job);
+    }
+    match progress.failure.into_inner() {
+        Some(failure) => Err(failure),
+        None if progress.was_interrupted.into_inner() => Err(Failure::Cancelled),
+        None => Ok(()),
+    }
+}
+
+/// The coordinates of a flat index.
+#[inline(always)]
+fn unflatten(index: usize, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    let (width, height) = (width as usize, height as usize);
+    if index < width {
+        return [index as u32, 0, 0];
+    }
+    [index % width, index / width % height, index / width / height].map(|it| it as u32)
+}
+
+/// Names a thread in a message.
+fn describe(grid_blocks: [u32; 3], threads: [u32; 3], block: usize, thread: usize) -> String {
+    format!("thread {:?} of block {:?}", unflatten(thread, threads), unflatten(block, grid_blocks))
+}

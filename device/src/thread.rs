@@ -1,0 +1,153 @@
+//! A thread's place in the launch.
+
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering;
+
+use crate::{MemoryScope, sys};
+
+/// Ties a kernel-side value to its launch and to its thread.
+pub(crate) type Launch<'k> = PhantomData<(&'k (), *mut ())>;
+
+/// A position or a size along CUDA's three axes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dim3 {
+    /// The axis that varies fastest.
+    pub x: u32,
+    /// The second axis.
+    pub y: u32,
+    /// The axis that varies slowest.
+    pub z: u32,
+}
+
+impl From<[u32; 3]> for Dim3 {
+    #[inline(always)]
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
+/// The thread that runs this call of the kernel: its indices, and its ways to work with others.
+///
+/// The host passes nothing for it.
+#[derive(Clone, Copy)]
+pub struct Thread<'k> {
+    pub(crate) context: sys::Context,
+    pub(crate) launch: Launch<'k>,
+}
+
+impl Thread<'_> {
+    /// The number of lanes in a full warp.
+    pub const WARP_SIZE: usize = 32;
+
+    /// CUDA's `threadIdx`.
+    #[inline(always)]
+    pub fn thread_idx(self) -> Dim3 {
+        self.context.thread_idx().into()
+    }
+
+    /// CUDA's `blockIdx`.
+    #[inline(always)]
+    pub fn block_idx(self) -> Dim3 {
+        self.context.block_idx().into()
+    }
+
+    /// CUDA's `blockDim`.
+    #[inline(always)]
+    pub fn block_dim(self) -> Dim3 {
+        self.context.block_dim().into()
+    }
+
+    /// CUDA's `gridDim`.
+    #[inline(always)]
+    pub fn grid_dim(self) -> Dim3 {
+        self.context.grid_dim().into()
+    }
+
+    /// This thread's index in its block, flattened over x, y and z.
+    #[inline(always)]
+    pub fn local_index(self) -> usize {
+        self.context.local_index()
+    }
+
+    /// The number of threads in a block.
+    #[inline(always)]
+    pub fn block_size(self) -> usize {
+        let [x, y, z] = self.context.block_dim();
+        let size = x.wrapping_mul(y).wrapping_mul(z);
+        // SAFETY: the runtime launches no other blocks.
+        unsafe { core::hint::assert_unchecked(size >= 1 && size <= 1024) };
+        size as usize
+    }
+
+    /// This block's index in the grid, flattened over x, y and z.
+    #[inline(always)]
+    pub fn block_index(self) -> usize {
+        let ([x, y, z], [width, height, _]) = (self.context.block_idx(), self.context.grid_dim());
+        // The grid's height and depth are below 2^16.
+        let row = z.wrapping_mul(height).wrapping_add(y);
+        (row as usize).wrapping_mul(width as usize).wrapping_add(x as usize)
+    }
+
+    /// The number of blocks in the grid.
+    #[inline(always)]
+    pub fn block_count(self) -> usize {
+        let [x, y, z] = self.context.grid_dim();
+        (y.wrapping_mul(z) as usize).wrapping_mul(x as usize)
+    }
+
+    /// This thread's index in the launch.
+    #[inline(always)]
+    pub fn global_index(self) -> usize {
+        self.block_index().wrapping_mul(self.block_size()).wrapping_add(self.local_index())
+    }
+
+    /// The number of threads in the launch.
+    #[inline(always)]
+    pub fn global_size(self) -> usize {
+        self.block_count().wrapping_mul(self.block_size())
+    }
+
+    /// This thread's index in its warp.
+    #[inline(always)]
+    pub fn lane(self) -> usize {
+        self.local_index() % Self::WARP_SIZE
+    }
+
+    /// This warp's index in its block.
+    #[inline(always)]
+    pub fn warp_index(self) -> usize {
+        self.local_index() / Self::WARP_SIZE
+    }
+
+    /// The number of warps in a block. The last may be partial.
+    #[inline(always)]
+    pub fn warp_count(self) -> usize {
+        self.block_size().div_ceil(Self::WARP_SIZE)
+    }
+
+    /// Orders this thread's memory accesses as the threads in `scope` see them, like
+    /// [`core::sync::atomic::fence`]. `Relaxed` does nothing.
+    #[inline(always)]
+    pub fn fence(self, order: Ordering, scope: MemoryScope) {
+        if !matches!(order, Ordering::Relaxed) {
+            self.context.fence(order, scope);
+        }
+    }
+
+    /// One turn of a loop that waits for another thread. Every such loop must call it.
+    ///
+    /// It lets other threads run, and ends this one if the launch has panicked.
+    #[inline(always)]
+    pub fn spin(self) {
+        self.context.spin();
+    }
+
+    /// Whether the token of this launch has been cancelled. Always false without one.
+    ///
+    /// Once a thread has seen `true`, the launch counts as cancelled. The token is in host memory,
+    /// so poll from one thread of each block, and no more often than every few microseconds.
+    #[inline(always)]
+    pub fn is_cancelled(self) -> bool {
+        self.context.is_cancelled()
+    }
+}
