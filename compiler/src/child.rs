@@ -65,8 +65,10 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
         "--emit=link,asm,llvm-ir",
         "-Clto=fat",
         "-Ccodegen-units=1",
-        // Turns what the device crate says of its pointers into `ld.global`.
-        "-Cpasses=infer-address-spaces",
+        // Turns what the device crate says of its pointers into `ld.global`. Without the tree
+        // of dominators, that holds only in the first basic block.
+        "-Cpasses=function(require<domtree>,infer-address-spaces)",
+        
         "-Zcrate-attr=no_std",
         "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch)",
     ];

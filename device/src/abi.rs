@@ -12,7 +12,7 @@ use crate::{Pod, Thread, sys};
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {
-    pub use crate::executor::{Batch, Entry, Failure, Grid, Workers, execute, run};
+    pub use crate::executor::{Batch, Entry, Failure, Grid, Workers, execute, run, words};
 }
 
 pub type Word = MaybeUninit<u64>;
@@ -45,6 +45,8 @@ pub struct LaunchState {
     pub arrived: AtomicU32,
     /// The blocks of a cooperative launch that have ended. The last one resets it.
     pub ended: AtomicU32,
+    /// Lets the blocks of a generated kernel find the last among them, which resets it.
+    pub ticket: AtomicU32,
 }
 
 /// How a launch went. All zeros mean that it went well.

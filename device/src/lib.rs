@@ -7,7 +7,7 @@
     feature(
         abi_unadjusted,
         asm_experimental_arch,
-        core_float_math, freeze,
+        core_float_math, core_intrinsics, freeze,
         link_llvm_intrinsics,
         repr_simd,
         rustc_attrs
@@ -22,6 +22,7 @@ mod cells;
 mod chunk;
 pub mod disjoint;
 #[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod executor;
 mod grid;
 pub mod hardware;

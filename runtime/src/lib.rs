@@ -1,1 +1,94 @@
 //! GPU kernels as ordinary Rust functions, with borrow-checked asynchronous transfers.
+//!
+//! ```
+//! use warplend::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(t: Thread, a: f32, x: &[f32], y: Disjoint<f32>) {
+//!     for (i, y) in y.each(t) {
+//!         *y += a * x[i];
+//!     }
+//! }
+//!
+//! let stream = Device::auto()?.stream()?;
+//! let x = vec![1.0; 1 << 10];
+//! let mut y = vec![2.0; 1 << 10];
+//! saxpy(&stream, y.len(), 3.0, &x, &mut y)?.wait()?;
+//! assert_eq!(y[0], 5.0);
+//! # warplend::Result::Ok(())
+//! ```
+//!
+//! Start at [`kernel`] and [`Thread`] for what runs on the device, and at [`Device`], [`Stream`]
+//! and [`Completion`] for what runs on the host.
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("warplend needs a 64-bit target, so that `usize` is the same on the host and the GPU");
+
+mod backend;
+mod cancel;
+mod completion;
+mod device;
+mod error;
+mod event;
+mod expr;
+mod graph;
+mod helpers;
+#[allow(missing_docs, reason = "`Call`, `Kernel` and `Spec` are hidden")]
+mod launch;
+mod memory;
+mod order;
+mod queue;
+pub mod raw;
+mod scope;
+mod stream;
+mod sync;
+mod tensor_map;
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub mod testing;
+mod trace;
+mod transfer;
+
+pub use cancel::{CancelToken, Cancellable};
+pub use completion::{Completion, wait_all};
+pub use device::{Device, DeviceInfo, Stats};
+pub use error::{Error, ErrorKind, Result};
+pub use event::Event;
+pub use expr::{Assignments, Condition, Expr, Float, Number, eval_together};
+pub use graph::{Graph, Recorder};
+pub use launch::{CellsOut, In, Inspector, KernelInfo, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
+pub use memory::{DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut, View, ViewMut};
+pub use queue::Queue;
+pub use scope::Scope;
+pub use stream::{Priority, Stream};
+pub use transfer::{HostSource, HostTarget, Pipeline, Rectangle};
+pub use warplend_device::{
+    Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid, HalfBits, MemoryScope, Pod, Rows, Shared, Shared2d, SliceExt, Thread, Tiles,
+    WarpRows, Wide, Zeroable, disjoint, unroll,
+};
+pub use warplend_macros::{Arguments, Value, kernel};
+
+/// Features of particular GPUs, for kernels that are tuned by hand.
+///
+/// An item that needs more than `sm_75` says so, and a kernel that uses it names that architecture,
+/// as in `#[kernel(arch = "sm_90a")]`.
+pub mod hardware {
+    pub use crate::tensor_map::{Swizzle, Tiled, TiledMut, Tiling};
+    pub use warplend_device::hardware::*;
+}
+
+/// What most programs need.
+pub mod prelude {
+    pub use crate::{Arguments, Value, kernel};
+    pub use crate::{Completion, Device, DeviceBuffer, DeviceScalar, Launch, Pinned, Queue, Stream, write_only};
+    pub use crate::{DeviceSlice, DeviceSliceMut};
+    pub use warplend_device::prelude::*;
+}
+
+/// What the macros' output names.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::launch::support::*;
+    pub use crate::launch::{Call, Kernel, Spec};
+    pub use warplend_device::abi;
+}

@@ -61,7 +61,10 @@ impl<'a> Writer<'a> {
         let anchor = &self.selection.anchor;
         for file in anchor.detached.iter().chain([&anchor.glue]) {
             let name = self.on_new_page(file, None, |writer| {
-                writer.add(if std::ptr::eq(file, &anchor.glue) { "" } else { "#[inline(always)]" });
+                if std::ptr::eq(file, &anchor.glue) {
+                    return file.tokens.0.iter().for_each(|token| writer.place(token, token.text));
+                }
+                writer.add("#[inline(always)]");
                 writer.tokens(Config { invocation: &writer.tree.invocation, file }, file.tokens.all());
             });
             // In a block, `include!` would have to give an expression.

@@ -77,7 +77,7 @@ impl Selection<'_> {
     }
 
     fn escalate(&mut self, id: ItemId, token: usize, cause: Error) {
-        let (tree, item) = (&self.index.tree, &self.index.tree.items[id]);
+        let item = &self.index.tree.items[id];
         let has_name = !matches!(item.name, "*" | "_") && matches!(item.kind, Kind::Function | Kind::Value | Kind::Type | Kind::Alias | Kind::Trait | Kind::Import(_));
         let level = match self.repairs.get(&id).map(|repair| repair.level) {
             None if matches!(item.kind, Kind::Function) && item.outline.body.is_some_and(|open| token >= open) => Level::Stub,

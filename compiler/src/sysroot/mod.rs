@@ -47,7 +47,7 @@ fn device_source_hash() -> Result<u64, Error> {
 impl<'a> Libraries<'a> {
     pub fn new(toolchain: &'a Toolchain, arch: Arch<'a>, fast_math: bool) -> Result<Self, Error> {
         let sysroot = cache::entry("sysroot", (toolchain, arch.flags(), patches::PATCHES))?;
-        let device = cache::entry("device", (&sysroot, fast_math, child::CONVERGENT, device_source_hash()?))?;
+        let device = cache::entry("device", (&sysroot, fast_math, child::CONVERGENT, include_str!("mod.rs"), device_source_hash()?))?;
         Ok(Self { toolchain, arch, fast_math, sysroot, device })
     }
 
@@ -97,6 +97,8 @@ impl<'a> Libraries<'a> {
     fn build_device(&self, out: &Path) -> Result<(), Error> {
         let libm = self.sysroot.join("lib/rustlib").join(TARGET).join("lib/libwarplend_libm.rlib");
         let mut flags = vec!["--edition=2024".to_owned(), format!("--extern=libm={}", libm.display()), format!("--remap-path-prefix={SOURCE_DIR}=warplend-device")];
+        // Inside an entry point it finds the launch's header without shared memory.
+        flags.push("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline".to_owned());
         flags.extend(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
         flags.extend(self.fast_math.then(|| "--cfg=warplend_fast_math".to_owned()));
         let flags: Vec<_> = flags.iter().map(String::as_str).chain(child::CONVERGENT).collect();

@@ -107,6 +107,11 @@ impl Local<'_> {
     }
 }
 
+/// The launch's arguments, for an entry point that does the whole launch itself.
+pub fn words<'a>(batch: &Batch<'a>) -> &'a [Word] {
+    batch.grid.words
+}
+
 /// Calls `body` for each thread of the batch.
 ///
 /// # Safety

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use crate::abi::{Panic, Word};
 use scheduler::Scheduler;
 
-pub use batch::{Batch, run};
+pub use batch::{Batch, run, words};
 pub(crate) use batch::{Local, Wait};
 
 /// A block's memory holds the scratch area of its collectives, and from here on its shared memory.

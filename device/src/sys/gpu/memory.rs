@@ -175,7 +175,6 @@ pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
 
 /// LLVM splits a wide access to an array, but not to a vector.
 #[repr(simd)]
-#[derive(Clone, Copy)]
 struct Vector<T, const N: usize>([T; N]);
 
 /// Copies `N` elements in the widest pieces, which are aligned at one end only.

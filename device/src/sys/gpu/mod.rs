@@ -109,7 +109,7 @@ impl Context {
         let within = |index: u32, size: u32| {
             // SAFETY: the runtime launches only blocks of the stated shape.
             unsafe { assert_unchecked(index < size) };
-            if size == 1 { 0 } else { index }
+            if core::intrinsics::is_val_statically_known(size) && size == 1 { 0 } else { index }
         };
         [within(tid_x(), self.block[0]), within(tid_y(), self.block[1]), within(tid_z(), self.block[2])]
     }

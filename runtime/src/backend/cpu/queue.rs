@@ -1,0 +1,146 @@
+//! A stream of the CPU back end.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::Failures;
+use super::steps::Machine;
+use crate::backend::{Address, Program, Step};
+use crate::sync::{lock, wait_while};
+
+/// Under `WARPLEND_CHECK`, half of all jobs are put off until someone needs them, or for this long.
+const DAWDLE: Duration = Duration::from_millis(2);
+
+#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
+pub enum Job {
+    /// With its token and its ticket.
+    Step(Step, Option<Address>, usize),
+    Replay(Arc<Program>, Option<Address>, usize),
+    Host(Box<dyn FnOnce() + Send>),
+    Wait(Point),
+}
+
+#[derive(Default)]
+struct Jobs {
+    pending: VecDeque<Job>,
+    pushed: u64,
+    done: u64,
+    /// Someone waits until this many are done.
+    wanted: u64,
+    is_running: bool,
+    is_closed: bool,
+}
+
+pub struct Queue {
+    jobs: Mutex<Jobs>,
+    changed: Condvar,
+    is_checked: bool,
+    is_inline: bool,
+    failures: Failures,
+}
+
+/// A place in a queue.
+#[derive(Clone)]
+pub struct Point {
+    queue: Arc<Queue>,
+    count: u64,
+    time: Option<Arc<OnceLock<Instant>>>,
+}
+
+impl Queue {
+    pub fn new(is_checked: bool, is_inline: bool, failures: Failures) -> Arc<Self> {
+        // Room for a burst, so that launches do not allocate.
+        let jobs = Jobs { pending: VecDeque::with_capacity(if is_inline { 4 } else { 1024 }), ..Jobs::default() };
+        Arc::new(Self { jobs: Mutex::new(jobs), changed: Condvar::new(), is_checked, is_inline, failures })
+    }
+
+    pub fn push(&self, job: Job) {
+        let mut jobs = lock(&self.jobs);
+        jobs.pending.push_back(job);
+        jobs.pushed += 1;
+        if !jobs.is_running && !self.is_inline {
+            self.changed.notify_all();
+        }
+    }
+
+    pub fn end(self: &Arc<Self>, is_timed: bool) -> Point {
+        let time = is_timed.then(Arc::<OnceLock<Instant>>::default);
+        if let Some(time) = time.clone() {
+            self.push(Job::Host(Box::new(move || _ = time.set(Instant::now()))));
+        }
+        Point { queue: Arc::clone(self), count: lock(&self.jobs).pushed, time }
+    }
+
+    pub fn close(&self) {
+        lock(&self.jobs).is_closed = true;
+        self.changed.notify_all();
+    }
+
+    /// The life of the queue's thread.
+    pub fn serve(&self) {
+        let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
+        loop {
+            jobs = wait_while(&self.changed, jobs, |jobs| jobs.pending.is_empty() && !jobs.is_closed);
+            if jobs.pending.is_empty() {
+                return;
+            }
+            if self.is_checked && chance.hash_one(jobs.done) & 1 == 0 {
+                let dawdled = self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
+                jobs = dawdled.unwrap_or_else(PoisonError::into_inner).0;
+            }
+            jobs = self.run_next(jobs);
+        }
+    }
+
+    fn run_next<'a>(&'a self, mut jobs: MutexGuard<'a, Jobs>) -> MutexGuard<'a, Jobs> {
+        let Some(job) = jobs.pending.pop_front() else { return jobs };
+        jobs.is_running = true;
+        drop(jobs);
+        let run = |steps: &[Step], token, ticket| {
+            let machine = Machine { is_checked: self.is_checked, is_serial: self.is_inline, token };
+            // SAFETY: `Backend::submit` was promised all that the steps name.
+            if let Err(error) = unsafe { machine.run(steps) } {
+                lock(&self.failures).insert(ticket, error);
+            }
+        };
+        match job {
+            Job::Step(step, token, ticket) => run(&[step], token, ticket),
+            Job::Replay(program, token, ticket) => run(&program.steps, token, ticket),
+            Job::Host(function) => function(),
+            Job::Wait(point) => point.wait(),
+        }
+        let mut jobs = lock(&self.jobs);
+        (jobs.is_running, jobs.done) = (false, jobs.done + 1);
+        if jobs.wanted >= jobs.done {
+            self.changed.notify_all();
+        }
+        jobs
+    }
+}
+
+impl Point {
+    pub fn is_reached(&self) -> bool {
+        lock(&self.queue.jobs).done >= self.count
+    }
+
+    pub fn time(&self) -> Option<Instant> {
+        self.time.as_ref()?.get().copied()
+    }
+
+    pub fn wait(&self) {
+        let (queue, mut jobs) = (&*self.queue, lock(&self.queue.jobs));
+        while jobs.done < self.count {
+            if queue.is_inline && !jobs.is_running {
+                jobs = queue.run_next(jobs);
+                continue;
+            }
+            jobs.wanted = jobs.wanted.max(self.count);
+            if queue.is_checked {
+                queue.changed.notify_all();
+            }
+            jobs = wait_while(&queue.changed, jobs, |jobs| jobs.done < self.count && (jobs.is_running || !queue.is_inline));
+        }
+    }
+}

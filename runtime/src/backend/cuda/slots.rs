@@ -1,0 +1,138 @@
+//! The state and the report that each launch in flight has to itself.
+//!
+//! A report is in host memory, so learning that a launch went well costs no call to the driver.
+
+use std::mem::offset_of;
+use std::sync::Arc;
+
+use warplend_device::abi::{LaunchState, Report};
+
+use super::{Cuda, module};
+use crate::backend::{Address, Backend, Program, RawStream, Space, Step, Ticket, cancelled_error, panic_error};
+use crate::launch::Kernel;
+use crate::sync::lock;
+use crate::{Error, ErrorKind, Result};
+
+const PAGE: usize = 1024;
+const STATE: usize = size_of::<LaunchState>();
+
+pub enum Origin {
+    Kernel(&'static Kernel),
+    Program(Arc<Program>),
+}
+
+struct Slot {
+    state: Address,
+    report: Address,
+    origin: Option<Origin>,
+    /// A failure has left the state unfit for the next launch.
+    is_dirty: bool,
+}
+
+#[derive(Default)]
+pub struct Slots {
+    all: Vec<Slot>,
+    free: Vec<usize>,
+}
+
+/// The kernels of a graph, in the order of their tags.
+pub fn kernels_of(steps: &[Step]) -> Vec<&'static Kernel> {
+    let within = |step: &Step| match step {
+        Step::Launch(call) => vec![call.kernel],
+        Step::While { body, .. } => kernels_of(body),
+        _ => Vec::new(),
+    };
+    steps.iter().flat_map(within).collect()
+}
+
+impl Slots {
+    fn grow(&mut self, cuda: &Cuda) -> Result<()> {
+        let allocate = |space, size: usize| {
+            cuda.allocate(space, PAGE * size)?.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "there is no memory left to track more launches; wait for some, or free memory"))
+        };
+        let (states, reports) = (allocate(Space::Device, STATE)?, allocate(Space::Pinned, size_of::<Report>())?);
+        let slot = |index| Slot { state: states + index * STATE, report: reports + index * size_of::<Report>(), origin: None, is_dirty: false };
+        // SAFETY: the memory is new. The reports' own memory stages the states, and is zeroed after.
+        unsafe {
+            let staged = reports as *mut u8;
+            staged.write_bytes(0, PAGE * STATE);
+            for index in 0..PAGE {
+                staged.add(index * STATE + offset_of!(LaunchState, report)).cast::<usize>().write(slot(index).report);
+            }
+            cuda!(cuMemcpyAsync(states as _, reports as _, PAGE * STATE, cuda.private_stream.cuda()))?;
+            cuda.wait_for_stream(cuda.private_stream)?;
+            staged.write_bytes(0, PAGE * size_of::<Report>());
+        }
+        self.free.extend((self.all.len()..self.all.len() + PAGE).rev());
+        self.all.extend((0..PAGE).map(slot));
+        Ok(())
+    }
+
+    pub fn collect(&mut self, Ticket(index): Ticket) -> Option<Error> {
+        let slot = &mut self.all[index];
+        let origin = slot.origin.take();
+        self.free.push(index);
+        // SAFETY: the launch has ended, so the report is ours alone.
+        let report = unsafe { &mut *(slot.report as *mut Report) };
+        let error = match (*report.status.get_mut(), report.interrupted) {
+            (0, 0) => return None,
+            (Report::PANICKED, _) => {
+                let kernel = match origin? {
+                    Origin::Kernel(kernel) => kernel,
+                    Origin::Program(program) => *kernels_of(&program.steps).get(report.tag as usize)?,
+                };
+                let mut panic = report.panic();
+                if let Some(place) = kernel.spec.ptx.and_then(|ptx| module::original_place(ptx, &panic.file, panic.line)) {
+                    (panic.file, panic.line) = place;
+                }
+                panic_error(kernel, &panic)
+            }
+            (status, _) => cancelled_error(status != Report::SKIPPED),
+        };
+        // SAFETY: zeros make a report.
+        (*report, slot.is_dirty) = (unsafe { std::mem::zeroed() }, true);
+        Some(error)
+    }
+
+    pub fn free(self, cuda: &Cuda) {
+        for first in self.all.iter().step_by(PAGE) {
+            // SAFETY: each page was allocated at its first slot, and the device's work has ended.
+            unsafe {
+                cuda.free(Space::Device, first.state, 0);
+                cuda.free(Space::Pinned, first.report, 0);
+            }
+        }
+    }
+}
+
+impl Cuda {
+    /// Lets `launch` queue work with the address of a clean state.
+    #[inline]
+    pub(super) fn with_slot(&self, stream: RawStream, origin: Origin, launch: impl FnOnce(Address) -> Result<()>) -> Result<Option<Ticket>> {
+        let mut slots = lock(&self.slots);
+        if slots.free.is_empty() {
+            slots.grow(self)?;
+        }
+        let index = slots.free[slots.free.len() - 1];
+        let slot = &mut slots.all[index];
+        if slot.is_dirty {
+            // SAFETY: the state is ours.
+            unsafe { self.reset(stream, slot.state) }?;
+        }
+        // After an error, what was queued may still use the slot, so it is given up.
+        let launched = launch(slot.state);
+        (slot.origin, slot.is_dirty) = (Some(origin), false);
+        slots.free.pop();
+        launched.map(|()| Some(Ticket(index)))
+    }
+
+    /// Clears all of a state but its addresses.
+    unsafe fn reset(&self, stream: RawStream, state: Address) -> Result<()> {
+        let counters = offset_of!(LaunchState, arrived);
+        // SAFETY: the caller promises a state.
+        unsafe {
+            cuda!(cuMemsetD8Async(state as _, 0, offset_of!(LaunchState, token), stream.cuda()))?;
+            cuda!(cuMemsetD8Async((state + counters) as _, 0, STATE - counters, stream.cuda()))
+        }
+    }
+}

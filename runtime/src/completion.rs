@@ -1,0 +1,206 @@
+//! The guard of queued work.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use crate::error::Moment;
+use crate::order::{Mark, Site};
+use crate::sync::lock;
+use crate::transfer::Delivery;
+use crate::{Result, Stream};
+
+/// Work that has been queued. It borrows the host memory that the work was given.
+///
+/// [`wait`](Self::wait) or `.await` gives the outcome. Dropping it never cancels the work, and waits
+/// only for results that borrowed host memory is still to get. Leaking it is safe, but such results
+/// may then never arrive.
+///
+/// # Panics
+/// Dropping it panics if the work has failed and so left borrowed host memory unwritten, unless
+/// this thread is unwinding, or has been given an error since the work was queued.
+pub struct Completion<'h, T = ()> {
+    /// `None` if nothing was queued, or once the outcome has been given.
+    pending: Option<Pending>,
+    value: Value<'h, T>,
+    borrow: PhantomData<&'h ()>,
+}
+
+struct Pending {
+    stream: Stream,
+    /// The work whose failure is this one's.
+    mark: Mark,
+    delivery: Option<Arc<Delivery>>,
+    /// A dropped guard must make the delivery, since its borrow ends.
+    delivers_on_drop: bool,
+    queued: Moment,
+    site: Site,
+    waker: Option<Arc<Mutex<Waker>>>,
+}
+
+enum Value<'h, T> {
+    Ready(T),
+    Later(Box<dyn FnOnce() -> T + Send + 'h>),
+    Taken,
+}
+
+impl Pending {
+    fn end(&self) -> Mark {
+        self.delivery.as_ref().map_or(self.mark, |delivery| delivery.end)
+    }
+
+    fn finish(&self, site: Site) -> Result<()> {
+        let device = self.stream.device();
+        match &self.delivery {
+            Some(delivery) => delivery.make(site),
+            None => device.wait_at(self.mark, site).and_then(|()| device.lock().failure_of(self.mark).map_or(Ok(()), Err)),
+        }
+    }
+}
+
+impl Completion<'_> {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn new(stream: &Stream, mark: Option<Mark>) -> Self {
+        let site = Location::caller();
+        let pending = mark.map(|mark| Pending { stream: stream.clone(), mark, delivery: None, delivers_on_drop: false, queued: Moment::now(), site, waker: None });
+        Self { pending, value: Value::Ready(()), borrow: PhantomData }
+    }
+
+    pub(crate) fn delivering(mut self, delivery: Arc<Delivery>, on_drop: bool) -> Self {
+        if let Some(pending) = &mut self.pending {
+            (pending.delivery, pending.delivers_on_drop) = (Some(delivery), on_drop);
+        }
+        self
+    }
+}
+
+impl<'h, T> Completion<'h, T> {
+    /// Blocks until the work has ended.
+    ///
+    /// If it went well, the error of earlier work on the stream whose guard was dropped is given
+    /// instead, so that no failure goes unseen.
+    #[track_caller]
+    pub fn wait(mut self) -> Result<T> {
+        self.finish(Location::caller())
+    }
+
+    pub(crate) fn wait_at(mut self, site: Site) -> Result<T> {
+        self.finish(site)
+    }
+
+    fn finish(&mut self, site: Site) -> Result<T> {
+        if let Some(pending) = self.pending.take() {
+            pending.finish(site).map_err(crate::Error::given)?;
+            if let Some(earlier) = pending.stream.device().lock().unobserved(pending.mark, false) {
+                return Err(earlier.given());
+            }
+        }
+        Ok(std::mem::replace(&mut self.value, Value::Taken).get())
+    }
+
+    /// Whether the device has ended the work, so that `wait` has at most a last copy to make.
+    pub fn is_done(&self) -> bool {
+        self.pending.as_ref().is_none_or(|pending| pending.stream.device().lock().is_done(pending.end()))
+    }
+
+    /// Changes the value that success gives.
+    pub fn map<U>(mut self, change: impl FnOnce(T) -> U + Send + 'h) -> Completion<'h, U>
+    where
+        T: Send + 'h,
+    {
+        let value = std::mem::replace(&mut self.value, Value::Taken);
+        Completion { pending: self.pending.take(), value: Value::Later(Box::new(move || change(value.get()))), borrow: PhantomData }
+    }
+
+    pub(crate) fn giving<U>(mut self, value: U) -> Completion<'h, U> {
+        Completion { pending: self.pending.take(), value: Value::Ready(value), borrow: PhantomData }
+    }
+}
+
+impl<T> Value<'_, T> {
+    fn get(self) -> T {
+        match self {
+            Self::Ready(value) => value,
+            Self::Later(make) => make(),
+            Self::Taken => panic!("a `Completion` was polled after it had ended"),
+        }
+    }
+}
+
+impl<T: Send + 'static> Completion<'static, T> {
+    /// Calls `callback` with the outcome, on a thread of the runtime's, also after a failure.
+    ///
+    /// Other callbacks and futures of the device wait while it runs, so keep it short. If nothing
+    /// was queued, it is called at once.
+    pub fn on_done(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
+        match self.pending.as_ref().map(|pending| (pending.stream.device().clone(), pending.end())) {
+            Some((device, end)) => device.watch(end, Box::new(move || callback(self.wait()))),
+            None => callback(self.wait()),
+        }
+    }
+}
+
+impl<T> Unpin for Completion<'_, T> {}
+
+impl<T> Future for Completion<'_, T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        // The waker changes before the test, so that an end in between wakes the new one.
+        if let Some(waker) = self.pending.as_ref().and_then(|pending| pending.waker.as_ref()) {
+            lock(waker).clone_from(context.waker());
+        }
+        let is_done = self.is_done();
+        match &mut self.pending {
+            Some(pending) if !is_done => {
+                if pending.waker.is_none() {
+                    let waker = Arc::clone(pending.waker.insert(Arc::new(Mutex::new(context.waker().clone()))));
+                    let wake = move || {
+                        let current = lock(&waker).clone();
+                        current.wake();
+                    };
+                    pending.stream.device().watch(pending.end(), Box::new(wake));
+                }
+                Poll::Pending
+            }
+            pending => {
+                let site = pending.as_ref().map_or(Location::caller(), |pending| pending.site);
+                Poll::Ready(self.finish(site))
+            }
+        }
+    }
+}
+
+impl<T> Drop for Completion<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(pending) = &self.pending else { return };
+        // Finding a fault counts as being given an error, so this is asked first.
+        let is_excused = pending.delivers_on_drop && pending.queued.error_given_since();
+        if pending.delivers_on_drop
+            && let Err(error) = pending.finish(pending.site)
+            && !is_excused
+            && !std::thread::panicking()
+        {
+            panic!("the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}", pending.site, error.given());
+        }
+        pending.stream.device().lock().abandon(pending.mark);
+    }
+}
+
+impl<T> fmt::Debug for Completion<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Completion").field("is_done", &self.is_done()).finish()
+    }
+}
+
+/// Waits for every one, even after a failure, and gives each outcome in order.
+#[track_caller]
+pub fn wait_all<'h, T>(completions: impl IntoIterator<Item = Completion<'h, T>>) -> Vec<Result<T>> {
+    let (all, site): (Vec<_>, _) = (completions.into_iter().collect(), Location::caller());
+    all.into_iter().map(|mut completion| completion.finish(site)).collect()
+}

@@ -1,0 +1,80 @@
+//! Chooses and opens devices.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::sync::{Mutex, OnceLock};
+
+use crate::backend::cpu::Cpu;
+use crate::backend::cuda::{Cuda, driver::driver};
+use crate::sync::lock;
+use crate::{Device, Error, ErrorKind, Result};
+
+static WHY_CPU: OnceLock<String> = OnceLock::new();
+
+impl Device {
+    /// The first GPU, or else the CPU. [`why_cpu`](Self::why_cpu) says why there was no GPU.
+    ///
+    /// `WARPLEND_DEVICE` set to `cpu`, `cuda` or `cuda:N` makes the choice instead, and then a
+    /// missing GPU is an error.
+    pub fn auto() -> Result<Self> {
+        let choice = env::var_os("WARPLEND_DEVICE").unwrap_or_default();
+        let why_cpu = match &*choice.to_string_lossy() {
+            "" => match Self::cuda(0) {
+                Err(error) if error.kind() == ErrorKind::Unavailable => error.to_string(),
+                opened => return opened,
+            },
+            "cpu" => "WARPLEND_DEVICE is `cpu`".to_owned(),
+            "cuda" => return Self::cuda(0),
+            other => {
+                let ordinal = other.strip_prefix("cuda:").and_then(|number| number.parse().ok());
+                return Self::cuda(ordinal.ok_or_else(|| Error::invalid(format!("WARPLEND_DEVICE is `{other}`; set it to `cpu`, `cuda` or `cuda:N`")))?);
+            }
+        };
+        WHY_CPU.get_or_init(|| why_cpu);
+        Self::open_cpu(wants_checks())
+    }
+
+    /// Why [`auto`](Self::auto) chose the CPU, if this is the CPU and it did.
+    pub fn why_cpu(&self) -> Option<&str> {
+        WHY_CPU.get().filter(|_| !self.is_gpu()).map(String::as_str)
+    }
+
+    /// The GPU with this number.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
+        let mut opened = lock(&OPENED);
+        if let Some(device) = opened.get(&ordinal) {
+            return Ok(device.clone());
+        }
+        let device = Self::new(Box::new(Cuda::open(ordinal)?))?;
+        Ok(opened.entry(ordinal).or_insert(device).clone())
+    }
+
+    /// How many GPUs there are. Without a usable driver, none.
+    pub fn cuda_count() -> usize {
+        driver().map_or(0, |driver| driver.devices)
+    }
+
+    /// The CPU. With `WARPLEND_CHECK=1` it is [`cpu_checked`](Self::cpu_checked).
+    ///
+    /// # Panics
+    /// If `WARPLEND_TRACE` names a file that cannot be written.
+    pub fn cpu() -> Self {
+        Self::open_cpu(wants_checks()).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// The CPU, reporting races, reads of unwritten shared memory and divergent barriers, and
+    /// running streams in an adversarial order. It panics as [`cpu`](Self::cpu) does.
+    pub fn cpu_checked() -> Self {
+        Self::open_cpu(true).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn open_cpu(is_checked: bool) -> Result<Self> {
+        static OPENED: [OnceLock<Result<Device>>; 2] = [const { OnceLock::new() }; 2];
+        OPENED[usize::from(is_checked)].get_or_init(|| Self::new(Box::new(Cpu::new(is_checked)))).clone()
+    }
+}
+
+fn wants_checks() -> bool {
+    env::var_os("WARPLEND_CHECK").is_some_and(|value| !value.is_empty() && value != "0")
+}

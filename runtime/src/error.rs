@@ -1,0 +1,144 @@
+//! The one error type.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+
+use crate::sync::lock;
+
+/// The result of anything in warplend that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The arguments of a call do not fit each other, or the device. Nothing was queued.
+    InvalidInput,
+    /// There is too little device or pinned memory.
+    OutOfMemory,
+    /// There is no usable driver, or no such device.
+    Unavailable,
+    /// This device, driver or queue cannot do it.
+    Unsupported,
+    /// A kernel panicked, or the data was computed from the output of one that did.
+    KernelPanic,
+    /// The CPU back end found a race, a divergent barrier or a deadlock.
+    Check,
+    /// The work was cancelled, or the data was computed from the output of work that was.
+    Cancelled,
+    /// The hardware faulted. The device is unusable until the process ends.
+    Fault,
+    /// Any other failure of the driver or the operating system.
+    Driver,
+}
+
+/// A failure, with a message that names its cause and its remedy.
+#[derive(Clone)]
+pub struct Error(Arc<Inner>);
+
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    is_observed: AtomicBool,
+    buffers: Mutex<Vec<Box<dyn Any + Send>>>,
+}
+
+/// Ticks whenever any thread is given an error.
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static LAST_GIVEN: Cell<u64> = const { Cell::new(0) };
+}
+
+/// A moment, after which this thread may be given an error.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment(u64);
+
+impl Moment {
+    #[inline]
+    pub fn now() -> Self {
+        Self(CLOCK.load(Relaxed))
+    }
+
+    pub fn error_given_since(self) -> bool {
+        LAST_GIVEN.get() > self.0
+    }
+}
+
+impl Error {
+    /// An error of a library built on warplend.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::deferred(kind, message).given()
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidInput, message)
+    }
+
+    /// An error that the caller has yet to be told of.
+    pub(crate) fn deferred(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Inner { kind, message: message.into(), is_observed: false.into(), buffers: Mutex::default() }))
+    }
+
+    /// Notes that the caller is about to get this error.
+    pub(crate) fn given(self) -> Self {
+        self.0.is_observed.store(true, Relaxed);
+        LAST_GIVEN.set(CLOCK.fetch_add(1, Relaxed) + 1);
+        self
+    }
+
+    pub(crate) fn is_observed(&self) -> bool {
+        self.0.is_observed.load(Relaxed)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// The same failure, carrying what a refused call was given to own.
+    pub(crate) fn returning(self, buffers: impl IntoIterator<Item = Box<dyn Any + Send>>) -> Self {
+        let own = Self::new(self.kind(), &*self.0.message);
+        lock(&own.0.buffers).extend(buffers);
+        own
+    }
+
+    /// What sort of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Takes back an owned `Vec` or `Pinned` that a refused call was given.
+    ///
+    /// ```
+    /// # use warplend::prelude::*;
+    /// # let stream = Device::auto()?.stream()?;
+    /// let mut too_short = stream.zeros::<u8>(2)?;
+    /// let error = stream.upload(vec![1, 2, 3], &mut too_short).unwrap_err();
+    /// assert_eq!(error.take_buffer(), Some(vec![1u8, 2, 3]));
+    /// # warplend::Result::Ok(())
+    /// ```
+    pub fn take_buffer<B: Any>(&self) -> Option<B> {
+        let mut buffers = lock(&self.0.buffers);
+        let index = buffers.iter().position(|buffer| buffer.is::<B>())?;
+        buffers.remove(index).downcast().ok().map(|buffer| *buffer)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+/// `main` prints this form, so it is written for people.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.0.kind, self.0.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,144 @@
+//! Evaluating expressions into scalars.
+
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+
+use super::number::Kind;
+use super::{Consumer, Expr, KernelCache, Number, Program};
+use crate::raw::{Access, Handle};
+use crate::{Completion, DeviceScalar, Launch, Queue, Result};
+
+impl<T: Number> Expr<T> {
+    /// Queues one launch that works the expression out, and returns the scalar that will hold it.
+    pub fn eval<'h>(self, queue: &impl Queue<'h>) -> Result<DeviceScalar<T>> {
+        let mut result = queue.scratch_scalar()?;
+        self.eval_into(queue, &mut result)?;
+        Ok(result)
+    }
+
+    /// Queues one launch that sets `target`, which may occur in the expression.
+    pub fn eval_into<'h>(
+        self,
+        queue: &impl Queue<'h>,
+        target: &mut DeviceScalar<T>,
+    ) -> Result<Completion<'h>> {
+        Assignments::new().set(target, self).eval(queue)
+    }
+}
+
+/// Works out several expressions in one launch. For different types, or for scalars that exist
+/// already, use [`Assignments`].
+///
+/// ```
+/// # use warplend::prelude::*;
+/// # let stream = Device::auto()?.stream()?;
+/// let a = stream.scalar(9.0f64)?;
+/// let [root, half] = warplend::eval_together(&stream, [a.sqrt(), &a / 2.0])?;
+/// assert_eq!((stream.get(&root)?, stream.get(&half)?), (3.0, 4.5));
+/// # warplend::Result::Ok(())
+/// ```
+pub fn eval_together<'h, T: Number, const N: usize>(
+    queue: &impl Queue<'h>,
+    exprs: [Expr<T>; N],
+) -> Result<[DeviceScalar<T>; N]> {
+    let mut results = SmallVec::<[DeviceScalar<T>; N]>::new();
+    for _ in 0..N {
+        results.push(queue.scratch_scalar()?);
+    }
+    let mut assignments = Assignments::new();
+    for (result, expr) in results.iter_mut().zip(exprs) {
+        assignments = assignments.set(result, expr);
+    }
+    assignments.eval(queue)?;
+    Ok(results.into_inner().unwrap_or_else(|_| unreachable!("there are N results")))
+}
+
+/// Sets several scalars, of any types, in one launch.
+///
+/// Every expression sees the scalars as they were before the launch.
+///
+/// ```
+/// # use warplend::prelude::*;
+/// # let stream = Device::auto()?.stream()?;
+/// let (mut error, mut again) = (stream.scalar(8.0f32)?, stream.scalar(0u32)?);
+/// let halved = &error / 2.0;
+/// warplend::Assignments::new()
+///     .set(&mut again, halved.clone().gt(1.0))
+///     .set(&mut error, halved)
+///     .eval(&stream)?;
+/// assert_eq!((stream.get(&error)?, stream.get(&again)?), (4.0, 1));
+/// # warplend::Result::Ok(())
+/// ```
+#[derive(Default)]
+#[must_use = "assignments do nothing until they are evaluated"]
+pub struct Assignments<'a> {
+    program: Program,
+    targets: SmallVec<[Handle; 4]>,
+    kinds: SmallVec<[Kind; 16]>,
+    borrow: PhantomData<&'a mut ()>,
+}
+
+impl<'a> Assignments<'a> {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds `target = value`.
+    pub fn set<T: Number>(
+        mut self,
+        target: &'a mut DeviceScalar<T>,
+        value: impl Into<Expr<T>>,
+    ) -> Self {
+        self.program.append(Program::from(value.into()));
+        self.targets.push(target.handle());
+        self.kinds.push(T::KIND);
+        self
+    }
+
+    /// Queues the launch.
+    pub fn eval<'h>(self, queue: &impl Queue<'h>) -> Result<Completion<'h>> {
+        static KERNELS: KernelCache<Store> = KernelCache::new();
+        // The code alone settles the kinds, so it is the whole key.
+        let kernel = KERNELS.get(&self.program, &[], || Store(self.kinds.to_vec()))?;
+        let mut call = self.program.call(queue, kernel, Launch::new(1, 1));
+        for target in &self.targets {
+            call.handle(target, Access::Overwrite);
+        }
+        // SAFETY: the kernel takes one address for each value, and writes one value of the
+        // target's type there.
+        unsafe { call.submit() }
+    }
+}
+
+/// Stores value `i` at the address in word `i`.
+struct Store(Vec<Kind>);
+
+impl Consumer for Store {
+    const NAME: &'static str = "expression";
+
+    fn words(&self) -> usize {
+        self.0.len()
+    }
+
+    fn ptx(&self) -> String {
+        let store = |(i, kind): (usize, &Kind)| {
+            let bits = kind.bits();
+            format!("cvta.to.global.u64 %word{i}, %word{i};\nst.global.b{bits} [%word{i}], %value{i};\n")
+        };
+        self.0.iter().enumerate().map(store).collect()
+    }
+
+    unsafe fn run(&self, values: &[u64], words: &[u64]) {
+        for ((kind, &value), &address) in self.0.iter().zip(values).zip(words) {
+            // SAFETY: the address is that of a scalar of this kind, which the launch may write.
+            unsafe {
+                match kind.bits() {
+                    32 => (address as *mut u32).write(value as u32),
+                    _ => (address as *mut u64).write(value),
+                }
+            }
+        }
+    }
+}

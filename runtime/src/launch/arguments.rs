@@ -1,0 +1,151 @@
+//! What the host can pass for a kernel's buffers.
+
+use super::Call;
+use crate::order::Access;
+use crate::{DeviceScalar, DeviceSlice, DeviceSliceMut, Pod, View};
+
+pub trait Bind<'h, T> {
+    /// Passes its address, and gives its length.
+    fn bind(self, call: &mut Call<'_, 'h>) -> usize;
+}
+
+pub trait BindOutput<'h, T> {
+    /// Passes its address, and gives its length.
+    fn bind(self, call: &mut Call<'_, 'h>, access: Access) -> usize;
+}
+
+pub trait BindScalar<T> {
+    fn bind(self, call: &mut Call<'_, '_>);
+}
+
+/// An argument for a kernel's `&[T]`: a `&` of any [`DeviceSlice`], a [`View`], or any
+/// [`HostSource`](crate::HostSource), which is uploaded. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's `&[{T}]`",
+    note = "pass `&x` for a device buffer, `Pinned`, `Vec`, array or slice of `{T}`, or a view, or an owned `Vec` or `Pinned`"
+)]
+pub trait In<'h, T>: Bind<'h, T> {}
+
+/// An argument for a kernel's `Disjoint<T>`: a `&mut` of any [`DeviceSliceMut`], or of host memory,
+/// which is uploaded first and downloaded afterwards. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's output of `{T}`", note = "pass `&mut y` for a device buffer, view, `Pinned`, `Vec`, array or slice of `{T}`")]
+pub trait Out<'h, T>: BindOutput<'h, T> {}
+
+/// An argument for a kernel's `Cells<T>`: any [`Out`], such as a `&mut` [`DeviceScalar`].
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `Cells<{T}>`", note = "pass `&mut y` for a device buffer or scalar, view, `Pinned`, `Vec`, array or slice of `{T}`")]
+pub trait CellsOut<'h, T>: Out<'h, T> {}
+
+impl<'h, T, Y: Out<'h, T>> CellsOut<'h, T> for Y {}
+
+/// An argument for a kernel's `&T`: a `&`[`DeviceScalar`], or a `T`. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `&{T}`", note = "pass a `{T}`, or `&s` for a `DeviceScalar<{T}>`")]
+pub trait ScalarIn<T>: BindScalar<T> {}
+
+impl<T: Pod> ScalarIn<T> for T {}
+
+impl<T: Pod> BindScalar<T> for T {
+    fn bind(self, call: &mut Call<'_, '_>) {
+        call.constant(bytemuck::bytes_of(&self));
+    }
+}
+
+impl<T: Pod> ScalarIn<T> for &DeviceScalar<T> {}
+
+impl<T: Pod> BindScalar<T> for &DeviceScalar<T> {
+    #[inline]
+    fn bind(self, call: &mut Call<'_, '_>) {
+        call.region(self.as_view().region, Access::Read);
+    }
+}
+
+impl<T: Pod> In<'_, T> for View<'_, T> {}
+
+impl<'h, T: Pod> Bind<'h, T> for View<'_, T> {
+    #[inline]
+    fn bind(self, call: &mut Call<'_, 'h>) -> usize {
+        call.region(self.region, Access::Read);
+        self.len()
+    }
+}
+
+impl<T: Pod, X: DeviceSlice<Element = T> + ?Sized> In<'_, T> for &X {}
+
+impl<'h, T: Pod, X: DeviceSlice<Element = T> + ?Sized> Bind<'h, T> for &X {
+    #[inline]
+    fn bind(self, call: &mut Call<'_, 'h>) -> usize {
+        Bind::bind(self.as_view(), call)
+    }
+}
+
+impl<T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> Out<'_, T> for &mut Y {}
+
+impl<'h, T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> BindOutput<'h, T> for &mut Y {
+    #[inline]
+    fn bind(self, call: &mut Call<'_, 'h>, access: Access) -> usize {
+        let view = self.as_view_mut().0;
+        call.region(view.region, access);
+        view.len()
+    }
+}
+
+/// An output that a kernel writes without reading it. See [`write_only`].
+#[repr(transparent)]
+#[derive(Debug)]
+pub struct WriteOnly<Y: ?Sized>(Y);
+
+/// Marks an output as one that the kernel replaces entirely, as in `scale(&stream, n, &x, write_only(&mut y))`.
+///
+/// Host memory is then not uploaded first, and a poisoned buffer is cured. Elements that the kernel
+/// does not write after all are unspecified.
+pub fn write_only<Y: ?Sized>(output: &mut Y) -> &mut WriteOnly<Y> {
+    // SAFETY: the wrapper is transparent.
+    unsafe { &mut *(std::ptr::from_mut(output) as *mut WriteOnly<Y>) }
+}
+
+impl<'h, 'y, T, Y: ?Sized> Out<'h, T> for &'y mut WriteOnly<Y> where &'y mut Y: Plain<'h, T> {}
+
+impl<'h, 'y, T, Y: ?Sized> BindOutput<'h, T> for &'y mut WriteOnly<Y>
+where
+    &'y mut Y: Plain<'h, T>,
+{
+    #[inline]
+    fn bind(self, call: &mut Call<'_, 'h>, _: Access) -> usize {
+        BindOutput::bind(&mut self.0, call, Access::Overwrite)
+    }
+}
+
+/// An output that is not write-only already. It keeps the compiler from searching without end.
+pub trait Plain<'h, T>: BindOutput<'h, T> {}
+
+impl<T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> Plain<'_, T> for &mut Y {}
+
+macro_rules! host_input {
+    ([$($generics:tt)*] $type:ty) => {
+        impl<'h, $($generics)*> $crate::In<'h, T> for $type where T: $crate::Pod + Send + Sync {}
+
+        impl<'h, $($generics)*> $crate::launch::Bind<'h, T> for $type where T: $crate::Pod + Send + Sync {
+            fn bind(self, call: &mut $crate::launch::Call<'_, 'h>) -> usize {
+                let len = Lend::<'h, T>::element_count(&self);
+                call.host(Lend::<'h, T>::lend(self), Access::Read);
+                len
+            }
+        }
+    };
+}
+
+macro_rules! host_output {
+    ([$($generics:tt)*] $type:ty) => {
+        impl<'h, $($generics)*> $crate::Out<'h, T> for $type where T: $crate::Pod + Send + Sync {}
+        impl<'h, $($generics)*> $crate::launch::Plain<'h, T> for $type where T: $crate::Pod + Send + Sync {}
+
+        impl<'h, $($generics)*> $crate::launch::BindOutput<'h, T> for $type where T: $crate::Pod + Send + Sync {
+            fn bind(self, call: &mut $crate::launch::Call<'_, 'h>, access: Access) -> usize {
+                let len = Lend::<'h, T>::element_count(&self);
+                call.host(Lend::<'h, T>::lend(self), access);
+                len
+            }
+        }
+    };
+}
+
+pub(crate) use {host_input, host_output};

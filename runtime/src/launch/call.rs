@@ -1,0 +1,252 @@
+//! Collects a launch's arguments, and queues it. On device buffers it allocates nothing.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::arguments::{Bind, BindOutput, BindScalar};
+use super::{In, Kernel, Launch, Out, ScalarIn};
+use crate::backend::{HEADER_WORDS, KernelCall, Step, Words};
+use crate::memory::{Allocation, Region};
+use crate::order::{Access, Touch};
+use crate::queue::{Mode, Target};
+use crate::raw::Handle;
+use crate::transfer::{self, host::Host};
+use crate::{Completion, Error, Queue, Result};
+
+/// A launch whose arguments are being bound, in the order of the kernel's parameters.
+///
+/// The first error is kept for [`submit`](Self::submit).
+pub struct Call<'q, 'h> {
+    target: Target<'q>,
+    kernel: &'static Kernel,
+    shape: Launch,
+    words: Words,
+    bytes: usize,
+    shared_bytes: usize,
+    touches: SmallVec<[Touch; 16]>,
+    /// Temporaries and, for a recording, every buffer.
+    owners: Vec<Arc<Allocation>>,
+    /// Each with the word that is to hold its address.
+    hosts: Vec<(usize, Host, Access)>,
+    /// The lengths of the shortest and the longest `Disjoint`.
+    outputs: [usize; 2],
+    error: Option<Error>,
+    borrow: PhantomData<fn(&'h ()) -> &'h ()>,
+}
+
+impl<'q, 'h> Call<'q, 'h> {
+    #[inline]
+    pub fn new(queue: &'q impl Queue<'h>, kernel: &'static Kernel, shape: Launch) -> Self {
+        crate::expr::held::release();
+        let header = if kernel.spec.foreign { 0 } else { HEADER_WORDS };
+        let (touches, owners, hosts) = Default::default();
+        let (words, shared_bytes) = (Words::from_elem(MaybeUninit::new(0), header), kernel.spec.static_shared);
+        Self { target: queue.target(), kernel, shape, words, bytes: 8 * header, shared_bytes, touches, owners, hosts, outputs: [usize::MAX, 0], error: None, borrow: PhantomData }
+    }
+
+    pub(crate) fn target(&self) -> Target<'q> {
+        self.target
+    }
+
+    #[inline]
+    pub(crate) fn check<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| _ = self.error.get_or_insert(error)).ok()
+    }
+
+    #[inline]
+    fn word(&mut self, word: usize) -> &mut Self {
+        self.words.push(MaybeUninit::new(word as u64));
+        self.bytes = 8 * self.words.len();
+        self
+    }
+
+    #[inline]
+    pub fn pad(&mut self) -> &mut Self {
+        self.word(0)
+    }
+
+    #[inline]
+    pub fn value<T: Copy>(&mut self, value: T) -> &mut Self {
+        let is_packed = self.kernel.spec.foreign;
+        let start = self.bytes.next_multiple_of(if is_packed { align_of::<T>() } else { 8 });
+        self.bytes = start + if is_packed { size_of::<T>() } else { 8 * warplend_device::abi::value_words::<T>() };
+        self.words.resize(self.bytes.div_ceil(8), MaybeUninit::new(0));
+        // SAFETY: the words have just been given room for it.
+        unsafe { self.words.as_mut_ptr().byte_add(start).cast::<T>().write_unaligned(value) };
+        self
+    }
+
+    #[inline]
+    pub(crate) fn region(&mut self, region: Region<'_>, access: Access) {
+        self.check(region.check_device(self.target.stream.device()));
+        self.touches.push(region.touch(access));
+        if matches!(self.target.mode, Mode::Record(_)) {
+            self.owners.push(Arc::clone(region.owner));
+        }
+        self.word(region.address());
+    }
+
+    /// Passes the address of a whole buffer.
+    #[inline]
+    pub fn handle(&mut self, handle: &Handle, access: Access) -> &mut Self {
+        self.region(Region::whole(&handle.0), access);
+        self
+    }
+
+    pub(crate) fn host(&mut self, host: Host, access: Access) {
+        self.check(self.target.check_host_memory());
+        if let Some(pinned) = &host.pinned {
+            self.check(Region::whole(pinned).check_device(self.target.stream.device()));
+        }
+        self.hosts.push((self.words.len(), host, access));
+        self.pad();
+    }
+
+    /// Passes the address of a copy of `bytes`.
+    pub(crate) fn constant(&mut self, bytes: &[u8]) {
+        let target = self.target;
+        let filled = target.allocate(bytes.len()).and_then(|it| target.fill(Region::whole(&it), bytes).map(|_| it));
+        if let Some(allocation) = self.check(filled) {
+            self.temporary(allocation);
+        }
+    }
+
+    /// Passes the address of memory that the caller does not keep.
+    pub(crate) fn temporary(&mut self, allocation: Arc<Allocation>) {
+        self.region(Region::whole(&allocation), Access::Read);
+        self.owners.push(allocation);
+    }
+
+    #[inline]
+    pub fn scalar<T>(&mut self, scalar: impl ScalarIn<T>) -> &mut Self {
+        BindScalar::bind(scalar, self);
+        self
+    }
+
+    #[inline]
+    pub fn input<T>(&mut self, input: impl In<'h, T>) -> &mut Self {
+        let len = Bind::bind(input, self);
+        self.word(len)
+    }
+
+    #[inline]
+    pub fn cells<T>(&mut self, output: impl Out<'h, T>) -> &mut Self {
+        let len = BindOutput::bind(output, self, Access::Write);
+        self.word(len)
+    }
+
+    #[inline]
+    pub fn output<T>(&mut self, output: impl Out<'h, T>) -> &mut Self {
+        let len = BindOutput::bind(output, self, Access::Write);
+        self.outputs = [self.outputs[0].min(len), self.outputs[1].max(len)];
+        self.word(len)
+    }
+
+    pub fn output_rows<T>(&mut self, output: impl Out<'h, T>, width: usize) -> &mut Self {
+        let len = BindOutput::bind(output, self, Access::Write);
+        if !len.is_multiple_of(width) {
+            self.check::<()>(Err(Error::invalid(format!("`{}` was given {len} elements, which do not make rows of {width}; pass a width that divides the length", self.kernel.spec.name))));
+        }
+        self.word(len).word(width).word(len.checked_div(width).unwrap_or(0))
+    }
+
+    pub fn shared<T>(&mut self, len: usize) -> &mut Self {
+        self.dynamic_shared(len, size_of::<T>(), align_of::<T>().max(16))
+    }
+
+    pub fn arena(&mut self, bytes: usize) -> &mut Self {
+        self.dynamic_shared(bytes, 1, 128)
+    }
+
+    fn dynamic_shared(&mut self, len: usize, size: usize, alignment: usize) -> &mut Self {
+        let offset = self.shared_bytes.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+        self.shared_bytes = offset.saturating_add(len.saturating_mul(size));
+        if self.kernel.spec.foreign { self } else { self.word(offset).word(len) }
+    }
+
+    /// Queues the launch.
+    ///
+    /// # Safety
+    /// The arguments are those that the kernel reads, with the accesses that it makes, and all
+    /// device buffers among them are still alive.
+    #[inline]
+    #[track_caller]
+    pub unsafe fn submit(&mut self) -> Result<Completion<'h>> {
+        // SAFETY: the caller promises it.
+        let submitted = unsafe { self.try_submit() };
+        submitted.map_err(|error| error.returning(self.hosts.iter().filter_map(|(_, host, _)| host.take_back())))
+    }
+
+    #[track_caller]
+    unsafe fn try_submit(&mut self) -> Result<Completion<'h>> {
+        self.error.take().map_or(Ok(()), Err)?;
+        let Self { target, kernel, shared_bytes, bytes, .. } = *self;
+        let (backend, name) = (target.stream.device().backend(), kernel.spec.name);
+        let resources = backend.resources(kernel)?;
+        if shared_bytes > resources.max_shared_bytes {
+            let most = resources.max_shared_bytes;
+            return Err(Error::invalid(format!("`{name}` needs {shared_bytes} bytes of shared memory, but a block on this device can have {most}; use smaller arrays")));
+        }
+        let Some([blocks, threads]) = self.shape.fit(backend, kernel, &resources, shared_bytes)? else {
+            return Ok(Completion::new(target.stream, None));
+        };
+        let total: usize = blocks.into_iter().chain(threads).map(|side| side as usize).product();
+        let owners_of_one = if total >= self.outputs[1] { self.outputs[0] } else { 0 };
+        let call = KernelCall { kernel, blocks, threads, shared_bytes, words: std::mem::take(&mut self.words), bytes, owners_of_one };
+        if let Mode::Inspect(inspector) = target.mode {
+            return inspector.note(&call, &resources).map(|()| Completion::new(target.stream, None));
+        }
+        // SAFETY: the caller promises the arguments, whose touches have been collected.
+        unsafe {
+            if !self.hosts.is_empty() {
+                return self.submit_with_host_memory(call);
+            }
+            let mark = target.submit(name, &mut Step::Launch(call), &self.touches, || std::mem::take(&mut self.owners))?;
+            Ok(Completion::new(target.stream, mark))
+        }
+    }
+
+    #[track_caller]
+    unsafe fn submit_with_host_memory(&mut self, mut call: KernelCall) -> Result<Completion<'h>> {
+        let (target, stream, name) = (self.target, self.target.stream, self.kernel.spec.name);
+        // Only plain borrows may make the call block.
+        let may_block = matches!(target.mode, Mode::Run) && target.token.is_none() && self.hosts.iter().all(|(_, host, _)| host.pinned.is_none() && host.custody.is_none());
+        let is_in_place = (may_block || stream.is_inline()) && transfer::can_work_in_place(stream, &self.touches);
+        let mut copies = Vec::new();
+        for (word, host, access) in &self.hosts {
+            let mut address = host.address;
+            if !is_in_place {
+                let copy = target.allocate(host.bytes())?;
+                self.touches.push(Region::whole(&copy).touch(*access));
+                address = copy.address;
+                copies.push(copy);
+            } else if let Some(pinned) = &host.pinned {
+                self.touches.push(Region::whole(pinned).part(address - pinned.address, host.bytes()).touch(*access));
+            }
+            call.words[*word] = MaybeUninit::new(address as u64);
+        }
+        let copied = || self.hosts.iter().zip(&copies).filter(|(_, copy)| copy.bytes > 0).map(|((_, host, access), copy)| (host, Region::whole(copy), *access));
+        // SAFETY: borrows last for `'h`, which the completion or the scope holds. Work in place is
+        // waited for here.
+        unsafe {
+            for (host, copy, _) in copied().filter(|(.., access)| *access != Access::Overwrite) {
+                transfer::start_upload(target, host, copy)?;
+            }
+            let Some(mark) = target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new)? else { unreachable!("host memory is not recorded") };
+            if is_in_place {
+                stream.device().wait_for(mark)?;
+            }
+            if self.hosts.iter().all(|(.., access)| *access == Access::Read) {
+                return Ok(Completion::new(stream, Some(mark)));
+            }
+            let mut receipts = Vec::new();
+            for (host, copy, _) in copied().filter(|(.., access)| *access != Access::Read) {
+                receipts.push(transfer::start_download(target, copy, true, host)?);
+            }
+            Ok(transfer::complete(target, mark, receipts, true))
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Launching a kernel.
+
+mod arguments;
+mod call;
+mod inspect;
+mod kernel;
+mod shape;
+pub mod support;
+
+pub use arguments::{CellsOut, In, Out, ScalarIn, WriteOnly, write_only};
+pub(crate) use arguments::{Bind, BindOutput, Plain, host_input, host_output};
+pub use call::Call;
+pub use inspect::{Inspector, KernelInfo};
+pub use kernel::{Kernel, Spec};
+pub use shape::{Launch, Sides};

@@ -1,0 +1,115 @@
+//! How many threads a launch has.
+
+use super::Kernel;
+use crate::backend::{Backend, Resources};
+use crate::{Error, Result};
+
+const USUAL_BLOCK: u32 = 256;
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+
+/// The shape of a launch.
+///
+/// A `usize` converts to a shape of at least that many threads, in blocks that fit the kernel. A
+/// shape of no threads launches nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch(Shape);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Shape {
+    Threads(usize),
+    Resident(usize),
+    Exact { blocks: [u32; 3], threads: [u32; 3] },
+}
+
+/// A size along one, two or three axes: a `u32`, `[u32; 2]` or `[u32; 3]`. The trait is sealed.
+pub trait Sides: Sealed {}
+
+pub trait Sealed {
+    fn sides(self) -> [u32; 3];
+}
+
+macro_rules! sides {
+    ($($type:ty: |$value:pat_param| $sides:expr;)*) => {$(
+        impl Sides for $type {}
+        impl Sealed for $type {
+            #[inline]
+            fn sides(self) -> [u32; 3] {
+                let $value = self;
+                $sides
+            }
+        }
+    )*};
+}
+
+sides! {
+    u32: |x| [x, 1, 1];
+    [u32; 2]: |[x, y]| [x, y, 1];
+    [u32; 3]: |sides| sides;
+}
+
+impl From<usize> for Launch {
+    #[inline]
+    fn from(threads: usize) -> Self {
+        Self(Shape::Threads(threads))
+    }
+}
+
+fn volume(sides: [u32; 3]) -> u128 {
+    sides.into_iter().map(u128::from).product()
+}
+
+impl Launch {
+    /// A grid of `blocks` blocks, each of `threads` threads.
+    #[inline]
+    pub fn new(blocks: impl Sides, threads: impl Sides) -> Self {
+        Self(Shape::Exact { blocks: blocks.sides(), threads: threads.sides() })
+    }
+
+    /// As `threads` would give, but no more blocks than the device runs at once.
+    ///
+    /// It suits a kernel that loops over its work, and always fits a cooperative one.
+    pub fn resident(threads: usize) -> Self {
+        Self(Shape::Resident(threads))
+    }
+
+    /// The grid and the block; `None` if there are no threads.
+    #[inline]
+    pub(super) fn fit(self, backend: &dyn Backend, kernel: &'static Kernel, resources: &Resources, shared_bytes: usize) -> Result<Option<[[u32; 3]; 2]>> {
+        let (spec, name) = (&kernel.spec, kernel.spec.name);
+        let most = resources.max_threads.min(spec.max_threads.unwrap_or(u32::MAX));
+        let cluster = spec.cluster.unwrap_or([1; 3]);
+        let resident = |threads| backend.resident_blocks(kernel, volume(threads) as u32, shared_bytes);
+        let (blocks, threads) = match self.0 {
+            Shape::Exact { blocks, threads } => (blocks, threads),
+            Shape::Threads(count) | Shape::Resident(count) => {
+                let threads = spec.block.unwrap_or([most.min(USUAL_BLOCK), 1, 1]);
+                let mut clusters = count.div_ceil((volume(threads) * volume(cluster)) as usize);
+                if matches!(self.0, Shape::Resident(_)) {
+                    clusters = clusters.min((resident(threads)? as usize / volume(cluster) as usize).max(1));
+                }
+                let too_many = || Error::invalid(format!("{count} threads are more than the {} blocks of {} that `{name}` can have; use `Launch::resident`", MAX_GRID[0], volume(threads)));
+                let width = u32::try_from(clusters.saturating_mul(cluster[0] as usize)).ok().filter(|&width| width <= MAX_GRID[0]).ok_or_else(too_many)?;
+                ([width, cluster[1], cluster[2]], threads)
+            }
+        };
+        if blocks.contains(&0) || threads.contains(&0) {
+            return Ok(None);
+        }
+        let exceeds = |sides: [u32; 3], limits: [u32; 3]| sides.into_iter().zip(limits).any(|(side, limit)| side > limit);
+        let problem = if let Some(block) = spec.block.filter(|&block| block != threads) {
+            format!("is compiled for blocks of {block:?}, not {threads:?}; pass that shape, or a number of threads")
+        } else if volume(threads) > most.into() || exceeds(threads, MAX_BLOCK) {
+            format!("cannot run in blocks of {threads:?}: a block has at most {most} threads, and sides of at most {MAX_BLOCK:?}; use smaller blocks")
+        } else if exceeds(blocks, MAX_GRID) || volume(blocks) * volume(threads) > 1 << 56 {
+            format!("cannot run in a grid of {blocks:?}: a grid has sides of at most {MAX_GRID:?}, and 2^56 threads; use fewer blocks")
+        } else if spec.cluster.is_some() && blocks.into_iter().zip(cluster).any(|(side, step)| side % step != 0) {
+            format!("runs in clusters of {cluster:?}, which do not divide a grid of {blocks:?}; round it up")
+        } else if spec.cooperative && volume(blocks) > resident(threads)?.into() {
+            format!("is cooperative, so its {} blocks must run at once, but only {} can; use `Launch::resident`", volume(blocks), resident(threads)?)
+        } else {
+            return Ok(Some([blocks, threads]));
+        };
+        Err(Error::invalid(format!("`{name}` {problem}")))
+    }
+}

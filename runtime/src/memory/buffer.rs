@@ -1,0 +1,98 @@
+//! An owned array in device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use super::{Allocation, DeviceSlice, DeviceSliceMut, Region, View, ViewMut};
+use crate::raw::Handle;
+use crate::{Device, Pod, Result};
+
+/// An array in device memory, aligned to 256 bytes.
+///
+/// It can be used on any of its device's streams, from any thread. Dropping it never blocks: the
+/// memory is reused only after the work on it.
+pub struct DeviceBuffer<T> {
+    pub(crate) allocation: Arc<Allocation>,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> DeviceBuffer<T> {
+    pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
+        Self { allocation, element: PhantomData }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.allocation.bytes / size_of::<T>()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.allocation.bytes == 0
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> &Device {
+        &self.allocation.device
+    }
+
+    /// Some of the elements. It panics if the range is out of bounds.
+    #[track_caller]
+    pub fn view(&self, range: impl RangeBounds<usize>) -> View<'_, T> {
+        self.as_view().view(range)
+    }
+
+    /// Some of the elements, to write. It panics if the range is out of bounds.
+    #[track_caller]
+    pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> ViewMut<'_, T> {
+        ViewMut(self.view(range))
+    }
+
+    /// The elements before `middle`, and the rest. Work on the two can overlap.
+    #[track_caller]
+    pub fn split_at_mut(&mut self, middle: usize) -> (ViewMut<'_, T>, ViewMut<'_, T>) {
+        self.as_view_mut().split_at(middle)
+    }
+
+    /// Parts of `len` elements. The last may be shorter.
+    #[track_caller]
+    pub fn chunks_mut(&mut self, len: usize) -> impl Iterator<Item = ViewMut<'_, T>> {
+        self.as_view_mut().chunks(len)
+    }
+
+    /// Waits for the work that writes the buffer, on whichever stream, and copies it to the host.
+    #[track_caller]
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.device().stream()?.to_vec(self)
+    }
+
+    /// Shares the memory, for the unchecked calls of [`raw`](crate::raw).
+    pub fn handle(&self) -> Handle {
+        Handle(Arc::clone(&self.allocation))
+    }
+}
+
+impl<T: Pod> DeviceSlice for DeviceBuffer<T> {
+    type Element = T;
+
+    #[inline]
+    fn as_view(&self) -> View<'_, T> {
+        View::new(Region::whole(&self.allocation))
+    }
+}
+
+impl<T: Pod> DeviceSliceMut for DeviceBuffer<T> {
+    #[inline]
+    fn as_view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut(self.as_view())
+    }
+}
+
+impl<T: Pod> fmt::Debug for DeviceBuffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_view().fmt(f)
+    }
+}

@@ -1,0 +1,111 @@
+//! Device and pinned memory, and the typed buffers and views over them.
+
+mod buffer;
+mod pinned;
+pub mod pool;
+mod scalar;
+mod view;
+
+use std::sync::Arc;
+
+use crate::backend::{Address, Space};
+use crate::order::{Access, Keepsake, Touch};
+use crate::{Device, Error, Result};
+
+pub use buffer::DeviceBuffer;
+pub use pinned::{Pinned, PinnedView, PinnedViewMut};
+pub use scalar::DeviceScalar;
+pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
+
+/// Memory with a track. Dropping it never blocks.
+pub struct Allocation {
+    pub device: Device,
+    pub address: Address,
+    /// The bytes that were asked for.
+    pub bytes: usize,
+    track: usize,
+    source: Source,
+}
+
+enum Source {
+    /// With the size of its block. Zero if it is empty.
+    Pool(Space, usize),
+    /// Dropping this releases the memory.
+    Owner(std::sync::Mutex<Option<Keepsake>>),
+}
+
+impl Allocation {
+    /// # Safety
+    /// The memory is valid on `device`, and used by nothing else, while `owner` lives.
+    pub unsafe fn adopt(device: &Device, space: Space, address: Address, bytes: usize, owner: Keepsake) -> Self {
+        let track = device.lock().tracks.open(Default::default(), space == Space::Pinned);
+        Self { device: device.clone(), address, bytes, track, source: Source::Owner(Some(owner).into()) }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut state = self.device.lock();
+        let mut uses = state.tracks.close(self.track);
+        uses.retain(|it| !state.is_retired(it.mark));
+        match &self.source {
+            Source::Pool(_, 0) => {}
+            &Source::Pool(space, bytes) => state.pools[space as usize].give(pool::Block { address: self.address, bytes, uses }),
+            Source::Owner(_) if state.fault.is_some() => std::mem::forget(std::mem::replace(&mut self.source, Source::Pool(Space::Device, 0))),
+            Source::Owner(owner) => {
+                drop(state);
+                let owner = Arc::new(std::sync::Mutex::new(crate::sync::lock(owner).take()));
+                for (pending, owner) in uses.iter().zip(std::iter::repeat(owner)) {
+                    self.device.watch(pending.mark, Box::new(move || drop(owner)));
+                }
+            }
+        }
+    }
+}
+
+/// Bytes of an allocation.
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    pub owner: &'a Arc<Allocation>,
+    pub offset: usize,
+    pub bytes: usize,
+}
+
+impl<'a> Region<'a> {
+    #[inline]
+    pub fn whole(owner: &'a Arc<Allocation>) -> Self {
+        Self { owner, offset: 0, bytes: owner.bytes }
+    }
+
+    #[inline]
+    pub fn address(self) -> Address {
+        self.owner.address + self.offset
+    }
+
+    #[inline]
+    pub fn part(self, offset: usize, bytes: usize) -> Self {
+        assert!(offset <= self.bytes && bytes <= self.bytes - offset);
+        Self { offset: self.offset + offset, bytes, ..self }
+    }
+
+    #[inline]
+    pub fn touch(self, access: Access) -> Touch {
+        Touch { track: self.owner.track, start: self.offset, end: self.offset + self.bytes, access }
+    }
+
+    #[inline]
+    pub fn check_device(self, device: &Device) -> Result<()> {
+        match &self.owner.device {
+            own if own == device => Ok(()),
+            own => Err(Error::invalid(format!("a buffer of one device ({own}) was given to a stream of another ({device}); copy its contents through the host"))),
+        }
+    }
+}
+
+/// The size of `len` elements.
+pub fn bytes_of<T>(len: usize) -> Result<usize> {
+    const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 256, "an element must not be empty, or aligned to more than 256 bytes") };
+    len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize).ok_or_else(|| {
+        Error::new(crate::ErrorKind::OutOfMemory, format!("{len} elements of {} bytes are more than the {} bytes that can be addressed; ask for fewer", size_of::<T>(), isize::MAX))
+    })
+}

@@ -1,0 +1,218 @@
+//! Host memory that the device reads and writes directly.
+//!
+//! The buffer knows its pending work, and every dereference waits for what it conflicts with. So a
+//! leaked `Completion` cannot let the host race with a copy.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, RangeBounds};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use super::pool::Taker;
+use super::view::elements;
+use super::{Allocation, Region, bytes_of};
+use crate::backend::Space;
+use crate::order::Access;
+use crate::{Device, Pod, Result};
+
+/// What the device may still be doing, so that most dereferences take no lock.
+#[derive(Default)]
+pub struct Lent(AtomicU8);
+
+impl Lent {
+    const READING: u8 = 1;
+    const WRITING: u8 = 2;
+
+    fn unknown() -> Self {
+        Self(AtomicU8::new(Self::READING | Self::WRITING))
+    }
+
+    pub fn note(&self, access: Access) {
+        self.0.fetch_or(if access == Access::Read { Self::READING } else { Self::WRITING }, Ordering::Relaxed);
+    }
+
+    /// A write can be lent only through `&mut`, and so cannot start during this.
+    #[inline]
+    #[track_caller]
+    fn settle(&self, region: Region<'_>, access: Access) {
+        let conflicts = if access == Access::Read { Self::WRITING } else { Self::READING | Self::WRITING };
+        if self.0.load(Ordering::Acquire) & conflicts != 0 {
+            // A device that has faulted copies no more.
+            let _ = region.owner.device.wait_to_touch(region.touch(access));
+            self.0.fetch_and(!conflicts, Ordering::Release);
+        }
+    }
+}
+
+/// An array in page-locked host memory, which is copied with no staging. It dereferences to a slice.
+pub struct Pinned<T> {
+    allocation: Arc<Allocation>,
+    pub(crate) lent: Lent,
+    element: PhantomData<fn() -> T>,
+}
+
+/// A borrowed part of a [`Pinned`] buffer. Unlike a slice of it, it is still known to be pinned.
+pub struct PinnedView<'a, T> {
+    region: Region<'a>,
+    pub(crate) lent: Lent,
+    element: PhantomData<&'a [T]>,
+}
+
+/// A part of a [`Pinned`] buffer that can be written.
+pub struct PinnedViewMut<'a, T> {
+    region: Region<'a>,
+    pub(crate) lent: Lent,
+    element: PhantomData<&'a mut [T]>,
+}
+
+impl Device {
+    /// `len` zeros in pinned memory, from a pool.
+    #[track_caller]
+    pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
+        let allocation = self.allocate(Space::Pinned, bytes_of::<T>(len)?, Taker::Host)?;
+        // SAFETY: the memory is ours, and its earlier work has ended.
+        unsafe { (allocation.address as *mut T).write_bytes(0, len) };
+        Ok(Pinned::new(allocation))
+    }
+
+    /// A copy of `values` in pinned memory.
+    #[track_caller]
+    pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<Pinned<T>> {
+        let allocation = self.allocate(Space::Pinned, bytes_of::<T>(values.len())?, Taker::Host)?;
+        // SAFETY: the memory is ours, and its earlier work has ended.
+        unsafe { (allocation.address as *mut T).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        Ok(Pinned::new(allocation))
+    }
+
+    /// Pins `values` where they are. That takes longer than a few copies, so it suits memory that
+    /// lives long. An error hands the vector back through [`take_buffer`](crate::Error::take_buffer).
+    pub fn pin<T: Pod + Send>(&self, mut values: Vec<T>) -> Result<Pinned<T>> {
+        struct Unpin<T>(Device, Vec<T>);
+        impl<T> Drop for Unpin<T> {
+            fn drop(&mut self) {
+                // SAFETY: the vector is freed only after this.
+                let _ = unsafe { self.0.backend().set_pinned(self.1.as_ptr().addr(), None) };
+                self.0.lock().pools[Space::Pinned as usize].held -= size_of_val(&self.1[..]);
+            }
+        }
+        let (address, bytes) = (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
+        if bytes == 0 {
+            return self.pinned(0);
+        }
+        let reserve = || self.lock().pools[Space::Pinned as usize].reserve(bytes);
+        let pinned = if reserve() || self.release_idle(Space::Pinned) && reserve() {
+            // SAFETY: `Unpin` keeps the vector until it has unpinned it.
+            unsafe { self.backend().set_pinned(address, Some(bytes)) }.inspect_err(|_| self.lock().pools[Space::Pinned as usize].held -= bytes)
+        } else {
+            let (used, limit) = (self.stats().pinned_bytes, self.lock().pools[Space::Pinned as usize].limit);
+            Err(self.out_of_memory(Space::Pinned, bytes, used, limit))
+        };
+        match pinned {
+            // SAFETY: the owner holds the vector, which nothing else can reach.
+            Ok(()) => Ok(Pinned::new(Arc::new(unsafe { Allocation::adopt(self, Space::Pinned, address, bytes, Box::new(Unpin(self.clone(), values))) }))),
+            Err(error) => Err(error.returning([Box::new(values) as _])),
+        }
+    }
+}
+
+impl<T: Pod> Pinned<T> {
+    fn new(allocation: Arc<Allocation>) -> Self {
+        Self { allocation, lent: Lent::default(), element: PhantomData }
+    }
+
+    pub(crate) fn region(&self) -> Region<'_> {
+        Region::whole(&self.allocation)
+    }
+}
+
+macro_rules! readable {
+    ($($type:ty),*) => {$(
+        impl<T: Pod> $type {
+            /// The number of elements. It does not wait.
+            pub fn len(&self) -> usize {
+                self.region().bytes / size_of::<T>()
+            }
+
+            /// Whether there are no elements.
+            pub fn is_empty(&self) -> bool {
+                self.region().bytes == 0
+            }
+
+            /// Some of the elements. It panics if the range is out of bounds.
+            #[track_caller]
+            pub fn view(&self, range: impl RangeBounds<usize>) -> PinnedView<'_, T> {
+                self.lent.note(Access::Read);
+                PinnedView { region: elements::<T>(self.region(), range), lent: Lent::unknown(), element: PhantomData }
+            }
+        }
+
+        impl<T: Pod> Deref for $type {
+            type Target = [T];
+
+            #[inline]
+            #[track_caller]
+            fn deref(&self) -> &[T] {
+                self.lent.settle(self.region(), Access::Read);
+                // SAFETY: no copy writes the memory now, and none can start while `self` is borrowed.
+                unsafe { std::slice::from_raw_parts(self.region().address() as *const T, self.len()) }
+            }
+        }
+
+        impl<T: Pod + fmt::Debug> fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self[..].fmt(f)
+            }
+        }
+    )*};
+}
+
+macro_rules! writable {
+    ($($type:ty),*) => {$(
+        impl<T: Pod> $type {
+            /// Some of the elements, to write. It panics if the range is out of bounds.
+            #[track_caller]
+            pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> PinnedViewMut<'_, T> {
+                self.lent = Lent::unknown();
+                PinnedViewMut::new(elements::<T>(self.region(), range))
+            }
+
+            /// The elements before `middle`, and the rest, as views. It panics if `middle` is past
+            /// the end.
+            #[track_caller]
+            pub fn split_at_mut(&mut self, middle: usize) -> (PinnedViewMut<'_, T>, PinnedViewMut<'_, T>) {
+                self.lent = Lent::unknown();
+                (PinnedViewMut::new(elements::<T>(self.region(), ..middle)), PinnedViewMut::new(elements::<T>(self.region(), middle..)))
+            }
+        }
+
+        impl<T: Pod> DerefMut for $type {
+            #[inline]
+            #[track_caller]
+            fn deref_mut(&mut self) -> &mut [T] {
+                self.lent.settle(self.region(), Access::Write);
+                // SAFETY: no copy uses the memory now, and none can start while `self` is borrowed.
+                unsafe { std::slice::from_raw_parts_mut(self.region().address() as *mut T, self.len()) }
+            }
+        }
+    )*};
+}
+
+readable!(Pinned<T>, PinnedView<'_, T>, PinnedViewMut<'_, T>);
+writable!(Pinned<T>, PinnedViewMut<'_, T>);
+
+impl<T> PinnedView<'_, T> {
+    pub(crate) fn region(&self) -> Region<'_> {
+        self.region
+    }
+}
+
+impl<'a, T> PinnedViewMut<'a, T> {
+    fn new(region: Region<'a>) -> Self {
+        Self { region, lent: Lent::unknown(), element: PhantomData }
+    }
+
+    pub(crate) fn region(&self) -> Region<'_> {
+        self.region
+    }
+}

@@ -1,0 +1,248 @@
+//! Ordering: any mix of streams gives the result of running the calls in program order.
+//!
+//! One lock guards all of a device's bookkeeping, so waiting, queueing and recording are one step.
+//! Each stream has a lane, which numbers its work and logs what is in flight. Each allocation has a
+//! track, which remembers the unfinished uses of its bytes. New work waits for the uses on other
+//! lanes that it conflicts with. Failures spread when finished work is retired from the logs.
+
+mod lane;
+mod retire;
+mod track;
+mod wait;
+mod watcher;
+
+use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
+use std::panic::Location;
+use std::sync::{Arc, MutexGuard};
+
+use smallvec::SmallVec;
+
+use crate::backend::{Address, Backend, Operation, RawEvent};
+use crate::memory::pool::Pool;
+use crate::trace::Trace;
+use crate::{Error, ErrorKind, Result, Stats};
+use lane::Entry;
+
+pub use lane::{Lane, LaneKind};
+pub use track::{Access, Touch, Tracks, Uses};
+#[cfg(feature = "testing")]
+pub use track::Use;
+
+/// Every this many pieces of work, a lane learns how far the device has got.
+const CHECKPOINT: u64 = 256;
+
+/// A piece of work: its lane, and its number there, from 1.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Mark {
+    pub lane: usize,
+    pub number: u64,
+}
+
+/// Keeps something alive until it is dropped.
+pub type Keepsake = Box<dyn Send>;
+
+#[derive(Default)]
+pub struct State {
+    pub lanes: Vec<Lane>,
+    pub tracks: Tracks,
+    /// By `Space`.
+    pub pools: [Pool; 2],
+    pub stats: Stats,
+    pub fault: Option<Error>,
+    pub trace: Option<Trace>,
+    pub spare_events: VecDeque<Arc<RawEvent>>,
+    /// What keeps other libraries' streams alive.
+    pub foreign_streams: Vec<Keepsake>,
+    watches: Vec<(Mark, watcher::Callback)>,
+    is_watching: bool,
+    
+    #[cfg(feature = "testing")]
+    pub omitted_wait: Option<crate::testing::Wait>,
+}
+
+/// The locked state of a device.
+pub struct Locked<'a> {
+    state: MutexGuard<'a, State>,
+    pub backend: &'a dyn Backend,
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    #[inline]
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+
+
+/// What to queue.
+pub struct Work<'a> {
+    /// Without one, the work only waits.
+    pub operation: Option<Operation<'a>>,
+    pub touches: &'a [Touch],
+    pub after: Option<Mark>,
+    pub token: Option<Address>,
+    
+    /// A wait for it must not also wait for what is queued later.
+    pub is_precise: bool,
+    /// It is a part of something else, which reports the failure.
+    pub is_silent: bool,
+    pub name: &'static str,
+}
+
+impl<'a> Work<'a> {
+    #[inline]
+    pub fn new(name: &'static str, operation: Option<Operation<'a>>, touches: &'a [Touch]) -> Self {
+        Self { operation, touches, after: None, token: None,  is_precise: false, is_silent: false, name }
+    }
+
+    pub fn precise(self) -> Self {
+        Self { is_precise: true, ..self }
+    }
+
+    pub fn silent(self) -> Self {
+        Self { is_silent: true, ..self }
+    }
+}
+
+impl<'a> Locked<'a> {
+    #[inline]
+    pub fn new(state: MutexGuard<'a, State>, backend: &'a dyn Backend) -> Self {
+        Self { state, backend }
+    }
+
+    /// Latches a fault, which may surface in any call.
+    #[inline]
+    pub fn checked<T>(&mut self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| match error.kind() {
+            ErrorKind::Fault => self.fault.get_or_insert(error).clone(),
+            _ => error,
+        })
+    }
+
+    #[inline]
+    pub fn check_fault(&self) -> Result<()> {
+        self.fault.clone().map_or(Ok(()), |fault| Err(fault.given()))
+    }
+
+    #[inline]
+    pub fn is_retired(&self, mark: Mark) -> bool {
+        mark.number <= self.lanes[mark.lane].retired
+    }
+
+    /// The latest unfinished work on each lane that these touches conflict with.
+    #[inline]
+    pub fn conflicts(&self, touches: &[Touch]) -> SmallVec<[Mark; 4]> {
+        let mut marks = SmallVec::<[Mark; 4]>::new();
+        for touch in touches {
+            for earlier in self.tracks.uses(touch.track).iter().filter(|it| it.conflicts_with(touch) && !self.is_retired(it.mark)) {
+                #[cfg(feature = "testing")]
+                if self.omitted_wait.is_some_and(|wait| wait.covers(earlier, touch)) {
+                    continue;
+                }
+                match marks.iter_mut().find(|mark| mark.lane == earlier.mark.lane) {
+                    Some(mark) => mark.number = mark.number.max(earlier.mark.number),
+                    None => marks.push(earlier.mark),
+                }
+            }
+        }
+        marks
+    }
+
+    /// Queues work after all that it conflicts with.
+    ///
+    /// # Safety
+    /// The touches cover the tracked memory that the operation uses, and all else that it names
+    /// stays valid until it has ended.
+    #[inline]
+    pub unsafe fn enqueue(&mut self, lane: usize, mut work: Work<'_>) -> Result<Mark> {
+        self.check_fault()?;
+        // SAFETY: the caller promises it.
+        let queued = unsafe { self.try_enqueue(lane, &mut work) };
+        
+        self.checked(queued)
+    }
+
+    #[inline]
+    unsafe fn try_enqueue(&mut self, lane: usize, work: &mut Work<'_>) -> Result<Mark> {
+        let last = Mark { lane, number: self.lanes[lane].last };
+        if last.number % CHECKPOINT == CHECKPOINT - 1 {
+            self.event_after(last)?;
+            self.poll_events(lane)?;
+        } else if self.lanes[lane].owes_event && !self.is_retired(last) {
+            self.event_after(last)?;
+        }
+        let conflicts = self.conflicts(work.touches);
+        for mark in conflicts.into_iter().chain(work.after).filter(|mark| mark.lane != lane) {
+            self.order_after(lane, mark)?;
+        }
+        let (backend, state) = (self.backend, &mut **self);
+        let raw = state.lanes[lane].raw;
+        let mut submit = || match work.operation.take() {
+            // SAFETY: the waits above keep other work off the memory, and the caller promises the rest.
+            Some(operation) => unsafe { backend.submit(raw, operation, work.token) },
+            None => Ok(None),
+        };
+        let (ticket, span) = match &mut state.trace {
+            None => (submit()?, None),
+            Some(trace) => trace.timed(backend, raw, work.name, submit).map(|(ticket, span)| (ticket, Some(span)))?,
+        };
+
+        let mark = Mark { lane, number: last.number + 1 };
+        work.touches.iter().for_each(|touch| state.tracks.note(touch, mark, &state.lanes));
+        let own = &mut state.lanes[lane];
+        let waits = std::mem::take(&mut own.waits);
+        own.log.push_back(Entry { ticket, touches: SmallVec::from_slice(work.touches), waits, span, is_silent: work.is_silent, is_abandoned: false });
+        (own.last, own.owes_event) = (mark.number, work.is_precise);
+        Ok(mark)
+    }
+
+    fn order_after(&mut self, lane: usize, mark: Mark) -> Result<()> {
+        if self.is_retired(mark) || self.lanes[lane].has_waited_for.get(mark.lane).is_some_and(|&number| number >= mark.number) {
+            return Ok(());
+        }
+        let (number, event) = self.event_after(mark)?;
+        self.backend.order_after(self.lanes[lane].raw, *event)?;
+        self.stats.stream_waits += 1;
+        let own = &mut self.lanes[lane];
+        own.has_waited_for.resize(own.has_waited_for.len().max(mark.lane + 1), 0);
+        own.has_waited_for[mark.lane] = number;
+        own.waits.push(Mark { number, ..mark });
+        Ok(())
+    }
+
+    /// The first event that follows `mark`, which is recorded now if there is none, and the last
+    /// work that it follows.
+    fn event_after(&mut self, mark: Mark) -> Result<(u64, Arc<RawEvent>)> {
+        let lane = &self.lanes[mark.lane];
+        if let Some(known) = lane.events.get(lane.events.partition_point(|&(number, _)| number < mark.number)) {
+            return Ok(known.clone());
+        }
+        // A thread may still be waiting for an event that has been retired.
+        let spare = self.spare_events.pop_front_if(|event| Arc::strong_count(event) == 1);
+        let event = spare.map_or_else(|| self.backend.new_event(false).map(Arc::new), Ok)?;
+        self.backend.record(*event, self.lanes[mark.lane].raw)?;
+        let lane = &mut self.lanes[mark.lane];
+        lane.events.push_back((lane.last, Arc::clone(&event)));
+        Ok((lane.last, event))
+    }
+
+    /// Queues a wait for nothing but `after`, so that there is a mark to wait for.
+    pub fn enqueue_marker(&mut self, lane: usize, after: Option<Mark>) -> Result<Mark> {
+        // SAFETY: there is no operation.
+        unsafe { self.enqueue(lane, Work { after, ..Work::new("wait", None, &[]).precise() }) }
+    }
+}
+
+/// Where the host blocks, for the timeline.
+pub type Site = &'static Location<'static>;

@@ -1,0 +1,35 @@
+//! Planted faults, for warplend's own tests. None of this is stable.
+
+use crate::order::{Access, Touch, Use};
+use crate::{Device, Error, ErrorKind};
+
+/// A kind of wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    ReadAfterWrite,
+    WriteAfterRead,
+    WriteAfterWrite,
+    /// Of any kind, for the work of the memory's last owner.
+    Reuse,
+}
+
+impl Wait {
+    pub(crate) fn covers(self, earlier: &Use, later: &Touch) -> bool {
+        self == match (earlier.is_inherited, earlier.writes, later.access) {
+            (true, ..) => Self::Reuse,
+            (_, _, Access::Read) => Self::ReadAfterWrite,
+            (_, false, _) => Self::WriteAfterRead,
+            (_, true, _) => Self::WriteAfterWrite,
+        }
+    }
+}
+
+/// # Safety
+/// Work will race, so it must not trust its data.
+pub unsafe fn omit_wait(device: &Device, wait: Wait) {
+    device.lock().omitted_wait = Some(wait);
+}
+
+pub fn inject_fault(device: &Device) {
+    device.lock().fault = Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
+}

@@ -1,0 +1,174 @@
+//! The kinds of host memory that a copy or a launch can be given.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+
+use crate::backend::Address;
+use crate::memory::Allocation;
+use crate::order::Access;
+use crate::sync::lock;
+use crate::{Completion, Error, Pinned, PinnedView, PinnedViewMut, Pod};
+
+/// A buffer that the runtime owns until its work has ended, or that it hands back.
+pub type Custody = Arc<Mutex<Option<Box<dyn Any + Send>>>>;
+
+/// Host memory, whatever its type: `rows` runs of `row_bytes` bytes, `pitch` apart.
+#[derive(Clone)]
+pub struct Host {
+    pub address: Address,
+    pub row_bytes: usize,
+    pub pitch: usize,
+    pub rows: usize,
+    /// The allocation that it lies in, if it is pinned.
+    pub pinned: Option<Arc<Allocation>>,
+    /// The buffer, if it is not borrowed.
+    pub custody: Option<Custody>,
+}
+
+impl Host {
+    fn new<T>(start: *const T, len: usize) -> Self {
+        let bytes = len * size_of::<T>();
+        Self { address: start.expose_provenance(), row_bytes: bytes, pitch: bytes, rows: 1, pinned: None, custody: None }
+    }
+
+    pub fn of<T>(values: &[T]) -> Self {
+        Self::new(values.as_ptr(), values.len())
+    }
+
+    pub fn of_mut<T>(values: &mut [T]) -> Self {
+        Self::new(values.as_mut_ptr(), values.len())
+    }
+
+    fn owning(self, buffer: impl Any + Send) -> Self {
+        Self { custody: Some(Arc::new(Mutex::new(Some(Box::new(buffer))))), ..self }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.row_bytes * self.rows
+    }
+
+    /// The buffer of a call that has queued nothing.
+    pub fn take_back(&self) -> Option<Box<dyn Any + Send>> {
+        // A queued copy holds the custody too.
+        lock(self.custody.as_ref().filter(|custody| Arc::strong_count(custody) == 1)?).take()
+    }
+
+    /// Splits the bytes from `offset` on, counted as if the rows were packed, at the ends of rows.
+    /// Gives each piece's address, its distance from `offset`, and its size.
+    pub fn pieces(&self, offset: usize, bytes: usize) -> impl Iterator<Item = (Address, usize, usize)> {
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            (done < bytes).then(|| {
+                let (row, column) = ((offset + done) / self.row_bytes, (offset + done) % self.row_bytes);
+                let piece = (self.address + row * self.pitch + column, done, (self.row_bytes - column).min(bytes - done));
+                done += piece.2;
+                piece
+            })
+        })
+    }
+}
+
+pub trait Lend<'h, T>: Sized {
+    fn element_count(&self) -> usize;
+
+    /// A borrow's memory stays valid for `'h`.
+    fn lend(self) -> Host;
+
+    /// Adds an owned buffer to the error of a call that cannot use it.
+    fn refuse(self, error: Error) -> Error {
+        error.returning(self.lend().take_back())
+    }
+}
+
+/// Host memory that can be uploaded: a `&` of a slice, array, `Vec`, `Box<[T]>` or [`Pinned`] or one
+/// of its views, or an owned `Vec`, `Box<[T]>`, `Arc<[T]>` or `Pinned`. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not host memory with elements of type `{T}`", note = "pass `&values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`")]
+pub trait HostSource<'h, T>: Lend<'h, T> {
+    /// What `wait` gives: an owned buffer, or else `()`.
+    type Returned: Returned;
+}
+
+/// Host memory that can be downloaded into: a `&mut` of a slice, array, `Vec`, `Box<[T]>` or
+/// [`Pinned`] or its view, or an owned `Vec`, `Box<[T]>` or `Pinned`. The trait is sealed.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not writable host memory with elements of type `{T}`", note = "pass `&mut values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`")]
+pub trait HostTarget<'h, T>: Lend<'h, T> {
+    /// What `wait` gives: an owned buffer, or else `()`.
+    type Returned: Returned;
+}
+
+pub trait Returned: Any + Send + Sized {
+    fn after(done: Completion<'_>, custody: Option<Custody>) -> Completion<'_, Self> {
+        done.map(move |()| {
+            let buffer = custody.and_then(|custody| lock(&custody).take()?.downcast().ok());
+            *buffer.expect("an owned buffer stays in custody until it is handed back")
+        })
+    }
+}
+
+impl Returned for () {
+    fn after(done: Completion<'_>, _: Option<Custody>) -> Completion<'_> {
+        done.giving(())
+    }
+}
+
+/// Implements the traits of host memory, and with them those of a kernel's arguments.
+macro_rules! host_memory {
+    ($([$($generics:tt)*] $type:ty: $($role:ident)+ -> $returned:ty = |$this:pat_param| $lend:expr;)*) => {$(
+        impl<'h, $($generics)*> Lend<'h, T> for $type where T: Pod + Send + Sync {
+            fn element_count(&self) -> usize {
+                self.len()
+            }
+
+            fn lend(self) -> Host {
+                let $this = self;
+                $lend
+            }
+        }
+        host_memory!(@roles [$($generics)*] $type, $returned, $($role)+);
+    )*};
+    (@roles $generics:tt $type:ty, $returned:ty, $($role:ident)+) => { $(host_memory!(@$role $generics $type, $returned);)+ };
+    (@source [$($generics:tt)*] $type:ty, $returned:ty) => {
+        impl<'h, $($generics)*> HostSource<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
+        crate::launch::host_input!([$($generics)*] $type);
+    };
+    (@target [$($generics:tt)*] $type:ty, $returned:ty) => {
+        impl<'h, $($generics)*> HostTarget<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
+    };
+    (@output [$($generics:tt)*] $type:ty, $returned:ty) => { crate::launch::host_output!([$($generics)*] $type); };
+    (@owned $generics:tt $type:ty, $returned:ty) => { impl<T: Pod + Send + Sync> Returned for $type {} };
+}
+
+macro_rules! pinned {
+    ($buffer:expr, $access:ident) => {{
+        $buffer.lent.note(Access::$access);
+        let region = $buffer.region();
+        Host { pinned: Some(Arc::clone(region.owner)), ..Host::new(region.address() as *const u8, region.bytes) }
+    }};
+}
+
+host_memory! {
+    ['a: 'h, T] &'a [T]: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a &[T]: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a &mut [T]: source -> () = |values| Host::of(values);
+    ['a: 'h, T, const N: usize] &'a [T; N]: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a Vec<T>: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a &Vec<T>: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a Box<[T]>: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a Arc<[T]>: source -> () = |values| Host::of(values);
+    ['a: 'h, T] &'a mut [T]: source target output -> () = |values| Host::of_mut(values);
+    ['a: 'h, T] &'a mut &mut [T]: target output -> () = |values| Host::of_mut(values);
+    ['a: 'h, T, const N: usize] &'a mut [T; N]: target output -> () = |values| Host::of_mut(values);
+    ['a: 'h, T] &'a mut Vec<T>: source target output -> () = |values| Host::of_mut(values);
+    ['a: 'h, T] &'a mut Box<[T]>: target output -> () = |values| Host::of_mut(values);
+    ['a: 'h, T] &'a Pinned<T>: source -> () = |buffer| pinned!(buffer, Read);
+    ['a: 'h, T] &'a PinnedView<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
+    ['a: 'h, T] PinnedView<'a, T>: source -> () = |buffer| pinned!(buffer, Read);
+    ['a: 'h, T] &'a PinnedViewMut<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
+    ['a: 'h, T] &'a mut Pinned<T>: target output -> () = |buffer| pinned!(buffer, Write);
+    ['a: 'h, T] &'a mut PinnedViewMut<'_, T>: target output -> () = |buffer| pinned!(buffer, Write);
+    ['a: 'h, T] PinnedViewMut<'a, T>: target -> () = |buffer| pinned!(buffer, Write);
+    [T] Vec<T>: source target owned -> Self = |mut values| Host::of_mut(&mut values).owning(values);
+    [T] Box<[T]>: source target owned -> Self = |mut values| Host::of_mut(&mut values).owning(values);
+    [T] Arc<[T]>: source owned -> Self = |values| Host::of(&values).owning(values);
+    [T] Pinned<T>: source target owned -> Self = |buffer| pinned!(buffer, Write).owning(buffer);
+}

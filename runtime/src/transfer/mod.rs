@@ -1,0 +1,111 @@
+//! Copies between the host and the device.
+//!
+//! Pinned memory is copied directly. Plain memory goes through pinned staging: by the calling
+//! thread and its helpers if it is borrowed, and in the background if it is owned or in a scope.
+
+mod background;
+mod download;
+pub mod host;
+mod pipeline;
+mod rectangle;
+mod staging;
+mod upload;
+
+use std::sync::Arc;
+
+use crate::backend::Transfer;
+use crate::memory::Region;
+use crate::order::Mark;
+use crate::queue::{Mode, Target};
+use crate::{Completion, Error, Pod, Result, View};
+use host::{Host, Returned};
+
+pub use download::{Delivery, Receipt, download_now, start_download};
+pub use host::{HostSource, HostTarget};
+pub use pipeline::Pipeline;
+pub use rectangle::Rectangle;
+pub use staging::can_work_in_place;
+pub use upload::start_upload;
+
+pub fn check_lengths(from: usize, to: usize) -> Result<()> {
+    if from == to {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("cannot copy {from} elements into {to}: the lengths must be equal; take a slice or a view of the longer one")))
+}
+
+/// Checks a copy, and cuts `host` down to its rectangle. For one, it gives the copy on the device
+/// that packs or unpacks it, from or to address zero.
+fn prepare<T: Pod>(target: Target<'_>, host: &mut Host, device: Region<'_>, rectangle: Option<Rectangle>, is_upload: bool) -> Result<Option<Transfer>> {
+    crate::expr::held::release();
+    device.check_device(target.stream.device())?;
+    host.pinned.iter().try_for_each(|pinned| Region::whole(pinned).check_device(target.stream.device()))?;
+    let mut ends = [(host.address, host.bytes()), (device.address(), device.bytes)];
+    ends.rotate_left(usize::from(!is_upload));
+    let Some(rectangle) = rectangle else {
+        return check_lengths(ends[0].1 / size_of::<T>(), ends[1].1 / size_of::<T>()).map(|()| None);
+    };
+    let mut transfer = rectangle.transfer::<T>(ends[0], ends[1])?;
+    let own = if is_upload { &mut transfer.from } else { &mut transfer.to };
+    (host.row_bytes, host.pitch, host.rows) = (transfer.bytes, own.1, transfer.rows);
+    *own = (0, transfer.bytes);
+    Ok(Some(transfer))
+}
+
+#[track_caller]
+pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(target: Target<'_>, from: S, to: View<'_, T>, rectangle: Option<Rectangle>) -> Result<Completion<'h, S::Returned>> {
+    let mut host = from.lend();
+    let mut start = || -> Result<Option<Mark>> {
+        let unpack = prepare::<T>(target, &mut host, to.region, rectangle, true)?;
+        // SAFETY: a borrow lasts for this call, and in a scope until that ends.
+        let upload = |region| unsafe { start_upload(target, &host, region) };
+        match unpack {
+            _ if host.bytes() == 0 => Ok(None),
+            None => upload(to.region).map(Some),
+            Some(transfer) => {
+                let packed = target.allocate(host.bytes())?;
+                upload(Region::whole(&packed))?;
+                target.copy(Region::whole(&packed), to.region, Transfer { from: (packed.address, transfer.bytes), ..transfer })
+            }
+        }
+    };
+    match start() {
+        Ok(mark) => Ok(Returned::after(Completion::new(target.stream, mark), host.custody)),
+        Err(error) => Err(error.returning(host.take_back())),
+    }
+}
+
+#[track_caller]
+pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(target: Target<'_>, from: View<'_, T>, to: D, rectangle: Option<Rectangle>) -> Result<Completion<'h, D::Returned>> {
+    let mut host = to.lend();
+    let mut start = || -> Result<Option<Receipt>> {
+        let pack = prepare::<T>(target, &mut host, from.region, rectangle, false)?;
+        // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
+        let download = |region, is_private| unsafe { start_download(target, region, is_private, &host) }.map(Some);
+        match pack {
+            _ if host.bytes() == 0 => Ok(None),
+            None => download(from.region, false),
+            Some(transfer) => {
+                let packed = target.allocate(host.bytes())?;
+                target.copy(from.region, Region::whole(&packed), Transfer { to: (packed.address, transfer.bytes), ..transfer })?;
+                download(Region::whole(&packed), true)
+            }
+        }
+    };
+    let done = match start() {
+        Ok(Some(receipt)) => complete(target, receipt.mark, vec![receipt], host.custody.is_none()),
+        Ok(None) => Completion::new(target.stream, None),
+        Err(error) => return Err(error.returning(host.take_back())),
+    };
+    Ok(Returned::after(done, host.custody))
+}
+
+/// The completion of work, with the downloads that belong to it.
+#[track_caller]
+pub fn complete<'h>(target: Target<'_>, mark: Mark, receipts: Vec<Receipt>, is_borrowed: bool) -> Completion<'h> {
+    let delivery = Arc::new(Delivery::new(target.stream, mark, receipts));
+    if let (Mode::Scoped(loans), true) = (target.mode, is_borrowed) {
+        loans.add(Arc::clone(&delivery));
+    }
+    Completion::new(target.stream, Some(mark)).delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
+}

@@ -1,0 +1,151 @@
+//! The pieces that staged copies are made of.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::host::Host;
+use crate::backend::cpu::Cpu;
+use crate::backend::{Address, Operation, Space, Step, Transfer};
+use crate::memory::pool::Taker;
+use crate::memory::{Allocation, Region};
+use crate::order::{Access, Mark, Touch, Work};
+use crate::{Error, Result, Stream, helpers};
+
+/// Up to here, one thread copies faster than it could wake another.
+pub const SMALL: usize = 256 << 10;
+/// Large enough to keep the bus busy, and small enough to stay in the caches.
+pub const LARGEST_CHUNK: usize = 4 << 20;
+/// More threads than this gain nothing on a PCIe 5 bus.
+pub const THREADS: usize = 14;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        if self == Self::Up { "upload" } else { "download" }
+    }
+
+    /// What it does to the host's side and to the device's.
+    fn accesses(self) -> [Access; 2] {
+        if self == Self::Up { [Access::Read, Access::Overwrite] } else { [Access::Overwrite, Access::Read] }
+    }
+
+    fn transfer(self, host: (Address, usize), device: Address, bytes: usize, rows: usize) -> Step {
+        let (to, from) = if self == Self::Up { ((device, bytes), host) } else { (host, (device, bytes)) };
+        Step::Copy(Transfer { to, from, bytes, rows })
+    }
+}
+
+thread_local! {
+    static IS_ALONE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Runs `copy` in the largest chunks, for a thread whose helpers are all busy.
+pub fn alone<R>(copy: impl FnOnce() -> R) -> R {
+    let outer = IS_ALONE.replace(true);
+    let result = copy();
+    IS_ALONE.set(outer);
+    result
+}
+
+pub fn chunk_bytes(total: usize) -> usize {
+    if IS_ALONE.get() { total.min(LARGEST_CHUNK) } else if total <= SMALL { total } else { (total / 16).next_power_of_two().clamp(SMALL / 2, LARGEST_CHUNK) }
+}
+
+/// Pinned memory that the host may use now, if there is any to be had.
+pub fn try_block(stream: &Stream, bytes: usize) -> Result<Option<Arc<Allocation>>> {
+    stream.device().try_allocate(Space::Pinned, bytes, Taker::Host)
+}
+
+/// Copies between `host`, from `offset` on, and packed memory at `staged`.
+///
+/// # Safety
+/// Both are valid, and nothing else uses them.
+pub unsafe fn move_bytes(direction: Direction, host: &Host, offset: usize, staged: Address, bytes: usize) {
+    for (address, done, bytes) in host.pieces(offset, bytes) {
+        let (to, from) = if direction == Direction::Up { (staged + done, address) } else { (address, staged + done) };
+        // SAFETY: the caller promises both.
+        unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) };
+    }
+}
+
+/// Deals the chunks of `total` bytes out to several threads. Each calls `worker` with a source of
+/// offsets and sizes, which dries up after the first error.
+pub fn in_chunks(total: usize, chunk: usize, worker: impl Fn(&dyn Fn() -> Option<(usize, usize)>) -> Result<()> + Sync) -> Result<()> {
+    let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
+    let claim = || {
+        let offset = next.fetch_add(chunk, Ordering::Relaxed);
+        (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
+    };
+    helpers::fan_out(total.div_ceil(chunk).min(THREADS), &|| _ = worker(&claim).map_err(|error| failure.set(error)));
+    failure.into_inner().map_or(Ok(()), |error| Err(error.given()))
+}
+
+/// Queues a copy between a staging block and the device.
+pub fn queue_block(stream: &Stream, direction: Direction, block: Region<'_>, device: Region<'_>, is_silent: bool) -> Result<Mark> {
+    let ([own, other], block) = (direction.accesses(), block.part(0, device.bytes));
+    let mut step = direction.transfer((block.address(), device.bytes), device.address(), device.bytes, 1);
+    let touches = [block.touch(own), device.touch(other)];
+    // SAFETY: the copy uses these two regions.
+    unsafe { stream.enqueue(Work { is_silent, ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches).precise() }) }
+}
+
+/// Queues a copy between the user's pinned memory and the device.
+pub fn queue_pinned(stream: &Stream, direction: Direction, host: &Host, pinned: &Arc<Allocation>, device: Region<'_>) -> Result<Mark> {
+    let [own, other] = direction.accesses();
+    let span = Region::whole(pinned).part(host.address - pinned.address, (host.rows - 1) * host.pitch + host.row_bytes);
+    let mut step = direction.transfer((host.address, host.pitch), device.address(), host.row_bytes, host.rows);
+    // SAFETY: the copy uses these two regions.
+    unsafe { stream.enqueue(Work::new(direction.name(), Some(Operation::Step(&mut step)), &[span.touch(own), device.touch(other)]).precise()) }
+}
+
+/// Queues a mark that follows the work on a region, and that fails if the region is poisoned.
+pub fn queue_check(stream: &Stream, region: Region<'_>) -> Result<Mark> {
+    // SAFETY: there is no operation.
+    unsafe { stream.enqueue(Work::new("wait", None, &[region.touch(Access::Read)]).precise()) }
+}
+
+/// Whether work on borrowed memory can run where that is, inside the call, without waiting for
+/// other work. Only the CPU can do so.
+pub fn can_work_in_place(stream: &Stream, touches: &[Touch]) -> bool {
+    if stream.is_inline() || stream.device().backend_as::<Cpu>().is_none_or(Cpu::is_checked) {
+        return stream.is_inline();
+    }
+    let mut state = stream.device().lock();
+    let mut earlier = state.conflicts(touches);
+    earlier.push(state.end_of(stream.lane()));
+    earlier.into_iter().all(|mark| state.is_done(mark))
+}
+
+/// Copies between `host`, from `offset` on, and the device with no staging, and waits for that.
+/// A download of poisoned bytes gives their error.
+///
+/// # Safety
+/// The host's memory is valid during the call, and nothing else uses it.
+#[track_caller]
+pub unsafe fn copy_unstaged(stream: &Stream, direction: Direction, host: &Host, offset: usize, region: Region<'_>) -> Result<Mark> {
+    let (device, access) = (stream.device(), direction.accesses()[1]);
+    if device.is_gpu() {
+        // The driver may block in a copy of pageable memory, which it must not do under the lock.
+        device.wait_to_touch(region.touch(access))?;
+        device.wait_for(stream.end()?)?;
+    }
+    let mut last = Ok(stream.end()?);
+    for (address, done, bytes) in host.pieces(offset, region.bytes) {
+        let part = region.part(done, bytes);
+        let mut step = direction.transfer((address, bytes), part.address(), bytes, 1);
+        // SAFETY: the copy is waited for below, within the caller's promise.
+        last = last.and_then(|_| unsafe { stream.enqueue(Work::new(direction.name(), Some(Operation::Step(&mut step)), &[part.touch(access)]).silent()) });
+    }
+    let checked = last.and_then(|_| queue_check(stream, region));
+    let end = device.lock().end_of(stream.lane());
+    device.wait_for(end).and(checked)
+}
+
+pub fn count_unstaged(stream: &Stream) {
+    stream.device().lock().stats.unstaged_copies += 1;
+}

@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# Runs a bundle made by `cargo xtask bundle`.
+set -u
+
+usage() {
+    cat <<'END'
+usage: run.sh [STEP[:FILTER[,FILTER]...]]...
+
+The steps, all of them by default:
+  tests                            every test, also those that need a GPU
+  memcheck, racecheck, synccheck   the tests under compute-sanitizer
+  examples                         each example, with no arguments
+  benchmarks                       warplend-bench; its baselines need nvcc
+A filter chooses tests, examples or benchmarks by a part of their name.
+
+The environment:
+  LIMIT              the seconds that each program may take (300)
+  SKIP               parts of the names of tests to leave out, separated by spaces
+  OUT                a folder for what the examples write, and for benchmarks.json (./output)
+  WARPLEND_DEVICE    the device (cuda)
+  WARPLEND_MATRICES  a folder of Matrix Market files; without it, their tests are left out
+END
+}
+
+bundle=$(cd "$(dirname "$0")" && pwd)
+export WARPLEND_DEVICE=${WARPLEND_DEVICE:-cuda}
+out=${OUT:-output}
+summary=()
+status=0
+
+# Runs a command under the time limit, and notes how it ended.
+attempt() {
+    local label=$1 start=$SECONDS verdict
+    shift
+    echo "=== $label" >&2
+    timeout --kill-after=5 "${LIMIT:-300}" "$@"
+    case $? in
+        0) verdict=ok ;;
+        124) verdict="TIMED OUT" status=1 ;;
+        *) verdict=FAILED status=1 ;;
+    esac
+    summary+=("$(printf '%-10s %4d s  %s' "$verdict" $((SECONDS - start)) "$label")")
+}
+
+# Runs the test programs, under the command that follows the label and the names to skip.
+run_tests() {
+    local label=$1 skipped="$2 ${SKIP:-}" options=(--include-ignored --quiet) name program
+    shift 2
+    [ -n "${WARPLEND_MATRICES:-}" ] || skipped+=" matrices"
+    for name in $skipped; do options+=(--skip "$name"); done
+    for program in "$bundle"/tests/*; do
+        if "$program" --list "${options[@]}" "${filters[@]}" | grep -q ': test$'; then
+            attempt "$label ${program##*/}" "$@" "$program" "${options[@]}" "${filters[@]}"
+        fi
+    done
+}
+
+# Tests cause device faults, in child processes, and driver errors on purpose.
+run_sanitizer() {
+    run_tests "$1" "soak exhaustive" compute-sanitizer --tool "$1" --error-exitcode 1 \
+        --target-processes application-only --report-api-errors no
+}
+
+run_examples() {
+    local program filter
+    for program in "$bundle"/examples/*; do
+        for filter in "${filters[@]:-}"; do
+            if [[ ${program##*/} == *"$filter"* ]]; then
+                attempt "example ${program##*/}" env --chdir="$out" "$program"
+                break
+            fi
+        done
+    done
+}
+
+run_benchmarks() {
+    local program=$bundle/benchmarks/warplend-bench
+    attempt baselines "$program" --prepare "${filters[@]}"
+    attempt benchmarks "$program" --json "${filters[@]}" >"$out/benchmarks.json"
+    cat "$out/benchmarks.json"
+}
+
+[ $# -gt 0 ] || set -- tests memcheck racecheck synccheck examples benchmarks
+for request in "$@"; do
+    IFS=:, read -r step _ <<<"$request"
+    filters=()
+    [[ $request != *:* ]] || IFS=, read -ra filters <<<"${request#*:}"
+    attempts=${#summary[@]}
+    case $step in
+        tests) run_tests tests "" ;;
+        memcheck | racecheck | synccheck) run_sanitizer "$step" ;;
+        examples | benchmarks) mkdir -p "$out" && "run_$step" ;;
+        -h | --help) usage && exit ;;
+        *) usage >&2 && exit 2 ;;
+    esac
+    if [ ${#summary[@]} -eq "$attempts" ]; then
+        summary+=("NO MATCH           $request")
+        status=1
+    fi
+done
+printf '%s\n' "=== summary" "${summary[@]}"
+exit $status
