@@ -1,7 +1,5 @@
 //! Vectors, sparse solvers, reductions and matrix products, written in warplend.
 
-pub mod dense;
-pub mod sparse;
 mod vector;
 
-pub use vector::*;
+pub use vector::{Fusion, Real, Vector, VectorQueue, fuse};

@@ -28,7 +28,7 @@ use syn::parse_macro_input;
 /// | `Shared<[T]>` | a length |
 /// | `Arena` | a number of bytes |
 /// | `Name<'_>`, which derives [`Arguments`] | a `NameArgs` |
-/// | `*const T`, `*mut T` (in an `unsafe fn`) | a device address, or a buffer as for `&[T]` and `Disjoint<T>` |
+/// | `*const T`, `*mut T` (in an `unsafe fn`) | a buffer, as for `&[T]` and `Disjoint<T>` |
 ///
 /// Warplend's own types are recognised by these names, so do not rename them.
 ///

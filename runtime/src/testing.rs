@@ -9,17 +9,17 @@ pub enum Wait {
     ReadAfterWrite,
     WriteAfterRead,
     WriteAfterWrite,
-    /// Of any kind, for the work of the memory's last owner.
+    /// That of released memory's next owner.
     Reuse,
+    
 }
 
 impl Wait {
     pub(crate) fn covers(self, earlier: &Use, later: &Touch) -> bool {
-        self == match (earlier.is_inherited, earlier.writes, later.access) {
-            (true, ..) => Self::Reuse,
-            (_, _, Access::Read) => Self::ReadAfterWrite,
-            (_, false, _) => Self::WriteAfterRead,
-            (_, true, _) => Self::WriteAfterWrite,
+        self == match (earlier.writes, later.access) {
+            (_, Access::Read) => Self::ReadAfterWrite,
+            (false, _) => Self::WriteAfterRead,
+            (true, _) => Self::WriteAfterWrite,
         }
     }
 }

@@ -1,5 +1,1 @@
-//! Outside crates, built with cargo. These need Rust, so a bundle leaves them out.
-
-mod packages;
-mod sources;
-mod toolchain;
+//! Builds.

@@ -1,9 +1,12 @@
-//! What can be written in a kernel.
+//! What kernels can do, on the device that `WARPLEND_DEVICE` names.
 
+mod checker;
 mod cooperation;
 mod corpus;
+mod dependencies;
+mod disjoint;
 mod floats;
-mod hardware;
+mod helpers;
+mod panics;
 mod parameters;
-mod rust;
-mod traps;
+mod ptx;

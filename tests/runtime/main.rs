@@ -1,9 +1,13 @@
-//! Devices, memory, ordering and scheduling.
+//! Devices, memory, ordering and completions, on the device that `WARPLEND_DEVICE` names.
 
+mod asynchrony;
+mod cancellation;
 mod expressions;
 mod graphs;
-mod interop;
-mod memory;
+mod host_memory;
+mod kernels;
 mod ordering;
-mod runner;
+mod pools;
+mod programs;
 mod setup;
+mod transfers;

@@ -108,9 +108,7 @@ fn run_all(chosen: &[Chosen], json: bool) -> Result<()> {
     }
     let mut failed = Vec::new();
     for &(group, benchmark) in chosen {
-        let context = Context { group };
-        let outcome =
-            (benchmark.run)(&context).and_then(|cases| print(benchmark.name, "", &cases, json));
+        let outcome = Context::new(group, benchmark).and_then(|context| print(benchmark.name, context.device.name(), &(benchmark.run)(&context)?, json));
         if let Err(error) = outcome {
             eprintln!("{}: {error}", benchmark.name);
             failed.push(benchmark.name);

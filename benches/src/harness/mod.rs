@@ -1,11 +1,17 @@
 //! What all benchmarks share: the registry, the command line, timing, data and CUDA C++ baselines.
-#![allow(dead_code, unused_imports)]
+
 
 mod baseline;
 mod command;
 mod comparison;
 pub mod data;
 mod timing;
+
+use std::ffi::{c_int, c_void};
+use std::time::Duration;
+
+use warplend::raw::{self, Access, Handle};
+use warplend::{Device, Stream};
 
 pub use baseline::{Baselines, CudaSource, check_status};
 pub use command::main;
@@ -49,9 +55,48 @@ impl Benchmark {
 /// What a benchmark runs on.
 pub struct Context {
     group: &'static Group,
+    pub device: Device,
+    pub stream: Stream,
 }
 
 impl Context {
+    fn new(group: &'static Group, benchmark: &Benchmark) -> Result<Self> {
+        let device = if benchmark.needs_gpu { Device::auto()? } else { Device::cpu() };
+        ensure!(device.is_gpu() == benchmark.needs_gpu, "it needs a GPU: {}", device.why_cpu().unwrap_or_default());
+        device.trim();
+        Ok(Self { group, stream: device.stream()?, device })
+    }
+
+    /// The device's time for one of `repeats` rounds of what `queue` puts on the stream.
+    pub fn time<T>(&self, repeats: u32, mut queue: impl FnMut() -> Result<T>) -> Result<Duration> {
+        // The first round keeps the device busy while the host queues the others.
+        queue()?;
+        let start = self.stream.event()?;
+        (0..repeats).try_for_each(|_| queue().map(drop))?;
+        let elapsed = self.stream.event()?.since(&start)?;
+        self.stream.synchronize()?;
+        Ok(elapsed / repeats)
+    }
+
+    /// Queues a baseline, which gets the stream and the buffers' addresses, and gives a status.
+    pub fn foreign<const N: usize>(&self, buffers: [Handle; N], queue: impl FnOnce(*mut c_void, [u64; N]) -> c_int) -> Result<()> {
+        let (uses, mut status) = (buffers.each_ref().map(|buffer| (buffer, Access::Write)), 0);
+        let run = |cuda: raw::CudaStream| {
+            status = queue(cuda.stream, buffers.each_ref().map(Handle::address));
+            Ok(())
+        };
+        // SAFETY: a baseline uses only the stream and the buffers that it is given.
+        unsafe { raw::with_cuda(&self.stream, &uses, run) }?;
+        check_status(status)
+    }
+
+    /// Queues the group's CUDA C++ function `int name(cudaStream_t, void *const *buffers, size_t n)`.
+    pub fn baseline<const N: usize>(&self, name: &str) -> Result<impl Fn([Handle; N], usize) -> Result<()>> {
+        // SAFETY: that is the signature of every baseline that is looked up this way.
+        let function: unsafe extern "C" fn(*mut c_void, *const u64, usize) -> c_int = unsafe { self.baselines()?.function(name) }?;
+        // SAFETY: each benchmark passes the buffers and the size that its baseline expects.
+        Ok(move |buffers, n| self.foreign(buffers, |stream, addresses| unsafe { function(stream, addresses.as_ptr(), n) }))
+    }
     /// The group's CUDA C++ baselines, built on first use.
     pub fn baselines(&self) -> Result<Baselines> {
         let source = self

@@ -48,6 +48,8 @@ impl Drop for Allocation {
         let mut state = self.device.lock();
         let mut uses = state.tracks.close(self.track);
         uses.retain(|it| !state.is_retired(it.mark));
+        #[cfg(feature = "testing")]
+        uses.retain(|_| state.omitted_wait != Some(crate::testing::Wait::Reuse));
         match &self.source {
             Source::Pool(_, 0) => {}
             &Source::Pool(space, bytes) => state.pools[space as usize].give(pool::Block { address: self.address, bytes, uses }),

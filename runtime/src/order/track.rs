@@ -32,8 +32,7 @@ pub struct Use {
     end: usize,
     pub mark: Mark,
     pub writes: bool,
-    /// It is a use of the memory's last owner.
-    pub is_inherited: bool,
+    
 }
 
 pub type Uses = SmallVec<[Use; 2]>;
@@ -62,8 +61,7 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    pub fn open(&mut self, mut uses: Uses, is_host: bool) -> usize {
-        uses.iter_mut().for_each(|it| it.is_inherited = true);
+    pub fn open(&mut self, uses: Uses, is_host: bool) -> usize {
         let index = self.free.pop().unwrap_or_else(|| {
             self.all.push(Track::default());
             self.all.len() - 1
@@ -102,7 +100,7 @@ impl Tracks {
             let is_replaced = is_covered && (writes || !old.writes && old.mark.lane == mark.lane);
             !is_replaced && old.mark.number > lanes[old.mark.lane].retired
         });
-        track.uses.push(Use { start: touch.start, end: touch.end, mark, writes, is_inherited: false });
+        track.uses.push(Use { start: touch.start, end: touch.end, mark, writes });
     }
 
     /// Gives the failure of finished work: that of its inputs, or else its own. Its outputs then

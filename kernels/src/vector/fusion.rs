@@ -1,0 +1,119 @@
+//! Fusing regions.
+
+use std::cell::RefCell;
+
+use warplend::raw::Hold;
+use warplend::{Error, Queue, Result};
+
+use super::pass::{Operation, Pass};
+
+/// Runs the vector operations that `region` gives to its [`Fusion`] in as few passes over memory
+/// as it can. The results have the same bits as without fusion.
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::{Vector, fuse};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let x = Vector::from_slice(&stream, &[1.0f32, 2.0])?;
+/// let mut y = Vector::zeros(&stream, 2)?;
+/// let total = fuse(&stream, |f| {
+///     y.fill(f, 1.0)?;
+///     y.axpy(f, 10.0, &x)?;
+///     y.sum(f)
+/// })?; // one launch
+/// assert_eq!(stream.get(&total)?, 32.0);
+/// # warplend::Result::Ok(())
+/// ```
+///
+/// A pass ends where a coefficient needs one of its reductions, where the length or the element
+/// type changes, and where it would need too many registers. It also ends when this thread queues
+/// other work or reads a result, so a region may hold any code. Other threads see its results once
+/// `fuse` has returned.
+///
+/// A pass is one launch: if any of its inputs is poisoned, so are all its outputs.
+pub fn fuse<'h, Q: Queue<'h>, R>(
+    queue: &Q,
+    region: impl FnOnce(&Fusion<'_, Q>) -> Result<R>,
+) -> Result<R> {
+    let pass = RefCell::new(Pass::default());
+    let failure = RefCell::<Option<Error>>::new(None);
+    let launch = || {
+        let pass = pass.take();
+        if !pass.is_empty()
+            && let Err(error) = pass.launch(queue)
+        {
+            failure.borrow_mut().get_or_insert(error);
+        }
+    };
+    let result = Hold::scope(&launch, |hold| {
+        region(&Fusion { queue, pass: &pass, launch: &launch, hold })
+    });
+    failure.into_inner().map_or(result, Err)
+}
+
+/// Stands in for the queue inside [`fuse`].
+pub struct Fusion<'a, Q> {
+    queue: &'a Q,
+    pass: &'a RefCell<Pass>,
+    launch: &'a dyn Fn(),
+    hold: &'a Hold<'a>,
+}
+
+/// Where a vector operation can go: any [`Queue`], or the [`Fusion`] of a region.
+///
+/// The trait is sealed.
+pub trait VectorQueue<'h>: Sealed<'h> {}
+
+impl<'h, Q: Queue<'h>> VectorQueue<'h> for Q {}
+impl<'h, Q: Queue<'h>> VectorQueue<'h> for Fusion<'_, Q> {}
+
+pub trait Sealed<'h> {
+    type Queue: Queue<'h>;
+
+    fn queue(&self) -> &Self::Queue;
+
+    fn push(&self, operation: Operation) -> Result<()>;
+
+    /// Runs `region` in the region that is open, or in one of its own.
+    fn fused<R>(&self, region: impl FnOnce(&Fusion<'_, Self::Queue>) -> Result<R>) -> Result<R>;
+}
+
+impl<'h, Q: Queue<'h>> Sealed<'h> for Q {
+    type Queue = Q;
+
+    fn queue(&self) -> &Q {
+        self
+    }
+
+    fn push(&self, operation: Operation) -> Result<()> {
+        let mut pass = Pass::default();
+        pass.push(operation);
+        pass.launch(self)
+    }
+
+    fn fused<R>(&self, region: impl FnOnce(&Fusion<'_, Q>) -> Result<R>) -> Result<R> {
+        fuse(self, region)
+    }
+}
+
+impl<'h, Q: Queue<'h>> Sealed<'h> for Fusion<'_, Q> {
+    type Queue = Q;
+
+    fn queue(&self) -> &Q {
+        self.queue
+    }
+
+    fn push(&self, operation: Operation) -> Result<()> {
+        if !self.pass.borrow().accepts(&operation) {
+            (self.launch)();
+        }
+        self.hold.arm();
+        self.pass.borrow_mut().push(operation);
+        Ok(())
+    }
+
+    fn fused<R>(&self, region: impl FnOnce(&Fusion<'_, Q>) -> Result<R>) -> Result<R> {
+        region(self)
+    }
+}

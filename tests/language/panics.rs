@@ -1,0 +1,66 @@
+//! A kernel's panic is an error with its place, and the device goes on.
+
+use warplend::prelude::*;
+use warplend::{ErrorKind, Result};
+use warplend_tests::{expect_error, stream};
+
+const FIRST: u32 = line!() + 7;
+
+#[kernel(block = 64)]
+fn misbehave(t: Thread, how: u32, x: &[u32], tile: Shared<[u32; 64]>, arena: Arena, y: Cells<u32>) {
+    let me = t.local_index();
+    let value = match if t.global_index() == 69 { how } else { 99 } {
+        // One case to a line.
+        0 => x[me],
+        1 => x.get(me).copied().unwrap(),
+        2 => 7 / x[0],
+        3 => y.get(me + 200),
+        4 => arena.view::<u32>(4, 3).len() as u32,
+        5 => arena.view::<u32>(2, 1).len() as u32,
+        6 => panic!("thread {me} gives up on {x:?}"),
+        7 => x.get(me).copied().expect("a stated reason"),
+        _ => 1,
+    };
+    tile.set(me, value);
+    t.sync_block();
+    y.set(t.global_index(), t.warp_reduce(tile.get(me), |a, b| a + b));
+}
+
+#[test]
+fn a_panic_before_a_barrier_gives_its_line_thread_and_message() -> Result<()> {
+    let (stream, mut y) = (stream(), [0; 128]);
+    let messages = [
+        "the len is 2 but the index is 5", "on a `None` value", "divide by zero", "the len is 128 but the index is 205",
+        "12 bytes at offset 4 is out of bounds: the arena has 12", "offset 2 is misaligned", "thread 5 gives up on [0, 8]", "a stated reason",
+    ];
+    for (how, message) in (0..).zip(messages) {
+        let place = format!("`misbehave` panicked at {}:{}:", file!(), FIRST + how);
+        expect_error(misbehave(&stream, 128, how, &[0, 8], 12, &mut y)?.wait(), ErrorKind::KernelPanic, &[&place, "block [1, 0, 0], thread [5, 0, 0]", message]);
+        misbehave(&stream, 128, 99, &[0, 8], 12, &mut y)?.wait()?;
+        assert_eq!(y, [32; 128]);
+    }
+    Ok(())
+}
+
+#[kernel]
+fn overflow(x: u8, y: Cells<u8>) {
+    y.set(0, x + 200);
+}
+
+#[test]
+fn overflow_is_checked_exactly_where_the_hosts_build_checks_it() -> Result<()> {
+    assert_eq!(overflow(&stream(), Launch::new(1, 1), 100, &mut [0])?.wait().is_err(), cfg!(debug_assertions));
+    Ok(())
+}
+
+#[kernel(cooperative, block = 32)]
+fn abandon_the_grid(t: Thread) {
+    assert!(t.block_index() != 1, "no barrier for me");
+    t.sync_grid();
+}
+
+#[test]
+fn a_panic_frees_the_blocks_at_a_grid_barrier() -> Result<()> {
+    expect_error(abandon_the_grid(&stream(), 96)?.wait(), ErrorKind::KernelPanic, &["no barrier for me"]);
+    Ok(())
+}
