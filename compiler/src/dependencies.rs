@@ -97,6 +97,8 @@ impl Listed {
             files.try_for_each(|(name, text)| fs::write(folder.join(name), text).map_err(Error::io("write into", folder)))
         })?;
         let mut flags = libraries.arch.flags();
+        // Cargo learns from a warning which kinds of crate the target lacks.
+        flags.retain(|flag| !flag.starts_with("--cap-lints"));
         flags.extend(child::CONVERGENT.map(str::to_owned));
         flags.push(format!("--sysroot={}", libraries.sysroot.display()));
         let target = folder.join("target");

@@ -1,5 +1,10 @@
 //! Vectors, sparse solvers, reductions and matrix products, written in warplend.
 
+pub mod sparse;
 mod vector;
 
 pub use vector::{Fusion, Real, Vector, VectorQueue, fuse};
+
+fn invalid(message: impl Into<String>) -> warplend::Error {
+    warplend::Error::new(warplend::ErrorKind::InvalidInput, message)
+}

@@ -84,7 +84,7 @@ corpus! {
     operators: |x| (-(Pair(x, 2) + Pair::ONE))[x % 2 == 0];
     derives: |x| match Pair::from(x).cmp(&Pair(4, 4)) { Ordering::Less => Pair::default().sum(), other => other as u64 + 1 };
     enums_with_data: |x| Shape::pick(x).size() + u64::from(matches!(Shape::pick(x), Shape::Dot));
-    discriminants: |x| if x % 2 == 0 { Level::Low } else { Level::High } as u64;
+    discriminants: |x| (if x % 2 == 0 { Level::Low } else { Level::High }) as u64;
     deref_coercion: |x| Meters(x).pow(2);
     destructors: |x| { let mut n = x; drop(Bump(&mut n)); n };
     interior_mutability: |x| { let (a, b) = (Cell::new(x), RefCell::new(2)); *b.borrow_mut() += a.replace(1); a.get() + b.take() };

@@ -12,7 +12,7 @@ const BITS: usize = 192;
 
 macro_rules! functions {
     ($($name:ident [$low:expr, $high:expr] $single:literal $double:literal: |$x:ident| $value:expr, |$big:ident, $cache:pat_param| $exact:expr;)*) => {
-        const NAMES: &[&str] = &[$(stringify!($name)),*];
+        
 
         fn single(which: usize, x: f32) -> f32 {
             let mut index = 0..;
@@ -26,6 +26,12 @@ macro_rules! functions {
             f64::NAN
         }
 
+        };
+}
+
+macro_rules! references {
+    ($($name:ident [$low:expr, $high:expr] $single:literal $double:literal: |$x:ident| $value:expr, |$big:ident, $cache:pat_param| $exact:expr;)*) => {
+        const NAMES: &[&str] = &[$(stringify!($name)),*];
         /// The range of arguments, the most ulps for each type, and the exact function.
         const FUNCTIONS: &[([f64; 2], [f64; 2], fn(&BigFloat, &mut Consts) -> BigFloat)] = &[$(([$low, $high], [$single, $double], |$big, $cache| $exact)),*];
     };
@@ -35,7 +41,7 @@ fn big(x: f64) -> BigFloat {
     BigFloat::from_f64(x, BITS)
 }
 
-functions! {
+macro_rules! table { ($then:ident) => { $then! {
     sin [-1e9, 1e9] 2.0 2.0: |x| x.sin(), |x, c| x.sin(BITS, ToEven, c);
     cos [-1e30, 1e30] 2.0 2.0: |x| x.sin_cos().1, |x, c| x.cos(BITS, ToEven, c);
     tan [-1e6, 1e6] 4.0 4.0: |x| x.tan(), |x, c| x.tan(BITS, ToEven, c);
@@ -61,7 +67,10 @@ functions! {
     acosh [1.5, 1e9] 3.0 3.0: |x| x.acosh(), |x, c| x.acosh(BITS, ToEven, c);
     atanh [-0.5, 0.5] 3.0 3.0: |x| x.atanh(), |x, c| x.atanh(BITS, ToEven, c);
     rsqrt [0.0, 1e30] 2.0 2.0: |x| x.rsqrt(), |x, _| big(1.0).div(&x.sqrt(BITS, ToEven), BITS, ToEven);
-}
+} }; }
+
+table!(functions);
+table!(references);
 
 #[kernel]
 fn evaluate(t: Thread, which: usize, singles: Disjoint<f32>, doubles: Disjoint<f64>) {

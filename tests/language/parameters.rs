@@ -79,7 +79,8 @@ fn locate(t: Thread, places: Cells<[u32; 4]>) {
 #[test]
 fn shapes_are_flattened_and_impossible_ones_are_errors() -> Result<()> {
     let (stream, mut places) = (stream(), [[9; 4]; 48]);
-    locate(&stream, 0, &mut places)?.wait().and(locate(&stream, Launch::new([1, 0], [4, 2]), &mut places)?.wait())?;
+    locate(&stream, 0, &mut places)?.wait()?;
+    locate(&stream, Launch::new([1, 0], [4, 2]), &mut places)?.wait()?;
     assert_eq!(places[0], [9; 4]);
     locate(&stream, Launch::new([1, 2, 3], [4, 2]), &mut places)?.wait()?;
     assert_eq!(places, std::array::from_fn(|i| [i % 4, i / 4 % 2, i / 8 % 2, i / 16].map(|it| it as u32)));

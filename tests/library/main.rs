@@ -1,5 +1,5 @@
-//! The routines of `warplend-kernels`.
+//! `warplend-kernels`, on the device that `WARPLEND_DEVICE` names.
 
-mod dense;
-mod sparse;
+mod market;
+mod solvers;
 mod vector;

@@ -30,9 +30,9 @@ fn everything_fails_after(stream: &Stream, fault: impl FnOnce() -> Result<()>) -
     let (sender, receiver) = std::sync::mpsc::channel();
     let late = fault();
     let waiters = (count_up(stream, 4, 0, &mut y), other.download(&y, &mut host), other.download(&y, stream.device().pinned(4).unwrap_or_else(|_| Device::cpu().pinned(4).unwrap())));
+    held.end_soon();
     if let Ok(done) = waiters.2 {
         done.on_done(move |outcome| sender.send(outcome.map(drop)).unwrap());
-        drop(held);
         expect_error(receiver.recv().unwrap(), ErrorKind::Fault, &["faulted"]);
     }
     expect_error(waiters.0.and_then(block_on), ErrorKind::Fault, &[]);

@@ -55,7 +55,7 @@ pub struct Stall(&'static AtomicU32, Completion<'static>);
 
 /// Holds up `stream`.
 pub fn stall(stream: &Stream) -> Stall {
-    static FLAGS: LazyLock<Mutex<&'static mut [u32]>> = LazyLock::new(|| Mutex::new(Box::leak(Box::new(device().pinned(1 << 16).unwrap()))));
+    static FLAGS: LazyLock<Mutex<&'static mut [u32]>> = LazyLock::new(|| Mutex::new(&mut Box::leak(Box::new(device().pinned::<u32>(1 << 16).unwrap()))[..]));
     let flag = std::ptr::from_mut(FLAGS.lock().unwrap().split_off_first_mut().unwrap());
     // SAFETY: the flag is pinned, is never freed, and is accessed only atomically.
     unsafe { Stall(AtomicU32::from_ptr(flag), hold(stream, 1, flag.expose_provenance(), 1 << 19).unwrap()) }

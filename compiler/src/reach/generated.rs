@@ -117,6 +117,8 @@ pub fn declare(tree: &mut Tree) -> HashMap<ItemId, Generated> {
         let (tokens, arguments) = (tree.tokens(id), item.outline.keyword..item.outline.end);
         let mut generated = Generated::default();
         generated.scan(tokens, arguments.clone());
+        // A macro may be passed by name, to be called back.
+        generated.calls.extend(tokens.words(arguments.clone()).filter(|word| by_macro.contains_key(word)));
         let mut merged = BTreeSet::new();
         while let Some(&called) = generated.calls.difference(&merged).next() {
             merged.insert(called);

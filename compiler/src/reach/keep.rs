@@ -138,6 +138,8 @@ impl Walk<'_> {
                 _ if is_macro => self.resolve(scope_at(at), path, &[Namespace::Macro]),
                 // A field or a variable that is being declared.
                 ":" if path.len() == 1 => {}
+                // A macro may be passed to another by name.
+                _ if self.tree.macros.contains_key(path[0]) => self.resolve(scope_at(at), path, &NAMESPACES),
                 _ => self.resolve(scope_at(at), path, &[Namespace::Type, Namespace::Value]),
             }
         }

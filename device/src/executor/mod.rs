@@ -68,7 +68,7 @@ struct Progress {
 /// # Safety
 /// The words and the shared memory are what the entry point expects, and its buffers stay valid.
 pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Failure> {
-    /// Fewer threads are not worth waking a pool for.
+    /// Fewer threads are not worth waking a pool for, unless each is a block with much to do.
     const SMALL: usize = 1024;
     panics::install_hook();
     let blocks: usize = grid.blocks.iter().map(|&side| side as usize).product();
@@ -96,7 +96,7 @@ pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Fail
             }
         }
     };
-    if grid.check || grid.cooperative || blocks == 1 || blocks * threads < SMALL {
+    if grid.check || grid.cooperative || blocks == 1 || threads > 1 && blocks * threads < SMALL {
         job();
     } else {
         workers.run(blocks, &job);

@@ -1,0 +1,94 @@
+//! How the solvers' kernels pass over vectors, and add up across a launch.
+
+use std::sync::atomic::Ordering::AcqRel;
+
+use warplend::prelude::*;
+
+use crate::Real;
+
+/// Loads that a thread has in flight from each vector.
+pub const GROUP: usize = 4;
+const TILE: usize = 1024;
+/// The most blocks that a sweep has.
+pub const MOST_BLOCKS: usize = 2048;
+
+/// A launch for `len` elements. The CPU is fastest with no fibers, and so one thread to a block.
+pub fn shape(device: &Device, len: usize) -> Launch {
+    let (tiles, cores) = (len.div_ceil(TILE), device.info().multiprocessors as usize);
+    match device.is_gpu() {
+        true => Launch::new(tiles.clamp(1, (4 * cores).min(MOST_BLOCKS)) as u32, 256),
+        false => Launch::new((tiles / 16).clamp(1, 64) as u32, 1),
+    }
+}
+
+/// This thread's indices. Those of the last group may lie past the end.
+#[inline(always)]
+pub fn groups(t: Thread, len: usize) -> impl Iterator<Item = [usize; GROUP]> {
+    let (size, local, stride) = (t.block_size(), t.local_index(), t.block_count() * TILE);
+    let (mut tile, mut within) = (t.block_index() * TILE, local);
+    std::iter::from_fn(move || {
+        let first = tile + within;
+        within += GROUP * size;
+        if within >= TILE {
+            (tile, within) = (tile + stride, local);
+        }
+        (first < len).then(|| std::array::from_fn(|k| first + k * size))
+    })
+}
+
+/// An element, or `otherwise` past the end. It never panics, so loads can be issued together.
+#[inline(always)]
+pub fn at<T: Copy>(values: &[T], index: usize, otherwise: T) -> T {
+    values.get(index).copied().unwrap_or(otherwise)
+}
+
+#[inline(always)]
+pub fn get<T: Pod>(values: Cells<T>, index: usize) -> T {
+    if index < values.len() { values.get(index) } else { T::zeroed() }
+}
+
+#[inline(always)]
+pub fn put<T: Pod>(values: Cells<T>, index: usize, value: T) {
+    if index < values.len() {
+        values.set(index, value);
+    }
+}
+
+/// `map` for a group, always inlined.
+#[inline(always)]
+pub fn gather<T: Real>(group: [usize; GROUP], load: impl Fn(usize) -> T) -> [T; GROUP] {
+    [load(group[0]), load(group[1]), load(group[2]), load(group[3])]
+}
+
+#[inline(always)]
+pub fn add(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
+#[inline(always)]
+pub fn block_sum(t: Thread, sums: [f64; 2]) -> [f64; 2] {
+    if t.block_size() == 1 { sums } else { t.block_reduce(sums, add) }
+}
+
+/// Gives the launch's totals to one thread, once every other has made this call. The order of the
+/// additions does not depend on which block is last.
+#[inline(always)]
+pub fn launch_sum(t: Thread, sums: [f64; 2], partials: Cells<[f64; 2]>, ticket: Cells<u32>) -> Option<[f64; 2]> {
+    let (sums, is_leader, mut is_last) = (block_sum(t, sums), t.local_index() == 0, false);
+    if t.block_count() == 1 {
+        return is_leader.then_some(sums);
+    }
+    if is_leader {
+        partials.set(t.block_index(), sums);
+        is_last = ticket.atomic(0).fetch_add(1, AcqRel) as usize == t.block_count() - 1;
+    }
+    if t.block_tally(is_last) == 0 {
+        return None;
+    }
+    let own = (t.local_index()..t.block_count()).step_by(t.block_size()).map(|block| partials.get(block));
+    let totals = block_sum(t, own.fold([0.0; 2], add));
+    is_leader.then(|| {
+        ticket.set(0, 0);
+        totals
+    })
+}
