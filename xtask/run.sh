@@ -24,6 +24,7 @@ END
 
 bundle=$(cd "$(dirname "$0")" && pwd)
 export WARPLEND_DEVICE=${WARPLEND_DEVICE:-cuda}
+export RUST_TEST_THREADS=1
 out=${OUT:-output}
 summary=()
 status=0
@@ -46,7 +47,7 @@ attempt() {
 run_tests() {
     local label=$1 skipped="$2 ${SKIP:-}" options=(--include-ignored --quiet) name program
     shift 2
-    [ -n "${WARPLEND_MATRICES:-}" ] || skipped+=" matrices"
+    [ -n "${WARPLEND_MATRICES:-}" ] || skipped+=" real_matrices"
     for name in $skipped; do options+=(--skip "$name"); done
     for program in "$bundle"/tests/*; do
         if "$program" --list "${options[@]}" "${filters[@]}" | grep -q ': test$'; then

@@ -14,8 +14,6 @@
         if (int status = (int)(call)) return status;   \
     } while (0)
 
-namespace {
-
 constexpr int RESTART = 30;
 constexpr int SLICE = 32;
 constexpr double ONE = 1, ZERO = 0, MINUS_ONE = -1;
@@ -102,8 +100,6 @@ int upload_sliced(Problem &s, const int *offsets, const int *indices, const doub
                                    device_starts, device_indices, device_values, CUSPARSE_INDEX_32I,
                                    CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
 }
-
-}  // namespace
 
 extern "C" int problem_create(Problem **made, int product, int n, const int *offsets, const int *indices,
                               const double *values, const double *inverse_diagonal, const double *b) {

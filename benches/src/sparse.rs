@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use warplend::prelude::*;
+
 use warplend_kernels::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
 use warplend_kernels::{Vector, fuse};
 

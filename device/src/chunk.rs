@@ -13,6 +13,15 @@ fn is_wide<T, const N: usize>(data: &[T], start: usize) -> bool {
     (data.len() >= N) & (start <= data.len().wrapping_sub(N)) & address.is_multiple_of(const { width::<T, N>() })
 }
 
+/// A loop would move the chunk from registers to the stack, also on the wide path.
+#[inline(always)]
+fn each_index<const N: usize>(mut body: impl FnMut(usize)) {
+    crate::unroll!(16, |index| if index < N {
+        body(index);
+    });
+    (16..N).for_each(body);
+}
+
 /// Writes the `values` that fall inside `data`.
 #[inline(always)]
 pub(crate) fn write<T: Pod, const N: usize>(data: &mut [T], values: [T; N]) {
@@ -20,11 +29,11 @@ pub(crate) fn write<T: Pod, const N: usize>(data: &mut [T], values: [T; N]) {
         // SAFETY: the chunk is in bounds and aligned.
         return unsafe { sys::write_wide(data.as_mut_ptr().cast(), values) };
     }
-    for (index, value) in values.into_iter().enumerate() {
+    each_index::<N>(#[inline(always)] |index| {
         if let Some(element) = data.get_mut(index) {
-            *element = value;
+            *element = values[index];
         }
-    }
+    });
 }
 
 mod sealed {
@@ -58,11 +67,11 @@ impl<T: Pod> SliceExt<T> for [T] {
             return unsafe { sys::read_wide(self.as_ptr().add(start).cast()) };
         }
         let (rest, mut values) = (self.get(start..).unwrap_or_default(), [padding; N]);
-        for (index, value) in values.iter_mut().enumerate() {
+        each_index::<N>(#[inline(always)] |index| {
             if let Some(element) = rest.get(index) {
-                *value = *element;
+                values[index] = *element;
             }
-        }
+        });
         values
     }
 }

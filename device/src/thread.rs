@@ -85,7 +85,10 @@ impl Thread<'_> {
         let ([x, y, z], [width, height, _]) = (self.context.block_idx(), self.context.grid_dim());
         // The grid's height and depth are below 2^16.
         let row = z.wrapping_mul(height).wrapping_add(y);
-        (row as usize).wrapping_mul(width as usize).wrapping_add(x as usize)
+        let index = (row as usize).wrapping_mul(width as usize).wrapping_add(x as usize);
+        // SAFETY: the runtime launches no larger grid. Knowing it spares overflow checks.
+        unsafe { core::hint::assert_unchecked(index < 1 << 46) };
+        index
     }
 
     /// The number of blocks in the grid.

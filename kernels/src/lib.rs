@@ -1,5 +1,6 @@
 //! Vectors, sparse solvers, reductions and matrix products, written in warplend.
 
+pub mod dense;
 pub mod sparse;
 mod vector;
 

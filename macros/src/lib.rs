@@ -1,6 +1,7 @@
 //! The procedural macros of warplend. Use them through the `warplend` crate.
 
 mod derive;
+mod foreign;
 mod kernel;
 mod names;
 mod wrapper;
@@ -53,6 +54,20 @@ use syn::parse_macro_input;
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()
+}
+
+/// Declares a kernel that another compiler made, and gives it a launch function like [`kernel`]'s.
+///
+/// It goes on an `unsafe fn` with no body. `ptx = include_str!("k.ptx")` is the text, and
+/// `entry = "name"` the entry point, unless that is the function's name.
+///
+/// Parameters are values, and `*const T`, `*mut T` or `&T`, for which the host passes buffers. An
+/// `Arena` is no parameter of the PTX: it sizes its dynamic shared memory. With the option
+/// `rust_cuda` and the feature `rust-cuda`, values are `cust_core::DeviceCopy`, and `&[T]` and
+/// `&mut [T]` are passed as a pointer and a length, as the Rust-CUDA project does.
+#[proc_macro_attribute]
+pub fn foreign(options: TokenStream, item: TokenStream) -> TokenStream {
+    foreign::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Lets a `Copy` struct or enum be passed to a kernel by value.

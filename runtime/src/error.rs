@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A kernel panicked, or the data was computed from the output of one that did.
     KernelPanic,
+    /// A runner's task panicked on the host.
+    TaskPanic,
     /// The CPU back end found a race, a divergent barrier or a deadlock.
     Check,
     /// The work was cancelled, or the data was computed from the output of work that was.

@@ -73,13 +73,13 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
     while board.started < wanted && thread::Builder::new().name("warplend-helper".into()).spawn(help).is_ok() {
         board.started += 1;
     }
-    let to_wake = wanted.saturating_sub(board.started - board.asleep);
-    let wakes_all = to_wake >= board.asleep;
+    let asleep = board.asleep;
     drop(board);
-    match to_wake {
+    // A helper that wakes passes the call on, so the caller pays for one.
+    match asleep {
         0 => {}
-        _ if wakes_all => POSTED.notify_all(),
-        _ => (0..to_wake).for_each(|_| POSTED.notify_one()),
+        _ if wanted >= 8 => POSTED.notify_all(),
+        _ => POSTED.notify_one(),
     }
     work();
 }
@@ -96,7 +96,11 @@ fn help() {
         board.offers.retain(|&(_, wanted)| wanted > 0);
         OFFERS.store(board.offers.len(), Relaxed);
         job.at_work.fetch_add(1, Relaxed);
+        let wakes_another = !board.offers.is_empty() && board.asleep > 0;
         drop(board);
+        if wakes_another {
+            POSTED.notify_one();
+        }
         if panic::catch_unwind(AssertUnwindSafe(job.work)).is_err() {
             // The caller would take half-done work for done.
             std::process::abort();

@@ -39,6 +39,7 @@ mod memory;
 mod order;
 mod queue;
 pub mod raw;
+pub mod runner;
 mod scope;
 mod stream;
 mod sync;
@@ -66,7 +67,7 @@ pub use warplend_device::{
     Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid, HalfBits, MemoryScope, Pod, Rows, Shared, Shared2d, SliceExt, Thread, Tiles,
     WarpRows, Wide, Zeroable, disjoint, unroll,
 };
-pub use warplend_macros::{Arguments, Value, kernel};
+pub use warplend_macros::{Arguments, Value, foreign, kernel};
 
 /// Features of particular GPUs, for kernels that are tuned by hand.
 ///

@@ -6,6 +6,7 @@ mod corpus;
 mod dependencies;
 mod disjoint;
 mod floats;
+mod hardware;
 mod helpers;
 mod panics;
 mod parameters;

@@ -36,7 +36,9 @@ fn a_launch_on_device_buffers_allocates_nothing() -> Result<()> {
     let (x, mut y) = (stream.zeros(8)?, stream.zeros(8)?);
     let mut count = |launches| {
         let before = ALLOCATIONS.get();
-        (0..launches).try_for_each(|_| mix(&stream, 8, 1, &x, &mut y).map(drop)).and(stream.synchronize()).map(|()| ALLOCATIONS.get() - before)
+        (0..launches).try_for_each(|_| mix(&stream, 8, 1, &x, &mut y).map(drop))?;
+        let count = ALLOCATIONS.get() - before;
+        stream.synchronize().map(|()| count)
     };
     let held = stall(&stream);
     held.end_soon();

@@ -118,7 +118,7 @@ pub fn declare(tree: &mut Tree) -> HashMap<ItemId, Generated> {
         let mut generated = Generated::default();
         generated.scan(tokens, arguments.clone());
         // A macro may be passed by name, to be called back.
-        generated.calls.extend(tokens.words(arguments.clone()).filter(|word| by_macro.contains_key(word)));
+        generated.calls.extend(tokens.words(arguments.clone()).filter(|word| is_local && by_macro.contains_key(word)));
         let mut merged = BTreeSet::new();
         while let Some(&called) = generated.calls.difference(&merged).next() {
             merged.insert(called);

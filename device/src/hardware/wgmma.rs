@@ -192,6 +192,16 @@ pub unsafe fn commit() {
     needs!("sm_90a", unsafe { converged_asm!("wgmma.commit_group.sync.aligned;", options(nostack)) })
 }
 
+/// A barrier for the 128 threads of warpgroup number `group`, below 8.
+///
+/// # Safety
+/// The whole warpgroup makes this call together, with its own number.
+#[inline(always)]
+pub unsafe fn sync_group(group: u32) {
+    // SAFETY: the caller promises convergence. Barrier 0 is the block's.
+    needs!("sm_90a", unsafe { converged_asm!("bar.sync {}, 128;", in(reg32) group + 1, options(nostack)) })
+}
+
 /// Lowers each thread's registers to `COUNT`, a multiple of 8 from 24, to free them for
 /// [`raise_registers`]. The kernel needs `min_blocks`.
 ///

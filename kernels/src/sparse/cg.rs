@@ -130,6 +130,10 @@ fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T
 pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scalars, running: &mut DeviceScalar<u32>, r: &mut Vector<T>, x: &mut Vector<T>) -> Result<()> {
     let (len, none, scales) = (x.len(), q.zeros::<T>(0)?, system.scales);
     let (mut p, mut w, shape) = (Vector::zeros(q, len)?, Vector::from(q.scratch(len)?), shape(q.device(), len));
+    if system.sliced.is_none() {
+        // An operator that does not mark it write-only would keep a cancelled solve's poison.
+        q.fill(&mut w, T::ZERO)?;
+    }
     let mut z = Vector::zeros(q, if system.preconditioner.is_some() { len } else { 0 })?;
     let measure = |scalars: &mut Scalars, running: &mut _, then, w: &DeviceBuffer<T>, r: &mut Vector<T>, z: &mut Vector<T>| {
         let Some(preconditioner) = system.preconditioner else {

@@ -51,6 +51,13 @@ pub struct KernelCall {
     pub owners_of_one: usize,
 }
 
+impl KernelCall {
+    #[inline]
+    pub fn is_linear(&self) -> bool {
+        self.blocks[1..] == [1, 1] && self.threads[1..] == [1, 1]
+    }
+}
+
 /// `rows` runs of `bytes` bytes. Each address comes with the distance between its rows.
 #[derive(Clone, Copy)]
 pub struct Transfer {
@@ -148,10 +155,11 @@ pub trait Backend: Any + Send + Sync {
     /// Both have happened. Zero if they did in the other order.
     fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
 
-    fn resources(&self, kernel: &'static Kernel) -> Result<Resources>;
+    /// A linear launch has only an x axis.
+    fn resources(&self, kernel: &'static Kernel, is_linear: bool) -> Result<Resources>;
 
     /// How many such blocks run at once on the whole device.
-    fn resident_blocks(&self, kernel: &'static Kernel, threads: u32, shared_bytes: usize) -> Result<u32>;
+    fn resident_blocks(&self, kernel: &'static Kernel, is_linear: bool, threads: u32, shared_bytes: usize) -> Result<u32>;
 
     /// Queues an operation. `token` is the address of a cancellation flag.
     ///

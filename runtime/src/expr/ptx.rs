@@ -68,7 +68,7 @@ pub(super) fn module(name: &str, ops: &[Op], words: usize, body: &str) -> String
         offset += 8;
     }
     format!(
-        ".version 7.0
+        ".version 7.8
 .target sm_75
 .address_size 64
 .visible .entry {name}(.param .align 8 .b8 arguments[{offset}]) {{

@@ -26,7 +26,7 @@ pub struct Call<'q, 'h> {
     words: Words,
     bytes: usize,
     shared_bytes: usize,
-    touches: SmallVec<[Touch; 16]>,
+    touches: SmallVec<[Touch; 12]>,
     /// Temporaries and, for a recording, every buffer.
     owners: Vec<Arc<Allocation>>,
     /// Each with the word that is to hold its address.
@@ -98,9 +98,7 @@ impl<'q, 'h> Call<'q, 'h> {
 
     pub(crate) fn host(&mut self, host: Host, access: Access) {
         self.check(self.target.check_host_memory());
-        if let Some(pinned) = &host.pinned {
-            self.check(Region::whole(pinned).check_device(self.target.stream.device()));
-        }
+        self.check(host.check(self.target.stream.device()));
         self.hosts.push((self.words.len(), host, access));
         self.pad();
     }
@@ -185,7 +183,7 @@ impl<'q, 'h> Call<'q, 'h> {
         self.error.take().map_or(Ok(()), Err)?;
         let Self { target, kernel, shared_bytes, bytes, .. } = *self;
         let (backend, name) = (target.stream.device().backend(), kernel.spec.name);
-        let resources = backend.resources(kernel)?;
+        let resources = backend.resources(kernel, self.shape.is_linear(kernel))?;
         if shared_bytes > resources.max_shared_bytes {
             let most = resources.max_shared_bytes;
             return Err(Error::invalid(format!("`{name}` needs {shared_bytes} bytes of shared memory, but a block on this device can have {most}; use smaller arrays")));

@@ -48,7 +48,7 @@ impl Queue<'_> for Inspector {}
 impl Inspector {
     pub(super) fn note(&self, call: &KernelCall, resources: &Resources) -> Result<()> {
         let (device, spec, size) = (self.device(), &call.kernel.spec, call.threads.iter().product::<u32>());
-        let resident = if device.is_gpu() { device.backend().resident_blocks(call.kernel, size, call.shared_bytes)? / device.info().multiprocessors } else { 0 };
+        let resident = if device.is_gpu() { device.backend().resident_blocks(call.kernel, call.is_linear(), size, call.shared_bytes)? / device.info().multiprocessors } else { 0 };
         self.last.replace(Some(KernelInfo {
             name: spec.name,
             ptx: spec.ptx.unwrap_or_default().trim_end_matches('\0'),

@@ -73,13 +73,22 @@ impl Launch {
         Self(Shape::Resident(threads))
     }
 
+    #[inline]
+    pub(super) fn is_linear(self, kernel: &Kernel) -> bool {
+        let sides = match self.0 {
+            Shape::Exact { blocks, threads } => [blocks, threads],
+            _ => [kernel.spec.cluster, kernel.spec.block].map(|sides| sides.unwrap_or([1; 3])),
+        };
+        sides.iter().all(|sides| sides[1..] == [1, 1])
+    }
+
     /// The grid and the block; `None` if there are no threads.
     #[inline]
     pub(super) fn fit(self, backend: &dyn Backend, kernel: &'static Kernel, resources: &Resources, shared_bytes: usize) -> Result<Option<[[u32; 3]; 2]>> {
         let (spec, name) = (&kernel.spec, kernel.spec.name);
         let most = resources.max_threads.min(spec.max_threads.unwrap_or(u32::MAX));
         let cluster = spec.cluster.unwrap_or([1; 3]);
-        let resident = |threads| backend.resident_blocks(kernel, volume(threads) as u32, shared_bytes);
+        let resident = |threads| backend.resident_blocks(kernel, self.is_linear(kernel), volume(threads) as u32, shared_bytes);
         let (blocks, threads) = match self.0 {
             Shape::Exact { blocks, threads } => (blocks, threads),
             Shape::Threads(count) | Shape::Resident(count) => {
@@ -101,8 +110,8 @@ impl Launch {
             format!("is compiled for blocks of {block:?}, not {threads:?}; pass that shape, or a number of threads")
         } else if volume(threads) > most.into() || exceeds(threads, MAX_BLOCK) {
             format!("cannot run in blocks of {threads:?}: a block has at most {most} threads, and sides of at most {MAX_BLOCK:?}; use smaller blocks")
-        } else if exceeds(blocks, MAX_GRID) || volume(blocks) * volume(threads) > 1 << 56 {
-            format!("cannot run in a grid of {blocks:?}: a grid has sides of at most {MAX_GRID:?}, and 2^56 threads; use fewer blocks")
+        } else if exceeds(blocks, MAX_GRID) || volume(blocks) > 1 << 46 {
+            format!("cannot run in a grid of {blocks:?}: a grid has sides of at most {MAX_GRID:?}, and 2^46 blocks; use fewer blocks")
         } else if spec.cluster.is_some() && blocks.into_iter().zip(cluster).any(|(side, step)| side % step != 0) {
             format!("runs in clusters of {cluster:?}, which do not divide a grid of {blocks:?}; round it up")
         } else if spec.cooperative && volume(blocks) > resident(threads)?.into() {

@@ -22,6 +22,14 @@ unsafe impl<T: bytemuck::NoUninit> Value for T {}
 
 pub const fn require_value<T: Value>() {}
 
+#[cfg(feature = "rust-cuda")]
+pub const fn require_device_copy<T: cust_core::DeviceCopy>() {}
+
+#[cfg(not(feature = "rust-cuda"))]
+pub const fn require_device_copy<T>() {
+    panic!("`#[foreign(rust_cuda)]` needs warplend's feature `rust-cuda`; turn it on in Cargo.toml")
+}
+
 /// # Safety
 /// `bind` passes what the `Param` of `KernelSide` reads.
 #[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `{KernelSide}`", note = "pass the struct's host twin, whose name ends in `Args`")]

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::background;
 use super::host::Host;
-use super::staging::{self, Direction::Down};
+use super::staging::{self, Direction::Down, ONE_BLOCK};
 use crate::backend::{Space, Transfer};
 use crate::memory::pool::Taker;
 use crate::memory::{Allocation, Region};
@@ -18,8 +18,7 @@ use crate::queue::{Sealed, Target};
 use crate::sync::lock;
 use crate::{Error, Result, Stream};
 
-/// The most that a download keeps in staging.
-const STAGED: usize = 32 << 20;
+
 
 /// A download that has been queued.
 pub struct Receipt {
@@ -54,7 +53,7 @@ pub unsafe fn start_download(target: Target<'_>, from: Region<'_>, is_private: b
         // SAFETY: the caller promises the memory.
         return unsafe { staging::copy_unstaged(stream, Down, host, 0, from) }.map(done);
     }
-    if from.bytes <= STAGED
+    if from.bytes <= ONE_BLOCK
         && let Some(block) = staging::try_block(stream, from.bytes)?
     {
         return Ok(later(staging::queue_block(stream, Down, Region::whole(&block), from, false)?, Waiting::Staged(block)));
@@ -108,7 +107,7 @@ pub fn download_now(stream: &Stream, from: Region<'_>, bytes: &mut [u8]) -> Resu
     let host = Host::of_mut(bytes);
     // SAFETY: the memory is borrowed until the delivery has been made.
     let receipt = unsafe {
-        if from.bytes == 0 || from.bytes > STAGED {
+        if from.bytes == 0 || from.bytes > ONE_BLOCK {
             let mark = staging::queue_check(stream, from)?;
             stream.device().wait_for(mark)?;
             if from.bytes > 0 {

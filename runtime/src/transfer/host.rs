@@ -23,12 +23,14 @@ pub struct Host {
     pub pinned: Option<Arc<Allocation>>,
     /// The buffer, if it is not borrowed.
     pub custody: Option<Custody>,
+    /// Its elements are not one after another, so it cannot be used.
+    is_scattered: bool,
 }
 
 impl Host {
     fn new<T>(start: *const T, len: usize) -> Self {
         let bytes = len * size_of::<T>();
-        Self { address: start.expose_provenance(), row_bytes: bytes, pitch: bytes, rows: 1, pinned: None, custody: None }
+        Self { address: start.expose_provenance(), row_bytes: bytes, pitch: bytes, rows: 1, pinned: None, custody: None, is_scattered: false }
     }
 
     pub fn of<T>(values: &[T]) -> Self {
@@ -41,6 +43,14 @@ impl Host {
 
     fn owning(self, buffer: impl Any + Send) -> Self {
         Self { custody: Some(Arc::new(Mutex::new(Some(Box::new(buffer))))), ..self }
+    }
+
+    /// Refuses memory that `device` cannot use.
+    pub fn check(&self, device: &crate::Device) -> crate::Result<()> {
+        if self.is_scattered {
+            return Err(Error::invalid("the array is not contiguous in row-major order; pass `array.as_standard_layout()`"));
+        }
+        self.pinned.iter().try_for_each(|pinned| crate::memory::Region::whole(pinned).check_device(device))
     }
 
     pub fn bytes(&self) -> usize {
@@ -171,4 +181,12 @@ host_memory! {
     [T] Box<[T]>: source target owned -> Self = |mut values| Host::of_mut(&mut values).owning(values);
     [T] Arc<[T]>: source owned -> Self = |values| Host::of(&values).owning(values);
     [T] Pinned<T>: source target owned -> Self = |buffer| pinned!(buffer, Write).owning(buffer);
+}
+
+#[cfg(feature = "ndarray")]
+host_memory! {
+    ['a: 'h, T, S: ndarray::Data<Elem = T>, D: ndarray::Dimension] &'a ndarray::ArrayBase<S, D>: source -> () =
+        |array| array.as_slice().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of);
+    ['a: 'h, T, S: ndarray::DataMut<Elem = T>, D: ndarray::Dimension] &'a mut ndarray::ArrayBase<S, D>: target output -> () =
+        |array| array.as_slice_mut().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of_mut);
 }

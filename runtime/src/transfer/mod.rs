@@ -39,7 +39,7 @@ pub fn check_lengths(from: usize, to: usize) -> Result<()> {
 fn prepare<T: Pod>(target: Target<'_>, host: &mut Host, device: Region<'_>, rectangle: Option<Rectangle>, is_upload: bool) -> Result<Option<Transfer>> {
     crate::expr::held::release();
     device.check_device(target.stream.device())?;
-    host.pinned.iter().try_for_each(|pinned| Region::whole(pinned).check_device(target.stream.device()))?;
+    host.check(target.stream.device())?;
     let mut ends = [(host.address, host.bytes()), (device.address(), device.bytes)];
     ends.rotate_left(usize::from(!is_upload));
     let Some(rectangle) = rectangle else {

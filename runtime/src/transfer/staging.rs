@@ -11,7 +11,9 @@ use crate::memory::{Allocation, Region};
 use crate::order::{Access, Mark, Touch, Work};
 use crate::{Error, Result, Stream, helpers};
 
-/// Up to here, one thread copies faster than it could wake another.
+/// The most that is staged in one block.
+pub const ONE_BLOCK: usize = 32 << 20;
+/// Up to here, a copy is not worth splitting.
 pub const SMALL: usize = 256 << 10;
 /// Large enough to keep the bus busy, and small enough to stay in the caches.
 pub const LARGEST_CHUNK: usize = 4 << 20;
@@ -53,7 +55,12 @@ pub fn alone<R>(copy: impl FnOnce() -> R) -> R {
 }
 
 pub fn chunk_bytes(total: usize) -> usize {
-    if IS_ALONE.get() { total.min(LARGEST_CHUNK) } else if total <= SMALL { total } else { (total / 16).next_power_of_two().clamp(SMALL / 2, LARGEST_CHUNK) }
+    if IS_ALONE.get() { total.min(LARGEST_CHUNK) } else if total <= SMALL { total } else { (total / 16).next_power_of_two().clamp(SMALL, LARGEST_CHUNK) }
+}
+
+/// A thread takes about as long to wake as a mebibyte takes to copy.
+pub fn threads_for(bytes: usize) -> usize {
+    (bytes >> 20).clamp(1, THREADS)
 }
 
 /// Pinned memory that the host may use now, if there is any to be had.
@@ -81,7 +88,7 @@ pub fn in_chunks(total: usize, chunk: usize, worker: impl Fn(&dyn Fn() -> Option
         let offset = next.fetch_add(chunk, Ordering::Relaxed);
         (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
     };
-    helpers::fan_out(total.div_ceil(chunk).min(THREADS), &|| _ = worker(&claim).map_err(|error| failure.set(error)));
+    helpers::fan_out(threads_for(total).min(total.div_ceil(chunk)), &|| _ = worker(&claim).map_err(|error| failure.set(error)));
     failure.into_inner().map_or(Ok(()), |error| Err(error.given()))
 }
 
@@ -91,7 +98,7 @@ pub fn queue_block(stream: &Stream, direction: Direction, block: Region<'_>, dev
     let mut step = direction.transfer((block.address(), device.bytes), device.address(), device.bytes, 1);
     let touches = [block.touch(own), device.touch(other)];
     // SAFETY: the copy uses these two regions.
-    unsafe { stream.enqueue(Work { is_silent, ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches).precise() }) }
+    unsafe { stream.enqueue(Work { is_silent, is_precise: !is_silent || direction == Direction::Down, ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches)}) }
 }
 
 /// Queues a copy between the user's pinned memory and the device.

@@ -1,10 +1,12 @@
 //! Copies from the host.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::background;
 use super::host::Host;
-use super::staging::{self, Direction::Up, SMALL};
+use super::staging::{self, Direction::Up, ONE_BLOCK};
 use crate::memory::Region;
 use crate::order::{Access, Mark};
 use crate::queue::Target;
@@ -28,15 +30,36 @@ pub unsafe fn start_upload(target: Target<'_>, host: &Host, to: Region<'_>) -> R
         if staging::can_work_in_place(stream, &[to.touch(Access::Overwrite)]) {
             return staging::copy_unstaged(stream, Up, host, 0, to);
         }
-        if to.bytes <= SMALL
+        if to.bytes <= ONE_BLOCK
             && let Some(block) = staging::try_block(stream, to.bytes)?
         {
-            staging::move_bytes(Up, host, 0, block.address, to.bytes);
-            return staging::queue_block(stream, Up, Region::whole(&block), to, false);
+            return upload_through(stream, host, Region::whole(&block), to);
         }
         upload_in_chunks(stream, host, to)?;
     }
     staging::queue_check(stream, to)
+}
+
+/// Helpers only fill the block. This thread alone sends what is ready, so none waits for the lock.
+unsafe fn upload_through(stream: &Stream, host: &Host, block: Region<'_>, to: Region<'_>) -> Result<Mark> {
+    let (chunk, caller) = (staging::chunk_bytes(to.bytes), std::thread::current().id());
+    // A bit for each of at most 32 chunks.
+    let (filled, sent) = (AtomicU64::new(0), AtomicUsize::new(0));
+    let send = |start: usize, end: usize, is_silent| staging::queue_block(stream, Up, block.part(start, end - start), to.part(start, end - start), is_silent);
+    staging::in_chunks(to.bytes, chunk, |claim| {
+        while let Some((offset, bytes)) = claim() {
+            // SAFETY: the caller promises the memory during this call, and the chunk is this thread's.
+            unsafe { staging::move_bytes(Up, host, offset, block.address() + offset, bytes) };
+            filled.fetch_or(1 << (offset / chunk), Release);
+            let (start, end) = (sent.load(Acquire), filled.load(Acquire).trailing_ones() as usize * chunk);
+            if start < end && end < to.bytes && std::thread::current().id() == caller {
+                send(start, end, true)?;
+                sent.store(end, Release);
+            }
+        }
+        Ok(())
+    })?;
+    send(sent.into_inner(), to.bytes, false)
 }
 
 /// Each thread fills a block while the bus empties the ones before.
@@ -60,7 +83,7 @@ unsafe fn upload_in_chunks(stream: &Stream, host: &Host, to: Region<'_>) -> Resu
             };
             // SAFETY: as above, and the block's last copy has ended.
             unsafe { staging::move_bytes(Up, host, offset, block.address, bytes) };
-            let mark = staging::queue_block(stream, Up, Region::whole(&block), part, true)?;
+            let mark = staging::queue_block(stream, Up, Region::whole(&block), part, false)?;
             in_flight.push_back((block, mark));
         }
         Ok(())

@@ -113,6 +113,7 @@ impl<T: Copy + Add<Output = T>> Twice for T {}
 #[derive(Default)]
 pub struct Fields {
     #[cfg(debug_assertions)]
+    #[expect(dead_code)]
     pub only_in_debug: u64,
     #[cfg(not(unix))]
     pub never_here: String,

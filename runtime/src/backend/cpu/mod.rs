@@ -186,7 +186,7 @@ impl Backend for Cpu {
         Ok(start.zip(end).map_or(Duration::ZERO, |(start, end)| end.saturating_duration_since(start)))
     }
 
-    fn resources(&self, kernel: &'static Kernel) -> Result<Resources> {
+    fn resources(&self, kernel: &'static Kernel, _: bool) -> Result<Resources> {
         if kernel.spec.cpu.is_none() {
             let name = kernel.spec.name;
             return Err(Error::new(ErrorKind::Unsupported, format!("`{name}` is written for a particular GPU, and cannot run on the CPU; use a GPU, or a kernel with no `arch`")));
@@ -194,7 +194,7 @@ impl Backend for Cpu {
         Ok(Resources { max_threads: 1024, max_shared_bytes: SHARED_BYTES, ..Resources::default() })
     }
 
-    fn resident_blocks(&self, _: &'static Kernel, threads: u32, _: usize) -> Result<u32> {
+    fn resident_blocks(&self, _: &'static Kernel, _: bool, threads: u32, _: usize) -> Result<u32> {
         Ok(RESIDENT_THREADS / threads.max(32))
     }
 

@@ -82,7 +82,7 @@ impl Queue {
     pub fn serve(&self) {
         let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
         loop {
-            jobs = wait_while(&self.changed, jobs, |jobs| jobs.pending.is_empty() && !jobs.is_closed);
+            jobs = wait_while(&self.changed, jobs, |jobs| jobs.is_running || jobs.pending.is_empty() && !jobs.is_closed);
             if jobs.pending.is_empty() {
                 return;
             }
@@ -90,11 +90,11 @@ impl Queue {
                 let dawdled = self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
                 jobs = dawdled.unwrap_or_else(PoisonError::into_inner).0;
             }
-            jobs = self.run_next(jobs);
+            jobs = self.run_next(jobs, false);
         }
     }
 
-    fn run_next<'a>(&'a self, mut jobs: MutexGuard<'a, Jobs>) -> MutexGuard<'a, Jobs> {
+    fn run_next<'a>(&'a self, mut jobs: MutexGuard<'a, Jobs>, is_guest: bool) -> MutexGuard<'a, Jobs> {
         let Some(job) = jobs.pending.pop_front() else { return jobs };
         jobs.is_running = true;
         drop(jobs);
@@ -113,7 +113,7 @@ impl Queue {
         }
         let mut jobs = lock(&self.jobs);
         (jobs.is_running, jobs.done) = (false, jobs.done + 1);
-        if jobs.wanted >= jobs.done {
+        if jobs.wanted >= jobs.done || !jobs.pending.is_empty() && is_guest {
             self.changed.notify_all();
         }
         jobs
@@ -132,8 +132,9 @@ impl Point {
     pub fn wait(&self) {
         let (queue, mut jobs) = (&*self.queue, lock(&self.queue.jobs));
         while jobs.done < self.count {
-            if queue.is_inline && !jobs.is_running {
-                jobs = queue.run_next(jobs);
+            // Doing the work here is quicker than waking a thread, and being woken by it.
+            if !jobs.is_running && (queue.is_inline || !queue.is_checked) {
+                jobs = queue.run_next(jobs, true);
                 continue;
             }
             jobs.wanted = jobs.wanted.max(self.count);

@@ -4,9 +4,10 @@ use std::mem::offset_of;
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL};
-use warplend_device::abi::LaunchState;
+use warplend_device::abi::{Header, LaunchState};
 
 use super::Cuda;
+use super::module::Variant;
 use crate::Result;
 use crate::backend::{Address, Program, RawStream, Step};
 
@@ -67,6 +68,7 @@ impl Cuda {
 impl Walk<'_> {
     unsafe fn instantiate(&mut self, steps: &[Step]) -> Result<Owned<sys::CUgraphExec_st>> {
         let stream = self.cuda.private_stream;
+        self.preload(steps)?;
         // SAFETY: the private stream is used under the device's lock, and capture always ends.
         unsafe {
             cuda!(cuStreamBeginCapture_v2(stream.cuda(), THREAD_LOCAL))?;
@@ -79,13 +81,33 @@ impl Walk<'_> {
         }
     }
 
+    /// Whether step `index` is a launch that may start while the launch before it is ending.
+    fn is_chained(&self, steps: &[Step], index: usize) -> Result<bool> {
+        let is_able = self.is_capturing && self.cuda.has_loops && self.cuda.info.compute_capability >= Some((9, 0));
+        let (true, [.., Step::Launch(_), Step::Launch(call)]) = (is_able, &steps[..=index]) else { return Ok(false) };
+        if call.kernel.spec.foreign || call.kernel.spec.cooperative {
+            return Ok(false);
+        }
+        let function = self.cuda.function(call.kernel, Variant { is_linear: call.is_linear(), is_chained: true })?;
+        Ok(function.resources.max_threads >= call.threads.iter().product())
+    }
+
+    /// Nothing may be loaded during a capture.
+    fn preload(&self, steps: &[Step]) -> Result<()> {
+        steps.iter().enumerate().try_for_each(|(index, step)| match step {
+            Step::While { body, .. } => self.preload(body),
+            _ => self.is_chained(steps, index).map(drop),
+        })
+    }
+
     unsafe fn queue(&mut self, stream: RawStream, steps: &[Step]) -> Result<()> {
         // SAFETY: the caller promises what the steps name.
-        steps.iter().try_for_each(|step| unsafe {
+        steps.iter().enumerate().try_for_each(|(index, step)| unsafe {
             match step {
                 Step::Launch(call) => {
+                    let header = Header { state: self.state as u64, tag: self.next_tag, cancellable: self.token.is_some().into() };
                     self.next_tag += 1;
-                    self.cuda.launch(stream, &mut call.clone(), self.state, self.next_tag - 1, self.token.is_some())
+                    self.cuda.launch(stream, &mut call.clone(), header, self.is_chained(steps, index)?)
                 }
                 Step::While { condition, body } if self.is_capturing => self.capture_loop(stream, *condition, body),
                 Step::While { condition, body } => self.drive_loop(stream, *condition, body),

@@ -15,10 +15,13 @@ use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
+use warplend_device::abi::Header;
+
 use super::{Address, Backend, Operation, RawEvent, RawStream, Resources, Space, Step, Ticket};
 use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Priority, Result};
+use module::Variant;
 use slots::{Origin, Slots};
 
 pub struct Cuda {
@@ -94,7 +97,7 @@ impl Cuda {
     #[inline]
     pub fn enter(&self) -> Result<()> {
         // SAFETY: the context is retained for good.
-        unsafe { cuda!(cuCtxSetCurrent(self.context as _)) }
+        unsafe { if cuda_get!(cuCtxGetCurrent())? as usize == self.context { Ok(()) } else { cuda!(cuCtxSetCurrent(self.context as _)) } }
     }
 }
 
@@ -217,12 +220,12 @@ impl Backend for Cuda {
     }
 
     #[inline]
-    fn resources(&self, kernel: &'static Kernel) -> Result<Resources> {
-        Ok(self.function(kernel)?.resources)
+    fn resources(&self, kernel: &'static Kernel, is_linear: bool) -> Result<Resources> {
+        Ok(self.function(kernel, Variant { is_linear, is_chained: false })?.resources)
     }
 
-    fn resident_blocks(&self, kernel: &'static Kernel, threads: u32, shared_bytes: usize) -> Result<u32> {
-        let function = self.function(kernel)?;
+    fn resident_blocks(&self, kernel: &'static Kernel, is_linear: bool, threads: u32, shared_bytes: usize) -> Result<u32> {
+        let function = self.function(kernel, Variant { is_linear, is_chained: false })?;
         self.enter()?;
         // SAFETY: a query of a loaded function.
         let each = unsafe { cuda_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(function.raw(), threads as i32, shared_bytes)) }?;
@@ -242,7 +245,7 @@ impl Backend for Cuda {
                     if let Some(token) = token {
                         self.gate(stream, state, token)?;
                     }
-                    self.launch(stream, call, state, 0, token.is_some())
+                    self.launch(stream, call, Header { state: state as u64, tag: 0, cancellable: token.is_some().into() }, false)
                 }),
                 Operation::Step(step) => self.move_data(stream, step).map(|()| None),
                 Operation::Replay(program) => self.with_slot(stream, Origin::Program(program.clone()), |state| self.replay(stream, program, state, token)),

@@ -23,7 +23,34 @@ impl Function {
 }
 
 /// A kernel's functions, by the ordinal of their GPU.
-pub type Loaded = OnceLock<Box<[OnceLock<Function>]>>;
+pub type Loaded = OnceLock<Box<[[OnceLock<Function>; 4]]>>;
+
+/// What a kernel's PTX is adapted to as it is loaded.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    /// The launch has only an x axis, so the driver can drop the arithmetic on the others.
+    pub is_linear: bool,
+    /// It waits by itself for the kernel before it, so that its start can overlap with that.
+    pub is_chained: bool,
+}
+
+impl Variant {
+    fn index(self) -> usize {
+        usize::from(self.is_linear) + 2 * usize::from(self.is_chained)
+    }
+
+    fn adapt(self, mut ptx: String) -> String {
+        for (register, value) in [("tid", "0;"), ("ctaid", "0;"), ("ntid", "1;"), ("nctaid", "1;")].into_iter().filter(|_| self.is_linear) {
+            ptx = ptx.replace(&format!("%{register}.y;"), value).replace(&format!("%{register}.z;"), value);
+        }
+        if let Some(entry) = ptx.find(".visible .entry").filter(|_| self.is_chained) {
+            let body = entry + ptx[entry..].find('{').map_or(0, |brace| brace + 1);
+            ptx.insert_str(body, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
+            ptx = ["75", "80", "86", "89"].iter().fold(ptx, |ptx, old| ptx.replace(&format!(".target sm_{old}"), ".target sm_90"));
+        }
+        ptx
+    }
+}
 
 /// The rest of the first line that starts with `prefix`.
 fn directive<'a>(ptx: &'a str, prefix: &str) -> Option<&'a str> {
@@ -51,22 +78,22 @@ fn check_versions(name: &str, ptx: &str, info: &DeviceInfo) -> Result<()> {
 
 impl Cuda {
     #[inline]
-    pub fn function(&self, kernel: &'static Kernel) -> Result<&'static Function> {
-        match kernel.loaded.get().and_then(|all| all[self.ordinal].get()) {
+    pub fn function(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
+        match kernel.loaded.get().and_then(|all| all[self.ordinal][variant.index()].get()) {
             Some(function) => Ok(function),
-            None => self.load_once(kernel),
+            None => self.load_once(kernel, variant),
         }
     }
 
     #[cold]
-    fn load_once(&self, kernel: &'static Kernel) -> Result<&'static Function> {
+    fn load_once(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
         let devices = driver::driver().map_or(0, |driver| driver.devices);
-        let slot = &kernel.loaded.get_or_init(|| (0..devices).map(|_| OnceLock::new()).collect())[self.ordinal];
+        let slot = &kernel.loaded.get_or_init(|| (0..devices).map(|_| Default::default()).collect())[self.ordinal][variant.index()];
         let spec = &kernel.spec;
         let no_ptx = || Error::new(ErrorKind::Unsupported, format!("`{}` was built by a compiler run that makes no PTX; build it with cargo", spec.name));
         let ptx = spec.ptx.ok_or_else(no_ptx)?;
         check_versions(spec.name, ptx, &self.info)?;
-        let handle = self.load(spec.name, ptx, spec.symbol)?;
+        let handle = self.load(spec.name, &if spec.foreign { ptx.to_owned() } else { variant.adapt(ptx.to_owned()) }, spec.symbol)?;
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
             let attribute = |which| cuda_get!(cuFuncGetAttribute(which, handle)).map(|value| value as usize);

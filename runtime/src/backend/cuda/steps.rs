@@ -4,10 +4,11 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUmemorytype};
+use cudarc::driver::sys::{self, CUlaunchAttributeID as Attribute, CUmemorytype};
 use warplend_device::abi::{Header, LaunchState, Report};
 
 use super::Cuda;
+use super::module::Variant;
 use crate::Result;
 use crate::backend::{Address, KernelCall, RawStream, Step, Transfer};
 
@@ -62,12 +63,12 @@ impl Cuda {
     /// # Safety
     /// As for `Backend::submit`.
     #[inline]
-    pub(super) unsafe fn launch(&self, stream: RawStream, call: &mut KernelCall, state: Address, tag: u32, is_cancellable: bool) -> Result<()> {
+    pub(super) unsafe fn launch(&self, stream: RawStream, call: &mut KernelCall, header: Header, is_chained: bool) -> Result<()> {
         const BUFFER_POINTER: usize = 1;
         const BUFFER_SIZE: usize = 2;
-        let (function, spec) = (self.function(call.kernel)?.raw(), &call.kernel.spec);
+        let (function, spec) = (self.function(call.kernel, Variant { is_linear: call.is_linear(), is_chained })?.raw(), &call.kernel.spec);
         if !spec.foreign {
-            let header = Header { state: state as u64, tag, cancellable: is_cancellable.into() };
+            
             // SAFETY: the words start with room for it.
             unsafe { call.words.as_mut_ptr().cast::<Header>().write(header) };
         }
@@ -76,11 +77,14 @@ impl Cuda {
         let ([x, y, z], [width, height, depth], shared) = (call.blocks, call.threads, call.shared_bytes as u32);
         // SAFETY: the caller promises the arguments, which the driver copies before it returns.
         unsafe {
-            if !spec.cooperative {
+            if !spec.cooperative && !is_chained {
                 return cuda!(cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream.cuda(), ptr::null_mut(), extra));
             }
             let mut attribute: sys::CUlaunchAttribute = std::mem::zeroed();
-            (attribute.id, attribute.value.cooperative) = (sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 1);
+            match is_chained {
+                true => (attribute.id, attribute.value.programmaticStreamSerializationAllowed) = (Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1),
+                false => (attribute.id, attribute.value.cooperative) = (Attribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 1),
+            }
             let config = sys::CUlaunchConfig {
                 gridDimX: x, gridDimY: y, gridDimZ: z, blockDimX: width, blockDimY: height, blockDimZ: depth,
                 sharedMemBytes: shared, hStream: stream.cuda(), attrs: &mut attribute, numAttrs: 1,

@@ -1,0 +1,178 @@
+//! Prefix sums and compaction in a single pass, by Merrill and Garland's decoupled look-back.
+//!
+//! A block takes the next tile, publishes its total, and adds up those of the tiles before it until
+//! it meets one that has published its whole prefix. Tiles are taken in order, so those have started.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use warplend::Result;
+use warplend::prelude::*;
+
+use super::{Element, Word, check_lengths};
+
+const THREADS: usize = 256;
+const WARPS: usize = THREADS / 32;
+/// The chunks of four that a thread holds.
+const CHUNKS: usize = 8;
+const TILE: usize = THREADS * CHUNKS * 4;
+
+/// A tile's status is a word with one of these above its value.
+const TOTAL: u64 = 1 << 32;
+const PREFIX: u64 = 2 << 32;
+
+/// `statuses` has a word for each tile, and then the number of tiles taken.
+#[inline(always)]
+fn take_tile(t: Thread, statuses: Cells<u64>, slot: Shared<[u32; 1]>) -> usize {
+    if t.local_index() == 0 {
+        slot.set(0, statuses.fetch_add(statuses.len() - 1, 1) as u32);
+    }
+    t.sync_block();
+    slot.get(0) as usize
+}
+
+/// For the first warp: the sum of all tiles before this one.
+#[inline(always)]
+fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) -> T {
+    let publish = |flag: u64, value: T| {
+        if t.lane() == 0 {
+            statuses.atomic(tile).store(flag | u64::from(value.to_word()), Relaxed);
+        }
+    };
+    publish(TOTAL, total);
+    let (mut before, mut end, mut tries) = (T::NOTHING, tile, 0u32);
+    loop {
+        let status = end.checked_sub(1 + t.lane()).map_or(PREFIX, |earlier| statuses.atomic(earlier).load(Relaxed));
+        let nearest = t.ballot(status >= PREFIX).trailing_zeros() as usize;
+        if t.warp_any(status < TOTAL && t.lane() < nearest) {
+            tries = tries.wrapping_add(1);
+            if tries.is_multiple_of(16) {
+                t.spin();
+            }
+            continue;
+        }
+        before = t.warp_reduce(if t.lane() <= nearest { T::from_word(status as u32) } else { T::NOTHING }, T::plus).plus(before);
+        if nearest < 32 {
+            publish(PREFIX, before.plus(total));
+            return before;
+        }
+        end -= 32;
+    }
+}
+
+/// Turns the totals of this thread's chunks into the sums of all that comes before each, and gives
+/// the sum to the end of the tile. Chunk `k` of a warp's lane `l` is that warp's `32 * k + l`th.
+#[inline(always)]
+fn scan_chunks<T: Word>(t: Thread, sums: &mut [T; CHUNKS], statuses: Cells<u64>, tile: usize, warps: Shared<[T; WARPS + 1]>) -> T {
+    let mut warp_total = T::NOTHING;
+    unroll!(CHUNKS, |k| {
+        let mut inclusive = sums[k];
+        unroll!(5, |step| {
+            let below = t.shuffle_up(inclusive, 1 << step);
+            inclusive = if t.lane() >= 1 << step { below.plus(inclusive) } else { inclusive };
+        });
+        let below = t.shuffle_up(inclusive, 1);
+        sums[k] = if t.lane() == 0 { warp_total } else { warp_total.plus(below) };
+        warp_total = warp_total.plus(t.shuffle(inclusive, 31));
+    });
+    if t.lane() == 0 {
+        warps.set(t.warp_index(), warp_total);
+    }
+    t.sync_block();
+    let (mut before, mut total) = (T::NOTHING, T::NOTHING);
+    unroll!(WARPS, |warp| {
+        before = if warp == t.warp_index() { total } else { before };
+        total = total.plus(warps.get(warp));
+    });
+    if t.warp_index() == 0 {
+        let earlier = look_back(t, statuses, tile, total);
+        if t.lane() == 0 {
+            warps.set(WARPS, earlier);
+        }
+    }
+    t.sync_block();
+    let earlier = warps.get(WARPS);
+    unroll!(CHUNKS, |k| sums[k] = earlier.plus(before).plus(sums[k]));
+    earlier.plus(total)
+}
+
+/// Where this thread's chunk `k` starts in its tile.
+#[inline(always)]
+fn place(t: Thread, k: usize) -> usize {
+    4 * ((t.warp_index() * CHUNKS + k) * 32 + t.lane())
+}
+
+#[inline(always)]
+fn load_tile<T: Element>(t: Thread, x: &[T], tile: usize) -> [[T; 4]; CHUNKS] {
+    let (rest, mut chunks) = (&x[tile * TILE..], [[T::NOTHING; 4]; CHUNKS]);
+    match rest.first_chunk::<TILE>().filter(|whole| whole.as_ptr().addr().is_multiple_of(16)) {
+        Some(whole) => unroll!(CHUNKS, |k| chunks[k] = whole.chunk(place(t, k))),
+        None => unroll!(CHUNKS, |k| chunks[k] = rest.chunk(place(t, k))),
+    }
+    chunks
+}
+
+#[kernel(instances(T = [f32, i32, u32]), block = 256, min_blocks = 4)]
+fn scan<T: Word>(t: Thread, is_inclusive: bool, x: &[T], y: Cells<T>, statuses: Cells<u64>, slot: Shared<[u32; 1]>, warps: Shared<[T; WARPS + 1]>) {
+    let tile = take_tile(t, statuses, slot);
+    let (chunks, mut sums) = (load_tile(t, x, tile), [T::NOTHING; CHUNKS]);
+    unroll!(CHUNKS, |k| sums[k] = chunks[k][0].plus(chunks[k][1]).plus(chunks[k][2]).plus(chunks[k][3]));
+    scan_chunks(t, &mut sums, statuses, tile, warps);
+    unroll!(CHUNKS, |k| {
+        let (start, mut results) = (tile * TILE + place(t, k), [T::NOTHING; 4]);
+        unroll!(4, |i| {
+            let next = sums[k].plus(chunks[k][i]);
+            (results[i], sums[k]) = (if is_inclusive { next } else { sums[k] }, next);
+        });
+        if start + 4 <= y.len() {
+            y.set_chunk(start, results);
+        } else {
+            unroll!(3, |i| if start + i < y.len() {
+                y.set(start + i, results[i]);
+            });
+        }
+    });
+}
+
+#[kernel(instances(T = [f32, f64, i32, u32, i64, u64]), block = 256)]
+fn keep_flagged<T: Element>(t: Thread, x: &[T], flags: &[u8], y: Cells<T>, count: Cells<u32>, statuses: Cells<u64>, slot: Shared<[u32; 1]>, warps: Shared<[u32; WARPS + 1]>) {
+    let tile = take_tile(t, statuses, slot);
+    let (mut kept, mut places) = ([[0; 4]; CHUNKS], [0; CHUNKS]);
+    unroll!(CHUNKS, |k| kept[k] = flags.chunk(tile * TILE + place(t, k)));
+    unroll!(CHUNKS, |k| places[k] = kept[k].iter().filter(|&&flag| flag != 0).count() as u32);
+    let total = scan_chunks(t, &mut places, statuses, tile, warps);
+    unroll!(CHUNKS, |k| unroll!(4, |i| if kept[k][i] != 0 {
+        y.set(places[k] as usize, x[tile * TILE + place(t, k) + i]);
+        places[k] += 1;
+    }));
+    if tile + 1 == t.block_count() && t.local_index() == 0 {
+        count.set(0, total);
+    }
+}
+
+fn run<'h, T: Word>(queue: &impl Queue<'h>, is_inclusive: bool, x: warplend::View<'_, T>, mut y: warplend::ViewMut<'_, T>) -> Result<()> {
+    check_lengths(x.len(), y.len())?;
+    let tiles = x.len().div_ceil(TILE);
+    scan::<T>(queue, tiles * THREADS, is_inclusive, x, write_only(&mut y), &mut queue.zeros(tiles + 1)?).map(drop)
+}
+
+/// Sets each `y[i]` to the sum of `x[..=i]`. The rounding of floats may differ between runs.
+pub fn inclusive_scan<'h, T: Word>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+    run(queue, true, x.as_view(), y.as_view_mut())
+}
+
+/// Sets each `y[i]` to the sum of `x[..i]`. The rounding of floats may differ between runs.
+pub fn exclusive_scan<'h, T: Word>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+    run(queue, false, x.as_view(), y.as_view_mut())
+}
+
+/// Copies the elements of `x` whose flag is not zero to the front of `y`, in order, and gives their
+/// number. All three are equally long, with fewer than 2^32 elements.
+pub fn compact<'h, T: Element>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, flags: &impl DeviceSlice<Element = u8>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<DeviceScalar<u32>> {
+    let (len, mut count) = (x.as_view().len(), queue.scalar(0)?);
+    check_lengths(len, y.as_view().len())?;
+    if flags.as_view().len() != len || len > u32::MAX as usize {
+        return Err(crate::invalid(format!("there are {} flags for {len} elements; give one for each of at most {}", flags.as_view().len(), u32::MAX)));
+    }
+    let tiles = len.div_ceil(TILE);
+    keep_flagged::<T>(queue, tiles * THREADS, x, flags, y, &mut count, &mut queue.zeros(tiles + 1)?).map(|_| count)
+}

@@ -1,0 +1,177 @@
+//! Runs each task on a GPU if one has room, and otherwise on the caller's thread.
+//!
+//! ```
+//! use warplend::prelude::*;
+//! use warplend::runner::{Runner, Settings, Task};
+//! use warplend::{Result, Scope};
+//!
+//! #[kernel]
+//! fn square(t: Thread, x: &[f32], y: Disjoint<f32>) {
+//!     y.each(t).for_each(|(i, y)| *y = x[i] * x[i]);
+//! }
+//!
+//! struct Squares(Vec<f32>, Vec<f32>);
+//!
+//! impl Task for Squares {
+//!     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
+//!         square(scope, self.0.len(), &self.0, write_only(&mut self.1)).map(drop)
+//!     }
+//! }
+//!
+//! let runner = Runner::new(Settings::default())?;
+//! let outcome = runner.execute(Squares(vec![3.0; 100], vec![0.0; 100])).wait();
+//! outcome.result?;
+//! assert_eq!(outcome.task.1[0], 9.0);
+//! # Result::Ok(())
+//! ```
+
+mod pending;
+mod policy;
+mod submitter;
+mod task;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crate::sync::lock;
+use crate::{Device, Result};
+use policy::Estimates;
+use submitter::Submitter;
+use task::Job;
+
+pub use pending::Pending;
+pub use policy::Policy;
+pub use task::{Outcome, Place, Task};
+
+/// Which devices a [`Runner`] uses, and how.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Settings {
+    devices: Option<Vec<Device>>,
+    max_in_flight: usize,
+    policy: Policy,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { devices: None, max_in_flight: 2, policy: Policy::GpuIfRoom }
+    }
+}
+
+impl Settings {
+    /// The devices to offload to. At first they are all GPUs, or those that `WARPLEND_DEVICE` names.
+    pub fn devices(self, devices: impl IntoIterator<Item = Device>) -> Self {
+        Self { devices: Some(devices.into_iter().collect()), ..self }
+    }
+
+    /// The most tasks in flight on each device, at first 2. With 0, all run on the CPU.
+    pub fn max_in_flight(self, max_in_flight: usize) -> Self {
+        Self { max_in_flight, ..self }
+    }
+
+    /// How a task's place is chosen.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+}
+
+/// What a runner has done in one place.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The tasks that have ended there, well or not.
+    pub tasks: u64,
+    /// Their times from start to end, added up.
+    pub time: Duration,
+    /// The tasks that are there now.
+    pub in_flight: usize,
+    /// The most that have been there at once.
+    pub peak_in_flight: usize,
+}
+
+/// What callers and submitters share.
+#[derive(Debug, Default)]
+struct Books {
+    cpu: Stats,
+    /// Each device's, and whether it has faulted.
+    devices: Vec<(Stats, bool)>,
+    estimates: Estimates,
+}
+
+impl Books {
+    fn stats(&mut self, place: Place) -> &mut Stats {
+        match place {
+            Place::Cpu => &mut self.cpu,
+            Place::Device(index) => &mut self.devices[index].0,
+        }
+    }
+
+    /// Gives how many tasks are there now.
+    fn enter(&mut self, place: Place) -> usize {
+        let stats = self.stats(place);
+        stats.in_flight += 1;
+        stats.peak_in_flight = stats.peak_in_flight.max(stats.in_flight);
+        stats.in_flight
+    }
+}
+
+/// Spreads tasks over GPUs and the threads that bring them. No caller ever waits for a GPU.
+///
+/// Dropping it waits for the tasks in flight.
+#[derive(Debug)]
+pub struct Runner {
+    settings: Settings,
+    books: Arc<Mutex<Books>>,
+    submitters: Vec<Submitter>,
+}
+
+impl Runner {
+    /// Starts a thread for each device, which alone talks to its driver.
+    pub fn new(mut settings: Settings) -> Result<Self> {
+        let devices = match settings.devices.take() {
+            _ if settings.max_in_flight == 0 => Vec::new(),
+            Some(devices) => devices,
+            None if !Device::auto()?.is_gpu() => Vec::new(),
+            None if std::env::var("WARPLEND_DEVICE").is_ok_and(|choice| choice.contains(':')) => vec![Device::auto()?],
+            None => (0..Device::cuda_count()).map(Device::cuda).collect::<Result<_>>()?,
+        };
+        let books = Arc::new(Mutex::new(Books { devices: vec![Default::default(); devices.len()], ..Books::default() }));
+        let submitters = devices.into_iter().enumerate().map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)));
+        Ok(Self { settings, submitters: submitters.collect::<Result<_>>()?, books })
+    }
+
+    /// Starts a task on a device and returns at once, or else runs it here.
+    pub fn execute<T: Task>(&self, task: T) -> Pending<T> {
+        Pending::new(|report| self.execute_with(task, report))
+    }
+
+    /// As [`execute`](Self::execute), with a callback for the outcome. It gives the place where the
+    /// task starts. For a device, the callback runs on that device's thread, so keep it short.
+    pub fn execute_with<T: Task>(&self, task: T, report: impl FnOnce(Outcome<T>) + Send + 'static) -> Place {
+        let (kind, mut books) = (task.kind(), lock(&self.books));
+        let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| !has_faulted && stats.in_flight < self.settings.max_in_flight;
+        let emptiest = books.devices.iter().enumerate().filter(has_room).map(|(index, (stats, _))| (stats.in_flight, index)).min();
+        let chosen = emptiest.filter(|&(ahead, _)| self.settings.policy == Policy::GpuIfRoom || books.estimates.prefers_device(kind, ahead));
+        let place = chosen.map_or(Place::Cpu, |(_, index)| Place::Device(index));
+        let job = Job::new(task, report, kind, books.enter(place));
+        drop(books);
+        match place {
+            Place::Cpu => job.run_here(&self.books),
+            Place::Device(index) => self.submitters[index].send(job),
+        }
+        place
+    }
+
+    /// The devices that it offloads to, in the order of [`Place::Device`].
+    pub fn devices(&self) -> impl ExactSizeIterator<Item = &Device> {
+        self.submitters.iter().map(|submitter| &submitter.device)
+    }
+
+    /// What it has done in a place. For a device that it lacks, that is nothing.
+    pub fn stats(&self, place: Place) -> Stats {
+        match place {
+            Place::Device(index) if index >= self.submitters.len() => Stats::default(),
+            _ => *lock(&self.books).stats(place),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The one thread that serves a device.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::task::{Flight, Job};
+use super::{Books, Place};
+use crate::sync::lock;
+use crate::{Device, Error, ErrorKind, Result};
+
+/// It polls without sleeping for this long after anything has happened.
+const ALERT: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_micros(50);
+
+#[derive(Debug)]
+pub struct Submitter {
+    pub device: Device,
+    running: Option<(Sender<Job>, JoinHandle<()>)>,
+}
+
+impl Submitter {
+    pub fn start(index: usize, device: Device, books: Arc<Mutex<Books>>) -> Result<Self> {
+        let ((sender, jobs), served) = (mpsc::channel(), device.clone());
+        let spawned = thread::Builder::new().name("warplend-submitter".into()).spawn(move || serve(index, &served, &books, &jobs));
+        let thread = spawned.map_err(|cause| Error::new(ErrorKind::Driver, format!("cannot start a thread for the {device}: {cause}")))?;
+        Ok(Self { device, running: Some((sender, thread)) })
+    }
+
+    pub fn send(&self, job: Job) {
+        let sent = self.running.as_ref().is_some_and(|(sender, _)| sender.send(job).is_ok());
+        assert!(sent, "the thread ends only when this is dropped");
+    }
+}
+
+impl Drop for Submitter {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.running.take() {
+            drop(sender);
+            // A callback may have held the runner's last reference.
+            if thread.thread().id() != thread::current().id() {
+                let _ = thread.join();
+            }
+        }
+    }
+}
+
+fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
+    let (place, mut flights, mut last_news) = (Place::Device(index), Vec::<Flight>::new(), Instant::now());
+    // A callback's panic has been printed, and must not harm other tasks.
+    let shielded = |report: &mut dyn FnMut()| _ = panic::catch_unwind(AssertUnwindSafe(report));
+    thread::scope(|retries| {
+        loop {
+            let job = match (last_news.elapsed() < ALERT, flights.is_empty()) {
+                (true, _) => jobs.try_recv().ok(),
+                (false, false) => jobs.recv_timeout(NAP).ok(),
+                (false, true) => match jobs.recv() {
+                    Ok(job) => Some(job),
+                    Err(_) => return,
+                },
+            };
+            match job {
+                Some(job) => (_, last_news) = (flights.push(job.start(device.stream())), Instant::now()),
+                None => thread::yield_now(),
+            }
+            for flight in flights.extract_if(.., |flight| flight.has_ended()) {
+                let (job, result) = flight.land();
+                let kind = result.as_ref().err().map(Error::kind);
+                lock(books).devices[index].1 |= kind == Some(ErrorKind::Fault);
+                if kind == Some(ErrorKind::OutOfMemory) {
+                    let mut moved = lock(books);
+                    moved.stats(place).in_flight -= 1;
+                    moved.enter(Place::Cpu);
+                    let mut job = Some(job);
+                    retries.spawn(move || shielded(&mut || job.take().into_iter().for_each(|job| job.run_here(books))));
+                } else {
+                    let mut ended = Some((job, result));
+                    shielded(&mut || ended.take().into_iter().for_each(|(job, result)| job.report(books, result, place)));
+                }
+                last_news = Instant::now();
+            }
+        }
+    });
+}

@@ -1,0 +1,127 @@
+//! A task, and its life from start to report.
+
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::ptr::NonNull;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use super::Books;
+use crate::order::LaneKind;
+use crate::scope::Loans;
+use crate::sync::lock;
+use crate::{Device, Error, ErrorKind, Result, Scope, Stream};
+
+/// Work that owns its data, and can run on any device.
+pub trait Task: Send + 'static {
+    /// Queues launches and copies, which may borrow the task. It should not wait for them.
+    ///
+    /// If a GPU runs out of memory, this is called again on the CPU. So leave the inputs as they are.
+    fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()>;
+
+    /// Tasks of one kind take about equally long. By default, it is the type's name.
+    fn kind(&self) -> &'static str {
+        std::any::type_name::<Self>()
+    }
+}
+
+/// Where a task runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// On the caller's thread, or on one of the runner's after a device has run out of memory.
+    Cpu,
+    /// On this one of [`Runner::devices`](super::Runner::devices).
+    Device(usize),
+}
+
+/// A task that has ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome<T> {
+    /// The task, with its results.
+    pub task: T,
+    /// How it went.
+    pub result: Result<()>,
+    /// Where it ran in the end.
+    pub place: Place,
+}
+
+trait Errand: Send {
+    fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()>;
+    fn report(self: Box<Self>, result: Result<()>, place: Place);
+}
+
+impl<T: Task, F: FnOnce(Outcome<T>) + Send> Errand for (T, F) {
+    fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
+        self.0.run(scope)
+    }
+
+    fn report(self: Box<Self>, result: Result<()>, place: Place) {
+        (self.1)(Outcome { task: self.0, result, place });
+    }
+}
+
+/// Dropping it leaks the task, which work may still borrow.
+pub struct Job {
+    /// A box that must not be asserted unique while it is lent.
+    errand: NonNull<dyn Errand>,
+    kind: &'static str,
+    crowd: usize,
+    since: Instant,
+}
+
+// SAFETY: it owns the errand, which is `Send`.
+unsafe impl Send for Job {}
+
+/// A job whose work has been queued.
+pub struct Flight {
+    job: Job,
+    loans: Box<Loans>,
+    queued: Result<()>,
+}
+
+impl Job {
+    pub fn new<T: Task>(task: T, report: impl FnOnce(Outcome<T>) + Send + 'static, kind: &'static str, crowd: usize) -> Self {
+        Self { errand: NonNull::from(Box::leak(Box::new((task, report)))), kind, crowd, since: Instant::now() }
+    }
+
+    pub fn start(mut self, stream: Result<Stream>) -> Flight {
+        let loans = Box::<Loans>::default();
+        // SAFETY: the errand is not touched again until the flight has settled its loans.
+        let run = || unsafe { self.errand.as_mut() }.run(&loans.scope(&stream?));
+        let queued = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {}", text.unwrap_or("with no message"))))
+        });
+        Flight { job: self, loans, queued }
+    }
+
+    pub fn run_here(mut self, books: &Mutex<Books>) {
+        self.since = Instant::now();
+        let (job, result) = self.start(Stream::new(&Device::cpu(), LaneKind::Inline)).land();
+        job.report(books, result, Place::Cpu);
+    }
+
+    pub fn report(self, books: &Mutex<Books>, result: Result<()>, place: Place) {
+        let (time, mut books) = (self.since.elapsed(), lock(books));
+        let stats = books.stats(place);
+        (stats.tasks, stats.time, stats.in_flight) = (stats.tasks + 1, stats.time + time, stats.in_flight - 1);
+        if result.is_ok() {
+            books.estimates.learn(self.kind, place, time, self.crowd);
+        }
+        drop(books);
+        // SAFETY: a job that is not in a flight has lent nothing.
+        unsafe { Box::from_raw(self.errand.as_ptr()) }.report(result, place);
+    }
+}
+
+impl Flight {
+    pub fn has_ended(&self) -> bool {
+        self.loans.ends().into_iter().all(|(stream, end)| stream.device().lock().is_done(end))
+    }
+
+    pub fn land(self) -> (Job, Result<()>) {
+        let settled = self.loans.settle(Location::caller());
+        (self.job, self.queued.and(settled))
+    }
+}
