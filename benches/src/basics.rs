@@ -7,14 +7,21 @@ use rayon::prelude::*;
 use warplend::prelude::*;
 
 use crate::harness::data::{check_each, uniform_f32};
-use crate::harness::{Benchmark, Comparison, Context, CudaSource, Group, Result, Unit, check_status, ensure, interleave, wall};
+use crate::harness::{
+    Benchmark, Comparison, Context, CudaSource, Group, Result, Unit, check_status, ensure,
+    interleave, wall,
+};
 
 pub const GROUP: Group = Group {
     name: "basics",
     cuda: Some(CudaSource { text: include_str!("../cuda/basics.cu"), libraries: &["cublas"] }),
     benchmarks: &[
-        Benchmark::gpu("saxpy", |context| saxpy_against(context, "saxpy", |q, x, y| saxpy(q, x.len(), 3.0, x, y))),
-        Benchmark::gpu("saxpy_wide", |context| saxpy_against(context, "library_saxpy", |q, x, y| saxpy_wide(q, x.len() / 4, 3.0, x, y))),
+        Benchmark::gpu("saxpy", |context| {
+            saxpy_against(context, "saxpy", |q, x, y| saxpy(q, x.len(), 3.0, x, y))
+        }),
+        Benchmark::gpu("saxpy_wide", |context| {
+            saxpy_against(context, "library_saxpy", |q, x, y| saxpy_wide(q, x.len() / 4, 3.0, x, y))
+        }),
         Benchmark::gpu("matmul_tiled", tiled_product),
         Benchmark::gpu("sin", sines),
         Benchmark::gpu("launch", |context| launches(context, false)),
@@ -55,7 +62,15 @@ fn add(t: Thread, x: &[f32], y: &[f32], z: Disjoint<f32>) {
 }
 
 #[kernel(block = [32, 32], min_blocks = 2)]
-fn matmul(t: Thread, a: &[f32], b: &[f32], c: Cells<f32>, n: u32, left: Shared<[f32; TILE * TILE]>, right: Shared<[f32; TILE * TILE]>) {
+fn matmul(
+    t: Thread,
+    a: &[f32],
+    b: &[f32],
+    c: Cells<f32>,
+    n: u32,
+    left: Shared<[f32; TILE * TILE]>,
+    right: Shared<[f32; TILE * TILE]>,
+) {
     let (x, y, side) = (t.thread_idx().x, t.thread_idx().y, TILE as u32);
     let (row, column) = (t.block_idx().y * side + y, t.block_idx().x * side + x);
     let (left, right) = (left.as_2d(TILE, TILE), right.as_2d(TILE, TILE));
@@ -73,15 +88,24 @@ fn matmul(t: Thread, a: &[f32], b: &[f32], c: Cells<f32>, n: u32, left: Shared<[
 
 type Buffer = DeviceBuffer<f32>;
 
-fn saxpy_against(context: &Context, baseline: &str, ours: fn(&Stream, &Buffer, &mut Buffer) -> warplend::Result<Completion<'static>>) -> Result<Vec<Comparison>> {
+fn saxpy_against(
+    context: &Context,
+    baseline: &str,
+    ours: fn(&Stream, &Buffer, &mut Buffer) -> warplend::Result<Completion<'static>>,
+) -> Result<Vec<Comparison>> {
     let (stream, n) = (&context.stream, 1 << 28);
     let (x, y, baseline) = (uniform_f32(n, 1), uniform_f32(n, 2), context.baseline(baseline)?);
     let (dx, mut dy) = (stream.buffer_from(&x)?, stream.buffer_from(&y)?);
     let buffers = [dx.handle(), dy.handle()];
     ours(stream, &dx, &mut dy)?;
     baseline(buffers.clone(), n)?;
-    check_each("saxpy", &stream.to_vec(&dy)?, |i, value| (value - (y[i] + 6.0 * x[i])).abs() < 1e-5)?;
-    let times = interleave(|| context.time(4, || Ok(ours(stream, &dx, &mut dy)?)), || context.time(4, || baseline(buffers.clone(), n)))?;
+    check_each("saxpy", &stream.to_vec(&dy)?, |i, value| {
+        (value - (y[i] + 6.0 * x[i])).abs() < 1e-5
+    })?;
+    let times = interleave(
+        || context.time(4, || Ok(ours(stream, &dx, &mut dy)?)),
+        || context.time(4, || baseline(buffers.clone(), n)),
+    )?;
     Ok(vec![Comparison::new("2^28 f32", Unit::Bytes(12 * n), times)])
 }
 
@@ -92,16 +116,25 @@ fn sines(context: &Context) -> Result<Vec<Comparison>> {
     let buffers = [dx.handle(), dy.handle()];
     sine(stream, n, &dx, &mut dy)?;
     check_each("sin", &stream.to_vec(&dy)?, |i, value| (value - x[i].sin()).abs() < 3e-7)?;
-    let times = interleave(|| context.time(4, || Ok(sine(stream, n, &dx, &mut dy)?)), || context.time(4, || baseline(buffers.clone(), n)))?;
+    let times = interleave(
+        || context.time(4, || Ok(sine(stream, n, &dx, &mut dy)?)),
+        || context.time(4, || baseline(buffers.clone(), n)),
+    )?;
     Ok(vec![Comparison::new("2^28 f32", Unit::Bytes(8 * n), times)])
 }
 
 fn tiled_product(context: &Context) -> Result<Vec<Comparison>> {
     let (stream, n, baseline) = (&context.stream, 4096, context.baseline("matmul")?);
-    let (a, b) = (stream.buffer_from(uniform_f32(n * n, 4))?, stream.buffer_from(uniform_f32(n * n, 5))?);
+    let (a, b) =
+        (stream.buffer_from(uniform_f32(n * n, 4))?, stream.buffer_from(uniform_f32(n * n, 5))?);
     let (mut c, theirs) = (stream.zeros(n * n)?, stream.zeros::<f32>(n * n)?);
-    let mut ours = || Ok(matmul(stream, Launch::new([(n / TILE) as u32; 2], [32, 32]), &a, &b, &mut c, n as u32)?);
-    let times = interleave(|| context.time(1, &mut ours), || context.time(1, || baseline([a.handle(), b.handle(), theirs.handle()], n)))?;
+    let mut ours = || {
+        Ok(matmul(stream, Launch::new([(n / TILE) as u32; 2], [32, 32]), &a, &b, &mut c, n as u32)?)
+    };
+    let times = interleave(
+        || context.time(1, &mut ours),
+        || context.time(1, || baseline([a.handle(), b.handle(), theirs.handle()], n)),
+    )?;
     ensure!(stream.to_vec(&c)? == stream.to_vec(&theirs)?, "the products differ");
     Ok(vec![Comparison::new("n = 4096", Unit::Flops(2 * n * n * n), times)])
 }
@@ -110,7 +143,8 @@ fn tiled_product(context: &Context) -> Result<Vec<Comparison>> {
 fn launches(context: &Context, as_graph: bool) -> Result<Vec<Comparison>> {
     const COUNT: usize = 500;
     let (stream, n) = (&context.stream, 256);
-    let (x, y, mut z) = (stream.buffer_from(vec![1.0; n])?, stream.buffer_from(vec![2.0; n])?, stream.zeros(n)?);
+    let (x, y, mut z) =
+        (stream.buffer_from(vec![1.0; n])?, stream.buffer_from(vec![2.0; n])?, stream.zeros(n)?);
     let buffers = [x.handle(), y.handle(), z.handle()];
     let ptx = CString::new(context.device.inspect(|q| add(q, n, &x, &y, &mut z).map(drop))?.ptx)?;
     let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
@@ -123,10 +157,25 @@ fn launches(context: &Context, as_graph: bool) -> Result<Vec<Comparison>> {
         let mut arguments = [[0, 0], [x, n as u64], [y, n as u64], [z, n as u64]];
         let mut pointers = arguments.each_mut().map(|it| it.as_mut_ptr().cast());
         // SAFETY: these are the kernel's parameters. It cannot panic, so it needs no header.
-        let mut launch = || unsafe { sys::cuLaunchKernel(function, 1, 1, 1, 256, 1, 1, 0, stream.cast(), pointers.as_mut_ptr(), std::ptr::null_mut()) } as i32;
+        let mut launch = || unsafe {
+            sys::cuLaunchKernel(
+                function,
+                1,
+                1,
+                1,
+                256,
+                1,
+                1,
+                0,
+                stream.cast(),
+                pointers.as_mut_ptr(),
+                std::ptr::null_mut(),
+            )
+        } as i32;
         (0..COUNT).map(|_| launch()).max().unwrap_or(0)
     };
-    let graph = stream.record(|r| (0..COUNT).try_for_each(|_| add(r, n, &x, &y, &mut z).map(drop)))?;
+    let graph =
+        stream.record(|r| (0..COUNT).try_for_each(|_| add(r, n, &x, &y, &mut z).map(drop)))?;
     let ours = |z: &mut Buffer| {
         match as_graph {
             true => stream.replay(&graph).map(drop)?,

@@ -4,7 +4,10 @@ use cudarc::driver::sys;
 use warplend::prelude::*;
 
 use crate::harness::data::{check_each, uniform_f32};
-use crate::harness::{Benchmark, Comparison, Context, Group, Result, Timing, Unit, check_status, ensure, interleave, wall};
+use crate::harness::{
+    Benchmark, Comparison, Context, Group, Result, Timing, Unit, check_status, ensure, interleave,
+    wall,
+};
 
 pub const GROUP: Group = Group {
     name: "transfer",
@@ -42,7 +45,9 @@ impl Raw {
         unsafe {
             check_status(match way {
                 Way::Up => sys::cuMemcpyHtoDAsync_v2(address, host.as_ptr().cast(), bytes, self.0),
-                Way::Down => sys::cuMemcpyDtoHAsync_v2(host.as_mut_ptr().cast(), address, bytes, self.0),
+                Way::Down => {
+                    sys::cuMemcpyDtoHAsync_v2(host.as_mut_ptr().cast(), address, bytes, self.0)
+                }
             } as _)?;
             check_status(sys::cuStreamSynchronize(self.0) as _)
         }
@@ -51,11 +56,19 @@ impl Raw {
 
 fn pinned(context: &Context, way: Way) -> Result<Vec<Comparison>> {
     let (stream, raw, values) = (&context.stream, Raw::new(context)?, uniform_f32(1 << 26, 1));
-    let (mut ours, mut theirs) = (context.device.pinned_from(&values)?, context.device.pinned(values.len())?);
+    let (mut ours, mut theirs) =
+        (context.device.pinned_from(&values)?, context.device.pinned(values.len())?);
     let (mut buffer, other) = (stream.buffer_from(&ours)?, stream.zeros(values.len())?);
     stream.download(&buffer, &mut theirs)?.wait()?;
     ensure!(theirs[..] == values, "the round trip changed the data");
-    let mut copy = || Ok(if way == Way::Up { stream.upload(&ours, &mut buffer) } else { stream.download(&buffer, &mut ours) }?.wait()?);
+    let mut copy = || {
+        Ok(if way == Way::Up {
+            stream.upload(&ours, &mut buffer)
+        } else {
+            stream.download(&buffer, &mut ours)
+        }?
+        .wait()?)
+    };
     let times = interleave(|| wall(&mut copy), || wall(|| raw.copy(way, &mut theirs, &other)))?;
     Ok(vec![Comparison::new("256 MiB", Unit::Bytes(size_of_val(&values[..])), times)])
 }
@@ -66,7 +79,14 @@ fn time_vec(context: &Context, raw: &Raw, way: Way, theirs: &mut [f32]) -> Resul
     let mut back = vec![0.0; values.len()];
     stream.download(&buffer, &mut back)?.wait()?;
     check_each("the round trip", &back, |i, value| value == values[i])?;
-    let mut copy = || Ok(if way == Way::Up { stream.upload(&values, &mut buffer) } else { stream.download(&buffer, &mut values) }?.wait()?);
+    let mut copy = || {
+        Ok(if way == Way::Up {
+            stream.upload(&values, &mut buffer)
+        } else {
+            stream.download(&buffer, &mut values)
+        }?
+        .wait()?)
+    };
     interleave(|| wall(&mut copy), || wall(|| raw.copy(way, theirs, &other)))
 }
 
@@ -81,7 +101,11 @@ fn small_vecs(context: &Context) -> Result<Vec<Comparison>> {
         let times = time_vec(context, &raw, way, &mut uniform_f32(kib * 256, 3))?;
         Ok(Comparison::new(format!("{kib} KiB {way:?}"), Unit::Microseconds, times))
     };
-    [4, 16, 64, 256, 1024, 4096, 16384].into_iter().flat_map(|kib| [(kib, Way::Up), (kib, Way::Down)]).map(case).collect()
+    [4, 16, 64, 256, 1024, 4096, 16384]
+        .into_iter()
+        .flat_map(|kib| [(kib, Way::Up), (kib, Way::Down)])
+        .map(case)
+        .collect()
 }
 
 #[kernel]
@@ -96,7 +120,12 @@ fn pipeline(context: &Context) -> Result<Vec<Comparison>> {
     let (x, mut y, mut their_y) = (uniform_f32(n, 4), vec![0.0; n], vec![0.0; n]);
     let (mut their_x, dx, mut dy) = (x.clone(), stream.zeros(n)?, stream.zeros(n)?);
     stream.synchronize()?;
-    let mut ours = || Ok(context.device.pipeline().run(&x, &mut y, |stream, _, x, y| double(stream, x.len(), x, y).map(drop))?);
+    let mut ours = || {
+        Ok(context
+            .device
+            .pipeline()
+            .run(&x, &mut y, |stream, _, x, y| double(stream, x.len(), x, y).map(drop))?)
+    };
     let mut theirs = || {
         raw.copy(Way::Up, &mut their_x, &dx)?;
         double(stream, n, &dx, &mut dy)?.wait()?;

@@ -11,8 +11,14 @@ fn gpu(ordinal: usize) -> Result<String> {
         return Err(format!("the {device} gave back a wrong value; check `nvidia-smi`").into());
     }
     let info = device.info();
-    let ((major, minor), driver) = (info.compute_capability.unwrap_or_default(), info.driver_version.unwrap_or_default());
-    Ok(format!("{device}, sm_{major}{minor}, {} GiB, driver for CUDA {}.{}", info.memory_bytes >> 30, driver.0, driver.1))
+    let ((major, minor), driver) =
+        (info.compute_capability.unwrap_or_default(), info.driver_version.unwrap_or_default());
+    Ok(format!(
+        "{device}, sm_{major}{minor}, {} GiB, driver for CUDA {}.{}",
+        info.memory_bytes >> 30,
+        driver.0,
+        driver.1
+    ))
 }
 
 pub fn examine() -> Result<()> {
@@ -24,15 +30,26 @@ pub fn examine() -> Result<()> {
             problems += 1;
         }
     };
-    report("Rust", &|| Ok(Toolchain::on_path().and_then(|rust| rust.check_target().map(|()| rust.release))?));
+    report("Rust", &|| {
+        Ok(Toolchain::on_path().and_then(|rust| rust.check_target().map(|()| rust.release))?)
+    });
     report("rust-src", &|| Ok(Toolchain::on_path()?.sources()?.display().to_string()));
-    report("cache", &|| Ok(format!("{} of {} MiB in {}", cache::size()? >> 20, cache::limit_bytes()? >> 20, cache::root()?.display())));
+    report("cache", &|| {
+        Ok(format!(
+            "{} of {} MiB in {}",
+            cache::size()? >> 20,
+            cache::limit_bytes()? >> 20,
+            cache::root()?.display()
+        ))
+    });
     for ordinal in 0..Device::cuda_count() {
         report(&format!("GPU {ordinal}"), &|| gpu(ordinal));
     }
     report("kernels run on", &|| {
         let device = Device::auto()?;
-        Ok(device.why_cpu().map_or(device.to_string(), |reason| format!("{device}, since {reason}")))
+        Ok(device
+            .why_cpu()
+            .map_or(device.to_string(), |reason| format!("{device}, since {reason}")))
     });
     if problems == 0 { Ok(()) } else { Err(format!("{problems} of the checks failed").into()) }
 }

@@ -33,7 +33,10 @@ enum Task {
 fn perform(task: Task) -> Result<()> {
     match task {
         Task::Doctor => doctor::examine()?,
-        Task::Setup => println!("The standard library's sources are in {}", warplend_compiler::setup()?.display()),
+        Task::Setup => println!(
+            "The standard library's sources are in {}",
+            warplend_compiler::setup()?.display()
+        ),
         Task::Ptx { kernel, arguments } => ptx::print(&kernel, &arguments)?,
         Task::Clean => {
             let bytes = cache::size()?;
@@ -46,9 +49,13 @@ fn perform(task: Task) -> Result<()> {
 
 fn main() -> ExitCode {
     // Cargo passes its subcommand's name first.
-    let arguments = std::env::args_os().enumerate().filter(|(index, argument)| *index != 1 || argument != "warplend");
-    perform(Task::parse_from(arguments.map(|(_, argument)| argument))).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
-        ExitCode::FAILURE
-    })
+    let arguments = std::env::args_os()
+        .enumerate()
+        .filter(|(index, argument)| *index != 1 || argument != "warplend");
+    perform(Task::parse_from(arguments.map(|(_, argument)| argument)))
+        .map(|()| ExitCode::SUCCESS)
+        .unwrap_or_else(|error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        })
 }

@@ -3,12 +3,12 @@
 //! An entry is a folder named after a hash of all that it depends on. It is built elsewhere and
 //! renamed into place, so it is either whole or absent.
 
+use std::env;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
-use std::env;
 
 use crate::Error;
 
@@ -21,9 +21,15 @@ const IN_USE: Duration = Duration::from_secs(3600);
 /// The cache's folder.
 pub fn root() -> Result<PathBuf, Error> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let usual = || variable("XDG_CACHE_HOME").or_else(|| variable("LOCALAPPDATA")).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let usual = || {
+        variable("XDG_CACHE_HOME")
+            .or_else(|| variable("LOCALAPPDATA"))
+            .or_else(|| Some(env::home_dir()?.join(".cache")))
+    };
     let root = variable("WARPLEND_CACHE").or_else(|| Some(usual()?.join("warplend")));
-    let root = root.ok_or_else(|| Error::new("there is no home folder for warplend's cache; set WARPLEND_CACHE"))?;
+    let root = root.ok_or_else(|| {
+        Error::new("there is no home folder for warplend's cache; set WARPLEND_CACHE")
+    })?;
     std::path::absolute(&root).map_err(Error::io("find", &root))
 }
 
@@ -54,12 +60,18 @@ pub(crate) fn is_present(entry: &Path) -> bool {
 
 fn create(folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|cause| {
-        Error::new(format!("cannot create {}: {cause}; set WARPLEND_CACHE to a folder that you can write", folder.display()))
+        Error::new(format!(
+            "cannot create {}: {cause}; set WARPLEND_CACHE to a folder that you can write",
+            folder.display()
+        ))
     })
 }
 
 /// Fills an entry unless it is there. Other processes wait rather than do the same work.
-pub(crate) fn build_once(entry: &Path, build: impl FnOnce(&Path) -> Result<(), Error>) -> Result<(), Error> {
+pub(crate) fn build_once(
+    entry: &Path,
+    build: impl FnOnce(&Path) -> Result<(), Error>,
+) -> Result<(), Error> {
     if is_present(entry) {
         return Ok(());
     }
@@ -75,7 +87,9 @@ pub(crate) fn build_once(entry: &Path, build: impl FnOnce(&Path) -> Result<(), E
 pub(crate) fn lock(entry: &Path) -> Result<File, Error> {
     let path = entry.with_added_extension("lock");
     create(path.parent().unwrap_or(&path))?;
-    File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(Error::io("lock", &path))
+    File::create(&path)
+        .and_then(|file| file.lock().map(|()| file))
+        .map_err(Error::io("lock", &path))
 }
 
 /// A folder that is removed unless it is published.
@@ -113,7 +127,9 @@ impl Drop for Scratch {
 /// The size to which the cache is trimmed.
 pub fn limit_bytes() -> Result<u64, Error> {
     let Ok(stated) = env::var("WARPLEND_CACHE_MIB") else { return Ok(DEFAULT_LIMIT_MIB << 20) };
-    let wrong = |_| Error::new(format!("WARPLEND_CACHE_MIB is `{stated}`; set it to a whole number of MiB"));
+    let wrong = |_| {
+        Error::new(format!("WARPLEND_CACHE_MIB is `{stated}`; set it to a whole number of MiB"))
+    };
     Ok(stated.parse::<u64>().map_err(wrong)?.saturating_mul(1 << 20))
 }
 
@@ -143,7 +159,8 @@ fn size_of(path: &Path) -> u64 {
 
 /// Removes the entries that have gone unused the longest, until the rest fit.
 fn trim(root: &Path, limit: u64) {
-    let entries = KINDS.iter().flat_map(|kind| children(&root.join(kind))).filter(|path| path.is_dir());
+    let entries =
+        KINDS.iter().flat_map(|kind| children(&root.join(kind))).filter(|path| path.is_dir());
     let mut entries: Vec<_> = entries.filter_map(|path| Some((age(&path)?, path))).collect();
     entries.sort();
     let mut total = 0;
@@ -181,7 +198,10 @@ mod tests {
             let folder = root.path().join("kernels").join(name);
             fs::create_dir_all(&folder).unwrap();
             fs::write(folder.join("0.ptx"), [0; 100]).unwrap();
-            File::open(&folder).unwrap().set_modified(SystemTime::now() - Duration::from_secs(hours * 3600)).unwrap();
+            File::open(&folder)
+                .unwrap()
+                .set_modified(SystemTime::now() - Duration::from_secs(hours * 3600))
+                .unwrap();
             folder
         };
         let entries = [entry("a", 0), entry("b", 2), entry("c", 3)];

@@ -37,16 +37,27 @@ impl<'a> Arch<'a> {
 
     /// What every crate of a device build is compiled with.
     pub fn flags(self) -> Vec<String> {
-        let fixed = ["-Copt-level=3", "-Cembed-bitcode=yes", "-Cno-vectorize-slp", "-Cno-vectorize-loops", "-Zub-checks=no", "--cap-lints=allow"];
+        let fixed = [
+            "-Copt-level=3",
+            "-Cembed-bitcode=yes",
+            "-Cno-vectorize-slp",
+            "-Cno-vectorize-loops",
+            "-Zub-checks=no",
+            "--cap-lints=allow",
+        ];
         let mut flags: Vec<_> = fixed.map(str::to_owned).into();
-        flags.extend([format!("-Ctarget-cpu={}", self.0), format!("-Ctarget-feature=+ptx{}", self.ptx_version())]);
+        flags.extend([
+            format!("-Ctarget-cpu={}", self.0),
+            format!("-Ctarget-feature=+ptx{}", self.ptx_version()),
+        ]);
         flags
     }
 }
 
 /// For crates that may hold barriers and shuffles, which these keep from being cloned into the
 /// arms of a branch.
-pub const CONVERGENT: [&str; 2] = ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
+pub const CONVERGENT: [&str; 2] =
+    ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
 
 /// A compiler for `arch`. Only it sees `RUSTC_BOOTSTRAP`; the host's build stays on stable Rust.
 pub fn command(toolchain: &Toolchain, arch: Arch<'_>, sysroot: &Path) -> Command {
@@ -68,7 +79,6 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
         // Turns what the device crate says of its pointers into `ld.global`. Without the tree
         // of dominators, that holds only in the first basic block.
         "-Cpasses=function(require<domtree>,infer-address-spaces)",
-        
         "-Zcrate-attr=no_std",
         "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch)",
     ];
@@ -76,7 +86,9 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
     if options.fast_math {
         flags.push("-Cllvm-args=-nvptx-fma-level=1 -nvptx-prec-divf32=1".to_owned());
     }
-    flags.extend(options.unroll_threshold.map(|size| format!("-Cllvm-args=-unroll-threshold={size}")));
+    flags.extend(
+        options.unroll_threshold.map(|size| format!("-Cllvm-args=-unroll-threshold={size}")),
+    );
     flags
 }
 

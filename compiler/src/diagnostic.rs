@@ -38,10 +38,18 @@ fn collect_sites(message: &Value, sites: &mut Vec<Site>) {
     for mut span in spans {
         while let Some(file) = span["file_name"].as_str() {
             let number = |name: &str| span[name].as_u64().unwrap_or(0) as u32;
-            sites.push(Site { file: file.into(), line: number("line_start"), column: number("column_start") });
+            sites.push(Site {
+                file: file.into(),
+                line: number("line_start"),
+                column: number("column_start"),
+            });
             span = &span["expansion"]["span"];
         }
     }
-    let notes = message["children"].as_array().into_iter().flatten().filter(|child| child["level"] == "note");
+    let notes = message["children"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|child| child["level"] == "note");
     notes.for_each(|note| collect_sites(note, sites));
 }

@@ -43,7 +43,6 @@ impl Error {
         self
     }
 
-    
     /// For `map_err`: "cannot `action` `path`: cause".
     pub(crate) fn io(action: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::new(format!("cannot {action} {}: {cause}", path.display()))

@@ -38,10 +38,12 @@ static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
 
 /// The values of an option, whether it is written `--name value`, `--name=value` or `-Nvalue`.
 fn values(name: &str) -> impl Iterator<Item = &'static str> {
-    ARGUMENTS.iter().enumerate().filter_map(move |(index, argument)| match argument.strip_prefix(name)? {
-        "" => ARGUMENTS.get(index + 1).map(String::as_str),
-        joined if name.starts_with("--") => joined.strip_prefix('='),
-        joined => Some(joined),
+    ARGUMENTS.iter().enumerate().filter_map(move |(index, argument)| {
+        match argument.strip_prefix(name)? {
+            "" => ARGUMENTS.get(index + 1).map(String::as_str),
+            joined if name.starts_with("--") => joined.strip_prefix('='),
+            joined => Some(joined),
+        }
     })
 }
 
@@ -66,7 +68,8 @@ pub fn runtime_crate_name() -> &'static str {
 fn makes_code(program: &Path) -> bool {
     let program = program.file_stem().unwrap_or_default().to_string_lossy();
     let mut outputs = values("--emit").flat_map(|list| list.split(',')).peekable();
-    let links = outputs.peek().is_none() || outputs.any(|it| !it.starts_with("metadata") && !it.starts_with("dep-info"));
+    let links = outputs.peek().is_none()
+        || outputs.any(|it| !it.starts_with("metadata") && !it.starts_with("dep-info"));
     let is_compiler = !program.starts_with("rustdoc") && ARGUMENTS.iter().any(|it| is_input(it));
     is_compiler && (links || values("--cfg").any(|it| it == "trybuild"))
 }
@@ -87,21 +90,27 @@ impl Invocation {
     }
 
     fn read(toolchain: Toolchain) -> Result<Self, Error> {
-        let codegen = |name: &'static str| values("-C").filter(move |it| it.replace('_', "-").split('=').next() == Some(name));
+        let codegen = |name: &'static str| {
+            values("-C").filter(move |it| it.replace('_', "-").split('=').next() == Some(name))
+        };
         let mut cfg_flags: Vec<_> = values("--cfg").map(|it| format!("--cfg={it}")).collect();
         if ARGUMENTS.iter().any(|it| it == "--test") {
             cfg_flags.push("--cfg=test".to_owned());
         }
         let settings = ["opt-level", "debug-assertions", "panic", "target-cpu", "target-feature"];
         let mut query = toolchain.rustc();
-        query.arg("--print=cfg").args(&cfg_flags).args(values("--target").map(|it| format!("--target={it}")));
+        query
+            .arg("--print=cfg")
+            .args(&cfg_flags)
+            .args(values("--target").map(|it| format!("--target={it}")));
         query.args(ARGUMENTS.iter().filter(|it| *it == "-O"));
         query.args(settings.into_iter().flat_map(codegen).map(|it| format!("-C{it}")));
         let condition = |line: &str| match line.split_once('=') {
             Some((name, value)) => (name.to_owned(), Some(value.trim_matches('"').to_owned())),
             None => (line.to_owned(), None),
         };
-        let host_cfg: BTreeSet<_> = crate::toolchain::output_of(&mut query)?.lines().map(condition).collect();
+        let host_cfg: BTreeSet<_> =
+            crate::toolchain::output_of(&mut query)?.lines().map(condition).collect();
 
         let mut shared_flags = cfg_flags;
         let is_debug = host_cfg.contains(&("debug_assertions".to_owned(), None));
@@ -110,8 +119,13 @@ impl Invocation {
         Ok(Self {
             toolchain,
             crate_name: values("--crate-name").last().unwrap_or("main").to_owned(),
-            root: ARGUMENTS.iter().find(|it| is_input(it)).filter(|it| *it != "-").map(PathBuf::from),
-            directory: env::current_dir().map_err(Error::io("read", Path::new("the working directory")))?,
+            root: ARGUMENTS
+                .iter()
+                .find(|it| is_input(it))
+                .filter(|it| *it != "-")
+                .map(PathBuf::from),
+            directory: env::current_dir()
+                .map_err(Error::io("read", Path::new("the working directory")))?,
             out_dir: values("--out-dir").last().map(PathBuf::from),
             edition: values("--edition").last().unwrap_or("2015").to_owned(),
             host_cfg,

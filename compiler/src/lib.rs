@@ -23,8 +23,8 @@ mod toolchain;
 
 pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site};
-pub use invocation::runtime_crate_name;
 use invocation::Invocation;
+pub use invocation::runtime_crate_name;
 pub use request::{Entry, Module, Options, Output, Request};
 pub use toolchain::Toolchain;
 

@@ -36,10 +36,7 @@ impl<'a> ArgumentsStruct<'a> {
             kind => Ok((member, field, kind)),
         };
         let fields = data.fields.members().zip(&data.fields).map(classify);
-        Ok(Self {
-            launch: &launch.lifetime,
-            fields: fields.collect::<Result<_>>()?,
-        })
+        Ok(Self { launch: &launch.lifetime, fields: fields.collect::<Result<_>>()? })
     }
 }
 
@@ -116,17 +113,14 @@ pub fn fields_of(ty: &impl ToTokens) -> TokenStream {
 
 /// Whether `tokens` name a type or const parameter of `generics`.
 pub fn is_generic(tokens: &impl ToTokens, generics: &Generics) -> bool {
-    tokens
-        .to_token_stream()
-        .into_iter()
-        .any(|token| match token {
-            TokenTree::Group(group) => is_generic(&group.stream(), generics),
-            TokenTree::Ident(name) => {
-                generics.type_params().any(|it| it.ident == name)
-                    || generics.const_params().any(|it| it.ident == name)
-            }
-            _ => false,
-        })
+    tokens.to_token_stream().into_iter().any(|token| match token {
+        TokenTree::Group(group) => is_generic(&group.stream(), generics),
+        TokenTree::Ident(name) => {
+            generics.type_params().any(|it| it.ident == name)
+                || generics.const_params().any(|it| it.ident == name)
+        }
+        _ => false,
+    })
 }
 
 /// Whether `ty` is written as a primitive type, which has no fields to compare.
@@ -139,14 +133,8 @@ pub fn is_primitive(ty: &Type) -> bool {
 }
 
 fn layout_of(ty: &Type) -> Vec<TokenStream> {
-    let own = [
-        quote!(::core::mem::size_of::<#ty>()),
-        quote!(::core::mem::align_of::<#ty>()),
-    ];
-    let nested = leaves(ty)
-        .into_iter()
-        .filter(|leaf| !is_primitive(leaf))
-        .map(fields_of);
+    let own = [quote!(::core::mem::size_of::<#ty>()), quote!(::core::mem::align_of::<#ty>())];
+    let nested = leaves(ty).into_iter().filter(|leaf| !is_primitive(leaf)).map(fields_of);
     own.into_iter().chain(nested).collect()
 }
 

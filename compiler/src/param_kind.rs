@@ -85,10 +85,7 @@ impl Kind {
                 array => Self::StaticShared(array.clone()),
             },
             ("Shared", _) => return usage("`Shared<[T; N]>` or `Shared<[T]>`"),
-            _ if arguments
-                .iter()
-                .any(|it| matches!(it, GenericArgument::Lifetime(_))) =>
-            {
+            _ if arguments.iter().any(|it| matches!(it, GenericArgument::Lifetime(_))) => {
                 Self::Struct(ty.clone())
             }
             _ => Self::Value(with_real_options(ty)),
@@ -157,10 +154,7 @@ impl Kind {
             Self::Struct(ty) => return with_lifetime(ty, launch).into_token_stream(),
         };
         // An element that is not `Pod` is then reported where it is written.
-        match self
-            .data()
-            .and_then(|data| data.to_token_stream().into_iter().next())
-        {
+        match self.data().and_then(|data| data.to_token_stream().into_iter().next()) {
             Some(first) => located_at(ty, first.span()),
             None => ty,
         }
@@ -179,11 +173,7 @@ impl Kind {
             Self::Value(_) | Self::Pointer(_) => {
                 quote!(#krate::__private::abi::value_words::<#ty>())
             }
-            Self::Disjoint {
-                form: Some(form),
-                has_rows,
-                ..
-            } => checked(
+            Self::Disjoint { form: Some(form), has_rows, .. } => checked(
                 if *has_rows { 4 } else { 2 },
                 form,
                 "write the forms `Each` and `Wide`, and no others, under those names",
@@ -244,10 +234,7 @@ pub fn with_real_options(ty: &Type) -> Type {
     let mut ty = bare(ty).clone();
     match &mut ty {
         Type::Array(array) => *array.elem = with_real_options(&array.elem),
-        Type::Tuple(tuple) => tuple
-            .elems
-            .iter_mut()
-            .for_each(|it| *it = with_real_options(it)),
+        Type::Tuple(tuple) => tuple.elems.iter_mut().for_each(|it| *it = with_real_options(it)),
         other => {
             if let Some(contents) = option_contents(other).map(with_real_options) {
                 *other = syn::parse_quote!(::core::option::Option<#contents>);

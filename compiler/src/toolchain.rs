@@ -26,7 +26,12 @@ pub(crate) fn output_of(command: &mut Command) -> Result<String, Error> {
     let output = command.stdin(Stdio::null()).output().map_err(Error::io("run", &program))?;
     if !output.status.success() {
         let log = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::new(format!("{} failed ({}):\n{}", program.display(), output.status, log.trim_end())));
+        return Err(Error::new(format!(
+            "{} failed ({}):\n{}",
+            program.display(),
+            output.status,
+            log.trim_end()
+        )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
@@ -45,9 +50,15 @@ impl Toolchain {
 
     fn of(rustc: PathBuf) -> Result<Self, Error> {
         let identity = output_of(Command::new(&rustc).arg("-vV"))?;
-        let release = identity.lines().find_map(|line| line.strip_prefix("release: ")).unwrap_or_default().to_owned();
+        let release = identity
+            .lines()
+            .find_map(|line| line.strip_prefix("release: "))
+            .unwrap_or_default()
+            .to_owned();
         if release.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(OLDEST) {
-            return Err(Error::new(format!("warplend needs Rust 1.{OLDEST} or later, but this is {release}; run `rustup update`")));
+            return Err(Error::new(format!(
+                "warplend needs Rust 1.{OLDEST} or later, but this is {release}; run `rustup update`"
+            )));
         }
         Ok(Self { release, identity, rustc })
     }
@@ -70,10 +81,14 @@ impl Toolchain {
 
     /// Checks that this compiler can make PTX.
     pub fn check_target(&self) -> Result<(), Error> {
-        let cpus = output_of(self.rustc().args(["--print=target-cpus", "--target", crate::child::TARGET]));
+        let cpus =
+            output_of(self.rustc().args(["--print=target-cpus", "--target", crate::child::TARGET]));
         match cpus {
             Ok(cpus) if cpus.contains("sm_75") => Ok(()),
-            _ => Err(Error::new(format!("the LLVM of {} has no NVPTX back end; install Rust with rustup", self.rustc.display()))),
+            _ => Err(Error::new(format!(
+                "the LLVM of {} has no NVPTX back end; install Rust with rustup",
+                self.rustc.display()
+            ))),
         }
     }
 
@@ -85,7 +100,13 @@ impl Toolchain {
     pub fn sources(&self) -> Result<PathBuf, Error> {
         let has_core = |library: &PathBuf| library.join("core/src/lib.rs").exists();
         if let Some(stated) = env::var_os("WARPLEND_RUST_SRC").map(PathBuf::from) {
-            let wrong = || Error::new(format!("WARPLEND_RUST_SRC is {}, which holds no core/src/lib.rs; point it at the `library` folder of Rust {}", stated.display(), self.release));
+            let wrong = || {
+                Error::new(format!(
+                    "WARPLEND_RUST_SRC is {}, which holds no core/src/lib.rs; point it at the `library` folder of Rust {}",
+                    stated.display(),
+                    self.release
+                ))
+            };
             return Some(stated.clone()).filter(has_core).ok_or_else(wrong);
         }
         [self.sysroot()?, self.own_sources()?].into_iter().map(|prefix| prefix.join(LIBRARY)).find(has_core).ok_or_else(|| {
@@ -102,7 +123,11 @@ impl Toolchain {
         if self.sources().is_ok() || env::var_os("WARPLEND_RUST_SRC").is_some() {
             return self.sources();
         }
-        let rustup = output_of(Command::new("rustup").args(["component", "add", "rust-src"]).env("RUSTUP_MAX_RETRIES", "0"));
+        let rustup = output_of(
+            Command::new("rustup")
+                .args(["component", "add", "rust-src"])
+                .env("RUSTUP_MAX_RETRIES", "0"),
+        );
         if let Ok(sources) = self.sources() {
             return Ok(sources);
         }
@@ -110,7 +135,16 @@ impl Toolchain {
             let package = format!("rust-src={}", self.release);
             let prefix = folder.join("environment");
             let mut micromamba = Command::new("micromamba");
-            micromamba.args(["create", "--yes", "--quiet", "--no-deps", "--channel", "conda-forge", &package, "--prefix"]);
+            micromamba.args([
+                "create",
+                "--yes",
+                "--quiet",
+                "--no-deps",
+                "--channel",
+                "conda-forge",
+                &package,
+                "--prefix",
+            ]);
             output_of(micromamba.arg(&prefix))?;
             fs::rename(prefix.join("lib"), folder.join("lib")).map_err(Error::io("move", &prefix))
         });

@@ -72,7 +72,6 @@ pub struct Report {
 impl Report {
     pub const PANICKED: u32 = 1;
     pub const SKIPPED: u32 = 2;
-    
 }
 
 /// Marks the place of a number in a panic message. The host formats it, which spares the GPU's
@@ -81,7 +80,9 @@ pub const NUMBER: char = '\u{1}';
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub fn with_numbers(message: &str, numbers: [usize; 3]) -> String {
-    numbers.iter().fold(message.to_owned(), |text, number| text.replacen(NUMBER, &number.to_string(), 1))
+    numbers
+        .iter()
+        .fold(message.to_owned(), |text, number| text.replacen(NUMBER, &number.to_string(), 1))
 }
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -122,7 +123,13 @@ pub const fn value_words<T>() -> usize {
 #[inline(always)]
 pub unsafe fn read_value<T>(words: *const Word) -> T {
     // SAFETY: the caller promises the value, and words are aligned to 8.
-    unsafe { if align_of::<T>() <= 8 { words.cast::<T>().read() } else { words.cast::<T>().read_unaligned() } }
+    unsafe {
+        if align_of::<T>() <= 8 {
+            words.cast::<T>().read()
+        } else {
+            words.cast::<T>().read_unaligned()
+        }
+    }
 }
 
 /// One thread's state while its parameters are read.
@@ -140,12 +147,20 @@ impl Frame<'_> {
     /// # Safety
     /// Called once, by an entry point with these properties.
     #[inline(always)]
-    pub unsafe fn enter(header: Header, block: Option<[u32; 3]>, cooperative: bool) -> Option<Self> {
+    pub unsafe fn enter(
+        header: Header,
+        block: Option<[u32; 3]>,
+        cooperative: bool,
+    ) -> Option<Self> {
         // SAFETY: the runtime passes a live state.
         if unsafe { sys::is_skipped(header) } {
             return None;
         }
-        Some(Self { context: sys::Context::new(block, cooperative), shared_end: 0, launch: PhantomData })
+        Some(Self {
+            context: sys::Context::new(block, cooperative),
+            shared_end: 0,
+            launch: PhantomData,
+        })
     }
 
     #[inline(always)]
@@ -175,7 +190,7 @@ pub(crate) unsafe fn read_buffer<T>(words: *const Word) -> (*mut T, usize) {
     unsafe {
         let len = read_value::<usize>(words.add(1));
         core::hint::assert_unchecked(len <= isize::MAX as usize / const { max(size_of::<T>(), 1) });
-        (sys::global(read_value(words)), len)
+        (sys::global(read_value::<core::ptr::NonNull<T>>(words).as_ptr()), len)
     }
 }
 

@@ -73,11 +73,16 @@ impl<'k> Thread<'k> {
     #[track_caller]
     fn share_warp_totals<T: Pod>(self, total: T, live: u32) -> (Span<'k, T>, u32) {
         const {
-            assert!(size_of::<T>() <= VALUE_BYTES && align_of::<T>() <= 16, "a block reduces or scans values of up to 32 bytes, aligned to at most 16; split this one");
+            assert!(
+                size_of::<T>() <= VALUE_BYTES && align_of::<T>() <= 16,
+                "a block reduces or scans values of up to 32 bytes, aligned to at most 16; split this one"
+            );
         }
         let scratch = self.context.scratch();
         // SAFETY: the scratch area is aligned to 16, and has room for both.
-        let (totals, mask) = unsafe { (Span::<T>::new(scratch, 32), Span::<u32>::new(scratch.add(32 * VALUE_BYTES), 1)) };
+        let (totals, mask) = unsafe {
+            (Span::<T>::new(scratch, 32), Span::<u32>::new(scratch.add(32 * VALUE_BYTES), 1))
+        };
         let is_last = self.lane() as u32 == (live | 1).ilog2();
         // This barrier also ends the reads of the collective before.
         let is_whole = self.block_tally(true) == self.block_size();

@@ -10,7 +10,9 @@ pub(crate) const fn width<T, const N: usize>() -> usize {
 #[inline(always)]
 fn is_wide<T, const N: usize>(data: &[T], start: usize) -> bool {
     let address = data.as_ptr().wrapping_add(start).addr();
-    (data.len() >= N) & (start <= data.len().wrapping_sub(N)) & address.is_multiple_of(const { width::<T, N>() })
+    (data.len() >= N)
+        & (start <= data.len().wrapping_sub(N))
+        & address.is_multiple_of(const { width::<T, N>() })
 }
 
 /// A loop would move the chunk from registers to the stack, also on the wide path.
@@ -29,11 +31,14 @@ pub(crate) fn write<T: Pod, const N: usize>(data: &mut [T], values: [T; N]) {
         // SAFETY: the chunk is in bounds and aligned.
         return unsafe { sys::write_wide(data.as_mut_ptr().cast(), values) };
     }
-    each_index::<N>(#[inline(always)] |index| {
-        if let Some(element) = data.get_mut(index) {
-            *element = values[index];
-        }
-    });
+    each_index::<N>(
+        #[inline(always)]
+        |index| {
+            if let Some(element) = data.get_mut(index) {
+                *element = values[index];
+            }
+        },
+    );
 }
 
 mod sealed {
@@ -67,11 +72,14 @@ impl<T: Pod> SliceExt<T> for [T] {
             return unsafe { sys::read_wide(self.as_ptr().add(start).cast()) };
         }
         let (rest, mut values) = (self.get(start..).unwrap_or_default(), [padding; N]);
-        each_index::<N>(#[inline(always)] |index| {
-            if let Some(element) = rest.get(index) {
-                values[index] = *element;
-            }
-        });
+        each_index::<N>(
+            #[inline(always)]
+            |index| {
+                if let Some(element) = rest.get(index) {
+                    values[index] = *element;
+                }
+            },
+        );
         values
     }
 }

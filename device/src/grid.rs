@@ -2,7 +2,8 @@
 
 use crate::Thread;
 
-pub(crate) const LEFT_EARLY: &str = "a thread ended while others wait in `sync_grid`, which every thread of the launch must reach";
+pub(crate) const LEFT_EARLY: &str =
+    "a thread ended while others wait in `sync_grid`, which every thread of the launch must reach";
 
 impl Thread<'_> {
     /// Waits for every thread of the launch, and shows each one's writes to the others.

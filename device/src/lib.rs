@@ -7,7 +7,9 @@
     feature(
         abi_unadjusted,
         asm_experimental_arch,
-        core_float_math, core_intrinsics, freeze,
+        core_float_math,
+        core_intrinsics,
+        freeze,
         link_llvm_intrinsics,
         repr_simd,
         rustc_attrs

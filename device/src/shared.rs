@@ -2,11 +2,11 @@
 
 use core::marker::PhantomData;
 
+use crate::Pod;
 use crate::abi::{Frame, Param, Word, read_value};
 use crate::span::{Span, span_methods};
 use crate::sys::{self, Place};
 use crate::thread::Launch;
-use crate::Pod;
 
 /// The alignment of the block of shared memory, and so the most that an element can have.
 const BLOCK_ALIGNMENT: usize = 128;
@@ -36,7 +36,11 @@ macro_rules! view_methods {
         #[inline(always)]
         #[track_caller]
         pub fn slice(self, start: usize, len: usize) -> Shared<'k, [T]> {
-            Shared { place: self.span().slice(start, len).place.shared(), len: len as u32, marker: PhantomData }
+            Shared {
+                place: self.span().slice(start, len).place.shared(),
+                len: len as u32,
+                marker: PhantomData,
+            }
         }
 
         /// The first `rows * columns` elements as a row-major matrix.
@@ -102,10 +106,17 @@ impl<'k, T: Pod> Shared2d<'k, T> {
     #[track_caller]
     pub fn row(self, row: usize) -> Shared<'k, [T]> {
         if row >= self.rows {
-            sys::fail("row out of bounds: there are \u{1} rows but the index is \u{1}", [self.rows, row, 0]);
+            sys::fail(
+                "row out of bounds: there are \u{1} rows but the index is \u{1}",
+                [self.rows, row, 0],
+            );
         }
         let offset = row.wrapping_mul(self.columns).wrapping_mul(size_of::<T>());
-        Shared { place: Place::from(self.elements.place).add(offset).shared(), len: self.columns as u32, marker: PhantomData }
+        Shared {
+            place: Place::from(self.elements.place).add(offset).shared(),
+            len: self.columns as u32,
+            marker: PhantomData,
+        }
     }
 
     /// Reads an element. Panics if either index is out of bounds.
@@ -149,24 +160,42 @@ impl<'k> Arena<'k> {
         const { check_element::<T>() };
         let bytes = len.saturating_mul(size_of::<T>());
         if byte_offset.saturating_add(bytes) > self.len() {
-            sys::fail("a view of \u{1} bytes at offset \u{1} is out of bounds: the arena has \u{1}", [bytes, byte_offset, self.len()]);
+            sys::fail(
+                "a view of \u{1} bytes at offset \u{1} is out of bounds: the arena has \u{1}",
+                [bytes, byte_offset, self.len()],
+            );
         }
         if !byte_offset.is_multiple_of(align_of::<T>()) {
-            sys::fail("a view at offset \u{1} is misaligned: its elements need a multiple of \u{1}", [byte_offset, align_of::<T>(), 0]);
+            sys::fail(
+                "a view at offset \u{1} is misaligned: its elements need a multiple of \u{1}",
+                [byte_offset, align_of::<T>(), 0],
+            );
         }
-        Shared { place: Place::from(self.0.place).add(byte_offset).shared(), len: len as u32, marker: PhantomData }
+        Shared {
+            place: Place::from(self.0.place).add(byte_offset).shared(),
+            len: len as u32,
+            marker: PhantomData,
+        }
     }
 
     /// A row-major matrix, from `byte_offset` on. Panics as [`view`](Self::view) does.
     #[inline(always)]
     #[track_caller]
-    pub fn view_2d<T: Pod>(self, byte_offset: usize, rows: usize, columns: usize) -> Shared2d<'k, T> {
+    pub fn view_2d<T: Pod>(
+        self,
+        byte_offset: usize,
+        rows: usize,
+        columns: usize,
+    ) -> Shared2d<'k, T> {
         self.view(byte_offset, rows.saturating_mul(columns)).as_2d(rows, columns)
     }
 }
 
 const fn check_element<T>() {
-    assert!(align_of::<T>() <= BLOCK_ALIGNMENT, "an element of shared memory can be aligned to at most 128 bytes");
+    assert!(
+        align_of::<T>() <= BLOCK_ALIGNMENT,
+        "an element of shared memory can be aligned to at most 128 bytes"
+    );
     assert!(size_of::<T>() > 0, "an element of shared memory cannot be empty");
 }
 
@@ -196,7 +225,11 @@ unsafe impl<'k, T: Pod> Param<'k> for Shared<'k, [T]> {
         // SAFETY: the host passes both words, and has checked that they fit the device.
         let [offset, len] = unsafe { read_value::<[usize; 2]>(words) };
         // The mask only tells the compiler what the host has ensured.
-        Self { place: frame.context.shared(offset as u32 & !15), len: len as u32, marker: PhantomData }
+        Self {
+            place: frame.context.shared(offset as u32 & !15),
+            len: len as u32,
+            marker: PhantomData,
+        }
     }
 }
 

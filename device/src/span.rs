@@ -27,7 +27,10 @@ impl<'k, T: Pod> Span<'k, T> {
     #[track_caller]
     fn element(self, index: usize) -> Place {
         if index >= self.len {
-            sys::fail("index out of bounds: the len is \u{1} but the index is \u{1}", [self.len, index, 0]);
+            sys::fail(
+                "index out of bounds: the len is \u{1} but the index is \u{1}",
+                [self.len, index, 0],
+            );
         }
         self.place.add(index.wrapping_mul(size_of::<T>()))
     }
@@ -36,7 +39,10 @@ impl<'k, T: Pod> Span<'k, T> {
     #[track_caller]
     pub fn slice(self, start: usize, len: usize) -> Self {
         if len > self.len || start > self.len.wrapping_sub(len) {
-            sys::fail("\u{1} elements from index \u{1} are out of bounds: the len is \u{1}", [len, start, self.len]);
+            sys::fail(
+                "\u{1} elements from index \u{1} are out of bounds: the len is \u{1}",
+                [len, start, self.len],
+            );
         }
         Self { place: self.place.add(start.wrapping_mul(size_of::<T>())), len, marker: PhantomData }
     }
@@ -60,7 +66,13 @@ impl<'k, T: Pod> Span<'k, T> {
     pub fn get_chunk<const N: usize>(self, start: usize) -> [T; N] {
         let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
         // SAFETY: the chunk is in bounds, and as aligned as stated.
-        unsafe { if place.is_aligned(wide) { place.load::<T, _>(wide) } else { place.load::<T, _>(align_of::<T>()) } }
+        unsafe {
+            if place.is_aligned(wide) {
+                place.load::<T, _>(wide)
+            } else {
+                place.load::<T, _>(align_of::<T>())
+            }
+        }
     }
 
     #[inline(always)]
@@ -69,7 +81,11 @@ impl<'k, T: Pod> Span<'k, T> {
         let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
         // SAFETY: the chunk is in bounds, and as aligned as stated.
         unsafe {
-            if place.is_aligned(wide) { place.store::<T, _>(values, wide) } else { place.store::<T, _>(values, align_of::<T>()) }
+            if place.is_aligned(wide) {
+                place.store::<T, _>(values, wide)
+            } else {
+                place.store::<T, _>(values, align_of::<T>())
+            }
         }
     }
 

@@ -103,7 +103,12 @@ impl Thread<'_> {
 
     #[inline(always)]
     #[track_caller]
-    pub(crate) fn scan_lanes<T: Pod>(self, mut value: T, live: u32, combine: &impl Fn(T, T) -> T) -> T {
+    pub(crate) fn scan_lanes<T: Pod>(
+        self,
+        mut value: T,
+        live: u32,
+        combine: &impl Fn(T, T) -> T,
+    ) -> T {
         if live != FULL {
             return self.fold_lanes(value, live, FULL >> (31 - self.lane()), combine);
         }
@@ -119,7 +124,13 @@ impl Thread<'_> {
     /// Folds the lanes that are both `live` and `wanted`, one by one. The lowest live one is wanted.
     #[inline(always)]
     #[track_caller]
-    fn fold_lanes<T: Pod>(self, value: T, mut live: u32, wanted: u32, combine: &impl Fn(T, T) -> T) -> T {
+    fn fold_lanes<T: Pod>(
+        self,
+        value: T,
+        mut live: u32,
+        wanted: u32,
+        combine: &impl Fn(T, T) -> T,
+    ) -> T {
         let mut total = self.shuffle(value, live.trailing_zeros() as usize);
         loop {
             live &= live.wrapping_sub(1);

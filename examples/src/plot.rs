@@ -11,9 +11,8 @@ const RIGHT: f64 = 640.0;
 const TOP: f64 = 50.0;
 const BOTTOM: f64 = 420.0;
 /// Okabe and Ito's palette, which colour-blind readers can tell apart.
-const COLOURS: [&str; 7] = [
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000",
-];
+const COLOURS: [&str; 7] =
+    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 /// Longer lines are drawn without a dot on each point.
 const MOST_DOTS: usize = 40;
 
@@ -26,48 +25,28 @@ pub struct Axis {
 impl Axis {
     /// An axis with evenly spaced values.
     pub fn linear(label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            logarithmic: false,
-        }
+        Self { label: label.into(), logarithmic: false }
     }
 
     /// An axis with evenly spaced powers of ten.
     pub fn log(label: impl Into<String>) -> Self {
-        Self {
-            label: label.into(),
-            logarithmic: true,
-        }
+        Self { label: label.into(), logarithmic: true }
     }
 
     fn transform(&self, value: f64) -> f64 {
-        if self.logarithmic {
-            value.log10()
-        } else {
-            value
-        }
+        if self.logarithmic { value.log10() } else { value }
     }
 
     /// Round numbers that enclose the transformed `values`: at least two, ascending.
     fn ticks(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
-        let range = values
-            .map(|v| (v, v))
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let range = values.map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = range.unwrap_or((0.0, 1.0));
-        let rough = if high > low {
-            (high - low) / 8.0
-        } else {
-            low.abs().max(1.0) / 8.0
-        };
+        let rough = if high > low { (high - low) / 8.0 } else { low.abs().max(1.0) / 8.0 };
         let step = if self.logarithmic {
             rough.ceil()
         } else {
             let power = 10f64.powf(rough.log10().floor());
-            power
-                * [1.0, 2.0, 5.0]
-                    .into_iter()
-                    .find(|m| m * power >= rough)
-                    .unwrap_or(10.0)
+            power * [1.0, 2.0, 5.0].into_iter().find(|m| m * power >= rough).unwrap_or(10.0)
         };
         let first = (low / step).floor() as i64;
         let last = ((high / step).ceil() as i64).max(first + 1);
@@ -97,12 +76,7 @@ pub struct Plot {
 impl Plot {
     /// An empty plot.
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self {
-            title: title.into(),
-            x,
-            y,
-            lines: Vec::new(),
-        }
+        Self { title: title.into(), x, y, lines: Vec::new() }
     }
 
     /// Adds a line. Points that the axes cannot show, such as 0 on a log axis, are left out.
@@ -128,45 +102,22 @@ impl fmt::Display for Plot {
         let column = |x| LEFT + (RIGHT - LEFT) * fraction(x, &x_ticks);
         let row = |y| BOTTOM - (BOTTOM - TOP) * fraction(y, &y_ticks);
 
-        write!(
-            f,
-            "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {WIDTH} {HEIGHT}'"
-        )?;
+        write!(f, "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {WIDTH} {HEIGHT}'")?;
         writeln!(f, " font-family='sans-serif' font-size='13'>")?;
         writeln!(f, "<rect width='100%' height='100%' fill='white'/>")?;
-        text(
-            f,
-            (WIDTH / 2.0, 28.0),
-            "text-anchor='middle' font-size='16'",
-            &self.title,
-        )?;
-        text(
-            f,
-            ((LEFT + RIGHT) / 2.0, BOTTOM + 44.0),
-            "text-anchor='middle'",
-            &self.x.label,
-        )?;
+        text(f, (WIDTH / 2.0, 28.0), "text-anchor='middle' font-size='16'", &self.title)?;
+        text(f, ((LEFT + RIGHT) / 2.0, BOTTOM + 44.0), "text-anchor='middle'", &self.x.label)?;
         let turned = "text-anchor='middle' transform='rotate(-90)'";
         text(f, (-(TOP + BOTTOM) / 2.0, 20.0), turned, &self.y.label)?;
         for &tick in &x_ticks {
             let x = column(tick);
             polyline(f, [(x, TOP), (x, BOTTOM)], "#ddd", 1)?;
-            text(
-                f,
-                (x, BOTTOM + 20.0),
-                "text-anchor='middle'",
-                &self.x.tick_text(tick, &x_ticks),
-            )?;
+            text(f, (x, BOTTOM + 20.0), "text-anchor='middle'", &self.x.tick_text(tick, &x_ticks))?;
         }
         for &tick in &y_ticks {
             let y = row(tick);
             polyline(f, [(LEFT, y), (RIGHT, y)], "#ddd", 1)?;
-            text(
-                f,
-                (LEFT - 8.0, y + 4.0),
-                "text-anchor='end'",
-                &self.y.tick_text(tick, &y_ticks),
-            )?;
+            text(f, (LEFT - 8.0, y + 4.0), "text-anchor='end'", &self.y.tick_text(tick, &y_ticks))?;
         }
         for (i, (name, points)) in self.lines.iter().enumerate() {
             let colour = COLOURS[i % COLOURS.len()];
@@ -191,10 +142,7 @@ fn fraction(value: f64, ticks: &[f64]) -> f64 {
 }
 
 fn text(f: &mut fmt::Formatter<'_>, (x, y): (f64, f64), style: &str, text: &str) -> fmt::Result {
-    let text = text
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     writeln!(f, "<text x='{x:.1}' y='{y:.1}' {style}>{text}</text>")
 }
 
@@ -204,13 +152,8 @@ fn polyline(
     colour: &str,
     width: u32,
 ) -> fmt::Result {
-    write!(
-        f,
-        "<polyline fill='none' stroke='{colour}' stroke-width='{width}' points='"
-    )?;
-    points
-        .into_iter()
-        .try_for_each(|(x, y)| write!(f, "{x:.1},{y:.1} "))?;
+    write!(f, "<polyline fill='none' stroke='{colour}' stroke-width='{width}' points='")?;
+    points.into_iter().try_for_each(|(x, y)| write!(f, "{x:.1},{y:.1} "))?;
     writeln!(f, "'/>")
 }
 
@@ -224,10 +167,7 @@ mod tests {
             Axis::linear("").ticks([3.0, 27.0].into_iter()),
             [0.0, 5.0, 10.0, 15.0, 20.0, 25.0, 30.0]
         );
-        assert_eq!(
-            Axis::log("").ticks([-2.5, 0.3].into_iter()),
-            [-3.0, -2.0, -1.0, 0.0, 1.0]
-        );
+        assert_eq!(Axis::log("").ticks([-2.5, 0.3].into_iter()), [-3.0, -2.0, -1.0, 0.0, 1.0]);
     }
 
     #[test]

@@ -11,7 +11,8 @@ fn every_example_runs() {
     macro_rules! programs {
         ($($name:literal)*) => { [$(env!(concat!("CARGO_BIN_EXE_", $name))),*] };
     }
-    for program in programs!("arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring" "saxpy" "softmax" "stencil" "uploads") {
+    for program in programs!("arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring" "saxpy" "softmax" "stencil" "uploads")
+    {
         let output = run(program, &[]);
         assert!(output.status.success() && !output.stdout.is_empty(), "{program}: {output:?}");
     }
@@ -19,10 +20,21 @@ fn every_example_runs() {
 
 #[test]
 fn solve_prints_json_draws_its_history_and_explains_a_bad_file() {
-    let (solve, plot) = (env!("CARGO_BIN_EXE_solve"), concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg"));
-    let json: serde_json::Value = serde_json::from_slice(&run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]).stdout).unwrap();
-    assert!(json["iterations"] == 62 && json["reason"] == "CONVERGED_RTOL" && json["true_residual"].as_f64().unwrap() < 1e-6, "{json}");
+    let (solve, plot) =
+        (env!("CARGO_BIN_EXE_solve"), concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg"));
+    let json: serde_json::Value = serde_json::from_slice(
+        &run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]).stdout,
+    )
+    .unwrap();
+    assert!(
+        json["iterations"] == 62
+            && json["reason"] == "CONVERGED_RTOL"
+            && json["true_residual"].as_f64().unwrap() < 1e-6,
+        "{json}"
+    );
     assert!(std::fs::read_to_string(plot).unwrap().contains("</svg>"));
     let refused = run(solve, &[plot]);
-    assert!(!refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("line 1"));
+    assert!(
+        !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("line 1")
+    );
 }

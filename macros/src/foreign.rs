@@ -17,24 +17,40 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
             "ptx" => ptx = Some(option.value()?.parse()?),
             "entry" => entry = option.value()?.parse::<LitStr>()?.value(),
             "rust_cuda" => is_rust_cuda = true,
-            _ => return Err(option.error("unknown option; the options are `ptx`, `entry` and `rust_cuda`")),
+            _ => {
+                return Err(
+                    option.error("unknown option; the options are `ptx`, `entry` and `rust_cuda`")
+                );
+            }
         }
         Ok(())
     });
     parser.parse2(options)?;
     let refuse = |message| Error::new(sig.ident.span(), message);
-    let ptx = ptx.ok_or_else(|| refuse("name the PTX, as in `#[foreign(ptx = include_str!(\"k.ptx\"))]`"))?;
+    let ptx = ptx
+        .ok_or_else(|| refuse("name the PTX, as in `#[foreign(ptx = include_str!(\"k.ptx\"))]`"))?;
     if sig.unsafety.is_none() || !sig.generics.params.is_empty() {
-        return Err(refuse("nothing can check foreign PTX, so declare it as an `unsafe fn`, with no generic parameters"));
+        return Err(refuse(
+            "nothing can check foreign PTX, so declare it as an `unsafe fn`, with no generic parameters",
+        ));
     }
 
     let (krate, call) = (runtime_crate(), Wrapper::call());
     let private = quote!(#krate::__private);
-    let (mut wrapper, mut checks) = (Wrapper::new(&krate, Names::avoiding(tokens), &sig.generics), TokenStream::new());
+    let (mut wrapper, mut checks) =
+        (Wrapper::new(&krate, Names::avoiding(tokens), &sig.generics), TokenStream::new());
     for input in &sig.inputs {
-        let FnArg::Typed(parameter) = input else { return Err(refuse("a kernel is a free function")) };
+        let FnArg::Typed(parameter) = input else {
+            return Err(refuse("a kernel is a free function"));
+        };
         let name = wrapper.variable(&parameter.pat);
-        let slice = if let Type::Reference(it) = &*parameter.ty && let Type::Slice(slice) = &*it.elem { Some((it.mutability, &slice.elem)) } else { None };
+        let slice = if let Type::Reference(it) = &*parameter.ty
+            && let Type::Slice(slice) = &*it.elem
+        {
+            Some((it.mutability, &slice.elem))
+        } else {
+            None
+        };
         if let (Some((Some(_), element)), true) = (slice, is_rust_cuda) {
             let (ty, value) = wrapper.output(&name, quote!(#name), "Out", element);
             wrapper.push(&name, ty, quote!(#call.cells(#value)));
@@ -42,15 +58,24 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         }
         let kind = Kind::of(&parameter.ty)?;
         match &kind {
-            Kind::Value(ty) if is_rust_cuda => checks.extend(quote!(#private::require_device_copy::<#ty>();)),
+            Kind::Value(ty) if is_rust_cuda => {
+                checks.extend(quote!(#private::require_device_copy::<#ty>();))
+            }
             Kind::Value(ty) => checks.extend(quote!(#private::require_value::<#ty>();)),
             Kind::Slice(_) if is_rust_cuda => {}
             Kind::Pointer(_) | Kind::Scalar(_) | Kind::Arena => {}
-            _ => return Err(Error::new_spanned(&parameter.ty, "foreign PTX takes values, `*const T`, `*mut T`, `&T` and `Arena`, and with `rust_cuda` also slices")),
+            _ => {
+                return Err(Error::new_spanned(
+                    &parameter.ty,
+                    "foreign PTX takes values, `*const T`, `*mut T`, `&T` and `Arena`, and with `rust_cuda` also slices",
+                ));
+            }
         }
         wrapper.add(&name, &kind);
     }
-    let symbol = Literal::c_string(&std::ffi::CString::new(&*entry).map_err(|_| refuse("the entry's name holds a NUL"))?);
+    let symbol = Literal::c_string(
+        &std::ffi::CString::new(&*entry).map_err(|_| refuse("the entry's name holds a NUL"))?,
+    );
     let kernel = quote!({
         static KERNEL: #private::Kernel = {
             #checks
@@ -61,5 +86,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         &KERNEL
     });
     let function = wrapper.finish(&sig.ident, quote!(), Some(kernel));
-    Ok(quote!(#[allow(clippy::too_many_arguments)] #(#attrs)* #[track_caller] #vis unsafe #function))
+    Ok(
+        quote!(#[allow(clippy::too_many_arguments)] #(#attrs)* #[track_caller] #vis unsafe #function),
+    )
 }

@@ -67,7 +67,9 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// `&mut [T]` are passed as a pointer and a length, as the Rust-CUDA project does.
 #[proc_macro_attribute]
 pub fn foreign(options: TokenStream, item: TokenStream) -> TokenStream {
-    foreign::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    foreign::expand(options.into(), item.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// Lets a `Copy` struct or enum be passed to a kernel by value.

@@ -26,10 +26,7 @@ impl Names {
     /// Avoids every name in `tokens`.
     pub fn avoiding(tokens: TokenStream) -> Self {
         let reserved = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
-        let mut names = Self {
-            types: reserved(&["Self"]),
-            lifetimes: reserved(&["static"]),
-        };
+        let mut names = Self { types: reserved(&["Self"]), lifetimes: reserved(&["static"]) };
         names.reserve(tokens);
         names
     }
@@ -40,11 +37,7 @@ impl Names {
             match &token {
                 TokenTree::Group(group) => self.reserve(group.stream()),
                 TokenTree::Ident(name) => {
-                    let set = if after_tick {
-                        &mut self.lifetimes
-                    } else {
-                        &mut self.types
-                    };
+                    let set = if after_tick { &mut self.lifetimes } else { &mut self.types };
                     set.insert(name.unraw().to_string());
                 }
                 _ => {}
@@ -69,11 +62,7 @@ impl Names {
 
     /// A lifetime named after a variable.
     pub fn lifetime(&mut self, variable: &str) -> Lifetime {
-        let name = if syn::parse_str::<Ident>(variable).is_ok() {
-            variable
-        } else {
-            "arg"
-        };
+        let name = if syn::parse_str::<Ident>(variable).is_ok() { variable } else { "arg" };
         let name = unused(&mut self.lifetimes, name.to_owned());
         Lifetime::new(&format!("'{name}"), Span::call_site())
     }

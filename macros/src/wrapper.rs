@@ -27,24 +27,13 @@ impl<'a> Wrapper<'a> {
     pub fn new(krate: &'a Path, mut names: Names, generics: &Generics) -> Self {
         let host = names.lifetime("h");
         let mut generics = generics.clone();
-        let kept = generics
-            .params
-            .into_iter()
-            .filter(|it| !matches!(it, GenericParam::Lifetime(_)));
+        let kept =
+            generics.params.into_iter().filter(|it| !matches!(it, GenericParam::Lifetime(_)));
         generics.params = kept.collect();
         let is_generic = !generics.params.is_empty();
         generics.params.insert(0, parse_quote!(#host));
         let (variables, inputs, bindings) = Default::default();
-        Self {
-            krate,
-            names,
-            variables,
-            host,
-            generics,
-            is_generic,
-            inputs,
-            bindings,
-        }
+        Self { krate, names, variables, host, generics, is_generic, inputs, bindings }
     }
 
     /// The variable that holds the `Call`.
@@ -66,10 +55,7 @@ impl<'a> Wrapper<'a> {
     }
 
     fn fresh_variable(&mut self, name: &str) -> Ident {
-        Ident::new(
-            &unused(&mut self.variables, name.to_owned()),
-            Span::mixed_site(),
-        )
+        Ident::new(&unused(&mut self.variables, name.to_owned()), Span::mixed_site())
     }
 
     /// Adds an argument of type `ty`, and the statement that passes it on.
@@ -91,33 +77,17 @@ impl<'a> Wrapper<'a> {
                     Some(_) => quote!(#private::PointerOut),
                     None => quote!(#private::PointerIn),
                 };
-                (
-                    quote!(impl #role<#host, #element>),
-                    quote!(#role::bind(#name, &mut #call)),
-                )
+                (quote!(impl #role<#host, #element>), quote!(#role::bind(#name, &mut #call)))
             }
-            Kind::Scalar(ty) => (
-                quote!(impl #krate::ScalarIn<#ty>),
-                quote!(#call.scalar(#name)),
-            ),
-            Kind::Slice(ty) => (
-                quote!(impl #krate::In<#host, #ty>),
-                quote!(#call.input(#name)),
-            ),
-            Kind::Disjoint {
-                element,
-                has_rows: false,
-                ..
-            } => {
+            Kind::Scalar(ty) => (quote!(impl #krate::ScalarIn<#ty>), quote!(#call.scalar(#name))),
+            Kind::Slice(ty) => (quote!(impl #krate::In<#host, #ty>), quote!(#call.input(#name))),
+            Kind::Disjoint { element, has_rows: false, .. } => {
                 let (ty, value) = self.output(name, quote!(#name), "Out", element);
                 (ty, quote!(#call.output(#value)))
             }
             Kind::Disjoint { element, .. } => {
                 let (ty, value) = self.output(name, quote!(#name.0), "Out", element);
-                (
-                    quote!((#ty, usize)),
-                    quote!(#call.output_rows(#value, #name.1)),
-                )
+                (quote!((#ty, usize)), quote!(#call.output_rows(#value, #name.1)))
             }
             Kind::Cells(element) => {
                 let (ty, value) = self.output(name, quote!(#name), "CellsOut", element);
@@ -147,22 +117,15 @@ impl<'a> Wrapper<'a> {
         let name = name.unraw().to_string();
         let borrow = self.names.lifetime(&name);
         let lifetimes = self.generics.lifetimes().count();
-        self.generics
-            .params
-            .insert(lifetimes, parse_quote!(#borrow));
+        self.generics.params.insert(lifetimes, parse_quote!(#borrow));
         if self.is_generic {
             let target = quote::format_ident!("{role}Target");
             let target = quote!(#krate::__private::#target);
             let bounds = quote!(#target<#borrow, #host, #element> + ?::core::marker::Sized);
-            return (
-                quote!(&#borrow mut (impl #bounds)),
-                quote!(#target::lend(#value)),
-            );
+            return (quote!(&#borrow mut (impl #bounds)), quote!(#target::lend(#value)));
         }
         let (target, role) = (self.names.ty(&name), Ident::new(role, Span::call_site()));
-        self.generics
-            .params
-            .push(parse_quote!(#target: ?::core::marker::Sized));
+        self.generics.params.push(parse_quote!(#target: ?::core::marker::Sized));
         let bound = parse_quote!(&#borrow mut #target: #krate::#role<#host, #element>);
         self.generics.make_where_clause().predicates.push(bound);
         (quote!(&#borrow mut #target), value)
@@ -177,14 +140,7 @@ impl<'a> Wrapper<'a> {
         kernel: Option<TokenStream>,
     ) -> TokenStream {
         let (queue, shape) = (self.fresh_variable("q"), self.fresh_variable("shape"));
-        let Self {
-            krate,
-            host,
-            generics,
-            inputs,
-            bindings,
-            ..
-        } = self;
+        let Self { krate, host, generics, inputs, bindings, .. } = self;
         let (call, bounds) = (Self::call(), &generics.where_clause);
         let launch = match kernel {
             Some(kernel) => quote! {

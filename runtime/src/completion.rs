@@ -48,6 +48,19 @@ enum Value<'h, T> {
 }
 
 impl Pending {
+    #[inline(never)]
+    fn finish_unasked(&self) {
+        // Finding a fault counts as being given an error, so this is asked first.
+        let is_excused = self.queued.error_given_since() || std::thread::panicking();
+        if let (Err(error), false) = (self.finish(self.site), is_excused) {
+            panic!(
+                "the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}",
+                self.site,
+                error.given()
+            );
+        }
+    }
+
     fn end(&self) -> Mark {
         self.delivery.as_ref().map_or(self.mark, |delivery| delivery.end)
     }
@@ -56,7 +69,9 @@ impl Pending {
         let device = self.stream.device();
         match &self.delivery {
             Some(delivery) => delivery.make(site),
-            None => device.wait_at(self.mark, site).and_then(|()| device.lock().failure_of(self.mark).map_or(Ok(()), Err)),
+            None => device
+                .wait_at(self.mark, site)
+                .and_then(|()| device.lock().failure_of(self.mark).map_or(Ok(()), Err)),
         }
     }
 }
@@ -66,7 +81,15 @@ impl Completion<'_> {
     #[track_caller]
     pub(crate) fn new(stream: &Stream, mark: Option<Mark>) -> Self {
         let site = Location::caller();
-        let pending = mark.map(|mark| Pending { stream: stream.clone(), mark, delivery: None, delivers_on_drop: false, queued: Moment::now(), site, waker: None });
+        let pending = mark.map(|mark| Pending {
+            stream: stream.clone(),
+            mark,
+            delivery: None,
+            delivers_on_drop: false,
+            queued: Moment::now(),
+            site,
+            waker: None,
+        });
         Self { pending, value: Value::Ready(()), borrow: PhantomData }
     }
 
@@ -104,7 +127,9 @@ impl<'h, T> Completion<'h, T> {
 
     /// Whether the device has ended the work, so that `wait` has at most a last copy to make.
     pub fn is_done(&self) -> bool {
-        self.pending.as_ref().is_none_or(|pending| pending.stream.device().lock().is_done(pending.end()))
+        self.pending
+            .as_ref()
+            .is_none_or(|pending| pending.stream.device().lock().is_done(pending.end()))
     }
 
     /// Changes the value that success gives.
@@ -113,7 +138,11 @@ impl<'h, T> Completion<'h, T> {
         T: Send + 'h,
     {
         let value = std::mem::replace(&mut self.value, Value::Taken);
-        Completion { pending: self.pending.take(), value: Value::Later(Box::new(move || change(value.get()))), borrow: PhantomData }
+        Completion {
+            pending: self.pending.take(),
+            value: Value::Later(Box::new(move || change(value.get()))),
+            borrow: PhantomData,
+        }
     }
 
     pub(crate) fn giving<U>(mut self, value: U) -> Completion<'h, U> {
@@ -137,7 +166,8 @@ impl<T: Send + 'static> Completion<'static, T> {
     /// Other callbacks and futures of the device wait while it runs, so keep it short. If nothing
     /// was queued, it is called at once.
     pub fn on_done(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
-        match self.pending.as_ref().map(|pending| (pending.stream.device().clone(), pending.end())) {
+        match self.pending.as_ref().map(|pending| (pending.stream.device().clone(), pending.end()))
+        {
             Some((device, end)) => device.watch(end, Box::new(move || callback(self.wait()))),
             None => callback(self.wait()),
         }
@@ -158,7 +188,9 @@ impl<T> Future for Completion<'_, T> {
         match &mut self.pending {
             Some(pending) if !is_done => {
                 if pending.waker.is_none() {
-                    let waker = Arc::clone(pending.waker.insert(Arc::new(Mutex::new(context.waker().clone()))));
+                    let waker = Arc::clone(
+                        pending.waker.insert(Arc::new(Mutex::new(context.waker().clone()))),
+                    );
                     let wake = move || {
                         let current = lock(&waker).clone();
                         current.wake();
@@ -179,14 +211,8 @@ impl<T> Drop for Completion<'_, T> {
     #[inline]
     fn drop(&mut self) {
         let Some(pending) = &self.pending else { return };
-        // Finding a fault counts as being given an error, so this is asked first.
-        let is_excused = pending.delivers_on_drop && pending.queued.error_given_since();
-        if pending.delivers_on_drop
-            && let Err(error) = pending.finish(pending.site)
-            && !is_excused
-            && !std::thread::panicking()
-        {
-            panic!("the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}", pending.site, error.given());
+        if pending.delivers_on_drop {
+            pending.finish_unasked();
         }
         pending.stream.device().lock().abandon(pending.mark);
     }

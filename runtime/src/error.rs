@@ -83,7 +83,12 @@ impl Error {
 
     /// An error that the caller has yet to be told of.
     pub(crate) fn deferred(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, message: message.into(), is_observed: false.into(), buffers: Mutex::default() }))
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            is_observed: false.into(),
+            buffers: Mutex::default(),
+        }))
     }
 
     /// Notes that the caller is about to get this error.

@@ -17,7 +17,8 @@ impl Stream {
     /// An event after the work queued so far.
     pub fn event(&self) -> Result<Event> {
         let (device, mark) = (self.device(), self.end()?);
-        let mut event = Event { device: device.clone(), raw: device.backend().new_event(true)?, mark };
+        let mut event =
+            Event { device: device.clone(), raw: device.backend().new_event(true)?, mark };
         let mut state = device.lock();
         let recorded = device.backend().record(event.raw, state.lanes[self.lane()].raw);
         state.checked(recorded)?;
@@ -47,7 +48,9 @@ impl Event {
     #[track_caller]
     pub fn since(&self, start: &Self) -> Result<Duration> {
         if start.device != self.device {
-            return Err(Error::invalid("the two events are on different devices, which have different clocks"));
+            return Err(Error::invalid(
+                "the two events are on different devices, which have different clocks",
+            ));
         }
         start.wait()?;
         self.wait()?;

@@ -42,24 +42,49 @@ impl Sealed for Recorder {
 impl Queue<'_> for Recorder {}
 
 impl Recorder {
-    pub(crate) fn record(stream: &Stream, record: impl FnOnce(&Self) -> Result<()>) -> Result<Graph> {
+    pub(crate) fn record(
+        stream: &Stream,
+        record: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Graph> {
         let (steps, touches, owners) = Default::default();
         let recorder = Self { stream: stream.clone(), steps, touches, owners };
         record(&recorder)?;
         crate::expr::held::release();
         let state = stream.zeros::<u8>(Program::STATE_BYTES)?.allocation;
         // Replays share the state, so they take turns.
-        recorder.push([], &[Region::whole(&state).touch(Access::Overwrite)], vec![Arc::clone(&state)]);
-        let program = Program { steps: recorder.steps.take(), state: state.address, instances: Default::default() };
-        Ok(Graph(Arc::new(Recorded { program: Arc::new(program), touches: recorder.touches.take(), owners: recorder.owners.take() })))
+        recorder.push(
+            [],
+            &[Region::whole(&state).touch(Access::Overwrite)],
+            vec![Arc::clone(&state)],
+        );
+        let program = Program {
+            steps: recorder.steps.take(),
+            state: state.address,
+            instances: Default::default(),
+        };
+        Ok(Graph(Arc::new(Recorded {
+            program: Arc::new(program),
+            touches: recorder.touches.take(),
+            owners: recorder.owners.take(),
+        })))
     }
 
-    pub(crate) fn push(&self, steps: impl IntoIterator<Item = Step>, touches: &[Touch], owners: Vec<Arc<Allocation>>) {
+    pub(crate) fn push(
+        &self,
+        steps: impl IntoIterator<Item = Step>,
+        touches: &[Touch],
+        owners: Vec<Arc<Allocation>>,
+    ) {
         self.steps.borrow_mut().extend(steps);
         let (mut all, mut kept) = (self.touches.borrow_mut(), self.owners.borrow_mut());
         for touch in touches {
             // What the graph has overwritten, or already takes as an input, is no new input.
-            let covers = |old: &Touch| old.track == touch.track && old.start <= touch.start && touch.end <= old.end && (old.access != Access::Read || touch.access == Access::Read);
+            let covers = |old: &Touch| {
+                old.track == touch.track
+                    && old.start <= touch.start
+                    && touch.end <= old.end
+                    && (old.access != Access::Read || touch.access == Access::Read)
+            };
             if !all.iter().any(covers) {
                 all.push(*touch);
             }
@@ -77,7 +102,11 @@ impl Recorder {
     /// drivers older than CUDA 12.4 the host drives it, and a replay blocks until it has ended.
     ///
     /// `body` gets the condition back, so that it can record the work that changes it.
-    pub fn repeat_while(&self, condition: &mut DeviceScalar<u32>, body: impl FnOnce(&Self, &mut DeviceScalar<u32>) -> Result<()>) -> Result<()> {
+    pub fn repeat_while(
+        &self,
+        condition: &mut DeviceScalar<u32>,
+        body: impl FnOnce(&Self, &mut DeviceScalar<u32>) -> Result<()>,
+    ) -> Result<()> {
         crate::expr::held::release();
         let flag = condition.as_view().region;
         flag.check_device(self.device())?;
@@ -96,10 +125,17 @@ impl Graph {
         let Recorded { program, touches, owners } = &*self.0;
         Region::whole(&owners[owners.len() - 1]).check_device(target.stream.device())?;
         match target.mode {
-            Mode::Record(recorder) => recorder.push(program.steps.iter().cloned(), touches, owners.clone()),
+            Mode::Record(recorder) => {
+                recorder.push(program.steps.iter().cloned(), touches, owners.clone())
+            }
             Mode::Inspect(_) => {}
             // SAFETY: the touches are those of all the steps, and of the state.
-            Mode::Run | Mode::Scoped(_) => return unsafe { target.launch(Work::new("graph", Some(Operation::Replay(program)), touches)) }.map(Some),
+            Mode::Run | Mode::Scoped(_) => {
+                return unsafe {
+                    target.launch(Work::new("graph", Some(Operation::Replay(program)), touches))
+                }
+                .map(Some);
+            }
         }
         Ok(None)
     }

@@ -5,8 +5,8 @@
 //! blocked the pool with.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Condvar, LazyLock, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -35,7 +35,8 @@ static POSTED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
 pub fn cores() -> usize {
-    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
@@ -70,7 +71,9 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
     let mut board = lock(&BOARD);
     board.offers.push((posted.0, wanted));
     OFFERS.store(board.offers.len(), Relaxed);
-    while board.started < wanted && thread::Builder::new().name("warplend-helper".into()).spawn(help).is_ok() {
+    while board.started < wanted
+        && thread::Builder::new().name("warplend-helper".into()).spawn(help).is_ok()
+    {
         board.started += 1;
     }
     let asleep = board.asleep;

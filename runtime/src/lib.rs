@@ -22,7 +22,9 @@
 //! and [`Completion`] for what runs on the host.
 
 #[cfg(not(target_pointer_width = "64"))]
-compile_error!("warplend needs a 64-bit target, so that `usize` is the same on the host and the GPU");
+compile_error!(
+    "warplend needs a 64-bit target, so that `usize` is the same on the host and the GPU"
+);
 
 mod backend;
 mod cancel;
@@ -57,15 +59,21 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use expr::{Assignments, Condition, Expr, Float, Number, eval_together};
 pub use graph::{Graph, Recorder};
-pub use launch::{CellsOut, In, Inspector, KernelInfo, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
-pub use memory::{DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut, View, ViewMut};
+pub use launch::{
+    CellsOut, In, Inspector, KernelInfo, Launch, Out, ScalarIn, Sides, WriteOnly, write_only,
+};
+pub use memory::{
+    DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut,
+    View, ViewMut,
+};
 pub use queue::Queue;
 pub use scope::Scope;
 pub use stream::{Priority, Stream};
 pub use transfer::{HostSource, HostTarget, Pipeline, Rectangle};
 pub use warplend_device::{
-    Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid, HalfBits, MemoryScope, Pod, Rows, Shared, Shared2d, SliceExt, Thread, Tiles,
-    WarpRows, Wide, Zeroable, disjoint, unroll,
+    Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid,
+    HalfBits, MemoryScope, Pod, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
+    Zeroable, disjoint, unroll,
 };
 pub use warplend_macros::{Arguments, Value, foreign, kernel};
 
@@ -81,7 +89,9 @@ pub mod hardware {
 /// What most programs need.
 pub mod prelude {
     pub use crate::{Arguments, Value, kernel};
-    pub use crate::{Completion, Device, DeviceBuffer, DeviceScalar, Launch, Pinned, Queue, Stream, write_only};
+    pub use crate::{
+        Completion, Device, DeviceBuffer, DeviceScalar, Launch, Pinned, Queue, Stream, write_only,
+    };
     pub use crate::{DeviceSlice, DeviceSliceMut};
     pub use warplend_device::prelude::*;
 }

@@ -10,7 +10,10 @@ use crate::memory::pool::Taker;
 use crate::memory::{Allocation, Region, bytes_of};
 use crate::order::{Access, Mark, Touch, Work};
 use crate::scope::Loans;
-use crate::{CancelToken, Completion, Device, DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Error, ErrorKind, Graph, Pod, Recorder, Rectangle, Result, Stream};
+use crate::{
+    CancelToken, Completion, Device, DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut,
+    Error, ErrorKind, Graph, Pod, Recorder, Rectangle, Result, Stream,
+};
 
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {
@@ -82,25 +85,43 @@ pub trait Queue<'h>: Sealed {
 
     /// Sets every element.
     #[track_caller]
-    fn fill<T: Pod>(&self, to: &mut (impl DeviceSliceMut<Element = T> + ?Sized), value: T) -> Result<Completion<'h>> {
+    fn fill<T: Pod>(
+        &self,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+        value: T,
+    ) -> Result<Completion<'h>> {
         let target = self.target();
-        Ok(Completion::new(target.stream, target.fill(to.as_view_mut().0.region, bytemuck::bytes_of(&value))?))
+        Ok(Completion::new(
+            target.stream,
+            target.fill(to.as_view_mut().0.region, bytemuck::bytes_of(&value))?,
+        ))
     }
 
     /// Copies between buffers of equal length on this device.
     #[track_caller]
-    fn copy<T: Pod>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: &mut (impl DeviceSliceMut<Element = T> + ?Sized)) -> Result<Completion<'h>> {
+    fn copy<T: Pod>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+    ) -> Result<Completion<'h>> {
         let (target, from, to) = (self.target(), from.as_view(), to.as_view_mut().0);
         crate::transfer::check_lengths(from.len(), to.len())?;
-        let transfer = Transfer::linear(to.region.address(), from.region.address(), to.region.bytes);
+        let transfer =
+            Transfer::linear(to.region.address(), from.region.address(), to.region.bytes);
         Ok(Completion::new(target.stream, target.copy(from.region, to.region, transfer)?))
     }
 
     /// Copies a rectangle between matrices on this device. Each starts at the rectangle's corner.
     #[track_caller]
-    fn copy_2d<T: Pod>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: &mut (impl DeviceSliceMut<Element = T> + ?Sized), rectangle: Rectangle) -> Result<Completion<'h>> {
+    fn copy_2d<T: Pod>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+        rectangle: Rectangle,
+    ) -> Result<Completion<'h>> {
         let (target, from, to) = (self.target(), from.as_view().region, to.as_view_mut().0.region);
-        let transfer = rectangle.transfer::<T>((from.address(), from.bytes), (to.address(), to.bytes))?;
+        let transfer =
+            rectangle.transfer::<T>((from.address(), from.bytes), (to.address(), to.bytes))?;
         Ok(Completion::new(target.stream, target.copy(from, to, transfer)?))
     }
 
@@ -112,7 +133,10 @@ pub trait Queue<'h>: Sealed {
 
     /// Brings elements to the host without blocking.
     #[track_caller]
-    fn read_vec<T: Pod + Send + Sync>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized)) -> Result<Completion<'h, Vec<T>>> {
+    fn read_vec<T: Pod + Send + Sync>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+    ) -> Result<Completion<'h, Vec<T>>> {
         let (target, from) = (self.target(), from.as_view());
         target.check_host_memory()?;
         target.stream.download(&from, bytemuck::zeroed_vec(from.len()))
@@ -153,8 +177,14 @@ impl Target<'_> {
     ///
     /// # Safety
     /// The touches cover all memory that the step uses.
-    #[inline]
-    pub(crate) unsafe fn submit(self, name: &'static str, step: &mut Step, touches: &[Touch], owners: impl FnOnce() -> Vec<Arc<Allocation>>) -> Result<Option<Mark>> {
+    #[inline(always)]
+    pub(crate) unsafe fn submit(
+        self,
+        name: &'static str,
+        step: &mut Step,
+        touches: &[Touch],
+        owners: impl FnOnce() -> Vec<Arc<Allocation>>,
+    ) -> Result<Option<Mark>> {
         let is_launch = matches!(step, Step::Launch(_));
         match self.mode {
             Mode::Record(recorder) => recorder.push([step.clone()], touches, owners()),
@@ -162,7 +192,14 @@ impl Target<'_> {
             Mode::Run | Mode::Scoped(_) => {
                 let work = Work::new(name, Some(Operation::Step(step)), touches);
                 // SAFETY: the caller promises the touches.
-                return unsafe { if is_launch { self.launch(work) } else { self.stream.enqueue(work) } }.map(Some);
+                return unsafe {
+                    if is_launch && self.token.is_some() {
+                        self.launch(work)
+                    } else {
+                        self.stream.enqueue(work)
+                    }
+                }
+                .map(Some);
             }
         }
         Ok(None)
@@ -177,7 +214,8 @@ impl Target<'_> {
         if let Some(token) = self.token {
             let flag = token.flag();
             flag.check_device(self.stream.device())?;
-            let touches: SmallVec<[Touch; 8]> = work.touches.iter().copied().chain([flag.touch(Access::Read)]).collect();
+            let touches: SmallVec<[Touch; 8]> =
+                work.touches.iter().copied().chain([flag.touch(Access::Read)]).collect();
             work.token = Some(flag.address());
             // SAFETY: the caller promises the rest.
             return unsafe { self.stream.enqueue(Work { touches: &touches, ..work }) };
@@ -192,21 +230,41 @@ impl Target<'_> {
         if to.bytes == 0 {
             return Ok(None);
         }
-        let mut step = Step::Fill { to: to.address(), pattern: pattern.into(), count: to.bytes / pattern.len() };
+        let mut step = Step::Fill {
+            to: to.address(),
+            pattern: pattern.into(),
+            count: to.bytes / pattern.len(),
+        };
         // SAFETY: the step writes the region alone.
-        unsafe { self.submit("fill", &mut step, &[to.touch(Access::Overwrite)], || vec![Arc::clone(to.owner)]) }
+        unsafe {
+            self.submit("fill", &mut step, &[to.touch(Access::Overwrite)], || {
+                vec![Arc::clone(to.owner)]
+            })
+        }
     }
 
     /// The transfer lies inside the regions.
-    pub(crate) fn copy(self, from: Region<'_>, to: Region<'_>, transfer: Transfer) -> Result<Option<Mark>> {
+    pub(crate) fn copy(
+        self,
+        from: Region<'_>,
+        to: Region<'_>,
+        transfer: Transfer,
+    ) -> Result<Option<Mark>> {
         crate::expr::held::release();
         [from, to].into_iter().try_for_each(|region| region.check_device(self.stream.device()))?;
         let bytes = transfer.bytes * transfer.rows;
         if bytes == 0 {
             return Ok(None);
         }
-        let touches = [from.touch(Access::Read), to.touch(if bytes == to.bytes { Access::Overwrite } else { Access::Write })];
+        let touches = [
+            from.touch(Access::Read),
+            to.touch(if bytes == to.bytes { Access::Overwrite } else { Access::Write }),
+        ];
         // SAFETY: the step uses the regions alone.
-        unsafe { self.submit("copy", &mut Step::Copy(transfer), &touches, || vec![Arc::clone(from.owner), Arc::clone(to.owner)]) }
+        unsafe {
+            self.submit("copy", &mut Step::Copy(transfer), &touches, || {
+                vec![Arc::clone(from.owner), Arc::clone(to.owner)]
+            })
+        }
     }
 }

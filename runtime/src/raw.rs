@@ -12,9 +12,12 @@ use crate::memory::{Allocation, Region, bytes_of};
 use crate::order::{LaneKind, Work};
 use crate::{Completion, Device, DeviceBuffer, Error, ErrorKind, Pod, Result, Stream};
 
-#[doc(hidden)]
-pub use crate::{expr::{Consumer, KernelCache, Program, held::Hold}, helpers::fan_out};
 pub use crate::order::Access;
+#[doc(hidden)]
+pub use crate::{
+    expr::{Consumer, KernelCache, Program, held::Hold},
+    helpers::fan_out,
+};
 
 /// Keeps the memory of a device buffer or scalar alive, without borrowing it.
 #[derive(Clone)]
@@ -52,7 +55,12 @@ pub struct CudaStream {
 }
 
 fn cuda_of(device: &Device) -> Result<&Cuda> {
-    device.backend_as().ok_or_else(|| Error::new(ErrorKind::Unsupported, "CUDA's handles exist only on a GPU, and this device is the CPU; use `Device::cuda`"))
+    device.backend_as().ok_or_else(|| {
+        Error::new(
+            ErrorKind::Unsupported,
+            "CUDA's handles exist only on a GPU, and this device is the CPU; use `Device::cuda`",
+        )
+    })
 }
 
 /// Lets `queue` put another library's work on the stream, ordered like a launch that uses `buffers`.
@@ -61,11 +69,16 @@ fn cuda_of(device: &Device) -> Result<&Cuda> {
 /// The work goes on that stream, and makes no other access to warplend's buffers than stated.
 /// During the call, no other thread queues work that conflicts with it.
 #[track_caller]
-pub unsafe fn with_cuda(stream: &Stream, buffers: &[(&Handle, Access)], queue: impl FnOnce(CudaStream) -> Result<()>) -> Result<Completion<'static>> {
+pub unsafe fn with_cuda(
+    stream: &Stream,
+    buffers: &[(&Handle, Access)],
+    queue: impl FnOnce(CudaStream) -> Result<()>,
+) -> Result<Completion<'static>> {
     crate::expr::held::release();
     let (device, cuda) = (stream.device(), cuda_of(stream.device())?);
     buffers.iter().try_for_each(|(handle, _)| Region::whole(&handle.0).check_device(device))?;
-    let touches: Vec<_> = buffers.iter().map(|(handle, access)| Region::whole(&handle.0).touch(*access)).collect();
+    let touches: Vec<_> =
+        buffers.iter().map(|(handle, access)| Region::whole(&handle.0).touch(*access)).collect();
     // SAFETY: there is no operation. The first mark makes the waits, and the second follows the work.
     let mark = || unsafe { stream.enqueue(Work::new("foreign work", None, &touches)) };
     mark()?;
@@ -81,7 +94,11 @@ pub unsafe fn with_cuda(stream: &Stream, buffers: &[(&Handle, Access)], queue: i
 /// # Safety
 /// The stream is of the device's primary context, and is valid while `owner` lives, which is as
 /// long as the device does.
-pub unsafe fn adopt_stream(device: &Device, stream: *mut c_void, owner: impl Send + 'static) -> Result<Stream> {
+pub unsafe fn adopt_stream(
+    device: &Device,
+    stream: *mut c_void,
+    owner: impl Send + 'static,
+) -> Result<Stream> {
     cuda_of(device)?;
     device.lock().foreign_streams.push(Box::new(owner));
     Ok(Stream::over(device, RawStream(stream as usize), LaneKind::Foreign))
@@ -94,15 +111,32 @@ pub unsafe fn adopt_stream(device: &Device, stream: *mut c_void, owner: impl Sen
 /// # Safety
 /// The memory holds `len` elements, and is valid while `owner` lives. Until then, the other library
 /// uses it only through [`with_cuda`].
-pub unsafe fn adopt_buffer<T: Pod>(stream: &Stream, address: u64, len: usize, owner: impl Send + 'static) -> Result<DeviceBuffer<T>> {
+pub unsafe fn adopt_buffer<T: Pod>(
+    stream: &Stream,
+    address: u64,
+    len: usize,
+    owner: impl Send + 'static,
+) -> Result<DeviceBuffer<T>> {
     cuda_of(stream.device())?;
     if address == 0 || !address.is_multiple_of(256) {
-        return Err(Error::invalid(format!("the address {address:#x} is null or not a multiple of 256; adopt a whole allocation, and take a view of it")));
+        return Err(Error::invalid(format!(
+            "the address {address:#x} is null or not a multiple of 256; adopt a whole allocation, and take a view of it"
+        )));
     }
     // SAFETY: the caller promises the memory, and there is no operation.
     unsafe {
-        let allocation = Arc::new(Allocation::adopt(stream.device(), Space::Device, address as usize, bytes_of::<T>(len)?, Box::new(owner)));
-        stream.enqueue(Work::new("foreign work", None, &[Region::whole(&allocation).touch(Access::Overwrite)]))?;
+        let allocation = Arc::new(Allocation::adopt(
+            stream.device(),
+            Space::Device,
+            address as usize,
+            bytes_of::<T>(len)?,
+            Box::new(owner),
+        ));
+        stream.enqueue(Work::new(
+            "foreign work",
+            None,
+            &[Region::whole(&allocation).touch(Access::Overwrite)],
+        ))?;
         Ok(DeviceBuffer::new(allocation))
     }
 }

@@ -44,7 +44,10 @@ pub struct Loans {
 impl Loans {
     pub(crate) fn scope<'s, 'env>(&'s self, stream: &Stream) -> Scope<'s, 'env> {
         let mut streams = lock(&self.streams);
-        if !streams.iter().any(|known| known.device() == stream.device() && known.lane() == stream.lane()) {
+        if !streams
+            .iter()
+            .any(|known| known.device() == stream.device() && known.lane() == stream.lane())
+        {
             streams.push(stream.clone());
         }
         Scope { stream: stream.clone(), loans: self, lifetimes: PhantomData }
@@ -57,7 +60,10 @@ impl Loans {
     /// The end of each stream's work.
     pub(crate) fn ends(&self) -> Vec<(Stream, Mark)> {
         let streams = lock(&self.streams).clone();
-        streams.into_iter().map(|stream| (stream.clone(), stream.device().lock().end_of(stream.lane()))).collect()
+        streams
+            .into_iter()
+            .map(|stream| (stream.clone(), stream.device().lock().end_of(stream.lane())))
+            .collect()
     }
 
     /// Waits for all the work. Afterwards nothing touches what was lent, even after a fault.
@@ -71,7 +77,8 @@ impl Loans {
         }
         for (stream, end) in self.ends() {
             let waited = stream.device().wait_at(end, site);
-            failure = failure.or(waited.err()).or_else(|| stream.device().lock().unobserved(end, true));
+            failure =
+                failure.or(waited.err()).or_else(|| stream.device().lock().unobserved(end, true));
         }
         *self.is_over.write().unwrap_or_else(PoisonError::into_inner) = true;
         failure.map_or(Ok(()), Err)
@@ -82,7 +89,10 @@ impl Stream {
     /// Runs `body` with a [`Scope`] on this stream, and then waits for the scope's streams, also
     /// after a panic. It gives `body`'s error, or else the first that nobody has seen.
     #[track_caller]
-    pub fn scope<'env, R>(&self, body: impl for<'s> FnOnce(&Scope<'s, 'env>) -> Result<R>) -> Result<R> {
+    pub fn scope<'env, R>(
+        &self,
+        body: impl for<'s> FnOnce(&Scope<'s, 'env>) -> Result<R>,
+    ) -> Result<R> {
         let loans = Loans::default();
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&loans.scope(self))));
         let settled = loans.settle(Location::caller());
@@ -108,13 +118,21 @@ impl<'s> Scope<'s, '_> {
 
     /// As [`Stream::upload`].
     #[track_caller]
-    pub fn upload<T: Pod, S: HostSource<'s, T>>(&self, from: S, to: &mut (impl DeviceSliceMut<Element = T> + ?Sized)) -> Result<Completion<'s, S::Returned>> {
+    pub fn upload<T: Pod, S: HostSource<'s, T>>(
+        &self,
+        from: S,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+    ) -> Result<Completion<'s, S::Returned>> {
         transfer::upload(self.target(), from, to.as_view_mut().0, None)
     }
 
     /// As [`Stream::download`]. `wait` hands the `&mut` back, for use inside the scope.
     #[track_caller]
-    pub fn download<T: Pod, D: ?Sized + Send>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: &'s mut D) -> Result<Completion<'s, &'s mut D>>
+    pub fn download<T: Pod, D: ?Sized + Send>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: &'s mut D,
+    ) -> Result<Completion<'s, &'s mut D>>
     where
         &'s mut D: HostTarget<'s, T, Returned = ()>,
     {
@@ -124,7 +142,10 @@ impl<'s> Scope<'s, '_> {
         let lent = Lent(to);
         // SAFETY: the first borrow is used only until the download has ended, and the second is
         // made only after that.
-        unsafe { Ok(transfer::download(self.target(), from.as_view(), &mut *lent.0, None)?.map(move |()| &mut *{ lent }.0)) }
+        unsafe {
+            Ok(transfer::download(self.target(), from.as_view(), &mut *lent.0, None)?
+                .map(move |()| &mut *{ lent }.0))
+        }
     }
 }
 

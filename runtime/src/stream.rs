@@ -1,7 +1,7 @@
 //! A sequence of work on a device.
 
-use std::fmt;
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use crate::memory::Allocation;
@@ -11,7 +11,10 @@ use crate::backend::{Operation, RawStream, Step};
 use crate::order::{LaneKind, Mark, Work};
 use crate::queue::{Mode, Sealed, Target};
 use crate::transfer::{self, HostSource, HostTarget};
-use crate::{Completion, Device, DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pod, Queue, Rectangle, Result};
+use crate::{
+    Completion, Device, DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pod, Queue,
+    Rectangle, Result,
+};
 
 /// Which stream's blocks a GPU starts first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +62,12 @@ impl Stream {
         let mut state = device.lock();
         state.check_fault()?;
         if let Some(lane) = state.reuse_lane(kind) {
-            return Ok(Self(Arc::new(Inner { device: device.clone(), lane, kind, descriptors: Mutex::default() })));
+            return Ok(Self(Arc::new(Inner {
+                device: device.clone(),
+                lane,
+                kind,
+                descriptors: Mutex::default(),
+            })));
         }
         drop(state);
         let raw = match (kind, device.backend_as::<Cpu>()) {
@@ -71,10 +79,19 @@ impl Stream {
     }
 
     pub(crate) fn over(device: &Device, raw: RawStream, kind: LaneKind) -> Self {
-        Self(Arc::new(Inner { device: device.clone(), lane: device.lock().add_lane(raw, kind), kind, descriptors: Mutex::default() }))
+        Self(Arc::new(Inner {
+            device: device.clone(),
+            lane: device.lock().add_lane(raw, kind),
+            kind,
+            descriptors: Mutex::default(),
+        }))
     }
 
-    pub(crate) fn descriptor(&self, words: [u64; 16], upload: impl FnOnce() -> Result<Arc<Allocation>>) -> Result<Arc<Allocation>> {
+    pub(crate) fn descriptor(
+        &self,
+        words: [u64; 16],
+        upload: impl FnOnce() -> Result<Arc<Allocation>>,
+    ) -> Result<Arc<Allocation>> {
         const KEPT: usize = 32;
         let mut known = crate::sync::lock(&self.0.descriptors);
         if let Some((_, allocation)) = known.iter().find(|(own, _)| *own == words) {
@@ -98,9 +115,10 @@ impl Stream {
 
     /// # Safety
     /// As for `Locked::enqueue`.
-    #[inline]
+    #[inline(never)]
     pub(crate) unsafe fn enqueue(&self, work: Work<'_>) -> Result<Mark> {
-        let is_launch = matches!(work.operation, Some(Operation::Step(Step::Launch(_)) | Operation::Replay(_)));
+        let is_launch =
+            matches!(work.operation, Some(Operation::Step(Step::Launch(_)) | Operation::Replay(_)));
         let mut state = self.device().lock();
         // SAFETY: the caller promises it.
         let mark = unsafe { state.enqueue(self.lane(), work) }?;
@@ -116,7 +134,11 @@ impl Stream {
     pub(crate) fn end(&self) -> Result<Mark> {
         crate::expr::held::release();
         let mut state = self.device().lock();
-        if self.0.kind == LaneKind::Foreign { state.enqueue_marker(self.lane(), None) } else { Ok(state.end_of(self.lane())) }
+        if self.0.kind == LaneKind::Foreign {
+            state.enqueue_marker(self.lane(), None)
+        } else {
+            Ok(state.end_of(self.lane()))
+        }
     }
 
     /// The device that it runs on.
@@ -127,7 +149,10 @@ impl Stream {
 
     /// A buffer with a copy of host memory. It returns as soon as the source is no longer needed.
     #[track_caller]
-    pub fn buffer_from<'h, T: Pod>(&self, values: impl HostSource<'h, T>) -> Result<DeviceBuffer<T>> {
+    pub fn buffer_from<'h, T: Pod>(
+        &self,
+        values: impl HostSource<'h, T>,
+    ) -> Result<DeviceBuffer<T>> {
         let mut buffer = match self.scratch(values.element_count()) {
             Ok(buffer) => buffer,
             Err(error) => return Err(values.refuse(error)),
@@ -138,31 +163,52 @@ impl Stream {
 
     /// Copies host memory to the device. `wait` hands an owned source back.
     #[track_caller]
-    pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(&self, from: S, to: &mut (impl DeviceSliceMut<Element = T> + ?Sized)) -> Result<Completion<'h, S::Returned>> {
+    pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
+        &self,
+        from: S,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+    ) -> Result<Completion<'h, S::Returned>> {
         transfer::upload(self.target(), from, to.as_view_mut().0, None)
     }
 
     /// Copies from the device to host memory. `wait` hands an owned target back.
     #[track_caller]
-    pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: D) -> Result<Completion<'h, D::Returned>> {
+    pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: D,
+    ) -> Result<Completion<'h, D::Returned>> {
         transfer::download(self.target(), from.as_view(), to, None)
     }
 
     /// As [`upload`](Self::upload), for a rectangle. Each matrix starts at its corner.
     #[track_caller]
-    pub fn upload_2d<'h, T: Pod, S: HostSource<'h, T>>(&self, from: S, to: &mut (impl DeviceSliceMut<Element = T> + ?Sized), rectangle: Rectangle) -> Result<Completion<'h, S::Returned>> {
+    pub fn upload_2d<'h, T: Pod, S: HostSource<'h, T>>(
+        &self,
+        from: S,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+        rectangle: Rectangle,
+    ) -> Result<Completion<'h, S::Returned>> {
         transfer::upload(self.target(), from, to.as_view_mut().0, Some(rectangle))
     }
 
     /// As [`download`](Self::download), for a rectangle. Each matrix starts at its corner.
     #[track_caller]
-    pub fn download_2d<'h, T: Pod, D: HostTarget<'h, T>>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: D, rectangle: Rectangle) -> Result<Completion<'h, D::Returned>> {
+    pub fn download_2d<'h, T: Pod, D: HostTarget<'h, T>>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: D,
+        rectangle: Rectangle,
+    ) -> Result<Completion<'h, D::Returned>> {
         transfer::download(self.target(), from.as_view(), to, Some(rectangle))
     }
 
     /// Copies elements to the host, and waits for that.
     #[track_caller]
-    pub fn to_vec<T: Pod>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized)) -> Result<Vec<T>> {
+    pub fn to_vec<T: Pod>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+    ) -> Result<Vec<T>> {
         let from = from.as_view();
         let mut values = bytemuck::zeroed_vec(from.len());
         transfer::download_now(self, from.region, bytemuck::cast_slice_mut(&mut values))?;
@@ -204,7 +250,10 @@ impl Stream {
 
     pub(crate) fn order_after(&self, device: &Device, mark: Mark) -> Result<()> {
         if device != self.device() {
-            return Err(crate::Error::invalid(format!("a stream of one device ({}) cannot wait for work on another ({device}); wait on the host", self.device())));
+            return Err(crate::Error::invalid(format!(
+                "a stream of one device ({}) cannot wait for work on another ({device}); wait on the host",
+                self.device()
+            )));
         }
         crate::expr::held::release();
         device.lock().enqueue_marker(self.lane(), Some(mark)).map(drop)

@@ -46,14 +46,33 @@ pub struct Tiled<'a, T>(pub View<'a, T>, pub Tiling);
 pub struct TiledMut<'a, T>(pub ViewMut<'a, T>, pub Tiling);
 
 fn encode<T: Pod>(cuda: Option<&Cuda>, view: View<'_, T>, tiling: Tiling) -> Result<[u64; 16]> {
-    const { assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8), "a tensor map's elements take 1, 2, 4 or 8 bytes") };
-    let cuda = cuda.ok_or_else(|| Error::new(ErrorKind::Unsupported, "a tensor map needs a GPU from sm_90 on, and this device is the CPU"))?;
-    let (Tiling { matrix, tile, .. }, size, address) = (tiling, size_of::<T>(), view.region.address());
+    const {
+        assert!(
+            matches!(size_of::<T>(), 1 | 2 | 4 | 8),
+            "a tensor map's elements take 1, 2, 4 or 8 bytes"
+        )
+    };
+    let cuda = cuda.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Unsupported,
+            "a tensor map needs a GPU from sm_90 on, and this device is the CPU",
+        )
+    })?;
+    let (Tiling { matrix, tile, .. }, size, address) =
+        (tiling, size_of::<T>(), view.region.address());
     if matrix[0].checked_mul(matrix[1]) != Some(view.len()) {
-        return Err(Error::invalid(format!("a matrix of {matrix:?} does not have the {} elements of its buffer", view.len())));
+        return Err(Error::invalid(format!(
+            "a matrix of {matrix:?} does not have the {} elements of its buffer",
+            view.len()
+        )));
     }
-    if view.is_empty() || tile.iter().any(|side| !(1..=256).contains(side)) || [address, matrix[1] * size, tile[1] * size].iter().any(|bytes| bytes % 16 != 0) {
-        return Err(Error::invalid(format!("a matrix of {matrix:?} at {address:#x} cannot be copied in tiles of {tile:?}: its address and all rows must be multiples of 16 bytes, and a tile's sides from 1 to 256")));
+    if view.is_empty()
+        || tile.iter().any(|side| !(1..=256).contains(side))
+        || [address, matrix[1] * size, tile[1] * size].iter().any(|bytes| bytes % 16 != 0)
+    {
+        return Err(Error::invalid(format!(
+            "a matrix of {matrix:?} at {address:#x} cannot be copied in tiles of {tile:?}: its address and all rows must be multiples of 16 bytes, and a tile's sides from 1 to 256"
+        )));
     }
     cuda.encode_tensor_map(address, size, tiling)
 }

@@ -11,7 +11,6 @@ pub enum Wait {
     WriteAfterWrite,
     /// That of released memory's next owner.
     Reuse,
-    
 }
 
 impl Wait {
@@ -31,5 +30,6 @@ pub unsafe fn omit_wait(device: &Device, wait: Wait) {
 }
 
 pub fn inject_fault(device: &Device) {
-    device.lock().fault = Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
+    device.lock().fault =
+        Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
 }

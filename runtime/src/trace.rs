@@ -35,28 +35,47 @@ pub struct Span {
 }
 
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, " "))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, " ")
+    )
 }
 
 fn title(process: usize, name: &str) -> String {
-    format!(r#"{{"ph":"M","name":"process_name","pid":{process},"args":{{"name":{}}}}}"#, quoted(name))
+    format!(
+        r#"{{"ph":"M","name":"process_name","pid":{process},"args":{{"name":{}}}}}"#,
+        quoted(name)
+    )
 }
 
 impl Output {
     fn get() -> Result<Option<&'static Self>> {
         static OUTPUT: OnceLock<Result<Option<Output>>> = OnceLock::new();
         let open = |path: std::path::PathBuf| {
-            let file = File::create(&path).and_then(|mut file| write!(file, "[{}{END}", title(0, "host")).map(|()| file));
-            let file = file.map_err(|cause| Error::invalid(format!("cannot write the timeline to {}: {cause}; change WARPLEND_TRACE", path.display())))?;
+            let file = File::create(&path)
+                .and_then(|mut file| write!(file, "[{}{END}", title(0, "host")).map(|()| file));
+            let file = file.map_err(|cause| {
+                Error::invalid(format!(
+                    "cannot write the timeline to {}: {cause}; change WARPLEND_TRACE",
+                    path.display()
+                ))
+            })?;
             Ok(Self(Mutex::new(file), Instant::now()))
         };
         let path = || std::env::var_os("WARPLEND_TRACE").filter(|path| !path.is_empty());
-        OUTPUT.get_or_init(|| path().map(|path| open(path.into())).transpose()).as_ref().map(Option::as_ref).map_err(Error::clone)
+        OUTPUT
+            .get_or_init(|| path().map(|path| open(path.into())).transpose())
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Error::clone)
     }
 
     fn write(&self, event: &str) {
         let mut file = lock(&self.0);
-        if let Err(cause) = file.seek(SeekFrom::End(-(END.len() as i64))).and_then(|_| file.write_all(format!(",\n{event}{END}").as_bytes())) {
+        if let Err(cause) = file
+            .seek(SeekFrom::End(-(END.len() as i64)))
+            .and_then(|_| file.write_all(format!(",\n{event}{END}").as_bytes()))
+        {
             eprintln!("warplend: cannot write the timeline: {cause}");
         }
     }
@@ -79,7 +98,13 @@ impl Trace {
     }
 
     #[cold]
-    pub fn timed<T>(&mut self, backend: &dyn Backend, stream: RawStream, name: &'static str, submit: impl FnOnce() -> Result<T>) -> Result<(T, Box<Span>)> {
+    pub fn timed<T>(
+        &mut self,
+        backend: &dyn Backend,
+        stream: RawStream,
+        name: &'static str,
+        submit: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Box<Span>)> {
         let events = [backend.new_event(true)?, backend.new_event(true)?];
         backend.record(events[0], stream)?;
         let submitted = submit()?;
@@ -89,7 +114,13 @@ impl Trace {
     }
 
     #[cold]
-    pub fn finish(&mut self, backend: &dyn Backend, Mark { lane, .. }: Mark, span: Span, waits: &[Mark]) {
+    pub fn finish(
+        &mut self,
+        backend: &dyn Backend,
+        Mark { lane, .. }: Mark,
+        span: Span,
+        waits: &[Mark],
+    ) {
         let [start, end] = span.events.map(|event| {
             let since = backend.elapsed(self.origin.0, event).unwrap_or_default();
             // SAFETY: the span ends here.
@@ -115,8 +146,10 @@ impl Trace {
     pub fn host_wait(&self, start: Instant, site: Site) {
         static THREADS: AtomicUsize = AtomicUsize::new(1);
         thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
-        let (name, thread) = (quoted(&format!("blocked at {}:{}", site.file(), site.line())), THREAD.with(|&it| it));
-        let (duration, start) = (start.elapsed().as_secs_f64() * 1e6, self.output.microseconds(start));
+        let (name, thread) =
+            (quoted(&format!("blocked at {}:{}", site.file(), site.line())), THREAD.with(|&it| it));
+        let (duration, start) =
+            (start.elapsed().as_secs_f64() * 1e6, self.output.microseconds(start));
         self.output.write(&format!(r#"{{"ph":"X","cat":"host","name":{name},"pid":0,"tid":{thread},"ts":{start:.3},"dur":{duration:.3}}}"#));
     }
 }

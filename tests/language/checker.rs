@@ -27,7 +27,13 @@ fn each_planted_bug_is_reported_with_both_threads_and_lines() -> Result<()> {
     let stream = Device::cpu_checked().stream()?;
     let at = |offset: u32| format!("at {}:{}:", file!(), FIRST + offset);
     let findings: [&[&str]; 5] = [
-        &["race on shared memory", "thread [0, 0, 0] of block [0, 0, 0] writes", &at(0), "thread [1, 0, 0] of block [0, 0, 0] reads", &at(2)],
+        &[
+            "race on shared memory",
+            "thread [0, 0, 0] of block [0, 0, 0] writes",
+            &at(0),
+            "thread [1, 0, 0] of block [0, 0, 0] reads",
+            &at(2),
+        ],
         &["read of unwritten shared memory", &at(3)],
         &["race on `Cells`", "of block [0, 0, 0] writes", "of block [1, 0, 0] writes", &at(4)],
         &["divergent barrier", "thread [0, 0, 0]", &at(5), "thread [10, 0, 0]", &at(6)],

@@ -39,7 +39,14 @@ fn a_cell_is_read_afresh_after_each_barrier() -> Result<()> {
 }
 
 #[kernel]
-fn reverse_three(t: Thread, bytes: Shared<[u8]>, fixed: Shared<[u16; 5]>, wide: Shared<[f64]>, arena: Arena, out: Disjoint<f64>) {
+fn reverse_three(
+    t: Thread,
+    bytes: Shared<[u8]>,
+    fixed: Shared<[u16; 5]>,
+    wide: Shared<[f64]>,
+    arena: Arena,
+    out: Disjoint<f64>,
+) {
     let (me, last) = (t.local_index(), t.block_size() - 1);
     bytes.set(me, me as u8);
     fixed.set(me, 10 * me as u16);
@@ -47,7 +54,9 @@ fn reverse_three(t: Thread, bytes: Shared<[u8]>, fixed: Shared<[u16; 5]>, wide: 
     arena.view_2d::<u16>(8, 5, 2).row(me).set_chunk(0, [me as u16, 0]);
     t.sync_block();
     let from_arena = arena.view::<u32>(8, 5).get(last - me);
-    let sum = f64::from(bytes.get(last - me)) + f64::from(fixed.get(last - me)) + wide.get(wide.len() - 1 - (last - me));
+    let sum = f64::from(bytes.get(last - me))
+        + f64::from(fixed.get(last - me))
+        + wide.get(wide.len() - 1 - (last - me));
     out.each(t).for_each(|(_, out)| *out = sum + 1000.0 * f64::from(from_arena));
 }
 
@@ -57,7 +66,11 @@ fn static_dynamic_and_arena_memory_do_not_overlap() -> Result<()> {
     reverse_three(&stream, shape, 5, 7500, 28, &mut out)?.wait()?;
     assert_eq!(out, [4444.0, 3333.0, 2222.0, 1111.0, 0.0]);
     let most = stream.device().info().max_shared_bytes.to_string();
-    expect_error(reverse_three(&stream, shape, 5, 100_000, 28, &mut out), ErrorKind::InvalidInput, &["800156 bytes", &most[..2]]);
+    expect_error(
+        reverse_three(&stream, shape, 5, 100_000, 28, &mut out),
+        ErrorKind::InvalidInput,
+        &["800156 bytes", &most[..2]],
+    );
     Ok(())
 }
 
@@ -69,21 +82,48 @@ fn collectives(t: Thread, live: u64, out: Cells<[u64; 8]>) {
     }
     let (before, total) = t.block_scan(me, 0, add);
     let (in_warp, so_far) = (t.warp_reduce(me, add), t.warp_scan(me, add));
-    let votes = [t.ballot(me % 2 == 0).into(), t.block_tally(me > 9) as u64, u64::from(t.warp_any(me == 3)) + 2 * u64::from(t.warp_all(me < 32))];
-    out.set(me as usize, [before, total, in_warp, so_far, t.block_reduce(me, u64::max), votes[0], votes[1], votes[2]]);
+    let votes = [
+        t.ballot(me % 2 == 0).into(),
+        t.block_tally(me > 9) as u64,
+        u64::from(t.warp_any(me == 3)) + 2 * u64::from(t.warp_all(me < 32)),
+    ];
+    out.set(
+        me as usize,
+        [
+            before,
+            total,
+            in_warp,
+            so_far,
+            t.block_reduce(me, u64::max),
+            votes[0],
+            votes[1],
+            votes[2],
+        ],
+    );
 }
 
 #[test]
 fn collectives_leave_out_exited_threads_and_missing_lanes() -> Result<()> {
-    for (size, live) in [(1, u64::MAX), (128, u64::MAX), (70, u64::MAX), (100, 0xf0f0_0000_0000), (1024, 0x8000_0001_ffff_fffe)] {
+    for (size, live) in [
+        (1, u64::MAX),
+        (128, u64::MAX),
+        (70, u64::MAX),
+        (100, 0xf0f0_0000_0000),
+        (1024, 0x8000_0001_ffff_fffe),
+    ] {
         let mut out = vec![[0; 8]; size as usize];
         collectives(&stream(), Launch::new(1, size), live, &mut out)?.wait()?;
         let all: Vec<u64> = (0..size.into()).filter(|me| live >> (me % 64) & 1 != 0).collect();
         for &me in &all {
             let warp = || all.iter().copied().filter(move |it| it / 32 == me / 32);
             let expected = [
-                all.iter().filter(|&&it| it < me).sum(), all.iter().sum(), warp().sum(), warp().filter(|&it| it <= me).sum(), all[all.len() - 1],
-                warp().filter(|it| it % 2 == 0).map(|it| 1 << (it % 32)).sum(), all.iter().filter(|&&it| it > 9).count() as u64,
+                all.iter().filter(|&&it| it < me).sum(),
+                all.iter().sum(),
+                warp().sum(),
+                warp().filter(|&it| it <= me).sum(),
+                all[all.len() - 1],
+                warp().filter(|it| it % 2 == 0).map(|it| 1 << (it % 32)).sum(),
+                all.iter().filter(|&&it| it > 9).count() as u64,
                 u64::from(warp().any(|it| it == 3)) + 2 * u64::from(me < 32),
             ];
             assert_eq!(out[me as usize], expected, "thread {me} of {size}");
@@ -95,7 +135,12 @@ fn collectives_leave_out_exited_threads_and_missing_lanes() -> Result<()> {
 #[kernel(block = 32)]
 fn shuffles(t: Thread, out: Disjoint<[[u16; 3]; 4]>) {
     let value = [t.lane() as u16; 3];
-    let got = [t.shuffle(value, 37), t.shuffle_up(value, 2), t.shuffle_down(value, 3), t.shuffle_xor(value, 9)];
+    let got = [
+        t.shuffle(value, 37),
+        t.shuffle_up(value, 2),
+        t.shuffle_down(value, 3),
+        t.shuffle_xor(value, 9),
+    ];
     out.each(t).for_each(|(_, out)| *out = got);
 }
 
@@ -103,12 +148,27 @@ fn shuffles(t: Thread, out: Disjoint<[[u16; 3]; 4]>) {
 fn shuffles_move_values_of_any_size() -> Result<()> {
     let mut out = [[[0; 3]; 4]; 32];
     shuffles(&stream(), 32, &mut out)?.wait()?;
-    assert_eq!(out, std::array::from_fn(|l| [5, if l < 2 { l } else { l - 2 }, if l > 28 { l } else { l + 3 }, l ^ 9].map(|it| [it as u16; 3])));
+    assert_eq!(
+        out,
+        std::array::from_fn(|l| [
+            5,
+            if l < 2 { l } else { l - 2 },
+            if l > 28 { l } else { l + 3 },
+            l ^ 9
+        ]
+        .map(|it| [it as u16; 3]))
+    );
     Ok(())
 }
 
 #[kernel]
-pub fn atomics(t: Thread, integers: Cells<i64>, bits: Cells<u32>, floats: Cells<f32>, doubles: Cells<f64>) {
+pub fn atomics(
+    t: Thread,
+    integers: Cells<i64>,
+    bits: Cells<u32>,
+    floats: Cells<f32>,
+    doubles: Cells<f64>,
+) {
     let me = t.global_index();
     integers.fetch_sub(0, me as i64);
     integers.fetch_min(1, 5 - me as i64);
@@ -127,9 +187,13 @@ pub fn atomics(t: Thread, integers: Cells<i64>, bits: Cells<u32>, floats: Cells<
 
 #[test]
 fn atomics_lose_no_update() -> Result<()> {
-    let (mut integers, mut bits, mut floats, mut doubles) = ([0; 3], [0, 0xff, 7, 0, 0], [0.0; 2], [0.0; 2]);
+    let (mut integers, mut bits, mut floats, mut doubles) =
+        ([0; 3], [0, 0xff, 7, 0, 0], [0.0; 2], [0.0; 2]);
     atomics(&stream(), 2048, &mut integers, &mut bits, &mut floats, &mut doubles)?.wait()?;
-    assert_eq!((integers, bits, floats, doubles), ([-1024 * 2047, -2042, 2047], [0xfffff, 0xf0, 7, 1, 1], [1024.0, 2047.0], [512.0, -2047.0]));
+    assert_eq!(
+        (integers, bits, floats, doubles),
+        ([-1024 * 2047, -2042, 2047], [0xfffff, 0xf0, 7, 1, 1], [1024.0, 2047.0], [512.0, -2047.0])
+    );
     Ok(())
 }
 
@@ -149,7 +213,13 @@ fn last_block_totals(t: Thread, partials: Cells<u64>, ticket: Cells<u32>, total:
 fn the_last_block_acquires_what_the_others_released() -> Result<()> {
     let (stream, blocks) = (stream(), scaled(100, 20_000));
     let mut total = stream.scalar(0)?;
-    last_block_totals(&stream, 32 * blocks, &mut stream.zeros(blocks)?, &mut stream.scalar(0)?, &mut total)?;
+    last_block_totals(
+        &stream,
+        32 * blocks,
+        &mut stream.zeros(blocks)?,
+        &mut stream.scalar(0)?,
+        &mut total,
+    )?;
     assert_eq!(total.get()?, (0..32 * blocks as u64).sum());
     Ok(())
 }
@@ -171,9 +241,17 @@ pub fn rotate(t: Thread, quitter: usize, x: Cells<u32>) {
 fn a_grid_barrier_orders_all_blocks_and_never_hangs() -> Result<()> {
     let (stream, n) = (stream(), 64 * scaled(5, 500));
     let mut x: Vec<u32> = (0..n as u32).collect();
-    expect_error(rotate(&stream, n, 2, &mut x.clone())?.wait(), ErrorKind::KernelPanic, &["ended while others wait"]);
+    expect_error(
+        rotate(&stream, n, 2, &mut x.clone())?.wait(),
+        ErrorKind::KernelPanic,
+        &["ended while others wait"],
+    );
     rotate(&stream, n, usize::MAX, &mut x)?.wait()?;
     assert!(x.iter().enumerate().all(|(i, &it)| it as usize == (i + 195) % n));
-    expect_error(rotate(&stream, 1 << 24, 0, &mut x), ErrorKind::InvalidInput, &["262144 blocks", "Launch::resident"]);
+    expect_error(
+        rotate(&stream, 1 << 24, 0, &mut x),
+        ErrorKind::InvalidInput,
+        &["262144 blocks", "Launch::resident"],
+    );
     Ok(())
 }

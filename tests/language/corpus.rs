@@ -9,7 +9,10 @@ use warplend::prelude::*;
 use warplend_tests::stream;
 
 use crate::helpers::shapes::{Area, Level, Shape, Size, Square};
-use crate::helpers::{self, Bump, Collatz, Digits, Fields, Meters, PRIMES, Pair, SQUARES, Twice, cubed, gcd as divisor};
+use crate::helpers::{
+    self, Bump, Collatz, Digits, Fields, Meters, PRIMES, Pair, SQUARES, Twice, cubed,
+    gcd as divisor,
+};
 
 macro_rules! corpus {
     ($($name:ident $([$($option:tt)*])?: |$x:ident| $body:expr;)*) => {$(

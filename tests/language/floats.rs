@@ -12,7 +12,7 @@ const BITS: usize = 192;
 
 macro_rules! functions {
     ($($name:ident [$low:expr, $high:expr] $single:literal $double:literal: |$x:ident| $value:expr, |$big:ident, $cache:pat_param| $exact:expr;)*) => {
-        
+
 
         fn single(which: usize, x: f32) -> f32 {
             let mut index = 0..;
@@ -89,13 +89,19 @@ fn arguments([low, high]: [f64; 2], count: usize) -> Vec<f64> {
 fn functions_keep_within_their_stated_error() -> Result<()> {
     let (stream, mut cache, mut too_large) = (stream(), Consts::new().unwrap(), Vec::new());
     for (which, &(range, limits, exact)) in FUNCTIONS.iter().enumerate() {
-        let x: Vec<f32> = arguments(range, scaled(2000, 200_000)).into_iter().map(|x| x as f32).collect();
+        let x: Vec<f32> =
+            arguments(range, scaled(2000, 200_000)).into_iter().map(|x| x as f32).collect();
         let wide = arguments(range, scaled(10, 200));
         let (mut y, mut wide_y) = (x.clone(), wide.clone());
         evaluate(&stream, x.len(), which, &mut y, &mut wide_y)?.wait()?;
-        let single_error = |(&x, &y): (&f32, &f32)| (f64::from(y) - double(which, x.into())).abs() / f64::from(y.abs().next_up() - y.abs());
+        let single_error = |(&x, &y): (&f32, &f32)| {
+            (f64::from(y) - double(which, x.into())).abs() / f64::from(y.abs().next_up() - y.abs())
+        };
         let worst = x.iter().zip(&y).map(single_error).max_by(f64::total_cmp).unwrap();
-        let is_near = |(&x, &y): (&f64, &f64)| exact(&big(x), &mut cache).sub(&big(y), BITS, ToEven).abs() <= big(limits[1] * (y.abs().next_up() - y.abs()));
+        let is_near = |(&x, &y): (&f64, &f64)| {
+            exact(&big(x), &mut cache).sub(&big(y), BITS, ToEven).abs()
+                <= big(limits[1] * (y.abs().next_up() - y.abs()))
+        };
         if !(worst <= limits[0] && wide.iter().zip(&wide_y).all(is_near)) {
             too_large.push((NAMES[which], worst));
         }
@@ -110,19 +116,41 @@ fn special_arguments_give_the_hosts_class_of_result() -> Result<()> {
     for (which, name) in NAMES.iter().enumerate() {
         let (mut singles, mut doubles) = (special.map(|x| x as f32), special);
         evaluate(&stream(), special.len(), which, &mut singles, &mut doubles)?.wait()?;
-        let is_alike = |a: f64, b: f64| a.is_nan() && b.is_nan() || a == b && a.signum() == b.signum() || (a - b).abs() < b.abs() * 1e-4;
+        let is_alike = |a: f64, b: f64| {
+            a.is_nan() && b.is_nan()
+                || a == b && a.signum() == b.signum()
+                || (a - b).abs() < b.abs() * 1e-4
+        };
         for ((x, narrow), wide) in special.into_iter().zip(singles).zip(doubles) {
-            assert!(is_alike(narrow.into(), single(which, x as f32).into()) && is_alike(wide, double(which, x)), "{name}({x}) gave {narrow} and {wide}");
+            assert!(
+                is_alike(narrow.into(), single(which, x as f32).into())
+                    && is_alike(wide, double(which, x)),
+                "{name}({x}) gave {narrow} and {wide}"
+            );
         }
     }
     Ok(())
 }
 
 #[kernel]
-fn approximate_and_narrow(t: Thread, x: &[f32], fast: Disjoint<[f32; 8]>, narrow: Disjoint<[u16; 2]>) {
+fn approximate_and_narrow(
+    t: Thread,
+    x: &[f32],
+    fast: Disjoint<[f32; 8]>,
+    narrow: Disjoint<[u16; 2]>,
+) {
     for ((i, fast), (_, narrow)) in fast.each(t).zip(narrow.each(t)) {
         let x = x[i];
-        *fast = [x.fast_sin(), x.fast_cos(), x.fast_exp(), x.fast_ln(), x.fast_sqrt(), x.fast_rsqrt(), x.fast_recip(), f32::from_f16_bits(x.to_f16_bits())];
+        *fast = [
+            x.fast_sin(),
+            x.fast_cos(),
+            x.fast_exp(),
+            x.fast_ln(),
+            x.fast_sqrt(),
+            x.fast_rsqrt(),
+            x.fast_recip(),
+            f32::from_f16_bits(x.to_f16_bits()),
+        ];
         *narrow = [x.to_f16_bits(), x.to_bf16_bits()];
     }
 }
@@ -133,8 +161,22 @@ fn fast_functions_are_close_and_narrowing_is_exact() -> Result<()> {
     let (mut fast, mut narrow) = (vec![[0.0; 8]; 1000], vec![[0; 2]; 1000]);
     approximate_and_narrow(&stream(), 1000, &x, &mut fast, &mut narrow)?.wait()?;
     for ((&x, fast), narrow) in x.iter().zip(fast).zip(narrow) {
-        let precise = [x.sin(), x.cos(), x.exp(), x.ln(), x.sqrt(), x.sqrt().recip(), x.recip(), f16::from_f32(x).to_f32()];
-        assert!(fast.iter().zip(precise).all(|(fast, precise)| (fast - precise).abs() <= 1e-6 * precise.abs().max(1.0)), "at {x}: {fast:?}");
+        let precise = [
+            x.sin(),
+            x.cos(),
+            x.exp(),
+            x.ln(),
+            x.sqrt(),
+            x.sqrt().recip(),
+            x.recip(),
+            f16::from_f32(x).to_f32(),
+        ];
+        assert!(
+            fast.iter()
+                .zip(precise)
+                .all(|(fast, precise)| (fast - precise).abs() <= 1e-6 * precise.abs().max(1.0)),
+            "at {x}: {fast:?}"
+        );
         assert_eq!(narrow, [f16::from_f32(x).to_bits(), bf16::from_f32(x).to_bits()]);
     }
     Ok(())

@@ -11,7 +11,9 @@ fn reverse_by_copies<'k>(t: Thread, x: &'k [u32], tile: Shared<'k, [u32]>, y: Di
     hardware::commit_copies();
     hardware::wait_for_copies::<0>();
     t.sync_block();
-    y.each(t).for_each(|(i, y)| *y = tile.get(15 - i) + hardware::load_streaming(&x[0]) + hardware::load_read_only(&x[1]));
+    y.each(t).for_each(|(i, y)| {
+        *y = tile.get(15 - i) + hardware::load_streaming(&x[0]) + hardware::load_read_only(&x[1])
+    });
 }
 
 #[kernel(block = 4, max_registers = 40)]
@@ -20,7 +22,12 @@ fn portable<'k>(t: Thread<'k>, x: &'k [u32], tile: Shared<'k, [u32]>, y: Disjoin
 }
 
 #[kernel(block = 4, arch = "sm_90a")]
-fn in_the_background<'k>(t: Thread<'k>, x: &'k [u32], tile: Shared<'k, [u32]>, y: Disjoint<'k, u32>) {
+fn in_the_background<'k>(
+    t: Thread<'k>,
+    x: &'k [u32],
+    tile: Shared<'k, [u32]>,
+    y: Disjoint<'k, u32>,
+) {
     reverse_by_copies(t, x, tile, y);
 }
 
@@ -32,7 +39,11 @@ fn hints_and_copies_work_anywhere_but_an_arch_does_not() -> Result<()> {
     let mut y = [0; 5];
     portable(&stream(), 4, &X, 16, &mut y)?.wait()?;
     assert_eq!(y, REVERSED);
-    expect_error(in_the_background(&Device::cpu().stream()?, 4, &X, 16, &mut y), ErrorKind::Unsupported, &["`arch`"]);
+    expect_error(
+        in_the_background(&Device::cpu().stream()?, 4, &X, 16, &mut y),
+        ErrorKind::Unsupported,
+        &["`arch`"],
+    );
     Ok(())
 }
 
@@ -44,8 +55,15 @@ fn cluster_product(t: Thread, own: Shared<[u32; 128]>, y: Disjoint<f32>) {
     cluster.sync();
     // SAFETY: the warp is whole, the places are inside `own`, and the other block waits below.
     unsafe {
-        let (a, b) = (mma::load_blocks(place.offset(4 * t.lane()).cast()), place.read_in(cluster.rank() ^ 1));
-        mma::multiply_16x8x16::<F16>(&mut sums, a, [b, F16::narrow_pair([cluster.rank() as f32; 2])]);
+        let (a, b) = (
+            mma::load_blocks(place.offset(4 * t.lane()).cast()),
+            place.read_in(cluster.rank() ^ 1),
+        );
+        mma::multiply_16x8x16::<F16>(
+            &mut sums,
+            a,
+            [b, F16::narrow_pair([cluster.rank() as f32; 2])],
+        );
     }
     cluster.sync();
     y.each(t).for_each(|(_, y)| *y = sums[3]);
@@ -59,6 +77,11 @@ fn background_copies_clusters_and_mma_work_on_hopper() -> Result<()> {
     cluster_product(&stream, 64, &mut products)?.wait()?;
     assert_eq!((y, products[5], products[40]), (REVERSED, 16.0, 32.0));
     let info = stream.device().inspect(|q| in_the_background(q, 4, &X, 16, &mut y).map(drop))?;
-    assert!(info.ptx.contains("cp.async.cg") && info.registers > 0 && info.shared_bytes >= 64 && info.occupancy > 0.0);
+    assert!(
+        info.ptx.contains("cp.async.cg")
+            && info.registers > 0
+            && info.shared_bytes >= 64
+            && info.occupancy > 0.0
+    );
     Ok(())
 }

@@ -30,12 +30,22 @@ fn misbehave(t: Thread, how: u32, x: &[u32], tile: Shared<[u32; 64]>, arena: Are
 fn a_panic_before_a_barrier_gives_its_line_thread_and_message() -> Result<()> {
     let (stream, mut y) = (stream(), [0; 128]);
     let messages = [
-        "the len is 2 but the index is 5", "on a `None` value", "divide by zero", "the len is 128 but the index is 205",
-        "12 bytes at offset 4 is out of bounds: the arena has 12", "offset 2 is misaligned", "thread 5 gives up on [0, 8]", "a stated reason",
+        "the len is 2 but the index is 5",
+        "on a `None` value",
+        "divide by zero",
+        "the len is 128 but the index is 205",
+        "12 bytes at offset 4 is out of bounds: the arena has 12",
+        "offset 2 is misaligned",
+        "thread 5 gives up on [0, 8]",
+        "a stated reason",
     ];
     for (how, message) in (0..).zip(messages) {
         let place = format!("`misbehave` panicked at {}:{}:", file!(), FIRST + how);
-        expect_error(misbehave(&stream, 128, how, &[0, 8], 12, &mut y)?.wait(), ErrorKind::KernelPanic, &[&place, "block [1, 0, 0], thread [5, 0, 0]", message]);
+        expect_error(
+            misbehave(&stream, 128, how, &[0, 8], 12, &mut y)?.wait(),
+            ErrorKind::KernelPanic,
+            &[&place, "block [1, 0, 0], thread [5, 0, 0]", message],
+        );
         misbehave(&stream, 128, 99, &[0, 8], 12, &mut y)?.wait()?;
         assert_eq!(y, [32; 128]);
     }
@@ -49,7 +59,10 @@ fn overflow(x: u8, y: Cells<u8>) {
 
 #[test]
 fn overflow_is_checked_exactly_where_the_hosts_build_checks_it() -> Result<()> {
-    assert_eq!(overflow(&stream(), Launch::new(1, 1), 100, &mut [0])?.wait().is_err(), cfg!(debug_assertions));
+    assert_eq!(
+        overflow(&stream(), Launch::new(1, 1), 100, &mut [0])?.wait().is_err(),
+        cfg!(debug_assertions)
+    );
     Ok(())
 }
 
@@ -61,6 +74,10 @@ fn abandon_the_grid(t: Thread) {
 
 #[test]
 fn a_panic_frees_the_blocks_at_a_grid_barrier() -> Result<()> {
-    expect_error(abandon_the_grid(&stream(), 96)?.wait(), ErrorKind::KernelPanic, &["no barrier for me"]);
+    expect_error(
+        abandon_the_grid(&stream(), 96)?.wait(),
+        ErrorKind::KernelPanic,
+        &["no barrier for me"],
+    );
     Ok(())
 }

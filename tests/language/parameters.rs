@@ -21,15 +21,47 @@ enum Choice {
 }
 
 #[kernel]
-fn größe(a: [u8; 3], b: Empty, c: Padded, d: u128, e: Choice, f: Aligned, g: Option<(char, Choice)>, h: &f64, same: Cells<u8>) {
-    let expected = ([1, 2, 3], Empty, Padded(4, 0.5, true), 7 << 100, Choice::On { level: -9 }, Aligned(11), Some(('é', Choice::Off)), 2.5);
+fn größe(
+    a: [u8; 3],
+    b: Empty,
+    c: Padded,
+    d: u128,
+    e: Choice,
+    f: Aligned,
+    g: Option<(char, Choice)>,
+    h: &f64,
+    same: Cells<u8>,
+) {
+    let expected = (
+        [1, 2, 3],
+        Empty,
+        Padded(4, 0.5, true),
+        7 << 100,
+        Choice::On { level: -9 },
+        Aligned(11),
+        Some(('é', Choice::Off)),
+        2.5,
+    );
     same.set(0, u8::from((a, b, c, d, e, f, g, *h) == expected));
 }
 
 #[test]
 fn values_of_odd_size_no_size_padding_and_wide_alignment_round_trip() -> Result<()> {
     let (stream, mut same) = (stream(), [0]);
-    größe(&stream, 1, [1, 2, 3], Empty, Padded(4, 0.5, true), 7 << 100, Choice::On { level: -9 }, Aligned(11), Some(('é', Choice::Off)), 2.5, &mut same)?.wait()?;
+    größe(
+        &stream,
+        1,
+        [1, 2, 3],
+        Empty,
+        Padded(4, 0.5, true),
+        7 << 100,
+        Choice::On { level: -9 },
+        Aligned(11),
+        Some(('é', Choice::Off)),
+        2.5,
+        &mut same,
+    )?
+    .wait()?;
     assert_eq!(same, [1]);
     Ok(())
 }
@@ -49,7 +81,12 @@ fn scale_points(t: Thread, points: Points<'_>) {
 #[test]
 fn a_struct_of_buffers_is_one_parameter() -> Result<()> {
     let (stream, mut y) = (stream(), vec![0.0; 2]);
-    scale_points(&stream, 2, PointsArgs { x: &stream.buffer_from(&[1.0, 2.0])?, scale: 3.0, y: &mut y })?.wait()?;
+    scale_points(
+        &stream,
+        2,
+        PointsArgs { x: &stream.buffer_from(&[1.0, 2.0])?, scale: 3.0, y: &mut y },
+    )?
+    .wait()?;
     assert_eq!(y, [3.0, 6.0]);
     Ok(())
 }
@@ -62,9 +99,15 @@ fn add_up<T: Pod + std::ops::AddAssign, const N: usize>(t: Thread, step: T, y: D
 #[test]
 fn generic_kernels_run_their_listed_instances_only() -> Result<()> {
     let (stream, mut floats, mut bytes) = (stream(), [0.0], [0]);
-    add_up::<f32, 3>(&stream, 1, 0.5, &mut floats)?.wait().and(add_up::<u8, 1>(&stream, 1, 7, &mut bytes)?.wait())?;
+    add_up::<f32, 3>(&stream, 1, 0.5, &mut floats)?
+        .wait()
+        .and(add_up::<u8, 1>(&stream, 1, 7, &mut bytes)?.wait())?;
     assert_eq!((floats, bytes), ([1.5], [7]));
-    expect_error(add_up::<f64, 3>(&stream, 1, 0.5, &mut [0.0]), ErrorKind::Unsupported, &["add_up<f64, 3>", "<f32, 3>", "instances"]);
+    expect_error(
+        add_up::<f64, 3>(&stream, 1, 0.5, &mut [0.0]),
+        ErrorKind::Unsupported,
+        &["add_up<f64, 3>", "<f32, 3>", "instances"],
+    );
     Ok(())
 }
 
@@ -83,10 +126,25 @@ fn shapes_are_flattened_and_impossible_ones_are_errors() -> Result<()> {
     locate(&stream, Launch::new([1, 0], [4, 2]), &mut places)?.wait()?;
     assert_eq!(places[0], [9; 4]);
     locate(&stream, Launch::new([1, 2, 3], [4, 2]), &mut places)?.wait()?;
-    assert_eq!(places, std::array::from_fn(|i| [i % 4, i / 4 % 2, i / 8 % 2, i / 16].map(|it| it as u32)));
-    expect_error(locate(&stream, Launch::new(1, 8), &mut places), ErrorKind::InvalidInput, &["[4, 2, 1]", "[8, 1, 1]"]);
-    expect_error(locate(&stream, Launch::new([1, 70_000], [4, 2]), &mut places), ErrorKind::InvalidInput, &["70000", "65535"]);
-    expect_error(locate(&stream, usize::MAX, &mut places), ErrorKind::InvalidInput, &["2147483647"]);
+    assert_eq!(
+        places,
+        std::array::from_fn(|i| [i % 4, i / 4 % 2, i / 8 % 2, i / 16].map(|it| it as u32))
+    );
+    expect_error(
+        locate(&stream, Launch::new(1, 8), &mut places),
+        ErrorKind::InvalidInput,
+        &["[4, 2, 1]", "[8, 1, 1]"],
+    );
+    expect_error(
+        locate(&stream, Launch::new([1, 70_000], [4, 2]), &mut places),
+        ErrorKind::InvalidInput,
+        &["70000", "65535"],
+    );
+    expect_error(
+        locate(&stream, usize::MAX, &mut places),
+        ErrorKind::InvalidInput,
+        &["2147483647"],
+    );
     Ok(())
 }
 
@@ -95,7 +153,8 @@ fn many_registers(t: Thread, y: Disjoint<f64>) {
     for (_, y) in y.each(t) {
         let mut values = [*y; 64];
         for round in 0..*y as usize {
-            unroll!(64, |k| values[k] = values[k] * 0.5 + values[(k + 1) % 64] * 0.5 + (k * round) as f64);
+            unroll!(64, |k| values[k] =
+                values[k] * 0.5 + values[(k + 1) % 64] * 0.5 + (k * round) as f64);
         }
         unroll!(64, |k| *y += values[k]);
     }
@@ -132,7 +191,9 @@ fn greet(t: Thread, x: f32) {
 #[test]
 fn kernels_print() -> Result<()> {
     match warplend_tests::in_child(&[]) {
-        Some(output) => assert!(String::from_utf8_lossy(&output.stdout).contains("thread 1 has 0.25\n")),
+        Some(output) => {
+            assert!(String::from_utf8_lossy(&output.stdout).contains("thread 1 has 0.25\n"))
+        }
         None => greet(&stream(), Launch::new(1, 2), 0.25)?.wait()?,
     }
     Ok(())

@@ -7,7 +7,13 @@ use warplend_tests::device;
 use crate::cooperation::{atomics, leader_twice};
 
 #[kernel(block = 256)]
-fn staged(t: Thread, x: &[f32], y: Disjoint<f32, Wide>, _first: Shared<[u8; 100]>, tile: Shared<[f32; 1024]>) {
+fn staged(
+    t: Thread,
+    x: &[f32],
+    y: Disjoint<f32, Wide>,
+    _first: Shared<[u8; 100]>,
+    tile: Shared<[f32; 1024]>,
+) {
     tile.set_chunk(4 * t.local_index(), x.chunk::<4>(4 * t.global_index()));
     t.sync_block();
     y.each(t).for_each(|(_, mut y)| y.set(tile.get_chunk(8)));
@@ -26,34 +32,69 @@ fn unfused(x: f32, y: Cells<f32>) {
 #[track_caller]
 fn assert_has(ptx: &str, present: &[&str], absent: &[&str]) {
     let entry = ptx.split(".entry").nth(1).unwrap().split("\n}").next().unwrap();
-    assert!(present.iter().all(|it| entry.contains(it)) && !absent.iter().any(|it| entry.contains(it)), "{entry}");
+    assert!(
+        present.iter().all(|it| entry.contains(it)) && !absent.iter().any(|it| entry.contains(it)),
+        "{entry}"
+    );
 }
 
 #[test]
 fn memory_is_accessed_widely_and_in_its_address_space() -> Result<()> {
     let ptx = device().inspect(|q| staged(q, 1, &[0.0], &mut [0.0]).map(drop))?.ptx;
-    assert_has(ptx, &["ld.global.v4", "st.global.v4", "ld.shared.v4", "st.shared.v4", ".reqntid 256, 1, 1", ", 144;"], &["\tld.b32", "\tst.b32", ".local"]);
+    assert_has(
+        ptx,
+        &[
+            "ld.global.v4",
+            "st.global.v4",
+            "ld.shared.v4",
+            "st.shared.v4",
+            ".reqntid 256, 1, 1",
+            ", 144;",
+        ],
+        &["\tld.b32", "\tst.b32", ".local"],
+    );
     Ok(())
 }
 
 #[test]
 fn float_atomics_are_native() -> Result<()> {
-    let ptx = device().inspect(|q| atomics(q, 1, &mut [0], &mut [0], &mut [0.0], &mut [0.0]).map(drop))?.ptx;
-    assert_has(ptx, &["atom.relaxed.gpu.global.add.f32", "atom.relaxed.gpu.global.add.f64", "fence.acq_rel.sys"], &[]);
+    let ptx = device()
+        .inspect(|q| atomics(q, 1, &mut [0], &mut [0], &mut [0.0], &mut [0.0]).map(drop))?
+        .ptx;
+    assert_has(
+        ptx,
+        &[
+            "atom.relaxed.gpu.global.add.f32",
+            "atom.relaxed.gpu.global.add.f64",
+            "fence.acq_rel.sys",
+        ],
+        &[],
+    );
     Ok(())
 }
 
 #[test]
 fn no_barrier_is_cloned_into_the_arms_of_a_branch() -> Result<()> {
     let ptx = device().inspect(|q| leader_twice(q, 1, &mut [[0; 2]]).map(drop))?.ptx;
-    let calls = ptx.lines().filter(|line| line.contains("call") && line.contains("barrier_in_a_helper")).count();
+    let calls = ptx
+        .lines()
+        .filter(|line| line.contains("call") && line.contains("barrier_in_a_helper"))
+        .count();
     assert_eq!((ptx.matches("barrier.sync").count(), calls), (3, 1), "{ptx}");
     Ok(())
 }
 
 #[test]
 fn only_fast_math_fuses_and_approximates() -> Result<()> {
-    assert_has(device().inspect(|q| fused(q, 1, 0.0, &mut [0.0]).map(drop))?.ptx, &["fma.rn.f32", "sin.approx"], &[]);
-    assert_has(device().inspect(|q| unfused(q, 1, 0.0, &mut [0.0]).map(drop))?.ptx, &["mul.rn.f32", "add.rn.f32"], &["fma"]);
+    assert_has(
+        device().inspect(|q| fused(q, 1, 0.0, &mut [0.0]).map(drop))?.ptx,
+        &["fma.rn.f32", "sin.approx"],
+        &[],
+    );
+    assert_has(
+        device().inspect(|q| unfused(q, 1, 0.0, &mut [0.0]).map(drop))?.ptx,
+        &["mul.rn.f32", "add.rn.f32"],
+        &["fma"],
+    );
     Ok(())
 }

@@ -21,7 +21,8 @@ fn every_spelling_reads_alike() -> Result<()> {
         format!("\u{feff}{}", PLAIN.replace('\n', "\r\n").replace(' ', "\t")),
         PLAIN.replace('\n', "\n\n% a remark\n").replace("real", "integer"),
         PLAIN.trim_end().replace(" 4", " 0.4D+01"),
-        "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n2 1 -1\n1 1 1.5\n1 1 2.5\n".to_owned(),
+        "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n2 1 -1\n1 1 1.5\n1 1 2.5\n"
+            .to_owned(),
     ];
     let expected = CsrMatrix::from_csr(2, 2, vec![0, 2, 3], vec![1, 0, 0], vec![-1.0, 4.0, -1.0])?;
     for text in spellings.map(String::into_bytes).into_iter().chain([zipped.finish().unwrap()]) {
@@ -44,5 +45,9 @@ fn a_bad_file_is_an_error_that_names_the_line() {
     ] {
         expect_error(read(PLAIN.replace(old, new)), ErrorKind::InvalidInput, &parts);
     }
-    expect_error(CsrMatrix::from_csr(1, 1, vec![0, 1], vec![1], vec![1.0f32]), ErrorKind::InvalidInput, &["column 1"]);
+    expect_error(
+        CsrMatrix::from_csr(1, 1, vec![0, 1], vec![1], vec![1.0f32]),
+        ErrorKind::InvalidInput,
+        &["column 1"],
+    );
 }

@@ -8,10 +8,17 @@ use warplend_tests::{expect_error, own_device, scaled, stall, stream};
 
 const METHODS: [Method; 2] = [Method::Cg, Method::Gmres];
 
-fn solve<T: Real>(a: &CsrMatrix<T>, b: &[T], guess: f64, settings: Settings) -> Result<(Report, Vec<T>)> {
+fn solve<T: Real>(
+    a: &CsrMatrix<T>,
+    b: &[T],
+    guess: f64,
+    settings: Settings,
+) -> Result<(Report, Vec<T>)> {
     let stream = stream();
     let mut x = Vector::from_slice(&stream, &vec![T::from_f64(guess); b.len()])?;
-    let report = Solver::new(&stream, &a.upload(&stream)?, settings)?.solve(&stream, &Vector::from_slice(&stream, b)?, &mut x)?.wait()?;
+    let report = Solver::new(&stream, &a.upload(&stream)?, settings)?
+        .solve(&stream, &Vector::from_slice(&stream, b)?, &mut x)?
+        .wait()?;
     Ok((report, x.to_vec()?))
 }
 
@@ -23,9 +30,16 @@ fn solve_for_ones<T: Real>(a: &CsrMatrix<T>, settings: Settings) -> Result<(Repo
 fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
     let (stream, mut random) = (stream(), fastrand::Rng::with_seed(1));
     let lengths = |row: usize| [0, 9000, 1, 40, 0, 0, 2048, 3][row % 8] / (1 + row / 8 * (row / 8));
-    let triplets: Vec<_> = (0..scaled(300, 5000)).flat_map(|row| (0..lengths(row)).map(move |k| (row, k, ((row + k) % 7) as f64))).collect();
+    let triplets: Vec<_> = (0..scaled(300, 5000))
+        .flat_map(|row| (0..lengths(row)).map(move |k| (row, k, ((row + k) % 7) as f64)))
+        .collect();
     let uneven = CsrMatrix::from_triplets(scaled(300, 5000), 9000, &triplets)?;
-    for a in [uneven, CsrMatrix::laplacian_3d([5, 4, 3], Stencil::Box)?, CsrMatrix::laplacian_2d([33, 1], Stencil::Star)?, CsrMatrix::from_triplets(3, 0, &[])?] {
+    for a in [
+        uneven,
+        CsrMatrix::laplacian_3d([5, 4, 3], Stencil::Box)?,
+        CsrMatrix::laplacian_2d([33, 1], Stencil::Star)?,
+        CsrMatrix::from_triplets(3, 0, &[])?,
+    ] {
         let x: Vec<f64> = (0..a.columns()).map(|_| random.i8(..).into()).collect();
         let mut y = Vector::from_slice(&stream, &vec![f64::NAN; a.rows()])?;
         a.upload(&stream)?.multiply(&stream, &Vector::from_slice(&stream, &x)?, &mut y)?;
@@ -37,23 +51,42 @@ fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
 #[test]
 fn the_laplacian_takes_petscs_iterations_and_residuals() -> Result<()> {
     let a = CsrMatrix::<f64>::laplacian_2d([32, 32], Stencil::Star)?;
-    for (method, iterations, after_20) in [(Method::Cg, 62, 2.2700468543e-01), (Method::Gmres, 128, 7.8081703181e-02)] {
+    for (method, iterations, after_20) in
+        [(Method::Cg, 62, 2.2700468543e-01), (Method::Gmres, 128, 7.8081703181e-02)]
+    {
         let (report, x) = solve_for_ones(&a, Settings::new(method).rtol(1e-8).history(true))?;
-        assert_eq!((report.reason, report.iterations, report.history.len()), (Reason::ConvergedRtol, iterations, iterations + 1));
-        assert!((report.history[20] / after_20 - 1.0).abs() < 1e-6 && x.iter().all(|x| (x - 1.0).abs() < 1e-5));
+        assert_eq!(
+            (report.reason, report.iterations, report.history.len()),
+            (Reason::ConvergedRtol, iterations, iterations + 1)
+        );
+        assert!(
+            (report.history[20] / after_20 - 1.0).abs() < 1e-6
+                && x.iter().all(|x| (x - 1.0).abs() < 1e-5)
+        );
         let (stopped, _) = solve_for_ones(&a, Settings::new(method).max_iterations(21))?;
-        assert_eq!((stopped.reason, stopped.iterations, stopped.residual), (Reason::DivergedMaxIt, 21, report.history[21]));
+        assert_eq!(
+            (stopped.reason, stopped.iterations, stopped.residual),
+            (Reason::DivergedMaxIt, 21, report.history[21])
+        );
     }
     Ok(())
 }
 
 #[test]
 fn each_strategy_solves_in_f32_and_from_a_first_guess() -> Result<()> {
-    for (method, side) in METHODS.into_iter().flat_map(|method| [(method, 2), (method, scaled(6, 50))]) {
+    for (method, side) in
+        METHODS.into_iter().flat_map(|method| [(method, 2), (method, scaled(6, 50))])
+    {
         let a = CsrMatrix::<f32>::laplacian_3d([side; 3], Stencil::Box)?;
-        let (b, settings) = (a.multiply(&vec![1.0; a.rows()])?, Settings::new(method).first_guess(true).jacobi(side == 2));
+        let (b, settings) = (
+            a.multiply(&vec![1.0; a.rows()])?,
+            Settings::new(method).first_guess(true).jacobi(side == 2),
+        );
         let (report, x) = solve(&a, &b, 0.5, settings)?;
-        assert!(report.reason.is_converged() && x.iter().all(|x| (x - 1.0).abs() < 1e-2), "{report:?}");
+        assert!(
+            report.reason.is_converged() && x.iter().all(|x| (x - 1.0).abs() < 1e-2),
+            "{report:?}"
+        );
         assert_eq!(solve(&a, &b, 1.0, settings)?.0.iterations, 0);
     }
     Ok(())
@@ -63,9 +96,22 @@ fn each_strategy_solves_in_f32_and_from_a_first_guess() -> Result<()> {
 fn bad_systems_end_with_their_reason() -> Result<()> {
     for padding in [0, scaled(20, 100_000)] {
         let reason = |method, jacobi, diagonal: [f64; 2], b: [f64; 2]| {
-            let entries: Vec<_> = diagonal.into_iter().chain(vec![1.0; padding]).enumerate().map(|(i, value)| (i, i, value)).collect();
+            let entries: Vec<_> = diagonal
+                .into_iter()
+                .chain(vec![1.0; padding])
+                .enumerate()
+                .map(|(i, value)| (i, i, value))
+                .collect();
             let a = CsrMatrix::from_triplets(entries.len(), entries.len(), &entries).unwrap();
-            solve(&a, &[&b[..], &vec![0.0; padding]].concat(), 0.0, Settings::new(method).jacobi(jacobi)).unwrap().0.reason
+            solve(
+                &a,
+                &[&b[..], &vec![0.0; padding]].concat(),
+                0.0,
+                Settings::new(method).jacobi(jacobi),
+            )
+            .unwrap()
+            .0
+            .reason
         };
         for method in METHODS {
             assert_eq!(reason(method, true, [1.0, 2.0], [0.0; 2]), Reason::ConvergedAtol);
@@ -77,7 +123,11 @@ fn bad_systems_end_with_their_reason() -> Result<()> {
         assert_eq!(reason(Method::Gmres, true, [1.0, 0.0], [0.0, 1.0]), Reason::DivergedBreakdown);
     }
     let oblong = CsrMatrix::<f64>::from_triplets(2, 3, &[])?;
-    expect_error(solve(&oblong, &[0.0; 2], 0.0, Settings::new(Method::Cg)), ErrorKind::InvalidInput, &["2 x 3"]);
+    expect_error(
+        solve(&oblong, &[0.0; 2], 0.0, Settings::new(Method::Cg)),
+        ErrorKind::InvalidInput,
+        &["2 x 3"],
+    );
     Ok(())
 }
 
@@ -93,15 +143,26 @@ fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<(
     let (mut b, mut x) = (Vector::zeros(&stream, n)?, Vector::zeros(&stream, n)?);
     second_difference(&stream, n, &vec![1.0; n], &mut b)?;
     for method in METHODS {
-        let preconditioner = |r: &warplend::Recorder, x: &Vector<f64>, y: &mut Vector<f64>| y.waxpy(r, -0.5, x, x);
-        let mut solver = Solver::matrix_free(&stream, n, &|r, x, y| second_difference(r, n, x, y).map(drop), Some(&preconditioner), Settings::new(method).rtol(1e-10))?;
-        let (token, held, waits) = (stream.device().cancel_token()?, stall(&stream), stream.device().stats().host_waits);
+        let preconditioner =
+            |r: &warplend::Recorder, x: &Vector<f64>, y: &mut Vector<f64>| y.waxpy(r, -0.5, x, x);
+        let mut solver = Solver::matrix_free(
+            &stream,
+            n,
+            &|r, x, y| second_difference(r, n, x, y).map(drop),
+            Some(&preconditioner),
+            Settings::new(method).rtol(1e-10),
+        )?;
+        let (token, held, waits) =
+            (stream.device().cancel_token()?, stall(&stream), stream.device().stats().host_waits);
         let cancelled = solver.solve(&stream.cancellable(&token), &b, &mut x)?;
         assert_eq!(stream.device().stats().host_waits, waits);
         token.cancel();
         drop(held);
         expect_error(cancelled.wait(), ErrorKind::Cancelled, &[]);
-        assert!(solver.solve(&stream, &b, &mut x)?.wait()?.reason.is_converged() && x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-8));
+        assert!(
+            solver.solve(&stream, &b, &mut x)?.wait()?.reason.is_converged()
+                && x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-8)
+        );
     }
     Ok(())
 }
@@ -110,19 +171,34 @@ fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<(
 #[test]
 #[ignore = "needs WARPLEND_MATRICES"]
 fn exhaustive_real_matrices_agree_with_petsc() -> Result<()> {
-    let folder = std::path::PathBuf::from(std::env::var_os("WARPLEND_MATRICES").expect("WARPLEND_MATRICES is not set"));
+    let folder = std::path::PathBuf::from(
+        std::env::var_os("WARPLEND_MATRICES").expect("WARPLEND_MATRICES is not set"),
+    );
     let mut disagreements = Vec::new();
     for line in std::fs::read_to_string(folder.join("petsc.tsv")).unwrap().lines().skip(1) {
-        let [name, method, rtol, most, iterations, reason, residual] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let [name, method, rtol, most, iterations, reason, residual] =
+            line.split('\t').collect::<Vec<_>>()[..]
+        else {
+            panic!("{line}")
+        };
         let a: CsrMatrix<f64> = match name.split_once("d_") {
-            Some(("laplace2", side)) => CsrMatrix::laplacian_2d([side.parse().unwrap(); 2], Stencil::Star),
-            Some(("laplace3", side)) => CsrMatrix::laplacian_3d([side.parse().unwrap(); 3], Stencil::Star),
+            Some(("laplace2", side)) => {
+                CsrMatrix::laplacian_2d([side.parse().unwrap(); 2], Stencil::Star)
+            }
+            Some(("laplace3", side)) => {
+                CsrMatrix::laplacian_3d([side.parse().unwrap(); 3], Stencil::Star)
+            }
             _ => CsrMatrix::read_matrix_market(folder.join(format!("{name}.mtx"))),
         }?;
-        let settings = Settings::new(METHODS[usize::from(method == "gmres")]).rtol(rtol.parse().unwrap()).max_iterations(most.parse().unwrap());
-        let (report, iterations) = (solve_for_ones(&a, settings)?.0, iterations.parse::<f64>().unwrap());
-        let is_count_near = (report.iterations as f64 - iterations).abs() <= (iterations * if name == "gent113" { 0.15 } else { 0.05 }).max(2.0);
-        let is_residual_near = most != "20" || (report.residual / residual.parse::<f64>().unwrap() - 1.0).abs() < 1e-6;
+        let settings = Settings::new(METHODS[usize::from(method == "gmres")])
+            .rtol(rtol.parse().unwrap())
+            .max_iterations(most.parse().unwrap());
+        let (report, iterations) =
+            (solve_for_ones(&a, settings)?.0, iterations.parse::<f64>().unwrap());
+        let is_count_near = (report.iterations as f64 - iterations).abs()
+            <= (iterations * if name == "gent113" { 0.15 } else { 0.05 }).max(2.0);
+        let is_residual_near =
+            most != "20" || (report.residual / residual.parse::<f64>().unwrap() - 1.0).abs() < 1e-6;
         if !(report.reason.to_string() == reason && is_count_near && is_residual_near) {
             disagreements.push(format!("{line}: {report:?}"));
         }

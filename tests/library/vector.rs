@@ -10,7 +10,13 @@ fn random<T: Real>(len: usize, seed: u64) -> Vec<T> {
     (0..len).map(|_| T::from_f64(random.f64() + 0.5)).collect()
 }
 
-fn everything<'h, T: Real>(q: &impl VectorQueue<'h>, a: &DeviceScalar<T>, x: &Vector<T>, y: &mut Vector<T>, w: &mut Vector<T>) -> Result<Vec<DeviceScalar<T>>> {
+fn everything<'h, T: Real>(
+    q: &impl VectorQueue<'h>,
+    a: &DeviceScalar<T>,
+    x: &Vector<T>,
+    y: &mut Vector<T>,
+    w: &mut Vector<T>,
+) -> Result<Vec<DeviceScalar<T>>> {
     w.fill(q, T::ONE)?;
     y.axpy(q, a, x)?;
     y.aypx(q, a * a, w)?;
@@ -29,22 +35,63 @@ fn agree_with_the_host_fused_or_not<T: Real>() -> Result<()> {
     for len in [0, 1, 255, 1025, scaled(9001, 5_000_003)] {
         let (a, xs, ys) = (T::from_f64(0.3), random::<T>(len, 1), random::<T>(len, 2));
         let run = |stream: &Stream, fuses: bool| -> Result<(Vec<T>, Vec<T>, u64)> {
-            let (x, mut y, mut w) = (Vector::from_slice(stream, &xs)?, Vector::from_slice(stream, &ys)?, Vector::zeros(stream, len)?);
+            let (x, mut y, mut w) = (
+                Vector::from_slice(stream, &xs)?,
+                Vector::from_slice(stream, &ys)?,
+                Vector::zeros(stream, len)?,
+            );
             let (a, before) = (stream.scalar(a)?, stream.device().stats().launches);
-            let results = if fuses { fuse(stream, |f| everything(f, &a, &x, &mut y, &mut w)) } else { everything(stream, &a, &x, &mut y, &mut w) }?;
-            Ok((y.to_vec()?, results.iter().map(DeviceScalar::get).collect::<Result<_>>()?, stream.device().stats().launches - before))
+            let results = if fuses {
+                fuse(stream, |f| everything(f, &a, &x, &mut y, &mut w))
+            } else {
+                everything(stream, &a, &x, &mut y, &mut w)
+            }?;
+            Ok((
+                y.to_vec()?,
+                results.iter().map(DeviceScalar::get).collect::<Result<_>>()?,
+                stream.device().stats().launches - before,
+            ))
         };
-        let (apart, fused, on_cpu) = (run(&stream, false)?, run(&stream, true)?, run(&Device::cpu().stream()?, true)?);
-        let w: Vec<T> = xs.iter().zip(&ys).map(|(&x, &y)| (-T::ONE * x + (a * a * (a * x + y) + T::ONE)) * x / x).collect();
+        let (apart, fused, on_cpu) =
+            (run(&stream, false)?, run(&stream, true)?, run(&Device::cpu().stream()?, true)?);
+        let w: Vec<T> = xs
+            .iter()
+            .zip(&ys)
+            .map(|(&x, &y)| (-T::ONE * x + (a * a * (a * x + y) + T::ONE)) * x / x)
+            .collect();
         let y: Vec<T> = w.iter().map(|&w| a.sqrt() * w).collect();
-        assert!(apart.0 == y && fused.0 == y && fused.1 == apart.1 && fused.1 == on_cpu.1 && fused.2 == 1, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
+        assert!(
+            apart.0 == y
+                && fused.0 == y
+                && fused.1 == apart.1
+                && fused.1 == on_cpu.1
+                && fused.2 == 1,
+            "{len}: {:?} {:?} {}",
+            apart.1,
+            fused.1,
+            fused.2
+        );
 
         let wide = || y.iter().map(|y| y.to_f64());
         let dot = |other: &[T]| wide().zip(other).map(|(y, x)| y * x.to_f64()).sum::<f64>();
-        let (least, most) = (wide().fold(f64::INFINITY, f64::min), wide().fold(f64::NEG_INFINITY, f64::max));
-        let exact = [dot(&xs), dot(&w), wide().sum(), least, most, wide().map(f64::abs).sum(), dot(&y).sqrt(), wide().map(f64::abs).fold(0.0, f64::max)];
+        let (least, most) =
+            (wide().fold(f64::INFINITY, f64::min), wide().fold(f64::NEG_INFINITY, f64::max));
+        let exact = [
+            dot(&xs),
+            dot(&w),
+            wide().sum(),
+            least,
+            most,
+            wide().map(f64::abs).sum(),
+            dot(&y).sqrt(),
+            wide().map(f64::abs).fold(0.0, f64::max),
+        ];
         for (result, exact) in fused.1.iter().map(|it| it.to_f64()).zip(exact) {
-            assert!(result == exact || (result - exact).abs() <= 8.0 * T::EPSILON.to_f64().max(1e-13) * len as f64, "{result} is not {exact}");
+            assert!(
+                result == exact
+                    || (result - exact).abs() <= 8.0 * T::EPSILON.to_f64().max(1e-13) * len as f64,
+                "{result} is not {exact}"
+            );
         }
     }
     Ok(())
@@ -59,7 +106,12 @@ fn operations_agree_with_the_host_fused_or_not() -> Result<()> {
 fn the_norm_neither_overflows_nor_underflows() -> Result<()> {
     let stream = stream();
     for scale in [2f32.powi(100), 2f32.powi(-120), 1.0] {
-        assert_eq!(Vector::from_slice(&stream, &[3.0 * scale, 0.0, -4.0 * scale])?.norm2(&stream)?.get()?, 5.0 * scale);
+        assert_eq!(
+            Vector::from_slice(&stream, &[3.0 * scale, 0.0, -4.0 * scale])?
+                .norm2(&stream)?
+                .get()?,
+            5.0 * scale
+        );
     }
     assert_eq!(Vector::from_slice(&stream, &[1e300, 1e-300])?.norm2(&stream)?.get()?, 1e300);
     assert!(Vector::from_slice(&stream, &[1e300, f64::NAN])?.norm2(&stream)?.get()?.is_nan());
@@ -78,6 +130,10 @@ fn a_region_keeps_program_order_around_other_work() -> Result<()> {
         stream.fill(&mut x, 7.0).map(drop)
     })?;
     assert_eq!(x.to_vec()?, [7.0; 2]);
-    expect_error(x.axpy(&stream, 1.0, &short), ErrorKind::InvalidInput, &["of 2 elements", "one of 1"]);
+    expect_error(
+        x.axpy(&stream, 1.0, &short),
+        ErrorKind::InvalidInput,
+        &["of 2 elements", "one of 1"],
+    );
     Ok(())
 }

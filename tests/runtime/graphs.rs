@@ -31,7 +31,8 @@ fn a_graph_keeps_its_buffers_and_is_ordered_like_other_work() -> Result<()> {
 
 fn nested_loops() -> Result<()> {
     let stream = stream();
-    let [mut outer, mut inner, mut total] = [stream.scalar(0u32)?, stream.scalar(0)?, stream.scalar(0)?];
+    let [mut outer, mut inner, mut total] =
+        [stream.scalar(0u32)?, stream.scalar(0)?, stream.scalar(0)?];
     let graph = stream.record(|r| {
         r.repeat_while(&mut outer, |r, outer| {
             r.copy(outer, &mut inner)?;
@@ -69,7 +70,11 @@ fn a_panic_names_its_kernel_and_ends_the_loop_at_every_replay() -> Result<()> {
         r.repeat_while(&mut always, |r, _| fail(r, 4, &mut y).map(drop))
     })?;
     for _ in 0..2 {
-        expect_error(stream.replay(&graph)?.wait(), ErrorKind::KernelPanic, &["`fail`", "planted failure"]);
+        expect_error(
+            stream.replay(&graph)?.wait(),
+            ErrorKind::KernelPanic,
+            &["`fail`", "planted failure"],
+        );
     }
     Ok(())
 }
@@ -78,7 +83,15 @@ fn a_panic_names_its_kernel_and_ends_the_loop_at_every_replay() -> Result<()> {
 fn host_memory_cannot_be_recorded() -> Result<()> {
     let stream = stream();
     let scalar = stream.scalar(1u32)?;
-    expect_error(stream.record(|r| count_up(r, 1, 0, &mut [0]).map(drop)), ErrorKind::Unsupported, &["host memory cannot be recorded"]);
-    expect_error(stream.record(|r| r.read(&scalar).map(drop)), ErrorKind::Unsupported, &["device buffer"]);
+    expect_error(
+        stream.record(|r| count_up(r, 1, 0, &mut [0]).map(drop)),
+        ErrorKind::Unsupported,
+        &["host memory cannot be recorded"],
+    );
+    expect_error(
+        stream.record(|r| r.read(&scalar).map(drop)),
+        ErrorKind::Unsupported,
+        &["device buffer"],
+    );
     Ok(())
 }

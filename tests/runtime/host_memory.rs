@@ -43,7 +43,10 @@ fn a_leaked_upload_gets_the_old_values() -> Result<()> {
         drop(plain);
         held.end_soon();
         pinned.fill(0);
-        assert!([a.to_vec()?, b.to_vec()?, c.to_vec()?] == [payload(1, n), payload(1, n), payload(2, n)]);
+        assert!(
+            [a.to_vec()?, b.to_vec()?, c.to_vec()?]
+                == [payload(1, n), payload(1, n), payload(2, n)]
+        );
     }
     Ok(())
 }
@@ -53,7 +56,8 @@ fn a_leaked_download_touches_no_freed_memory() -> Result<()> {
     let (stream, n) = (stream(), scaled(1000, 1 << 20));
     let source = stream.buffer_from(payload(3, n))?;
     for leak in LEAKS {
-        let (mut kept, mut freed, mut pinned) = (vec![7; n], vec![7; n], stream.device().pinned(n)?);
+        let (mut kept, mut freed, mut pinned) =
+            (vec![7; n], vec![7; n], stream.device().pinned(n)?);
         let held = stall(&stream);
         leak(stream.download(&source, &mut kept)?);
         leak(mix(&stream, n, 0, &source, &mut freed)?);
@@ -100,7 +104,11 @@ fn a_scope_returns_at_once_and_hands_its_borrow_back() -> Result<()> {
         pending.wait()?[0] += 1;
         Ok(())
     })?;
-    assert!(y[0] == x[0] + 1 && y[1..] == x[1..] && z.iter().zip(&x).all(|(z, x)| *z == x.wrapping_add(1)));
+    assert!(
+        y[0] == x[0] + 1
+            && y[1..] == x[1..]
+            && z.iter().zip(&x).all(|(z, x)| *z == x.wrapping_add(1))
+    );
     Ok(())
 }
 
@@ -108,7 +116,11 @@ fn a_scope_returns_at_once_and_hands_its_borrow_back() -> Result<()> {
 fn leaving_early_finishes_the_work_first() -> Result<()> {
     let (stream, n) = (stream(), scaled(1000, 1 << 20));
     let source = stream.buffer_from(payload(6, n))?;
-    let exits: [fn(Completion<'_>) -> Result<()>; 3] = [|_done| Device::cuda(99).map(drop), |_done| panic!("leaving early"), |mut done| Ok(poll_once(&mut done))];
+    let exits: [fn(Completion<'_>) -> Result<()>; 3] = [
+        |_done| Device::cuda(99).map(drop),
+        |_done| panic!("leaving early"),
+        |mut done| Ok(poll_once(&mut done)),
+    ];
     for exit in exits {
         let mut y = vec![0; n];
         stall(&stream).end_soon();
@@ -160,7 +172,9 @@ fn downloads_larger_than_the_staging_cap_finish_in_reverse_order() -> Result<()>
     drop(held);
     stream.synchronize()?;
     second.wait().and(first.wait())?;
-    assert!(x == payload(1, n) && y == payload(2, n) && device.stats().peak_pinned_bytes <= 1 << 20);
+    assert!(
+        x == payload(1, n) && y == payload(2, n) && device.stats().peak_pinned_bytes <= 1 << 20
+    );
     Ok(())
 }
 
@@ -168,7 +182,8 @@ fn downloads_larger_than_the_staging_cap_finish_in_reverse_order() -> Result<()>
 fn three_failed_guards_give_one_error_and_no_panic() {
     let stream = stream();
     let run = |[a, b, c]: &mut [[u32; 4]; 3]| {
-        let (first, _second, _third) = (fail(&stream, 4, a)?, fail(&stream, 4, b)?, fail(&stream, 4, c)?);
+        let (first, _second, _third) =
+            (fail(&stream, 4, a)?, fail(&stream, 4, b)?, fail(&stream, 4, c)?);
         first.wait()
     };
     expect_error(run(&mut Default::default()), ErrorKind::KernelPanic, &["planted failure"]);
@@ -181,12 +196,17 @@ fn a_dropped_guard_does_not_hide_a_failure() -> Result<()> {
     assert!(dropped.unwrap_err().downcast_ref::<String>().unwrap().contains("planted failure"));
 
     drop(fail(&stream, 4, &mut stream.zeros(4)?)?);
-    expect_error(stream.fill(&mut stream.zeros(1)?, 1u32)?.wait(), ErrorKind::KernelPanic, &["planted failure"]);
+    expect_error(
+        stream.fill(&mut stream.zeros(1)?, 1u32)?.wait(),
+        ErrorKind::KernelPanic,
+        &["planted failure"],
+    );
     stream.synchronize()?;
 
     let mut buffers = [stream.zeros(4)?, stream.zeros(4)?, stream.zeros(4)?];
     let [a, b, c] = &mut buffers;
-    let outcomes = warplend::wait_all([fail(&stream, 4, a)?, stream.fill(b, 1)?, fail(&stream, 4, c)?]);
+    let outcomes =
+        warplend::wait_all([fail(&stream, 4, a)?, stream.fill(b, 1)?, fail(&stream, 4, c)?]);
     assert_eq!(outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
     Ok(())
 }

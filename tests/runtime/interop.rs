@@ -21,7 +21,8 @@ unsafe fn shift_by(step: Step, x: &[u32], y: &mut [u32]);
 fn shifted(stream: &Stream) -> Result<[u32; 3]> {
     let mut y = [0; 3];
     // SAFETY: `y` has three elements.
-    unsafe { shift_by(stream, Launch::new(1, 3), Step { _tag: 0, size: 10 }, &[1, 2], &mut y) }?.wait()?;
+    unsafe { shift_by(stream, Launch::new(1, 3), Step { _tag: 0, size: 10 }, &[1, 2], &mut y) }?
+        .wait()?;
     Ok(y)
 }
 
@@ -40,9 +41,14 @@ fn foreign_ptx_on_the_cpu_is_an_error() -> Result<()> {
 
 #[test]
 fn contiguous_arrays_are_host_memory() -> Result<()> {
-    let (stream, x, mut y) = (stream(), ndarray::arr2(&[[1, 2], [3, 4]]), ndarray::Array2::ones((2, 2)));
+    let (stream, x, mut y) =
+        (stream(), ndarray::arr2(&[[1, 2], [3, 4]]), ndarray::Array2::ones((2, 2)));
     mix(&stream, 4, 10, &x, &mut y)?.wait()?;
     assert_eq!(y, &x + 10);
-    expect_error(mix(&stream, 4, 10, &x.t(), &mut y), ErrorKind::InvalidInput, &["as_standard_layout"]);
+    expect_error(
+        mix(&stream, 4, 10, &x.t(), &mut y),
+        ErrorKind::InvalidInput,
+        &["as_standard_layout"],
+    );
     Ok(())
 }

@@ -23,7 +23,11 @@ fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
         }
         c.fill(&mut x, 9)?;
         held.end_soon();
-        assert!(x.to_vec()?[0] == 9 && slow.to_vec()? == payload(1, n) && fast.to_vec()? == payload(1, n));
+        assert!(
+            x.to_vec()?[0] == 9
+                && slow.to_vec()? == payload(1, n)
+                && fast.to_vec()? == payload(1, n)
+        );
     }
     Ok(())
 }
@@ -71,9 +75,14 @@ fn one_stream_pays_no_waits() -> Result<()> {
 
 #[test]
 fn three_host_threads_create_launch_and_drop() -> Result<()> {
-    let (stream, mut y) = std::thread::spawn(|| (stream(), stream().zeros(100).unwrap())).join().unwrap();
-    let (done, y) = std::thread::spawn(move || (count_up(&stream, 100, 0, &mut y).unwrap(), y)).join().unwrap();
-    assert_eq!(std::thread::spawn(move || done.wait().and(y.to_vec())).join().unwrap()?, payload(0, 100));
+    let (stream, mut y) =
+        std::thread::spawn(|| (stream(), stream().zeros(100).unwrap())).join().unwrap();
+    let (done, y) =
+        std::thread::spawn(move || (count_up(&stream, 100, 0, &mut y).unwrap(), y)).join().unwrap();
+    assert_eq!(
+        std::thread::spawn(move || done.wait().and(y.to_vec())).join().unwrap()?,
+        payload(0, 100)
+    );
     Ok(())
 }
 

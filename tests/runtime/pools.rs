@@ -51,11 +51,15 @@ fn a_launch_on_device_buffers_allocates_nothing() -> Result<()> {
 fn a_warm_pool_makes_no_driver_call_and_can_be_trimmed() -> Result<()> {
     let device = own_device();
     let stream = device.stream()?;
-    let round = || stream.upload(device.pinned::<u8>(5000)?, &mut stream.zeros(5000)?)?.wait().map(drop);
+    let round =
+        || stream.upload(device.pinned::<u8>(5000)?, &mut stream.zeros(5000)?)?.wait().map(drop);
     round()?;
     let warm = device.stats();
     (0..20).try_for_each(|_| round())?;
-    assert!(device.stats().driver_allocations == warm.driver_allocations && warm.idle_pinned_bytes >= 5000);
+    assert!(
+        device.stats().driver_allocations == warm.driver_allocations
+            && warm.idle_pinned_bytes >= 5000
+    );
     device.trim();
     assert_eq!((device.stats().device_bytes, device.stats().pinned_bytes), (0, 0));
     Ok(())
@@ -65,11 +69,18 @@ fn a_warm_pool_makes_no_driver_call_and_can_be_trimmed() -> Result<()> {
 fn running_out_gives_the_numbers_and_leaves_the_device_usable() -> Result<()> {
     let device = own_device();
     let (stream, all) = (device.stream()?, device.info().memory_bytes);
-    expect_error(stream.zeros::<u8>(all + 1), ErrorKind::OutOfMemory, &[&(all + 1).to_string(), &all.to_string()]);
+    expect_error(
+        stream.zeros::<u8>(all + 1),
+        ErrorKind::OutOfMemory,
+        &[&(all + 1).to_string(), &all.to_string()],
+    );
     expect_error(stream.zeros::<u64>(usize::MAX / 4), ErrorKind::OutOfMemory, &["of 8 bytes"]);
     device.set_pinned_limit(4096);
     expect_error(device.pinned::<u8>(5000), ErrorKind::OutOfMemory, &["5000", "4096"]);
-    assert_eq!(expect_error(device.pin(payload(1, 2000)), ErrorKind::OutOfMemory, &["8000"]).take_buffer(), Some(payload(1, 2000)));
+    assert_eq!(
+        expect_error(device.pin(payload(1, 2000)), ErrorKind::OutOfMemory, &["8000"]).take_buffer(),
+        Some(payload(1, 2000))
+    );
 
     let _all_pinned = device.pinned::<u8>(4096)?;
     stall(&stream).end_soon();

@@ -26,16 +26,21 @@ struct World {
 impl World {
     fn step(&mut self) -> Result<()> {
         let (n, random) = (self.pinned.len(), &mut self.random);
-        let (stream, to) = (&self.streams[random.usize(..self.streams.len())], random.usize(..BUFFERS));
+        let (stream, to) =
+            (&self.streams[random.usize(..self.streams.len())], random.usize(..BUFFERS));
         let from = (to + random.usize(1..BUFFERS)) % BUFFERS;
         let [x, y] = self.buffers.get_disjoint_mut([from, to]).unwrap();
-        let (seed, (start, end)) = (random.usize(..1000), [(0, n), (0, n), (0, n / 2), (n / 2, n)][random.usize(..4)]);
+        let (seed, (start, end)) =
+            (random.usize(..1000), [(0, n), (0, n), (0, n / 2), (n / 2, n)][random.usize(..4)]);
         let (source, expected) = (self.model[from].clone(), &mut self.model[to][start..end]);
         let mut part = y.view_mut(start..end);
         match random.u8(..9) {
             0 | 1 => {
                 mix(stream, end - start, 3, x.view(start..end), &mut part)?;
-                expected.iter_mut().zip(&source[start..]).for_each(|(y, x)| *y = y.wrapping_mul(3).wrapping_add(*x));
+                expected
+                    .iter_mut()
+                    .zip(&source[start..])
+                    .for_each(|(y, x)| *y = y.wrapping_mul(3).wrapping_add(*x));
             }
             2 => {
                 stream.copy(&x.view(start..end), &mut part)?;
@@ -78,14 +83,24 @@ impl World {
 fn agrees(device: &Device, seed: u64, n: usize) -> Result<bool> {
     let streams: Vec<_> = (0..3).map(|_| device.stream()).collect::<Result<_>>()?;
     let buffers = streams.iter().map(|stream| stream.zeros(n)).collect::<Result<_>>()?;
-    let world = World { streams, buffers, pinned: device.pinned(n)?, model: vec![vec![0; n]; BUFFERS + 1], random: fastrand::Rng::with_seed(seed), agrees: true, turn: 0 };
+    let world = World {
+        streams,
+        buffers,
+        pinned: device.pinned(n)?,
+        model: vec![vec![0; n]; BUFFERS + 1],
+        random: fastrand::Rng::with_seed(seed),
+        agrees: true,
+        turn: 0,
+    };
     let (world, moved) = (Mutex::new(world), Condvar::new());
     std::thread::scope(|threads| {
         for me in 0..THREADS {
             let (world, moved) = (&world, &moved);
             threads.spawn(move || {
                 for _ in 0..3 {
-                    let mut world = moved.wait_while(world.lock().unwrap(), |world| world.turn % THREADS != me).unwrap();
+                    let mut world = moved
+                        .wait_while(world.lock().unwrap(), |world| world.turn % THREADS != me)
+                        .unwrap();
                     let outcome = (0..5).try_for_each(|_| world.step());
                     (world.agrees, world.turn) = (world.agrees && outcome.is_ok(), world.turn + 1);
                     moved.notify_all();
@@ -103,7 +118,10 @@ fn agrees(device: &Device, seed: u64, n: usize) -> Result<bool> {
 fn soak_of_random_programs() -> Result<()> {
     let device = if device().is_gpu() { device() } else { Device::cpu_checked() }.separate()?;
     for seed in 0..scaled(150, 10_000) as u64 {
-        assert!(agrees(&device, seed, if seed % 16 == 0 { scaled(64, 1 << 16) } else { 64 })?, "seed {seed}");
+        assert!(
+            agrees(&device, seed, if seed % 16 == 0 { scaled(64, 1 << 16) } else { 64 })?,
+            "seed {seed}"
+        );
     }
     Ok(())
 }
@@ -114,7 +132,10 @@ fn soak_fails_when_any_kind_of_wait_is_removed() -> Result<()> {
         let device = Device::cpu_checked().separate()?;
         // SAFETY: the programs trust no data, and the device keeps its memory until they have ended.
         unsafe { omit_wait(&device, wait) };
-        assert!((0..2000).any(|seed| !agrees(&device, seed, 64).unwrap()), "no program needs {wait:?}");
+        assert!(
+            (0..2000).any(|seed| !agrees(&device, seed, 64).unwrap()),
+            "no program needs {wait:?}"
+        );
     }
     Ok(())
 }

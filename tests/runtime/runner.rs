@@ -62,16 +62,33 @@ fn soak_of_tasks_with_failures_from_sixteen_threads_reports_each_once() -> Resul
     let (runner, count) = (runner(3, Policy::GpuIfRoom)?, scaled(20_000, 100_000));
     let reports: Arc<Vec<_>> = Arc::new((0..count).map(|_| AtomicU8::new(0)).collect());
     let submit = |seed: usize| {
-        let (reports, twist) = (Arc::clone(&reports), *[Twist::KernelPanic, Twist::Panic, Twist::Greedy].get(seed % 50).unwrap_or(&Twist::None));
+        let (reports, twist) = (
+            Arc::clone(&reports),
+            *[Twist::KernelPanic, Twist::Panic, Twist::Greedy]
+                .get(seed % 50)
+                .unwrap_or(&Twist::None),
+        );
         runner.execute_with(triple(seed, twist), move |outcome| {
             let is_expected = match outcome.result.map_err(|error| error.kind()) {
-                Ok(()) => outcome.task.is_right() && (twist == Twist::None || twist == Twist::Greedy && outcome.place == Place::Cpu),
-                Err(kind) => [(Twist::KernelPanic, ErrorKind::KernelPanic), (Twist::Panic, ErrorKind::TaskPanic)].contains(&(twist, kind)),
+                Ok(()) => {
+                    outcome.task.is_right()
+                        && (twist == Twist::None
+                            || twist == Twist::Greedy && outcome.place == Place::Cpu)
+                }
+                Err(kind) => [
+                    (Twist::KernelPanic, ErrorKind::KernelPanic),
+                    (Twist::Panic, ErrorKind::TaskPanic),
+                ]
+                .contains(&(twist, kind)),
             };
             reports[seed].fetch_add(if is_expected { 1 } else { 100 }, Relaxed);
         });
     };
-    rayon::ThreadPoolBuilder::new().num_threads(16).build().unwrap().install(|| (0..count).into_par_iter().for_each(submit));
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(16)
+        .build()
+        .unwrap()
+        .install(|| (0..count).into_par_iter().for_each(submit));
     let (device, cpu) = (runner.stats(Place::Device(0)), runner.stats(Place::Cpu));
     drop(runner);
     assert!(device.tasks > 0 && cpu.tasks > 0 && device.peak_in_flight == 3, "{device:?} {cpu:?}");
@@ -92,8 +109,13 @@ fn a_task_that_finds_no_memory_moves_to_the_cpu() -> Result<()> {
 #[test]
 fn with_no_room_a_task_runs_on_the_callers_thread() -> Result<()> {
     let (sender, receiver) = mpsc::channel();
-    let report = move |outcome: warplend::runner::Outcome<Triple>| sender.send((outcome.task.is_right(), std::thread::current().id())).unwrap();
-    assert_eq!(runner(0, Policy::GpuIfRoom)?.execute_with(triple(1, Twist::None), report), Place::Cpu);
+    let report = move |outcome: warplend::runner::Outcome<Triple>| {
+        sender.send((outcome.task.is_right(), std::thread::current().id())).unwrap()
+    };
+    assert_eq!(
+        runner(0, Policy::GpuIfRoom)?.execute_with(triple(1, Twist::None), report),
+        Place::Cpu
+    );
     assert_eq!(receiver.try_recv(), Ok((true, std::thread::current().id())));
     Ok(())
 }
@@ -123,7 +145,8 @@ fn the_learning_policy_sends_each_kind_to_its_faster_side() -> Result<()> {
     }
     let runner = runner(2, Policy::EarliestFinish)?;
     for (is_slow_on_cpu, place) in [(true, Place::Device(0)), (false, Place::Cpu)] {
-        let places: Vec<_> = (0..4).map(|_| runner.execute(SlowOnCpu(is_slow_on_cpu)).wait().place).collect();
+        let places: Vec<_> =
+            (0..4).map(|_| runner.execute(SlowOnCpu(is_slow_on_cpu)).wait().place).collect();
         assert_eq!(places, [Place::Device(0), Place::Cpu, place, place]);
     }
     Ok(())

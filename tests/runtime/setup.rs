@@ -29,7 +29,14 @@ fn everything_fails_after(stream: &Stream, fault: impl FnOnce() -> Result<()>) -
     let held = stall(stream);
     let (sender, receiver) = std::sync::mpsc::channel();
     let late = fault();
-    let waiters = (count_up(stream, 4, 0, &mut y), other.download(&y, &mut host), other.download(&y, stream.device().pinned(4).unwrap_or_else(|_| Device::cpu().pinned(4).unwrap())));
+    let waiters = (
+        count_up(stream, 4, 0, &mut y),
+        other.download(&y, &mut host),
+        other.download(
+            &y,
+            stream.device().pinned(4).unwrap_or_else(|_| Device::cpu().pinned(4).unwrap()),
+        ),
+    );
     held.end_soon();
     if let Ok(done) = waiters.2 {
         done.on_done(move |outcome| sender.send(outcome.map(drop)).unwrap());
@@ -82,7 +89,10 @@ fn the_timeline_shows_kernels_copies_waits_and_where_the_host_blocked() -> Resul
     }
     let events: Vec<serde_json::Value> = serde_json::from_reader(file).unwrap();
     for name in ["count_up", "download", "stream wait", "blocked at tests/runtime/setup.rs:"] {
-        assert!(events.iter().any(|event| event["name"].as_str().unwrap().starts_with(name)), "no {name} in {events:?}");
+        assert!(
+            events.iter().any(|event| event["name"].as_str().unwrap().starts_with(name)),
+            "no {name} in {events:?}"
+        );
     }
     Ok(())
 }

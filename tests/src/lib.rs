@@ -55,10 +55,17 @@ pub struct Stall(&'static AtomicU32, Completion<'static>);
 
 /// Holds up `stream`.
 pub fn stall(stream: &Stream) -> Stall {
-    static FLAGS: LazyLock<Mutex<&'static mut [u32]>> = LazyLock::new(|| Mutex::new(&mut Box::leak(Box::new(device().pinned::<u32>(1 << 16).unwrap()))[..]));
+    static FLAGS: LazyLock<Mutex<&'static mut [u32]>> = LazyLock::new(|| {
+        Mutex::new(&mut Box::leak(Box::new(device().pinned::<u32>(1 << 16).unwrap()))[..])
+    });
     let flag = std::ptr::from_mut(FLAGS.lock().unwrap().split_off_first_mut().unwrap());
     // SAFETY: the flag is pinned, is never freed, and is accessed only atomically.
-    unsafe { Stall(AtomicU32::from_ptr(flag), hold(stream, 1, flag.expose_provenance(), 1 << 19).unwrap()) }
+    unsafe {
+        Stall(
+            AtomicU32::from_ptr(flag),
+            hold(stream, 1, flag.expose_provenance(), 1 << 19).unwrap(),
+        )
+    }
 }
 
 impl Stall {
@@ -86,7 +93,10 @@ impl Drop for Stall {
 #[track_caller]
 pub fn expect_error<T>(outcome: Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
     let Err(error) = outcome else { panic!("expected an error of kind {kind:?}") };
-    assert!(error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)), "expected {kind:?} with {parts:?}, but got {error:?}");
+    assert!(
+        error.kind() == kind && parts.iter().all(|part| error.to_string().contains(part)),
+        "expected {kind:?} with {parts:?}, but got {error:?}"
+    );
     error
 }
 
@@ -97,8 +107,14 @@ pub fn in_child(environment: &[(&str, &str)]) -> Option<Output> {
         return None;
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([std::thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"]);
-    let output = command.env("WARPLEND_TEST_CHILD", "1").envs(environment.iter().copied()).output().unwrap();
+    command.args([
+        std::thread::current().name().unwrap(),
+        "--exact",
+        "--include-ignored",
+        "--nocapture",
+    ]);
+    let output =
+        command.env("WARPLEND_TEST_CHILD", "1").envs(environment.iter().copied()).output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && text.contains("1 passed"), "{text}");
     Some(output)
@@ -118,4 +134,6 @@ manual! {
     kernels "docs/kernels.md"
     memory "docs/memory.md"
     streams "docs/streams.md"
+    solvers "docs/solvers.md"
+    runner "docs/runner.md"
 }

@@ -62,7 +62,10 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     let size = bytes.div_ceil(MIB);
     if bytes > SIZE_LIMIT {
         let limit = SIZE_LIMIT / MIB;
-        return Err(format!("the bundle takes {size} MiB, over the limit of {limit}: choose parts with --only").into());
+        return Err(format!(
+            "the bundle takes {size} MiB, over the limit of {limit}: choose parts with --only"
+        )
+        .into());
     }
     println!("The bundle takes {size} MiB. `{} --help` says how to run it.", script.display());
     Ok(())

@@ -32,7 +32,9 @@ pub fn assemble_all() -> Result<()> {
         .collect();
     if !failures.is_empty() {
         let (failed, all) = (failures.len(), kernels.len());
-        return Err(format!("ptxas refused {failed} of {all} kernels\n{}", failures.join("\n")).into());
+        return Err(
+            format!("ptxas refused {failed} of {all} kernels\n{}", failures.join("\n")).into()
+        );
     }
     println!("ptxas assembled {} kernels", kernels.len());
     Ok(())

@@ -10,13 +10,7 @@ use libloading::Library;
 
 use super::{Result, ensure};
 
-const FLAGS: &[&str] = &[
-    "-O3",
-    "-std=c++17",
-    "-arch=native",
-    "-shared",
-    "-Xcompiler=-fPIC",
-];
+const FLAGS: &[&str] = &["-O3", "-std=c++17", "-arch=native", "-shared", "-Xcompiler=-fPIC"];
 
 /// A file of `benches/cuda`, embedded so that the binary is all a GPU machine needs.
 #[derive(Hash)]

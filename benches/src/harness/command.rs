@@ -38,19 +38,11 @@ impl Options {
         };
         let mut all: Vec<Chosen> = groups
             .iter()
-            .flat_map(|&group| {
-                group
-                    .benchmarks
-                    .iter()
-                    .map(move |benchmark| (group, benchmark))
-            })
+            .flat_map(|&group| group.benchmarks.iter().map(move |benchmark| (group, benchmark)))
             .collect();
         for filter in &self.filters {
             let found = all.iter().any(|&one| matches(filter, one));
-            ensure!(
-                found,
-                "no benchmark matches `{filter}`: --list prints the names"
-            );
+            ensure!(found, "no benchmark matches `{filter}`: --list prints the names");
         }
         if !self.filters.is_empty() {
             all.retain(|&one| self.filters.iter().any(|filter| matches(filter, one)));
@@ -63,9 +55,7 @@ pub fn main(groups: &[&'static Group]) -> ExitCode {
     let options = Options::parse();
     let outcome = options.choose(groups).and_then(|chosen| {
         if options.list {
-            chosen
-                .iter()
-                .for_each(|(_, benchmark)| println!("{}", benchmark.name));
+            chosen.iter().for_each(|(_, benchmark)| println!("{}", benchmark.name));
             Ok(())
         } else if options.prepare {
             prepare(&chosen)
@@ -84,11 +74,7 @@ pub fn main(groups: &[&'static Group]) -> ExitCode {
 
 /// Builds the baselines of the chosen groups side by side.
 fn prepare(chosen: &[Chosen]) -> Result<()> {
-    let mut groups: Vec<_> = chosen
-        .iter()
-        .filter(|(_, b)| b.needs_gpu)
-        .map(|(g, _)| g)
-        .collect();
+    let mut groups: Vec<_> = chosen.iter().filter(|(_, b)| b.needs_gpu).map(|(g, _)| g).collect();
     groups.dedup_by_key(|group| group.name);
     thread::scope(|scope| {
         let builds: Vec<_> = groups
@@ -96,9 +82,7 @@ fn prepare(chosen: &[Chosen]) -> Result<()> {
             .filter_map(|group| Some((group.name, group.cuda.as_ref()?)))
             .map(|(name, source)| scope.spawn(move || source.build(name).map(drop)))
             .collect();
-        builds
-            .into_iter()
-            .try_for_each(|build| build.join().expect("a build panicked"))
+        builds.into_iter().try_for_each(|build| build.join().expect("a build panicked"))
     })
 }
 
@@ -108,7 +92,9 @@ fn run_all(chosen: &[Chosen], json: bool) -> Result<()> {
     }
     let mut failed = Vec::new();
     for &(group, benchmark) in chosen {
-        let outcome = Context::new(group, benchmark).and_then(|context| print(benchmark.name, context.device.name(), &(benchmark.run)(&context)?, json));
+        let outcome = Context::new(group, benchmark).and_then(|context| {
+            print(benchmark.name, context.device.name(), &(benchmark.run)(&context)?, json)
+        });
         if let Err(error) = outcome {
             eprintln!("{}: {error}", benchmark.name);
             failed.push(benchmark.name);
@@ -130,9 +116,7 @@ fn print(name: &str, device: &str, cases: &[Comparison], json: bool) -> Result<(
     } else {
         println!("{name:<16}{worst}");
         if cases.len() > 1 {
-            cases
-                .iter()
-                .for_each(|case| println!("{:<16}{case}", "  case"));
+            cases.iter().for_each(|case| println!("{:<16}{case}", "  case"));
         }
     }
     Ok(())

@@ -50,12 +50,7 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(case: impl Into<String>, unit: Unit, [ours, baseline]: [Timing; 2]) -> Self {
-        Self {
-            case: case.into(),
-            unit,
-            ours,
-            baseline,
-        }
+        Self { case: case.into(), unit, ours, baseline }
     }
 
     /// Above 1 when ours is faster.
@@ -81,11 +76,7 @@ impl fmt::Display for Comparison {
         write!(f, "ratio {:6.3}", self.ratio())?;
         for (who, timing) in [("ours", self.ours), ("baseline", self.baseline)] {
             let (figure, spread) = (self.unit.figure(timing), timing.spread * 100.0);
-            write!(
-                f,
-                "  {who} {figure:9.3} {:<7} (spread {spread:4.1}%)",
-                self.unit.label()
-            )?;
+            write!(f, "  {who} {figure:9.3} {:<7} (spread {spread:4.1}%)", self.unit.label())?;
         }
         write!(f, "  {}", self.case)
     }

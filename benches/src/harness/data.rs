@@ -16,13 +16,10 @@ pub fn random<T: Copy + Default + Send>(
     draw: impl Fn(&mut Rng) -> T + Sync,
 ) -> Vec<T> {
     let mut values = vec![T::default(); len];
-    values
-        .par_chunks_mut(CHUNK)
-        .enumerate()
-        .for_each(|(index, chunk)| {
-            let mut rng = Rng::with_seed((seed << 32) | index as u64).fork();
-            chunk.fill_with(|| draw(&mut rng));
-        });
+    values.par_chunks_mut(CHUNK).enumerate().for_each(|(index, chunk)| {
+        let mut rng = Rng::with_seed((seed << 32) | index as u64).fork();
+        chunk.fill_with(|| draw(&mut rng));
+    });
     values
 }
 
@@ -42,14 +39,9 @@ pub fn check_each<T: Copy + Debug + Sync>(
     values: &[T],
     is_right: impl Fn(usize, T) -> bool + Sync,
 ) -> Result<()> {
-    let wrong = values
-        .par_chunks(CHUNK)
-        .enumerate()
-        .find_map_first(|(index, chunk)| {
-            (index * CHUNK..)
-                .zip(chunk)
-                .find(|&(i, &value)| !is_right(i, value))
-        });
+    let wrong = values.par_chunks(CHUNK).enumerate().find_map_first(|(index, chunk)| {
+        (index * CHUNK..).zip(chunk).find(|&(i, &value)| !is_right(i, value))
+    });
     match wrong {
         Some((i, value)) => Err(format!("{what}: element {i} is wrong: {value:?}").into()),
         None => Ok(()),

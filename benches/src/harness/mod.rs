@@ -1,6 +1,5 @@
 //! What all benchmarks share: the registry, the command line, timing, data and CUDA C++ baselines.
 
-
 mod baseline;
 mod command;
 mod comparison;
@@ -36,19 +35,11 @@ pub struct Benchmark {
 
 impl Benchmark {
     pub const fn gpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self {
-            name,
-            needs_gpu: true,
-            run,
-        }
+        Self { name, needs_gpu: true, run }
     }
 
     pub const fn cpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self {
-            name,
-            needs_gpu: false,
-            run,
-        }
+        Self { name, needs_gpu: false, run }
     }
 }
 
@@ -62,7 +53,11 @@ pub struct Context {
 impl Context {
     fn new(group: &'static Group, benchmark: &Benchmark) -> Result<Self> {
         let device = if benchmark.needs_gpu { Device::auto()? } else { Device::cpu() };
-        ensure!(device.is_gpu() == benchmark.needs_gpu, "it needs a GPU: {}", device.why_cpu().unwrap_or_default());
+        ensure!(
+            device.is_gpu() == benchmark.needs_gpu,
+            "it needs a GPU: {}",
+            device.why_cpu().unwrap_or_default()
+        );
         device.trim();
         Ok(Self { group, stream: device.stream()?, device })
     }
@@ -79,7 +74,11 @@ impl Context {
     }
 
     /// Queues a baseline, which gets the stream and the buffers' addresses, and gives a status.
-    pub fn foreign<const N: usize>(&self, buffers: [Handle; N], queue: impl FnOnce(*mut c_void, [u64; N]) -> c_int) -> Result<()> {
+    pub fn foreign<const N: usize>(
+        &self,
+        buffers: [Handle; N],
+        queue: impl FnOnce(*mut c_void, [u64; N]) -> c_int,
+    ) -> Result<()> {
         let (uses, mut status) = (buffers.each_ref().map(|buffer| (buffer, Access::Write)), 0);
         let run = |cuda: raw::CudaStream| {
             status = queue(cuda.stream, buffers.each_ref().map(Handle::address));
@@ -91,19 +90,23 @@ impl Context {
     }
 
     /// Queues the group's CUDA C++ function `int name(cudaStream_t, void *const *buffers, size_t n)`.
-    pub fn baseline<const N: usize>(&self, name: &str) -> Result<impl Fn([Handle; N], usize) -> Result<()>> {
+    pub fn baseline<const N: usize>(
+        &self,
+        name: &str,
+    ) -> Result<impl Fn([Handle; N], usize) -> Result<()>> {
         // SAFETY: that is the signature of every baseline that is looked up this way.
-        let function: unsafe extern "C" fn(*mut c_void, *const u64, usize) -> c_int = unsafe { self.baselines()?.function(name) }?;
+        let function: unsafe extern "C" fn(*mut c_void, *const u64, usize) -> c_int =
+            unsafe { self.baselines()?.function(name) }?;
         // SAFETY: each benchmark passes the buffers and the size that its baseline expects.
-        Ok(move |buffers, n| self.foreign(buffers, |stream, addresses| unsafe { function(stream, addresses.as_ptr(), n) }))
+        Ok(move |buffers, n| {
+            self.foreign(buffers, |stream, addresses| unsafe {
+                function(stream, addresses.as_ptr(), n)
+            })
+        })
     }
     /// The group's CUDA C++ baselines, built on first use.
     pub fn baselines(&self) -> Result<Baselines> {
-        let source = self
-            .group
-            .cuda
-            .as_ref()
-            .ok_or("this group has no CUDA C++ source")?;
+        let source = self.group.cuda.as_ref().ok_or("this group has no CUDA C++ source")?;
         Baselines::load(self.group.name, source)
     }
 }

@@ -21,18 +21,12 @@ impl Timing {
     fn of(mut samples: Vec<Duration>) -> Self {
         samples.sort();
         let quartile = |q: usize| samples[(samples.len() - 1) * q / 4].as_secs_f64();
-        Self {
-            seconds: quartile(2),
-            spread: (quartile(3) - quartile(1)) / quartile(2),
-        }
+        Self { seconds: quartile(2), spread: (quartile(3) - quartile(1)) / quartile(2) }
     }
 
     /// The time of one of `count` equal steps.
     pub fn per(self, count: usize) -> Self {
-        Self {
-            seconds: self.seconds / count as f64,
-            ..self
-        }
+        Self { seconds: self.seconds / count as f64, ..self }
     }
 }
 

@@ -14,10 +14,13 @@ pub fn emit_ptx(toolchain: &Toolchain, arch: Arch<'_>, ir: &str) -> Result<Strin
     let folder = toolchain.sysroot()?.join("lib");
     let files = fs::read_dir(&folder).map_err(Error::io("read", &folder))?.flatten();
     // The smaller file of that name is a linker script.
-    let llvm = files.filter(|file| file.file_name().to_string_lossy().starts_with("libLLVM")).max_by_key(|file| file.metadata().map_or(0, |data| data.len()));
+    let llvm = files
+        .filter(|file| file.file_name().to_string_lossy().starts_with("libLLVM"))
+        .max_by_key(|file| file.metadata().map_or(0, |data| data.len()));
     let emit = || {
         // SAFETY: this is the library that the running compiler has loaded already.
-        let library = unsafe { Library::new(llvm.ok_or("this toolchain has no shared libLLVM")?.path()) }?;
+        let library =
+            unsafe { Library::new(llvm.ok_or("this toolchain has no shared libLLVM")?.path()) }?;
         // SAFETY: it is LLVM.
         unsafe { emit_with(Box::leak(Box::new(library)), arch, ir) }
     };
@@ -30,7 +33,11 @@ pub fn emit_ptx(toolchain: &Toolchain, arch: Arch<'_>, ir: &str) -> Result<Strin
 ///
 /// # Safety
 /// `llvm` has LLVM's C interface.
-unsafe fn emit_with(llvm: &Library, arch: Arch<'_>, ir: &str) -> Result<String, Box<dyn std::error::Error>> {
+unsafe fn emit_with(
+    llvm: &Library,
+    arch: Arch<'_>,
+    ir: &str,
+) -> Result<String, Box<dyn std::error::Error>> {
     const AGGRESSIVE: c_int = 3;
     const DEFAULT: c_int = 0;
     const ASSEMBLY: c_int = 0;
@@ -52,8 +59,10 @@ unsafe fn emit_with(llvm: &Library, arch: Arch<'_>, ir: &str) -> Result<String, 
         call!(LLVMInitializeNVPTXAsmPrinter() -> ());
         let context = call!(LLVMContextCreate() -> Handle);
         let text = call!(LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr() => *const u8, ir.len() => usize, c"kernel".as_ptr() => *const c_char) -> Handle);
-        let has_failed = call!(LLVMParseIRInContext(context => Handle, text => Handle, &mut module => *mut Handle, &mut message => *mut *mut c_char) -> c_int) != 0
-            || call!(LLVMGetTargetFromTriple(triple.as_ptr() => *const c_char, &mut target => *mut Handle, &mut message => *mut *mut c_char) -> c_int) != 0
+        let has_failed = call!(LLVMParseIRInContext(context => Handle, text => Handle, &mut module => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
+            != 0
+            || call!(LLVMGetTargetFromTriple(triple.as_ptr() => *const c_char, &mut target => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
+                != 0
             || {
                 let machine = call!(LLVMCreateTargetMachine(
                     target => Handle, triple.as_ptr() => *const c_char, cpu.as_ptr() => *const c_char, features.as_ptr() => *const c_char,
@@ -61,12 +70,16 @@ unsafe fn emit_with(llvm: &Library, arch: Arch<'_>, ir: &str) -> Result<String, 
                 ) -> Handle);
                 call!(LLVMTargetMachineEmitToMemoryBuffer(
                     machine => Handle, module => Handle, ASSEMBLY => c_int, &mut message => *mut *mut c_char, &mut output => *mut Handle
-                ) -> c_int) != 0
+                ) -> c_int)
+                    != 0
             };
         if has_failed {
             return Err(CStr::from_ptr(message).to_string_lossy().into());
         }
-        let bytes = std::slice::from_raw_parts(call!(LLVMGetBufferStart(output => Handle) -> *const u8), call!(LLVMGetBufferSize(output => Handle) -> usize));
+        let bytes = std::slice::from_raw_parts(
+            call!(LLVMGetBufferStart(output => Handle) -> *const u8),
+            call!(LLVMGetBufferSize(output => Handle) -> usize),
+        );
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }

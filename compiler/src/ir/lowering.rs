@@ -11,8 +11,14 @@ const HELPERS: [(&str, &str); 10] = [
     ("frem_double", "(a: f64, b: f64) -> f64 { fmod(a, b) }"),
     ("uitofp_float", "(a: u128) -> f32 { u128_to_f32(a) }"),
     ("uitofp_double", "(a: u128) -> f64 { u128_to_f64(a) }"),
-    ("sitofp_float", "(a: i128) -> f32 { let size = u128_to_f32(a.unsigned_abs()); if a < 0 { -size } else { size } }"),
-    ("sitofp_double", "(a: i128) -> f64 { let size = u128_to_f64(a.unsigned_abs()); if a < 0 { -size } else { size } }"),
+    (
+        "sitofp_float",
+        "(a: i128) -> f32 { let size = u128_to_f32(a.unsigned_abs()); if a < 0 { -size } else { size } }",
+    ),
+    (
+        "sitofp_double",
+        "(a: i128) -> f64 { let size = u128_to_f64(a.unsigned_abs()); if a < 0 { -size } else { size } }",
+    ),
     ("fptoui_float", "(a: f32) -> u128 { f64_to_u128(a as f64) }"),
     ("fptoui_double", "(a: f64) -> u128 { f64_to_u128(a) }"),
     ("fptosi_float", "(a: f32) -> i128 { f64_to_i128(a as f64) }"),
@@ -26,13 +32,22 @@ fn replacement(line: &str) -> Option<(String, String)> {
         return None;
     }
     let instruction = instruction.split(", !").next()?;
-    let words: Vec<_> = instruction.split([' ', ',', '(', ')']).filter(|word| !word.is_empty() && !word.starts_with('#')).collect();
+    let words: Vec<_> = instruction
+        .split([' ', ',', '(', ')'])
+        .filter(|word| !word.is_empty() && !word.starts_with('#'))
+        .collect();
     let (name, float, returned, arguments) = match words[..] {
         ["frem", .., float, a, b] => ("frem", float, float, format!("{float} {a}, {float} {b}")),
-        [name @ ("uitofp" | "sitofp"), .., "i128", a, "to", float] => (name, float, float, format!("i128 {a}")),
-        [name @ ("fptoui" | "fptosi"), float, a, "to", "i128"] => (name, float, "i128", format!("{float} {a}")),
+        [name @ ("uitofp" | "sitofp"), .., "i128", a, "to", float] => {
+            (name, float, float, format!("i128 {a}"))
+        }
+        [name @ ("fptoui" | "fptosi"), float, a, "to", "i128"] => {
+            (name, float, "i128", format!("{float} {a}"))
+        }
         [.., a] => {
-            let at = words.iter().position(|word| word.starts_with("@llvm.fpto") && word.contains(".sat.i128."))?;
+            let at = words
+                .iter()
+                .position(|word| word.starts_with("@llvm.fpto") && word.contains(".sat.i128."))?;
             let float = *words.get(at + 1)?;
             (&words[at][6..12], float, "i128", format!("{float} {a}"))
         }
@@ -45,13 +60,18 @@ fn replacement(line: &str) -> Option<(String, String)> {
 
 /// Rust source for the helpers that [`lower`] will call; empty if there are none.
 pub fn needed_helpers(ir: &str) -> String {
-    let needed: BTreeSet<_> = ir.lines().filter_map(replacement).map(|(helper, _)| helper).collect();
+    let needed: BTreeSet<_> =
+        ir.lines().filter_map(replacement).map(|(helper, _)| helper).collect();
     let definition = |(name, rest): &(&str, &str)| {
-        format!("const _: () = {{ use __warplend::__private::support::*; #[unsafe(no_mangle)] pub fn __warplend_{name}{rest} }};\n")
+        format!(
+            "const _: () = {{ use __warplend::__private::support::*; #[unsafe(no_mangle)] pub fn __warplend_{name}{rest} }};\n"
+        )
     };
     HELPERS.iter().filter(|(name, _)| needed.contains(*name)).map(definition).collect()
 }
 
 pub fn lower(ir: &str) -> String {
-    ir.lines().map(|line| replacement(line).map_or_else(|| line.to_owned(), |(_, call)| call) + "\n").collect()
+    ir.lines()
+        .map(|line| replacement(line).map_or_else(|| line.to_owned(), |(_, call)| call) + "\n")
+        .collect()
 }

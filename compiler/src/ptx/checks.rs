@@ -25,28 +25,70 @@ impl Ptx {
         let flaw = |symbol: &str, message| Some(Flaw { symbol: symbol.to_owned(), message });
         for Item { name, text, .. } in &self.items {
             if let Some(arch) = name.strip_prefix("warplend_needs_arch_") {
-                return flaw(name, format!("this needs a newer GPU than the kernel is compiled for; write `#[kernel(arch = \"{arch}\")]`"));
+                return flaw(
+                    name,
+                    format!(
+                        "this needs a newer GPU than the kernel is compiled for; write `#[kernel(arch = \"{arch}\")]`"
+                    ),
+                );
             } else if text.starts_with(".extern") && !SUPPLIED.contains(&name.as_str()) {
-                return flaw(name, format!("`{}` is not defined on the GPU; a kernel can call only Rust code that does not need `std`", readable(name)));
-            } else if text.lines().count() == 1 && !name.starts_with("anon") && ir::is_mutable(ir, name) {
-                return flaw(name, format!("the static `{}` is mutable, and each device would have its own; pass a `Cells` parameter instead", readable(name)));
+                return flaw(
+                    name,
+                    format!(
+                        "`{}` is not defined on the GPU; a kernel can call only Rust code that does not need `std`",
+                        readable(name)
+                    ),
+                );
+            } else if text.lines().count() == 1
+                && !name.starts_with("anon")
+                && ir::is_mutable(ir, name)
+            {
+                return flaw(
+                    name,
+                    format!(
+                        "the static `{}` is mutable, and each device would have its own; pass a `Cells` parameter instead",
+                        readable(name)
+                    ),
+                );
             }
         }
         let by_name = self.by_name();
-        let parameters = by_name.get(&*entry.symbol).and_then(|item| item.text.split_once("\n{\n")).map(|(signature, _)| signature.matches(".param").count());
+        let parameters = by_name
+            .get(&*entry.symbol)
+            .and_then(|item| item.text.split_once("\n{\n"))
+            .map(|(signature, _)| signature.matches(".param").count());
         if parameters != Some(entry.parameters) {
             let found = parameters.unwrap_or(0);
-            return flaw("", format!("the PTX has {found} parameters where the host passes {}; report this to warplend", entry.parameters));
+            return flaw(
+                "",
+                format!(
+                    "the PTX has {found} parameters where the host passes {}; report this to warplend",
+                    entry.parameters
+                ),
+            );
         }
-        let recursive = find_cycle(&entry.symbol, &by_name, &mut HashMap::new()).filter(|_| options.stack.is_none())?;
-        flaw(recursive, format!("`{}` is recursive, so the stack that it needs is unknown; state it in bytes, as in `#[kernel(stack = 4096)]`", readable(recursive)))
+        let recursive = find_cycle(&entry.symbol, &by_name, &mut HashMap::new())
+            .filter(|_| options.stack.is_none())?;
+        flaw(
+            recursive,
+            format!(
+                "`{}` is recursive, so the stack that it needs is unknown; state it in bytes, as in `#[kernel(stack = 4096)]`",
+                readable(recursive)
+            ),
+        )
     }
 }
 
 /// `is_open` tells, for each item seen, whether it is on the path to this one.
-fn find_cycle<'a>(name: &'a str, by_name: &HashMap<&str, &'a Item>, is_open: &mut HashMap<&'a str, bool>) -> Option<&'a str> {
+fn find_cycle<'a>(
+    name: &'a str,
+    by_name: &HashMap<&str, &'a Item>,
+    is_open: &mut HashMap<&'a str, bool>,
+) -> Option<&'a str> {
     // A thread enters the panic handler at most twice, and a table may point into itself.
-    let item = by_name.get(name).filter(|_| !name.contains("rust_begin_unwind") && !name.contains("slice_error_fail"))?;
+    let item = by_name
+        .get(name)
+        .filter(|_| !name.contains("rust_begin_unwind") && !name.contains("slice_error_fail"))?;
     if let Some(&is_open) = is_open.get(name) {
         return (is_open && item.text.contains(".func")).then_some(name);
     }

@@ -28,13 +28,23 @@ pub struct Ptx {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_name = |word: &&str| word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_$.%".contains(letter)).filter(is_name)
+    let is_name =
+        |word: &&str| word.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_$.%".contains(letter))
+        .filter(is_name)
 }
 
 /// The driver refuses any other byte, even in a comment.
 pub fn ascii(text: &str) -> String {
-    text.bytes().map(|byte| if matches!(byte, b' '..=b'~') && byte != b'%' { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
+    text.bytes()
+        .map(|byte| {
+            if matches!(byte, b' '..=b'~') && byte != b'%' {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
+        .collect()
 }
 
 /// The values that [`Ptx::finish`] noted.
@@ -58,7 +68,8 @@ impl Item {
 
 impl Ptx {
     pub fn parse(text: &str) -> Self {
-        let (mut preamble, mut items, mut current, mut depth) = (String::new(), Vec::new(), String::new(), 0);
+        let (mut preamble, mut items, mut current, mut depth) =
+            (String::new(), Vec::new(), String::new(), 0);
         for line in text.lines() {
             // Strings occur only in pragmas, which hold no slashes.
             let line = line.split("//").next().unwrap_or_default().trim_end();
@@ -82,19 +93,31 @@ impl Ptx {
     }
 
     pub fn reachable_from(&self, entry: &Entry) -> Self {
-        let (by_name, mut reached, mut pending) = (self.by_name(), BTreeSet::new(), vec![&*entry.symbol]);
+        let (by_name, mut reached, mut pending) =
+            (self.by_name(), BTreeSet::new(), vec![&*entry.symbol]);
         while let Some(name) = pending.pop() {
             if let Some(item) = by_name.get(name).filter(|_| reached.insert(name)) {
                 pending.extend(item.mentions.iter().map(String::as_str));
             }
         }
-        Self { preamble: self.preamble.clone(), items: self.items.iter().filter(|item| reached.contains(&*item.name)).cloned().collect() }
+        Self {
+            preamble: self.preamble.clone(),
+            items: self
+                .items
+                .iter()
+                .filter(|item| reached.contains(&*item.name))
+                .cloned()
+                .collect(),
+        }
     }
 
     pub fn layouts_of(&self, entry: usize) -> Vec<u64> {
         let text = self.by_name().get(&*format!("{LAYOUTS}{entry}")).map_or("", |item| &item.text);
         let initialiser = text.split_once('{').map_or("", |(_, rest)| rest);
-        let mut bytes: Vec<u8> = initialiser.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok()).collect();
+        let mut bytes: Vec<u8> = initialiser
+            .split(|it: char| !it.is_ascii_digit())
+            .filter_map(|it| it.parse().ok())
+            .collect();
         // Zeros at the end are left out, so the array ends with a 1.
         bytes.pop();
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
@@ -105,19 +128,29 @@ impl Ptx {
         /// For the registers that a call saves.
         const FRAME: usize = 96;
         let frame = |item: &Item| {
-            let depot = item.text.split_once("__local_depot").and_then(|(_, rest)| rest.split(['[', ']']).nth(1)?.parse().ok());
+            let depot = item
+                .text
+                .split_once("__local_depot")
+                .and_then(|(_, rest)| rest.split(['[', ']']).nth(1)?.parse().ok());
             depot.unwrap_or(0) + FRAME
         };
         let is_indirect = self.items.iter().any(|item| item.text.contains(".callprototype"));
-        is_indirect.then(|| self.by_name().into_values().filter(|item| item.text.contains(".reg ")).map(frame).sum())
+        is_indirect.then(|| {
+            self.by_name().into_values().filter(|item| item.text.contains(".reg ")).map(frame).sum()
+        })
     }
 
     pub fn finish(&self, entry: &Entry, options: &Options, layouts: &[u64]) -> String {
-        let mut ptx = format!("// layouts{}\n", layouts.iter().map(|value| format!(" {value}")).collect::<String>());
+        let mut ptx = format!(
+            "// layouts{}\n",
+            layouts.iter().map(|value| format!(" {value}")).collect::<String>()
+        );
         ptx.extend(self.stack_bytes().map(|bytes| format!("// stack {bytes}\n")));
         ptx += &self.preamble;
-        let is_used = |variable: &str| self.items.iter().any(|item| item.mentions.contains(variable));
-        let shares_header = self.items.iter().any(|item| !item.is_entry() && item.mentions.contains(HEADER));
+        let is_used =
+            |variable: &str| self.items.iter().any(|item| item.mentions.contains(variable));
+        let shares_header =
+            self.items.iter().any(|item| !item.is_entry() && item.mentions.contains(HEADER));
         for (is_needed, declaration) in [
             (is_used("__warplend_shared"), ".extern .shared .align 128 .b8 __warplend_shared[];\n"),
             (is_used("__warplend_scratch"), ".shared .align 16 .b8 __warplend_scratch[1040];\n"),
@@ -131,10 +164,16 @@ impl Ptx {
                     let parameter = format!("{}_param_0", entry.symbol);
                     let _ = write!(ptx, "{signature}\n{}{{\n", directives(options));
                     if shares_header {
-                        let _ = writeln!(ptx, "\t{{ .reg .b64 a, b; ld.param.u64 a, [{parameter}]; ld.param.u64 b, [{parameter}+8]; st.volatile.shared.v2.u64 [{HEADER}], {{a, b}}; }}");
+                        let _ = writeln!(
+                            ptx,
+                            "\t{{ .reg .b64 a, b; ld.param.u64 a, [{parameter}]; ld.param.u64 b, [{parameter}+8]; st.volatile.shared.v2.u64 [{HEADER}], {{a, b}}; }}"
+                        );
                     }
                     for line in body.lines() {
-                        let read = line.contains(HEADER).then(|| line.replace("ld.volatile.shared", "ld.param").replace(HEADER, &parameter));
+                        let read = line.contains(HEADER).then(|| {
+                            line.replace("ld.volatile.shared", "ld.param")
+                                .replace(HEADER, &parameter)
+                        });
                         ptx.extend([read.as_deref().unwrap_or(line), "\n"]);
                     }
                 }
@@ -147,7 +186,10 @@ impl Ptx {
 
 fn directives(options: &Options) -> String {
     let shape = |[x, y, z]: [u32; 3]| format!("{x}, {y}, {z}");
-    let block = options.block.map(|it| format!(".reqntid {}\n", shape(it))).or(options.max_threads.map(|it| format!(".maxntid {it}, 1, 1\n")));
+    let block = options
+        .block
+        .map(|it| format!(".reqntid {}\n", shape(it)))
+        .or(options.max_threads.map(|it| format!(".maxntid {it}, 1, 1\n")));
     let others = [
         options.min_blocks.map(|it| format!(".minnctapersm {it}\n")),
         options.max_registers.map(|it| format!(".maxnreg {it}\n")),

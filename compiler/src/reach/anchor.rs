@@ -38,7 +38,10 @@ impl Anchor {
         function.attrs.retain(|it| matches!(it.style, syn::AttrStyle::Inner(_)));
         function.vis = syn::Visibility::Inherited;
         let layout = Layout::of(function.into_token_stream(), true);
-        let own = File::new(request.site.as_ref().map_or("kernel".into(), |site| site.file.clone()), layout.text.clone());
+        let own = File::new(
+            request.site.as_ref().map_or("kernel".into(), |site| site.file.clone()),
+            layout.text.clone(),
+        );
         let item = place.and_then(|place| match tree.items[place].kind {
             Kind::MacroDefinition => only_call(tree, place),
             _ => Some(place),
@@ -46,10 +49,13 @@ impl Anchor {
         let is_shown = item.is_some_and(|item| {
             let (tokens, outline) = (tree.tokens(item), tree.items[item].outline);
             matches!(tree.items[item].kind, Kind::Function | Kind::HostFunction)
-                && spelling(tokens, tokens.after_visibility(outline.head)..outline.end) == spelling(&own.tokens, own.tokens.all())
+                && spelling(tokens, tokens.after_visibility(outline.head)..outline.end)
+                    == spelling(&own.tokens, own.tokens.all())
         });
         if let Some(name) = layout.unhygienic_variable().filter(|_| !is_shown) {
-            let message = format!("a macro and its caller both use the name `{name}` in this kernel, and the GPU's build cannot tell them apart; rename one");
+            let message = format!(
+                "a macro and its caller both use the name `{name}` in this kernel, and the GPU's build cannot tell them apart; rename one"
+            );
             return Err(Error::new(message).at(request.site.clone()));
         }
         let scope = item.map_or(ROOT, |item| tree.items[item].scope);
@@ -63,14 +69,21 @@ impl Anchor {
 }
 
 fn same_file(a: &std::path::Path, b: &std::path::Path) -> bool {
-    a == b || a.file_name() == b.file_name() && a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+    a == b
+        || a.file_name() == b.file_name()
+            && a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }
 
 /// A call of a macro, if all its calls are in one scope.
 fn only_call(tree: &Tree, definition: ItemId) -> Option<ItemId> {
-    let is_call = |&id: &ItemId| matches!(tree.items[id].kind, Kind::MacroCall) && tree.items[id].name == tree.items[definition].name;
+    let is_call = |&id: &ItemId| {
+        matches!(tree.items[id].kind, Kind::MacroCall)
+            && tree.items[id].name == tree.items[definition].name
+    };
     let calls: Vec<_> = (0..tree.items.len()).filter(is_call).collect();
-    calls.first().copied().filter(|&first| calls.iter().all(|&call| tree.items[call].scope == tree.items[first].scope))
+    calls.first().copied().filter(|&first| {
+        calls.iter().all(|&call| tree.items[call].scope == tree.items[first].scope)
+    })
 }
 
 /// The text without spaces, and without attributes, since comments may be among them.
@@ -112,7 +125,19 @@ impl Layout {
                 TokenTree::Group(group) => {
                     // What a macro passed as one expression stays one. Other fragments cannot
                     // take parentheses, and need none.
-                    let is_compound = || matches!(syn::parse2(group.stream()), Ok(syn::Expr::Binary(_) | syn::Expr::Cast(_) | syn::Expr::Unary(_) | syn::Expr::Range(_) | syn::Expr::Closure(_) | syn::Expr::Reference(_) | syn::Expr::If(_) | syn::Expr::Match(_)));
+                    let is_compound = || {
+                        matches!(
+                            syn::parse2(group.stream()),
+                            Ok(syn::Expr::Binary(_)
+                                | syn::Expr::Cast(_)
+                                | syn::Expr::Unary(_)
+                                | syn::Expr::Range(_)
+                                | syn::Expr::Closure(_)
+                                | syn::Expr::Reference(_)
+                                | syn::Expr::If(_)
+                                | syn::Expr::Match(_))
+                        )
+                    };
                     let [open, close] = match group.delimiter() {
                         Delimiter::Brace => ["{", "}"],
                         Delimiter::Bracket => ["[", "]"],
@@ -131,12 +156,17 @@ impl Layout {
                 }
                 other => self.put(&other.to_string(), other.span(), is_joined),
             }
-            is_joined = matches!(&token, TokenTree::Punct(mark) if mark.spacing() == Spacing::Joint);
+            is_joined =
+                matches!(&token, TokenTree::Punct(mark) if mark.spacing() == Spacing::Joint);
         }
     }
 
     fn put(&mut self, text: &str, span: Span, is_joined: bool) {
-        let start = if self.is_placed { span.start() } else { proc_macro2::LineColumn { line: 0, column: 0 } };
+        let start = if self.is_placed {
+            span.start()
+        } else {
+            proc_macro2::LineColumn { line: 0, column: 0 }
+        };
         if !is_joined {
             if start.line > self.line {
                 self.text += &"\n".repeat(start.line - self.line);
@@ -154,14 +184,16 @@ impl Layout {
     }
 
     fn note(&mut self, name: &proc_macro2::Ident, is_typed: bool) {
-        let ([before, last], text) = (self.previous.each_ref().map(String::as_str), name.to_string());
+        let ([before, last], text) =
+            (self.previous.each_ref().map(String::as_str), name.to_string());
         let is_member = last == "." && before != "." || [before, last] == [":", ":"];
         if is_member || super::syntax::is_keyword(&text) || super::syntax::is_capitalised(&text) {
             return;
         }
         // Stable Rust shows a span's context only in its debug text, as `#3 bytes(..)`.
         let context = format!("{:?}", name.span()).split(' ').next().unwrap_or_default().to_owned();
-        let is_bound = is_typed || matches!(last, "let" | "for" | "|") || [before, last] == ["let", "mut"];
+        let is_bound =
+            is_typed || matches!(last, "let" | "for" | "|") || [before, last] == ["let", "mut"];
         let (contexts, bound) = self.names.entry(text).or_default();
         *bound |= is_bound;
         if !contexts.contains(&context) {
@@ -170,6 +202,10 @@ impl Layout {
     }
 
     fn unhygienic_variable(&self) -> Option<&str> {
-        self.names.iter().filter(|(_, (contexts, is_bound))| *is_bound && contexts.len() > 1).map(|(name, _)| name.as_str()).min()
+        self.names
+            .iter()
+            .filter(|(_, (contexts, is_bound))| *is_bound && contexts.len() > 1)
+            .map(|(name, _)| name.as_str())
+            .min()
     }
 }

@@ -3,9 +3,26 @@
 use crate::Invocation;
 
 /// The modules of `std` that `core` lacks.
-const STD_ONLY: [&str; 15] = ["backtrace", "boxed", "collections", "env", "fs", "io", "net", "os", "path", "process", "rc", "string", "thread", "vec", "thread_local"];
+const STD_ONLY: [&str; 15] = [
+    "backtrace",
+    "boxed",
+    "collections",
+    "env",
+    "fs",
+    "io",
+    "net",
+    "os",
+    "path",
+    "process",
+    "rc",
+    "string",
+    "thread",
+    "vec",
+    "thread_local",
+];
 /// The traits of `warplend` that have methods for kernels.
-const RUNTIME_TRAITS: [&str; 7] = ["FloatExt", "HalfBits", "SliceExt", "Pod", "Zeroable", "Float16", "Multiply"];
+const RUNTIME_TRAITS: [&str; 7] =
+    ["FloatExt", "HalfBits", "SliceExt", "Pod", "Zeroable", "Float16", "Multiply"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -33,7 +50,9 @@ pub fn origin(invocation: &Invocation, path: &[&str]) -> Origin {
 pub fn may_be_trait(invocation: &Invocation, path: &[&str]) -> bool {
     let name = path.last().copied().unwrap_or_default();
     match origin(invocation, path) {
-        Origin::Core | Origin::Dependency => super::syntax::is_capitalised(name) && name != name.to_uppercase(),
+        Origin::Core | Origin::Dependency => {
+            super::syntax::is_capitalised(name) && name != name.to_uppercase()
+        }
         Origin::Runtime => RUNTIME_TRAITS.contains(&name),
         Origin::Missing => false,
     }
@@ -42,7 +61,11 @@ pub fn may_be_trait(invocation: &Invocation, path: &[&str]) -> bool {
 /// Why a path whose origin is missing cannot be used.
 pub fn explain(path: &[&str]) -> String {
     match path.first() {
-        Some(&("std" | "alloc")) | None => format!("`{}` does not exist on the GPU, where there is only `core`", path.join("::")),
-        Some(name) => format!("the crate `{name}` is not built for the GPU; if it is `no_std`, add `device-dependencies = [\"{name}\"]` under `[package.metadata.warplend]` in Cargo.toml"),
+        Some(&("std" | "alloc")) | None => {
+            format!("`{}` does not exist on the GPU, where there is only `core`", path.join("::"))
+        }
+        Some(name) => format!(
+            "the crate `{name}` is not built for the GPU; if it is `no_std`, add `device-dependencies = [\"{name}\"]` under `[package.metadata.warplend]` in Cargo.toml"
+        ),
     }
 }

@@ -118,7 +118,9 @@ pub fn declare(tree: &mut Tree) -> HashMap<ItemId, Generated> {
         let mut generated = Generated::default();
         generated.scan(tokens, arguments.clone());
         // A macro may be passed by name, to be called back.
-        generated.calls.extend(tokens.words(arguments.clone()).filter(|word| is_local && by_macro.contains_key(word)));
+        generated.calls.extend(
+            tokens.words(arguments.clone()).filter(|word| is_local && by_macro.contains_key(word)),
+        );
         let mut merged = BTreeSet::new();
         while let Some(&called) = generated.calls.difference(&merged).next() {
             merged.insert(called);
@@ -127,7 +129,8 @@ pub fn declare(tree: &mut Tree) -> HashMap<ItemId, Generated> {
         let mut words: Vec<_> = tokens.words(arguments).collect();
         // A macro may pass words of its own to the macros it calls.
         if merged.iter().filter(|called| by_macro.contains_key(*called)).count() > 1 {
-            for &definition in merged.iter().filter_map(|called| tree.macros.get(called)).flatten() {
+            for &definition in merged.iter().filter_map(|called| tree.macros.get(called)).flatten()
+            {
                 let tokens = tree.tokens(definition);
                 for at in tree.items[definition].outline.range() {
                     if tokens.text(at) == "!" && by_macro.contains_key(tokens.before(at)) {

@@ -33,7 +33,14 @@ impl Index {
         let mut tree = Tree::parse(invocation.clone(), File::new(path, text.unwrap_or_default()));
         let generated = generated::declare(&mut tree);
         let globs = resolve::resolve_globs(&tree);
-        let mut index = Self { tree, globs, generated, impls_of: HashMap::new(), subjects: HashMap::new(), foreign_trait_impls: Vec::new() };
+        let mut index = Self {
+            tree,
+            globs,
+            generated,
+            impls_of: HashMap::new(),
+            subjects: HashMap::new(),
+            foreign_trait_impls: Vec::new(),
+        };
         for id in 0..index.tree.items.len() {
             if matches!(index.tree.items[id].kind, Kind::Impl) {
                 index.add_impl(id);
@@ -51,11 +58,14 @@ impl Index {
         let end = outline.body.unwrap_or(outline.end);
         let has_generics = tokens.text(outline.keyword + 1) == "<";
         let start = match has_generics {
-            true => tokens.find_in_signature(outline.keyword + 1..end, &[">"]).map_or(end, |at| at + 1),
+            true => {
+                tokens.find_in_signature(outline.keyword + 1..end, &[">"]).map_or(end, |at| at + 1)
+            }
             false => outline.keyword + 1,
         };
         let end = tokens.find_in_signature(start..end, &["where"]).unwrap_or(end);
-        let parameters = (outline.keyword + 2..start).filter(|&at| matches!(tokens.before(at), "<" | "," | "const"));
+        let parameters = (outline.keyword + 2..start)
+            .filter(|&at| matches!(tokens.before(at), "<" | "," | "const"));
         let parameters: Vec<_> = parameters.filter_map(|at| tokens.word(at)).collect();
         let mut subjects = Vec::new();
         if self.collect_subjects(id, start..end, &parameters, &mut subjects, 0).is_none() {
@@ -64,7 +74,9 @@ impl Index {
         if tokens.find_in_signature(start..end, &["for"]).is_some() {
             let name = tokens.path(start).0;
             // The device crate gives every type these.
-            if matches!(name.last(), Some(&("Pod" | "Zeroable"))) && !self.tree.invocation.dependencies.contains("bytemuck") {
+            if matches!(name.last(), Some(&("Pod" | "Zeroable")))
+                && !self.tree.invocation.dependencies.contains("bytemuck")
+            {
                 return;
             }
             let found = self.resolver().path(self.tree.items[id].scope, &name, Namespace::Type);
@@ -77,7 +89,14 @@ impl Index {
     }
 
     /// `None` if the tokens name something that the GPU lacks.
-    fn collect_subjects(&self, item: ItemId, range: std::ops::Range<usize>, parameters: &[&str], subjects: &mut Vec<ItemId>, depth: usize) -> Option<()> {
+    fn collect_subjects(
+        &self,
+        item: ItemId,
+        range: std::ops::Range<usize>,
+        parameters: &[&str],
+        subjects: &mut Vec<ItemId>,
+        depth: usize,
+    ) -> Option<()> {
         let (tree, tokens) = (&self.tree, self.tree.tokens(item));
         for (_, path) in tokens.paths(range).filter(|(_, path)| !parameters.contains(&path[0])) {
             let found = self.resolver().path(tree.items[item].scope, &path, Namespace::Type);
@@ -86,13 +105,29 @@ impl Index {
             }
             for target in found.targets {
                 match target {
-                    Target::External(path) if origin(&tree.invocation, &path) == Origin::Missing => return None,
-                    Target::Item(alias) if matches!(tree.items[alias].kind, Kind::Alias) && depth < 16 => {
+                    Target::External(path)
+                        if origin(&tree.invocation, &path) == Origin::Missing =>
+                    {
+                        return None;
+                    }
+                    Target::Item(alias)
+                        if matches!(tree.items[alias].kind, Kind::Alias) && depth < 16 =>
+                    {
                         let range = tree.items[alias].outline.range();
-                        let value = tree.tokens(alias).find_in_signature(range.clone(), &["="]).unwrap_or(range.end);
+                        let value = tree
+                            .tokens(alias)
+                            .find_in_signature(range.clone(), &["="])
+                            .unwrap_or(range.end);
                         self.collect_subjects(alias, value..range.end, &[], subjects, depth + 1)?;
                     }
-                    Target::Item(subject) if matches!(tree.items[subject].kind, Kind::Type | Kind::Trait | Kind::MacroCall) => subjects.push(subject),
+                    Target::Item(subject)
+                        if matches!(
+                            tree.items[subject].kind,
+                            Kind::Type | Kind::Trait | Kind::MacroCall
+                        ) =>
+                    {
+                        subjects.push(subject)
+                    }
                     _ => {}
                 }
             }

@@ -43,9 +43,24 @@ impl Kept {
         let tree = &index.tree;
         let parent = |&item: &ItemId| tree.items[item].parent;
         let around = std::iter::successors(anchor.item.as_ref().and_then(parent), parent);
-        let around = around.filter(|&item| matches!(tree.items[item].kind, Kind::Function | Kind::HostFunction | Kind::Value)).collect();
+        let around = around
+            .filter(|&item| {
+                matches!(tree.items[item].kind, Kind::Function | Kind::HostFunction | Kind::Value)
+            })
+            .collect();
         let (kept, pending, words, scopes, containers, resolved, expanded) = Default::default();
-        let mut walk = Walk { index, tree, around, kept, pending, words, scopes, containers, resolved, expanded };
+        let mut walk = Walk {
+            index,
+            tree,
+            around,
+            kept,
+            pending,
+            words,
+            scopes,
+            containers,
+            resolved,
+            expanded,
+        };
         if let Some(kernel) = anchor.kernel() {
             walk.kept.items.insert(kernel);
             walk.follow_code(kernel);
@@ -55,8 +70,10 @@ impl Kept {
                 walk.scan(&file.tokens, file.tokens.all(), &|_| anchor.scope);
             }
         } else {
-            let mut words = anchor.detached.iter().flat_map(|file| file.tokens.words(file.tokens.all()));
-            walk.kept.uses_dependencies = words.any(|word| tree.invocation.dependencies.contains(word));
+            let mut words =
+                anchor.detached.iter().flat_map(|file| file.tokens.words(file.tokens.all()));
+            walk.kept.uses_dependencies =
+                words.any(|word| tree.invocation.dependencies.contains(word));
         }
         loop {
             while let Some(item) = walk.pending.pop() {
@@ -74,7 +91,10 @@ impl Kept {
 
 impl Walk<'_> {
     fn keep(&mut self, item: ItemId) {
-        if !self.around.contains(&item) && !matches!(self.tree.items[item].kind, Kind::Inactive) && self.kept.items.insert(item) {
+        if !self.around.contains(&item)
+            && !matches!(self.tree.items[item].kind, Kind::Inactive)
+            && self.kept.items.insert(item)
+        {
             self.pending.push(item);
         }
     }
@@ -87,11 +107,20 @@ impl Walk<'_> {
                     self.keep(item);
                     // The paths in a macro mean what they do where it is called.
                     let definition = &self.tree.items[item];
-                    if matches!(definition.kind, Kind::MacroDefinition) && self.expanded.insert((scope, item)) {
-                        self.scan(self.tree.tokens(item), definition.outline.keyword + 3..definition.outline.end, &|_| scope);
+                    if matches!(definition.kind, Kind::MacroDefinition)
+                        && self.expanded.insert((scope, item))
+                    {
+                        self.scan(
+                            self.tree.tokens(item),
+                            definition.outline.keyword + 3..definition.outline.end,
+                            &|_| scope,
+                        );
                     }
                 }
-                Target::External(ref path) => self.kept.uses_dependencies |= origin(&self.tree.invocation, path) == Origin::Dependency,
+                Target::External(ref path) => {
+                    self.kept.uses_dependencies |=
+                        origin(&self.tree.invocation, path) == Origin::Dependency
+                }
                 Target::Module(_) => {}
             }
         }
@@ -111,10 +140,16 @@ impl Walk<'_> {
                 }
             }
             Kind::Impl | Kind::Trait | Kind::Foreign => {
-                self.scan(tree.tokens(id), item.outline.keyword..item.outline.body.unwrap_or(item.outline.end), &|_| item.scope);
+                self.scan(
+                    tree.tokens(id),
+                    item.outline.keyword..item.outline.body.unwrap_or(item.outline.end),
+                    &|_| item.scope,
+                );
                 self.containers.extend((!matches!(item.kind, Kind::Foreign)).then_some(id));
             }
-            Kind::Function | Kind::Value | Kind::Type | Kind::Alias | Kind::MacroCall => self.follow_code(id),
+            Kind::Function | Kind::Value | Kind::Type | Kind::Alias | Kind::MacroCall => {
+                self.follow_code(id)
+            }
             _ => {}
         }
     }
@@ -125,7 +160,8 @@ impl Walk<'_> {
             self.scan(tree.tokens(id), range, &|at| tree.scope_at(id, at));
         }
         item.children.iter().for_each(|&child| self.keep(child));
-        self.kept.uses_dependencies |= matches!(item.kind, Kind::Type) && tree.invocation.dependencies.contains("bytemuck");
+        self.kept.uses_dependencies |=
+            matches!(item.kind, Kind::Type) && tree.invocation.dependencies.contains("bytemuck");
     }
 
     fn scan(&mut self, tokens: &Tokens, range: Range<usize>, scope_at: &dyn Fn(usize) -> ScopeId) {
@@ -133,13 +169,16 @@ impl Walk<'_> {
         for (at, path) in tokens.paths(range.clone()) {
             let after = tokens.path(at).1;
             let is_macro = tokens.text(after) == "!" && tokens.is(after + 1, Class::Open);
-            self.kept.needs_true_lines |= is_macro && matches!(path.last(), Some(&("line" | "file" | "dbg")));
+            self.kept.needs_true_lines |=
+                is_macro && matches!(path.last(), Some(&("line" | "file" | "dbg")));
             match tokens.text(after) {
                 _ if is_macro => self.resolve(scope_at(at), path, &[Namespace::Macro]),
                 // A field or a variable that is being declared.
                 ":" if path.len() == 1 => {}
                 // A macro may be passed to another by name.
-                _ if self.tree.macros.contains_key(path[0]) => self.resolve(scope_at(at), path, &NAMESPACES),
+                _ if self.tree.macros.contains_key(path[0]) => {
+                    self.resolve(scope_at(at), path, &NAMESPACES)
+                }
                 _ => self.resolve(scope_at(at), path, &[Namespace::Type, Namespace::Value]),
             }
         }
@@ -147,12 +186,18 @@ impl Walk<'_> {
             match tokens.text(at) {
                 "use" => {
                     let end = tokens.find(at..range.end, &[";"]).unwrap_or(at + 1);
-                    tokens.leaves(at + 1..end, &[]).into_iter().for_each(|leaf| self.resolve(scope_at(at), leaf.path, &NAMESPACES));
+                    tokens
+                        .leaves(at + 1..end, &[])
+                        .into_iter()
+                        .for_each(|leaf| self.resolve(scope_at(at), leaf.path, &NAMESPACES));
                 }
                 // A format string may name a constant.
                 text if text.ends_with(['"', '#']) => {
-                    let names = text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
-                    names.for_each(|name| self.resolve(scope_at(at), vec![name], &[Namespace::Value]));
+                    let names =
+                        text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
+                    names.for_each(|name| {
+                        self.resolve(scope_at(at), vec![name], &[Namespace::Value])
+                    });
                 }
                 _ => {}
             }
@@ -176,13 +221,22 @@ impl Walk<'_> {
         while let Some(&scope) = self.scopes.difference(&seen).next() {
             seen.insert(scope);
             tree.scopes[scope].globs.iter().for_each(|&glob| self.consider_glob(glob));
-            tree.scopes[scope].method_sources.iter().for_each(|&source| self.consider_trait(source));
+            tree.scopes[scope]
+                .method_sources
+                .iter()
+                .for_each(|&source| self.consider_trait(source));
         }
         let joined = self.kept.items.iter().filter_map(|item| index.impls_of.get(item)).flatten();
-        let joined: Vec<_> = joined.filter(|id| index.subjects[id].iter().all(|subject| self.kept.items.contains(subject))).copied().collect();
+        let joined: Vec<_> = joined
+            .filter(|id| index.subjects[id].iter().all(|subject| self.kept.items.contains(subject)))
+            .copied()
+            .collect();
         for id in joined {
             let (tokens, outline) = (tree.tokens(id), tree.items[id].outline);
-            if tokens.find_in_signature(outline.keyword..outline.body.unwrap_or(outline.end), &["for"]).is_some() {
+            if tokens
+                .find_in_signature(outline.keyword..outline.body.unwrap_or(outline.end), &["for"])
+                .is_some()
+            {
                 self.keep(id);
             }
             self.containers.insert(id);
@@ -199,9 +253,25 @@ impl Walk<'_> {
                 }
             }
         }
-        let is_subject = |&item: &ItemId| matches!(tree.items[item].kind, Kind::Type | Kind::Trait | Kind::Alias);
-        let mut names: HashSet<_> = self.kept.items.iter().copied().filter(is_subject).map(|item| tree.items[item].name).collect();
-        names.extend(self.kept.items.iter().filter_map(|item| index.generated.get(item)).flat_map(|it| &it.names).filter(|name| super::syntax::is_capitalised(name)));
+        let is_subject = |&item: &ItemId| {
+            matches!(tree.items[item].kind, Kind::Type | Kind::Trait | Kind::Alias)
+        };
+        let mut names: HashSet<_> = self
+            .kept
+            .items
+            .iter()
+            .copied()
+            .filter(is_subject)
+            .map(|item| tree.items[item].name)
+            .collect();
+        names.extend(
+            self.kept
+                .items
+                .iter()
+                .filter_map(|item| index.generated.get(item))
+                .flat_map(|it| &it.names)
+                .filter(|name| super::syntax::is_capitalised(name)),
+        );
         for (&call, generated) in &index.generated {
             if generated.implemented.iter().any(|word| names.contains(word)) {
                 self.keep(call);
@@ -213,7 +283,8 @@ impl Walk<'_> {
         for target in self.index.globs.get(&glob).into_iter().flat_map(|found| &found.targets) {
             match target {
                 Target::Module(module) => _ = self.scopes.insert(*module),
-                Target::External(path) if origin(&self.tree.invocation, path) != Origin::Missing => {}
+                Target::External(path)
+                    if origin(&self.tree.invocation, path) != Origin::Missing => {}
                 _ => continue,
             }
             self.keep(glob);
@@ -231,10 +302,17 @@ impl Walk<'_> {
         };
         let is_called = |target: &Target| match target {
             Target::Item(id) if matches!(tree.items[*id].kind, Kind::Trait) => {
-                let is_used = |&member: &ItemId| matches!(tree.items[member].kind, Kind::MacroCall) || self.words.contains(tree.items[member].name);
+                let is_used = |&member: &ItemId| {
+                    matches!(tree.items[member].kind, Kind::MacroCall)
+                        || self.words.contains(tree.items[member].name)
+                };
                 tree.items[*id].children.iter().any(is_used)
             }
-            Target::Item(id) => self.index.generated.get(id).is_some_and(|it| it.names.iter().any(|name| self.words.contains(name))),
+            Target::Item(id) => self
+                .index
+                .generated
+                .get(id)
+                .is_some_and(|it| it.names.iter().any(|name| self.words.contains(name))),
             Target::External(path) => may_be_trait(&tree.invocation, path),
             Target::Module(_) => false,
         };

@@ -34,10 +34,11 @@ impl Tree {
             items: Vec::new(),
             top: Vec::new(),
             macros: HashMap::new(),
-macro_makers: HashMap::new(),
+            macro_makers: HashMap::new(),
         };
         let (path_base, module_base) = (&*directory, &*directory);
-        let place = Place { file: ROOT, scope: ROOT, parent: None, path_base, module_base, depth: 0 };
+        let place =
+            Place { file: ROOT, scope: ROOT, parent: None, path_base, module_base, depth: 0 };
         tree.read_items(all, place);
         tree
     }
@@ -95,7 +96,11 @@ macro_makers: HashMap::new(),
             }
             "!" if name == "include" => return self.read_include(outline, place),
             "!" if name == "cfg_select" || name == "cfg_if" => {
-                if self.scopes[place.scope].block.is_none() { Kind::Branch } else { Kind::MacroCall }
+                if self.scopes[place.scope].block.is_none() {
+                    Kind::Branch
+                } else {
+                    Kind::MacroCall
+                }
             }
             "!" => Kind::MacroCall,
             "macro_rules" => Kind::MacroDefinition,
@@ -123,8 +128,8 @@ macro_makers: HashMap::new(),
     fn add(&mut self, name: &'static str, kind: Kind, outline: Outline, place: Place) -> ItemId {
         let Place { file, scope, parent, .. } = place;
         let id = self.items.len();
-        let is_associated =
-            parent.is_some_and(|parent| matches!(self.items[parent].kind, Kind::Impl | Kind::Trait));
+        let is_associated = parent
+            .is_some_and(|parent| matches!(self.items[parent].kind, Kind::Impl | Kind::Trait));
         let Scope { names, globs, method_sources, .. } = &mut self.scopes[scope];
         match kind {
             Kind::MacroDefinition => self.macros.entry(name).or_default().push(id),
@@ -204,7 +209,13 @@ macro_makers: HashMap::new(),
         self.scopes.len() - 1
     }
 
-    fn read_module(&mut self, name: &'static str, path: Option<String>, outline: Outline, place: Place) {
+    fn read_module(
+        &mut self,
+        name: &'static str,
+        path: Option<String>,
+        outline: Outline,
+        place: Place,
+    ) {
         let stated = path.map(|path| place.path_base.join(path));
         let mut module_base = place.module_base.join(name);
         let (file, range, path_base);

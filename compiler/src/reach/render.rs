@@ -25,7 +25,8 @@ struct Writer<'a> {
 impl Selection<'_> {
     pub fn render(&self) -> Source {
         let tree = &self.index.tree;
-        let outwards = |&item: &ItemId| std::iter::successors(Some(item), |&item| tree.items[item].parent);
+        let outwards =
+            |&item: &ItemId| std::iter::successors(Some(item), |&item| tree.items[item].parent);
         let shown = self.kept.items.iter().chain(&self.anchor.item).flat_map(outwards).collect();
         let mut source = Source { has_true_lines: self.kept.needs_true_lines, ..Source::default() };
         source.add_page(tree.files[ROOT].path.clone(), Some(ROOT));
@@ -49,7 +50,12 @@ impl<'a> Writer<'a> {
         self.source.pages[self.page].place(token, text);
     }
 
-    fn on_new_page(&mut self, file: &File, id: Option<usize>, write: impl FnOnce(&mut Self)) -> String {
+    fn on_new_page(
+        &mut self,
+        file: &File,
+        id: Option<usize>,
+        write: impl FnOnce(&mut Self),
+    ) -> String {
         let page = self.source.add_page(file.path.clone(), id);
         let outer = std::mem::replace(&mut self.page, page);
         write(self);
@@ -65,13 +71,17 @@ impl<'a> Writer<'a> {
                     return file.tokens.0.iter().for_each(|token| writer.place(token, token.text));
                 }
                 writer.add("#[inline(always)]");
-                writer.tokens(Config { invocation: &writer.tree.invocation, file }, file.tokens.all());
+                writer.tokens(
+                    Config { invocation: &writer.tree.invocation, file },
+                    file.tokens.all(),
+                );
             });
             // In a block, `include!` would have to give an expression.
             match self.tree.scopes[anchor.scope].block {
                 None => self.add(&format!("include!({name:?});")),
                 Some(_) => {
-                    let text = self.source.pages.pop().map(|page| page.into_line()).unwrap_or_default();
+                    let text =
+                        self.source.pages.pop().map(|page| page.into_line()).unwrap_or_default();
                     self.add(&text);
                 }
             }
@@ -107,7 +117,10 @@ impl<'a> Writer<'a> {
         }
         let (path, bang) = tokens.path(at);
         let arguments = tokens.inside(bang + 1);
-        if tokens.text(bang) != "!" || !tokens.is(bang + 1, Class::Open) || tokens.contains(arguments.clone(), "$") {
+        if tokens.text(bang) != "!"
+            || !tokens.is(bang + 1, Class::Open)
+            || tokens.contains(arguments.clone(), "$")
+        {
             return None;
         }
         let contents = || config.included(arguments.start).map(|(_, bytes)| bytes);
@@ -135,16 +148,21 @@ impl<'a> Writer<'a> {
         let (selection, item) = (self.selection, &self.tree.items[id]);
         let (config, outline) = (self.tree.config(item.file), item.outline);
         let tokens = &config.file.tokens;
-        let children = |writer: &mut Self| item.children.iter().for_each(|&child| writer.item(child));
+        let children =
+            |writer: &mut Self| item.children.iter().for_each(|&child| writer.item(child));
         match (&item.kind, selection.repairs.get(&id).map(|repair| repair.level)) {
             _ if selection.anchor.kernel() == Some(id) => {
                 self.add("#[inline(always)]");
                 self.code(id, outline.head..outline.end);
             }
             (&Kind::Module(_, file), _) => {
-                let name = file.map(|file| self.on_new_page(&self.tree.files[file], Some(file), children));
+                let name =
+                    file.map(|file| self.on_new_page(&self.tree.files[file], Some(file), children));
                 self.add(&format!("#[macro_use] #[path = {:?}]", name.as_deref().unwrap_or(".")));
-                self.tokens(config, outline.head..outline.body.map_or(outline.end, |open| open + 1));
+                self.tokens(
+                    config,
+                    outline.head..outline.body.map_or(outline.end, |open| open + 1),
+                );
                 if file.is_none() {
                     children(self);
                     self.add("}");
@@ -162,8 +180,13 @@ impl<'a> Writer<'a> {
                 let head = outline.start..outline.keyword;
                 let constness = tokens.find(outline.head..head.end, &["const"]);
                 self.tokens(config, outline.head..constness.unwrap_or(head.end));
-                self.tokens(config, constness.map_or(head.end, |at| at + 1)..outline.body.unwrap_or(outline.end));
-                self.add(&format!("{{ unsafe extern \"C\" {{ safe fn {STUB}{id}() -> !; }} {STUB}{id}() }}"));
+                self.tokens(
+                    config,
+                    constness.map_or(head.end, |at| at + 1)..outline.body.unwrap_or(outline.end),
+                );
+                self.add(&format!(
+                    "{{ unsafe extern \"C\" {{ safe fn {STUB}{id}() -> !; }} {STUB}{id}() }}"
+                ));
             }
             (Kind::Import(leaf), None) => self.import(id, leaf),
             (Kind::Impl | Kind::Trait | Kind::Foreign, None) if outline.body.is_some() => {
@@ -174,7 +197,10 @@ impl<'a> Writer<'a> {
                     }
                 }
                 self.add("}");
-                item.children.iter().filter(|member| !selection.kept.items.contains(member)).for_each(|&member| self.item(member));
+                item.children
+                    .iter()
+                    .filter(|member| !selection.kept.items.contains(member))
+                    .for_each(|&member| self.item(member));
             }
             (kind, None) => {
                 self.code(id, outline.range());
@@ -182,8 +208,13 @@ impl<'a> Writer<'a> {
                     let definition = || self.text_of(config, outline.head..outline.end);
                     let impls = config.derived_impls(outline.start..outline.head, definition);
                     self.add(&impls);
-                } else if tokens.text(outline.keyword) == "static" && self.tree.container(id).is_none() {
-                    self.add(&format!("const _: fn() = || ::__warplend::__private::support::is_immutable(&{});", escaped(item.name)));
+                } else if tokens.text(outline.keyword) == "static"
+                    && self.tree.container(id).is_none()
+                {
+                    self.add(&format!(
+                        "const _: fn() = || ::__warplend::__private::support::is_immutable(&{});",
+                        escaped(item.name)
+                    ));
                 }
             }
         }
@@ -215,8 +246,13 @@ impl<'a> Writer<'a> {
         let (tree, item) = (self.tree, &self.tree.items[id]);
         self.add("const _: () = {");
         let mut open = Vec::new();
-        for &child in item.children.iter().filter(|child| self.shown.contains(child)).collect::<Vec<_>>() {
-            let mut blocks: Vec<_> = tree.outwards(tree.items[child].scope).take_while(|scope| item.blocks.contains(scope)).collect();
+        for &child in
+            item.children.iter().filter(|child| self.shown.contains(child)).collect::<Vec<_>>()
+        {
+            let mut blocks: Vec<_> = tree
+                .outwards(tree.items[child].scope)
+                .take_while(|scope| item.blocks.contains(scope))
+                .collect();
             blocks.reverse();
             let common = open.iter().zip(&blocks).take_while(|(a, b)| a == b).count();
             self.add(&("}".repeat(open.len() - common) + &"{".repeat(blocks.len() - common)));
@@ -233,12 +269,18 @@ impl<'a> Writer<'a> {
 
     fn import(&mut self, id: ItemId, leaf: &Leaf) {
         let tokens = self.tree.tokens(id);
-        let segments: Vec<_> = leaf.path.iter().map(|&it| if it == "::" { String::new() } else { escaped(it) }).collect();
+        let segments: Vec<_> = leaf
+            .path
+            .iter()
+            .map(|&it| if it == "::" { String::new() } else { escaped(it) })
+            .collect();
         let (visibility, path) = (self.visibility(id), segments.join("::"));
         let text = match leaf.name {
             "std" | "core" | "__warplend" => return,
             "*" => format!("{visibility} use {path}::*;"),
-            _ if tokens.text(self.tree.items[id].outline.keyword) == "extern" => tokens.source(self.tree.items[id].outline.head..self.tree.items[id].outline.end),
+            _ if tokens.text(self.tree.items[id].outline.keyword) == "extern" => {
+                tokens.source(self.tree.items[id].outline.head..self.tree.items[id].outline.end)
+            }
             name => format!("{visibility} use {path} as {};", escaped(name)),
         };
         self.source.pages[self.page].place_alone(&tokens.0[leaf.at], &text);
@@ -248,21 +290,33 @@ impl<'a> Writer<'a> {
     fn placeholder(&mut self, id: ItemId) {
         let (tokens, item) = (self.tree.tokens(id), &self.tree.items[id]);
         let (visibility, name) = (self.visibility(id), escaped(item.name));
-        let parameters = tokens.find_in_signature(item.outline.keyword..item.outline.end, &["("]).map(|open| tokens.list(tokens.inside(open)));
-        let receiver = parameters.and_then(|list| list.into_iter().next()).filter(|first| tokens.contains(first.clone(), "self"));
-        let receiver = receiver.map_or("", |first| match (tokens.text(first.start), tokens.contains(first, "mut")) {
-            ("&", true) => "&mut self,",
-            ("&", false) => "&self,",
-            _ => "self,",
+        let parameters = tokens
+            .find_in_signature(item.outline.keyword..item.outline.end, &["("])
+            .map(|open| tokens.list(tokens.inside(open)));
+        let receiver = parameters
+            .and_then(|list| list.into_iter().next())
+            .filter(|first| tokens.contains(first.clone(), "self"));
+        let receiver = receiver.map_or("", |first| {
+            match (tokens.text(first.start), tokens.contains(first, "mut")) {
+                ("&", true) => "&mut self,",
+                ("&", false) => "&self,",
+                _ => "self,",
+            }
         });
         let module = format!("{visibility} mod {name} {{}}");
-        let function = format!("{visibility} fn {name}({receiver} _: {MISSING}, _: {MISSING}, _: [{MISSING}; 1]) {{}}");
+        let function = format!(
+            "{visibility} fn {name}({receiver} _: {MISSING}, _: {MISSING}, _: [{MISSING}; 1]) {{}}"
+        );
         let constant = format!("{visibility} const {name}: {MISSING} = {MISSING};");
         let (text, at) = match &item.kind {
             Kind::Function | Kind::HostFunction => (function, item.outline.head),
             Kind::Value => (constant, item.outline.head),
-            Kind::Import(leaf) => (module + if is_capitalised(item.name) { &constant } else { &function }, leaf.at),
-            _ if item.outline.body.is_none() && tokens.text(item.outline.keyword) == "struct" => (module + &constant, item.outline.head),
+            Kind::Import(leaf) => {
+                (module + if is_capitalised(item.name) { &constant } else { &function }, leaf.at)
+            }
+            _ if item.outline.body.is_none() && tokens.text(item.outline.keyword) == "struct" => {
+                (module + &constant, item.outline.head)
+            }
             _ => (module, item.outline.head),
         };
         self.source.pages[self.page].place_alone(&tokens.0[at], &text);

@@ -115,7 +115,8 @@ impl<'a> Resolver<'a> {
     pub fn path(&mut self, scope: ScopeId, path: &[&'static str], namespace: Namespace) -> Found {
         let tree = self.tree;
         let Some(&last) = path.last() else { return Found::default() };
-        let namespace_of = |index| if index + 1 == path.len() { namespace } else { Namespace::Type };
+        let namespace_of =
+            |index| if index + 1 == path.len() { namespace } else { Namespace::Type };
         let start = usize::from(path[0] == "::" && path.len() > 1);
         let mut found: Found = match path[start] {
             name if start == 1 && tree.invocation.edition == "2015" => {
@@ -133,7 +134,9 @@ impl<'a> Resolver<'a> {
                     Target::Module(module) if name == "super" => self.parent_module(module).into(),
                     Target::Module(module) => self.member(module, name, namespace_of(index)).0,
                     Target::Item(_) => target.into(),
-                    Target::External(path) => Target::External([&path[..], &[name]].concat()).into(),
+                    Target::External(path) => {
+                        Target::External([&path[..], &[name]].concat()).into()
+                    }
                 });
             }
         }
@@ -192,7 +195,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// What `name` is in `scope` itself, and whether that surely hides all else of that name.
-    pub fn member(&mut self, scope: ScopeId, name: &'static str, namespace: Namespace) -> (Found, bool) {
+    pub fn member(
+        &mut self,
+        scope: ScopeId,
+        name: &'static str,
+        namespace: Namespace,
+    ) -> (Found, bool) {
         self.search(scope, name, namespace, true, &mut Vec::new())
     }
 
@@ -210,7 +218,9 @@ impl<'a> Resolver<'a> {
             let binding = self.binding(item, namespace);
             is_certain |= binding.targets.iter().any(|target| match target {
                 Target::Module(_) => true,
-                Target::Item(item) => !matches!(tree.items[*item].kind, Kind::MacroCall | Kind::Import(_)),
+                Target::Item(item) => {
+                    !matches!(tree.items[*item].kind, Kind::MacroCall | Kind::Import(_))
+                }
                 Target::External(_) => false,
             });
             found.merge(binding);

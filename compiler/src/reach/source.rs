@@ -29,14 +29,19 @@ impl Page {
     /// Writes `text` at the place of `token`, or as soon after it as there is room.
     pub fn place(&mut self, token: &Token, text: &str) {
         let last = self.lines.last().copied().unwrap_or(0);
-        if token.line > last || self.columns.last().is_some_and(|&(line, _)| line == self.lines.len()) {
+        if token.line > last
+            || self.columns.last().is_some_and(|&(line, _)| line == self.lines.len())
+        {
             for line in if self.has_true_lines { last + 1 } else { token.line }..=token.line {
                 self.text.extend((!self.lines.is_empty()).then_some('\n'));
                 self.lines.push(line);
             }
             self.column = 1;
         }
-        let gap = token.column.saturating_sub(self.column).max(u32::from(!token.joined && self.column > 1));
+        let gap = token
+            .column
+            .saturating_sub(self.column)
+            .max(u32::from(!token.joined && self.column > 1));
         let _ = write!(self.text, "{:1$}{text}", "", gap as usize);
         self.column += gap + text.chars().count() as u32;
         for rest in text.split('\n').skip(1) {
@@ -53,7 +58,6 @@ impl Page {
         self.text.extend([if self.lines.is_empty() { "" } else { "\n" }, text]);
         self.lines.push(token.line);
         self.columns.push((self.lines.len(), token.column));
-        
     }
 
     pub fn into_line(self) -> String {
@@ -82,7 +86,15 @@ pub fn page_name(index: usize) -> String {
 
 impl Source {
     pub(super) fn add_page(&mut self, path: PathBuf, file: Option<super::tree::FileId>) -> usize {
-        self.pages.push(Page { path, file, text: String::new(), lines: Vec::new(), columns: Vec::new(), column: 1, has_true_lines: self.has_true_lines });
+        self.pages.push(Page {
+            path,
+            file,
+            text: String::new(),
+            lines: Vec::new(),
+            columns: Vec::new(),
+            column: 1,
+            has_true_lines: self.has_true_lines,
+        });
         self.pages.len() - 1
     }
 
@@ -93,7 +105,11 @@ impl Source {
 
     /// All that the PTX depends on.
     pub fn identity(&self) -> impl Hash {
-        let pages: Vec<_> = self.pages.iter().map(|page| (&page.text, self.has_true_lines.then_some(&page.path))).collect();
+        let pages: Vec<_> = self
+            .pages
+            .iter()
+            .map(|page| (&page.text, self.has_true_lines.then_some(&page.path)))
+            .collect();
         (pages, &self.environment)
     }
 
@@ -103,18 +119,26 @@ impl Source {
         for (index, page) in self.pages.iter().enumerate() {
             let name = page_name(index);
             scratch.write(&name, &page.text)?;
-            let shown = if self.has_true_lines { page.path.display().to_string() } else { name.clone() };
-            arguments.push(format!("--remap-path-prefix={}={shown}", scratch.0.join(name).display()));
+            let shown =
+                if self.has_true_lines { page.path.display().to_string() } else { name.clone() };
+            arguments
+                .push(format!("--remap-path-prefix={}={shown}", scratch.0.join(name).display()));
         }
         Ok(arguments)
     }
 
     /// The page of a place that the child compiler names, and that place in the user's file.
     pub(super) fn locate(&self, site: &Site) -> Option<(&Page, Site)> {
-        let is_it = |(index, page): &(usize, &Page)| site.file.ends_with(page_name(*index)) || self.has_true_lines && page.path == site.file;
+        let is_it = |(index, page): &(usize, &Page)| {
+            site.file.ends_with(page_name(*index)) || self.has_true_lines && page.path == site.file
+        };
         let (_, page) = self.pages.iter().enumerate().find(is_it)?;
         let line = *page.lines.get((site.line as usize).checked_sub(1)?)?;
-        let column = page.columns.iter().find(|&&(line, _)| line == site.line as usize).map_or(site.column, |&(_, column)| column);
+        let column = page
+            .columns
+            .iter()
+            .find(|&&(line, _)| line == site.line as usize)
+            .map_or(site.column, |&(_, column)| column);
         Some((page, Site { file: page.path.clone(), line, column }))
     }
 
@@ -127,9 +151,16 @@ impl Source {
     pub fn line_table(&self) -> String {
         let mut table = String::new();
         for (index, page) in self.pages.iter().enumerate().filter(|_| !self.has_true_lines) {
-            let starts = (0..page.lines.len()).filter(|&at| at == 0 || page.lines[at] != page.lines[at - 1] + 1);
+            let starts = (0..page.lines.len())
+                .filter(|&at| at == 0 || page.lines[at] != page.lines[at - 1] + 1);
             let runs: Vec<_> = starts.map(|at| format!("{}:{}", at + 1, page.lines[at])).collect();
-            let _ = writeln!(table, "// lines {} {} {}", page_name(index), runs.join(","), ptx::ascii(&page.path.to_string_lossy()));
+            let _ = writeln!(
+                table,
+                "// lines {} {} {}",
+                page_name(index),
+                runs.join(","),
+                ptx::ascii(&page.path.to_string_lossy())
+            );
         }
         table
     }

@@ -72,7 +72,11 @@ impl Tokens {
         loop {
             keyword += match (self.text(keyword), self.text(keyword + 1)) {
                 ("const", "fn" | "unsafe" | "async" | "extern") | ("extern", "fn") => 1,
-                ("unsafe" | "async" | "safe" | "default", _) if self.is(keyword + 1, Class::Word) => 1,
+                ("unsafe" | "async" | "safe" | "default", _)
+                    if self.is(keyword + 1, Class::Word) =>
+                {
+                    1
+                }
                 ("extern", _) if self.text(keyword + 2) == "fn" => 2,
                 _ => break,
             };
@@ -142,10 +146,15 @@ impl Tokens {
         let starts_path = |&at: &usize| match (self.before(at), self.text(at)) {
             ("$", text) => text == "crate",
             ("." | "::", _) => false,
-            (before, "::") => before != ">" && (!self.is(at.wrapping_sub(1), Class::Word) || is_keyword(before)),
+            (before, "::") => {
+                before != ">" && (!self.is(at.wrapping_sub(1), Class::Word) || is_keyword(before))
+            }
             (_, text) => self.is(at, Class::Word) && !is_keyword(text),
         };
-        range.filter(starts_path).map(|at| (at, self.path(at).0)).filter(|(_, path)| !path.is_empty())
+        range
+            .filter(starts_path)
+            .map(|at| (at, self.path(at).0))
+            .filter(|(_, path)| !path.is_empty())
     }
 
     /// The leaves of the `use` tree in `range`.
@@ -182,10 +191,40 @@ impl Tokens {
 pub fn is_keyword(word: &str) -> bool {
     matches!(
         word,
-        "as" | "async" | "await" | "break" | "const" | "continue" | "dyn" | "else" | "enum"
-            | "extern" | "false" | "fn" | "for" | "if" | "impl" | "in" | "let" | "loop" | "match"
-            | "mod" | "move" | "mut" | "pub" | "ref" | "return" | "static" | "struct" | "trait"
-            | "true" | "type" | "unsafe" | "use" | "where" | "while" | "_"
+        "as" | "async"
+            | "await"
+            | "break"
+            | "const"
+            | "continue"
+            | "dyn"
+            | "else"
+            | "enum"
+            | "extern"
+            | "false"
+            | "fn"
+            | "for"
+            | "if"
+            | "impl"
+            | "in"
+            | "let"
+            | "loop"
+            | "match"
+            | "mod"
+            | "move"
+            | "mut"
+            | "pub"
+            | "ref"
+            | "return"
+            | "static"
+            | "struct"
+            | "trait"
+            | "true"
+            | "type"
+            | "unsafe"
+            | "use"
+            | "where"
+            | "while"
+            | "_"
     )
 }
 

@@ -28,7 +28,11 @@ impl File {
     pub fn new(path: PathBuf, text: String) -> Self {
         let may_name_gpu = text.contains("\"nvptx64\"");
         let tokens = Tokens::new(text);
-        Self { path, names_gpu: may_name_gpu && tokens.contains(tokens.all(), "\"nvptx64\""), tokens }
+        Self {
+            path,
+            names_gpu: may_name_gpu && tokens.contains(tokens.all(), "\"nvptx64\""),
+            tokens,
+        }
     }
 
     pub fn directory(&self) -> &Path {
@@ -37,7 +41,10 @@ impl File {
 
     /// The last token that starts at or before `site`.
     pub fn token_at(&self, site: &Site) -> Option<usize> {
-        self.tokens.0.partition_point(|token| (token.line, token.column) <= (site.line, site.column)).checked_sub(1)
+        self.tokens
+            .0
+            .partition_point(|token| (token.line, token.column) <= (site.line, site.column))
+            .checked_sub(1)
     }
 
     pub fn site(&self, at: usize) -> Option<Site> {
@@ -163,7 +170,8 @@ impl Tree {
     /// The `impl`, trait or `extern` block that `item` is a member of.
     pub fn container(&self, item: ItemId) -> Option<ItemId> {
         let parent = self.items[item].parent?;
-        matches!(self.items[parent].kind, Kind::Impl | Kind::Trait | Kind::Foreign).then_some(parent)
+        matches!(self.items[parent].kind, Kind::Impl | Kind::Trait | Kind::Foreign)
+            .then_some(parent)
     }
 
     /// Whether `item` is a macro call among the statements of a body, and so part of that body.

@@ -26,7 +26,11 @@ pub struct Libraries<'a> {
 fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files = Vec::new();
     for child in fs::read_dir(folder).map_err(Error::io("read", folder))?.flatten() {
-        if child.path().is_dir() { files.extend(files_under(&child.path())?) } else { files.push(child.path()) }
+        if child.path().is_dir() {
+            files.extend(files_under(&child.path())?)
+        } else {
+            files.push(child.path())
+        }
     }
     files.sort();
     Ok(files)
@@ -47,7 +51,10 @@ fn device_source_hash() -> Result<u64, Error> {
 impl<'a> Libraries<'a> {
     pub fn new(toolchain: &'a Toolchain, arch: Arch<'a>, fast_math: bool) -> Result<Self, Error> {
         let sysroot = cache::entry("sysroot", (toolchain, arch.flags(), patches::PATCHES))?;
-        let device = cache::entry("device", (&sysroot, fast_math, child::CONVERGENT, include_str!("mod.rs"), device_source_hash()?))?;
+        let device = cache::entry(
+            "device",
+            (&sysroot, fast_math, child::CONVERGENT, include_str!("mod.rs"), device_source_hash()?),
+        )?;
         Ok(Self { toolchain, arch, fast_math, sysroot, device })
     }
 
@@ -60,9 +67,21 @@ impl<'a> Libraries<'a> {
         cache::build_once(&self.device, |folder| self.build_device(folder))
     }
 
-    fn library(&self, sysroot: &Path, name: &str, root: &Path, out: &Path, flags: &[&str]) -> Result<(), Error> {
+    fn library(
+        &self,
+        sysroot: &Path,
+        name: &str,
+        root: &Path,
+        out: &Path,
+        flags: &[&str],
+    ) -> Result<(), Error> {
         let mut command = child::command(self.toolchain, self.arch, sysroot);
-        command.args(["--crate-type=rlib", "--crate-name", name]).args(flags).arg(root).arg("--out-dir").arg(out);
+        command
+            .args(["--crate-type=rlib", "--crate-name", name])
+            .args(flags)
+            .arg(root)
+            .arg("--out-dir")
+            .arg(out);
         let release = &self.toolchain.release;
         output_of(&mut command).map(drop).map_err(|error| {
             Error::new(format!("Rust {release} cannot build `{name}` for the GPU; use a version that warplend's README lists, or a newer warplend\n{error}"))
@@ -76,7 +95,8 @@ impl<'a> Libraries<'a> {
             for file in files_under(&sources.join(part))? {
                 let target = copy.0.join(file.strip_prefix(&sources).unwrap_or(&file));
                 // Writing the bytes leaves behind any read-only mode.
-                let copied = fs::create_dir_all(target.parent().unwrap_or(&copy.0)).and_then(|()| fs::write(&target, fs::read(&file)?));
+                let copied = fs::create_dir_all(target.parent().unwrap_or(&copy.0))
+                    .and_then(|()| fs::write(&target, fs::read(&file)?));
                 copied.map_err(Error::io("copy", &file))?;
             }
         }
@@ -87,21 +107,41 @@ impl<'a> Libraries<'a> {
         let standard = ["--edition=2024", "-Zforce-unstable-if-unmarked", &remap];
         self.library(sysroot, "core", &copy.0.join("core/src/lib.rs"), &out, &standard)?;
         // Every crate links to this one, but PTX cannot call what it would hold.
-        copy.write("builtins.rs", "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]")?;
+        copy.write(
+            "builtins.rs",
+            "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]",
+        )?;
         self.library(sysroot, "compiler_builtins", &copy.0.join("builtins.rs"), &out, &standard)?;
         let remap = format!("--remap-path-prefix={}=library", sources.display());
-        let flags = ["--edition=2021", "--cfg=optimizations_enabled", "-Cmetadata=warplend", &remap];
-        self.library(sysroot, "warplend_libm", &sources.join("compiler-builtins/libm/src/lib.rs"), &out, &flags)
+        let flags =
+            ["--edition=2021", "--cfg=optimizations_enabled", "-Cmetadata=warplend", &remap];
+        self.library(
+            sysroot,
+            "warplend_libm",
+            &sources.join("compiler-builtins/libm/src/lib.rs"),
+            &out,
+            &flags,
+        )
     }
 
     fn build_device(&self, out: &Path) -> Result<(), Error> {
         let libm = self.sysroot.join("lib/rustlib").join(TARGET).join("lib/libwarplend_libm.rlib");
-        let mut flags = vec!["--edition=2024".to_owned(), format!("--extern=libm={}", libm.display()), format!("--remap-path-prefix={SOURCE_DIR}=warplend-device")];
+        let mut flags = vec![
+            "--edition=2024".to_owned(),
+            format!("--extern=libm={}", libm.display()),
+            format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"),
+        ];
         // Inside an entry point it finds the launch's header without shared memory.
         flags.push("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline".to_owned());
         flags.extend(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
         flags.extend(self.fast_math.then(|| "--cfg=warplend_fast_math".to_owned()));
         let flags: Vec<_> = flags.iter().map(String::as_str).chain(child::CONVERGENT).collect();
-        self.library(&self.sysroot, "warplend_device", &Path::new(SOURCE_DIR).join("src/lib.rs"), out, &flags)
+        self.library(
+            &self.sysroot,
+            "warplend_device",
+            &Path::new(SOURCE_DIR).join("src/lib.rs"),
+            out,
+            &flags,
+        )
     }
 }

@@ -31,14 +31,35 @@ pub(crate) const fn report(message: &str, a: usize, b: usize, c: usize) -> ! {
 
 pub const PATCHES: &[(&str, Patch)] = &[
     ("panicking.rs", Patch::Append(HOOK)),
-    ("panicking.rs", Patch::Divert("pub const fn panic_fmt(", "if let Some(text) = fmt.as_str() { report(text, 0, 0, 0) }")),
+    (
+        "panicking.rs",
+        Patch::Divert(
+            "pub const fn panic_fmt(",
+            "if let Some(text) = fmt.as_str() { report(text, 0, 0, 0) }",
+        ),
+    ),
     ("panicking.rs", Patch::Divert("pub const fn panic(", "report(expr, 0, 0, 0);")),
     ("panicking.rs", Patch::Divert("pub const fn panic_nounwind(", "report(expr, 0, 0, 0);")),
     ("panicking.rs", Patch::Divert("pub const fn $lang(", "")),
-    ("panicking.rs", Patch::Divert("fn panic_bounds_check(", r#"report("index out of bounds: the len is \u{1} but the index is \u{1}", len, index, 0);"#)),
+    (
+        "panicking.rs",
+        Patch::Divert(
+            "fn panic_bounds_check(",
+            r#"report("index out of bounds: the len is \u{1} but the index is \u{1}", len, index, 0);"#,
+        ),
+    ),
     ("option.rs", Patch::Divert("const fn unwrap_failed(", "")),
-    ("option.rs", Patch::Divert("const fn expect_failed(", "crate::panicking::report(msg, 0, 0, 0);")),
-    ("slice/index.rs", Patch::Divert("const fn slice_index_fail(", r#"crate::panicking::report("range \u{1}..\u{1} is out of range for a slice of length \u{1}", start, end, len);"#)),
+    (
+        "option.rs",
+        Patch::Divert("const fn expect_failed(", "crate::panicking::report(msg, 0, 0, 0);"),
+    ),
+    (
+        "slice/index.rs",
+        Patch::Divert(
+            "const fn slice_index_fail(",
+            r#"crate::panicking::report("range \u{1}..\u{1} is out of range for a slice of length \u{1}", start, end, len);"#,
+        ),
+    ),
     // As in `clamp`, which would format floats.
     ("panic.rs", Patch::Replace("$crate::panic!($runtime_msg)", "$crate::panic!($const_msg)")),
 ];
@@ -50,9 +71,12 @@ impl Patch {
             Self::Replace(old, new) => text.contains(old).then(|| text.replace(old, new)),
             Self::Divert(signature, statement) => {
                 let start = text.find(signature)?;
-                let (inline, body) = (text[..start].rfind("inline(never)")?, start + text[start..].find('{')? + 1);
+                let (inline, body) =
+                    (text[..start].rfind("inline(never)")?, start + text[start..].find('{')? + 1);
                 // `optimize(size)` stays out of the way of `inline(always)`.
-                let attributes = text[inline..body].replacen("inline(never)", "inline(always)", 1).replace(", optimize(size)", "");
+                let attributes = text[inline..body]
+                    .replacen("inline(never)", "inline(always)", 1)
+                    .replace(", optimize(size)", "");
                 Some(format!("{}{attributes}{statement}{}", &text[..inline], &text[body..]))
             }
         }
@@ -63,8 +87,13 @@ pub fn apply(core: &Path, release: &str) -> Result<(), Error> {
     for (file, patch) in PATCHES {
         let path = core.join(file);
         let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
-        let unknown = || Error::new(format!("warplend does not know the `core/src/{file}` of Rust {release}; use a version that its README lists, or a newer warplend"));
-        fs::write(&path, patch.applied_to(&text).ok_or_else(unknown)?).map_err(Error::io("write", &path))?;
+        let unknown = || {
+            Error::new(format!(
+                "warplend does not know the `core/src/{file}` of Rust {release}; use a version that its README lists, or a newer warplend"
+            ))
+        };
+        fs::write(&path, patch.applied_to(&text).ok_or_else(unknown)?)
+            .map_err(Error::io("write", &path))?;
     }
     Ok(())
 }

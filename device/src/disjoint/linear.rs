@@ -10,16 +10,19 @@ impl<'k, T: Pod> Disjoint<'k, T, Each> {
     /// Two buffers of equal length give the same indices, so they zip.
     #[inline(always)]
     pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = (usize, &'k mut T)> + use<'k, T> {
-        let (mut next, step, just_one) = (t.global_index(), t.global_size(), t.context.owns_just_one());
-        let mut is_first = true;
+        let (mut next, step, just_one) =
+            (t.global_index(), t.global_size(), t.context.owns_just_one());
+        let stops = t.context.owns_at_most_one();
+        // SAFETY: the runtime has compared this thread's index with the length.
+        unsafe { core::hint::assert_unchecked(!just_one | (next < self.len)) };
         core::iter::from_fn(
             #[inline(always)]
             move || {
-                // The CPU's loop over threads vectorises only if this loop goes away.
-                let has_more = if just_one { core::mem::take(&mut is_first) } else { next < self.len };
-                has_more.then(|| {
+                // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
+
+                (next < self.len).then(|| {
                     let index = next;
-                    next = index.wrapping_add(step);
+                    next = if stops { usize::MAX } else { index.wrapping_add(step) };
                     // SAFETY: the index is in bounds, comes once, and comes to no other thread.
                     (index, unsafe { &mut *self.data.add(index) })
                 })
@@ -30,7 +33,10 @@ impl<'k, T: Pod> Disjoint<'k, T, Each> {
     /// As [`each`](Self::each), but all threads of a block take the same number of turns, so the
     /// loop may hold a barrier. A turn past the end gives `None`.
     #[inline(always)]
-    pub fn each_uniform(self, t: Thread<'_>) -> impl Iterator<Item = (usize, Option<&'k mut T>)> + use<'k, T> {
+    pub fn each_uniform(
+        self,
+        t: Thread<'_>,
+    ) -> impl Iterator<Item = (usize, Option<&'k mut T>)> + use<'k, T> {
         let local = t.local_index();
         strided(t.global_index().wrapping_sub(local), t.global_size(), self.len).map(
             #[inline(always)]
@@ -48,7 +54,10 @@ impl<'k, T: Pod, const N: usize> Disjoint<'k, T, Wide<N>> {
     ///
     /// A launch of `len.div_ceil(N)` threads gives each one chunk.
     #[inline(always)]
-    pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = (usize, Chunk<'k, T, N>)> + use<'k, T, N> {
+    pub fn each(
+        self,
+        t: Thread<'_>,
+    ) -> impl Iterator<Item = (usize, Chunk<'k, T, N>)> + use<'k, T, N> {
         const { assert!(N > 0, "a chunk holds at least one element") };
         strided(t.global_index(), t.global_size(), self.len.div_ceil(N)).map(
             #[inline(always)]
@@ -56,7 +65,8 @@ impl<'k, T: Pod, const N: usize> Disjoint<'k, T, Wide<N>> {
                 let start = chunk.wrapping_mul(N);
                 let len = self.len.wrapping_sub(start).min(N);
                 // SAFETY: the chunk is in bounds, comes once, and comes to no other thread.
-                let elements = unsafe { core::slice::from_raw_parts_mut(self.data.add(start), len) };
+                let elements =
+                    unsafe { core::slice::from_raw_parts_mut(self.data.add(start), len) };
                 (start, Chunk { elements, launch: Launch::default() })
             },
         )

@@ -36,7 +36,11 @@ impl<T: Pod> Row<'_, T> {
 impl<'k, T: Pod, F: Form> Disjoint<'k, T, F> {
     /// Each argument is a place among the groups, or in a group, and their number.
     #[inline(always)]
-    fn deal(self, [group, groups]: [usize; 2], [member, members]: [usize; 2]) -> impl Iterator<Item = (usize, Row<'k, T>)> {
+    fn deal(
+        self,
+        [group, groups]: [usize; 2],
+        [member, members]: [usize; 2],
+    ) -> impl Iterator<Item = (usize, Row<'k, T>)> {
         strided(group, groups, self.height).map(
             #[inline(always)]
             move |row| {

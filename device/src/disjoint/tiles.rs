@@ -10,7 +10,8 @@ use crate::{Pod, Thread};
 #[inline(always)]
 fn block_axes(t: Thread<'_>) -> [[usize; 2]; 2] {
     let (block, grid) = (t.block_idx(), t.grid_dim());
-    [[block.z * grid.y + block.y, grid.z * grid.y], [block.x, grid.x]].map(|[at, count]| [at as usize, count as usize])
+    [[block.z * grid.y + block.y, grid.z * grid.y], [block.x, grid.x]]
+        .map(|[at, count]| [at as usize, count as usize])
 }
 
 impl<'k, T: Pod> Disjoint<'k, T, Grid> {
@@ -25,7 +26,9 @@ impl<'k, T: Pod> Disjoint<'k, T, Grid> {
         strided_2d(rows, axis(across, thread.x, block.x, self.width)).map(
             #[inline(always)]
             // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
-            move |[row, column]| ([row, column], unsafe { &mut *self.data.add(row * self.width + column) }),
+            move |[row, column]| {
+                ([row, column], unsafe { &mut *self.data.add(row * self.width + column) })
+            },
         )
     }
 }
@@ -34,7 +37,10 @@ impl<'k, T: Pod, const H: usize, const W: usize> Disjoint<'k, T, Tiles<H, W>> {
     /// This block's tiles with the row and column of the corner of each. All its threads get the
     /// same tiles, so the loop may hold barriers.
     #[inline(always)]
-    pub fn tiles(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], Tile<'k, T, H, W>)> + use<'k, T, H, W> {
+    pub fn tiles(
+        self,
+        t: Thread<'_>,
+    ) -> impl Iterator<Item = ([usize; 2], Tile<'k, T, H, W>)> + use<'k, T, H, W> {
         const { assert!(H > 0 && W > 0 && H * W <= 1 << 31, "a tile holds from 1 to 2^31 cells") };
         let [[row, rows], [column, columns]] = block_axes(t);
         let (member, members) = (t.local_index(), t.block_size());
@@ -43,7 +49,10 @@ impl<'k, T: Pod, const H: usize, const W: usize> Disjoint<'k, T, Tiles<H, W>> {
             move |[row, column]| {
                 let corner = self.data.wrapping_add(row * self.width + column);
                 let room = [self.height - row, self.width - column];
-                ([row, column], Tile { corner, width: self.width, room, member, members, launch: PhantomData })
+                (
+                    [row, column],
+                    Tile { corner, width: self.width, room, member, members, launch: PhantomData },
+                )
             },
         )
     }
@@ -71,7 +80,9 @@ impl<T: Pod, const H: usize, const W: usize> Tile<'_, T, H, W> {
                 let [row, column] = [cell / W, cell % W];
                 let is_inside = row < self.room[0] && column < self.room[1];
                 // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
-                is_inside.then(|| ([row, column], unsafe { &mut *self.corner.add(row * self.width + column) }))
+                is_inside.then(|| {
+                    ([row, column], unsafe { &mut *self.corner.add(row * self.width + column) })
+                })
             },
         )
     }

@@ -117,13 +117,28 @@ pub fn words<'a>(batch: &Batch<'a>) -> &'a [Word] {
 /// # Safety
 /// `body` is the kernel that the batch's launch was made for.
 #[inline(always)]
-pub unsafe fn run<const WORDS: usize>(batch: &Batch<'_>, body: impl Fn(*const Word, &mut Frame<'_>)) {
+pub unsafe fn run<const WORDS: usize>(
+    batch: &Batch<'_>,
+    body: impl Fn(*const Word, &mut Frame<'_>),
+) {
     // A copy cannot alias the outputs, so the arguments stay in registers.
-    let words: [Word; WORDS] = batch.grid.words.try_into().expect("the host passed other arguments");
+    let words: [Word; WORDS] =
+        batch.grid.words.try_into().expect("the host passed other arguments");
     let (block, is_checked) = (batch.block, batch.grid.check);
     let size = block.threads.iter().product::<u32>() as usize;
-    let local = |index, thread, owns_just_one, is_checked| Local { batch, block, thread, index, owns_just_one, is_checked, has_waited: Cell::new(false) };
-    if !is_checked && block.threads[0] as usize == size && block.start + size <= batch.grid.owners_of_one {
+    let local = |index, thread, owns_just_one, is_checked| Local {
+        batch,
+        block,
+        thread,
+        index,
+        owns_just_one,
+        is_checked,
+        has_waited: Cell::new(false),
+    };
+    if !is_checked
+        && block.threads[0] as usize == size
+        && block.start + size <= batch.grid.owners_of_one
+    {
         for index in batch.first..size {
             if !local(index, [index as u32, 0, 0], true, false).call(words.as_ptr(), &body) {
                 return;
@@ -134,7 +149,9 @@ pub unsafe fn run<const WORDS: usize>(batch: &Batch<'_>, body: impl Fn(*const Wo
             if is_checked {
                 check::enter(block.start + index);
             }
-            if !local(index, unflatten(index, block.threads), false, is_checked).call(words.as_ptr(), &body) {
+            if !local(index, unflatten(index, block.threads), false, is_checked)
+                .call(words.as_ptr(), &body)
+            {
                 return;
             }
         }

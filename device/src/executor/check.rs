@@ -94,7 +94,12 @@ pub(super) struct Session;
 impl Session {
     pub fn start(grid: &Grid<'_>) -> Self {
         let size = grid.threads.iter().product::<u32>() as usize;
-        CHECKER.set(Checker { blocks: grid.blocks, threads: grid.threads, size, ..Checker::default() });
+        CHECKER.set(Checker {
+            blocks: grid.blocks,
+            threads: grid.threads,
+            size,
+            ..Checker::default()
+        });
         Self
     }
 }
@@ -129,7 +134,9 @@ pub(super) fn meet(thread: usize, wait: Wait) {
         checker.time += 1;
         let clock = checker.clocks.entry(thread / checker.size).or_default();
         match wait {
-            Wait::Block(_) => (clock.barrier, clock.acquired_by_all) = (checker.time, clock.acquired),
+            Wait::Block(_) => {
+                (clock.barrier, clock.acquired_by_all) = (checker.time, clock.acquired)
+            }
             Wait::Warp => {
                 clock.warp_barriers[thread % checker.size / 32] = checker.time;
                 clock.acquired_by_all = clock.acquired;
@@ -146,7 +153,8 @@ pub(crate) fn synchronise(acquires: bool, releases: bool) {
         checker.time += 1;
         let clock = checker.clocks.entry(checker.current / checker.size).or_default();
         if releases {
-            let barrier = clock.barrier.max(clock.warp_barriers[checker.current % checker.size / 32]);
+            let barrier =
+                clock.barrier.max(clock.warp_barriers[checker.current % checker.size / 32]);
             clock.releases.push((checker.time, checker.current, barrier));
         }
         if acquires {
@@ -157,11 +165,22 @@ pub(crate) fn synchronise(acquires: bool, releases: bool) {
 }
 
 #[inline(never)]
-pub(crate) fn touch(start: *mut u8, bytes: usize, element_bytes: usize, is_shared: bool, touch: Touch, location: &'static Location<'static>) {
+pub(crate) fn touch(
+    start: *mut u8,
+    bytes: usize,
+    element_bytes: usize,
+    is_shared: bool,
+    touch: Touch,
+    location: &'static Location<'static>,
+) {
     CHECKER.with_borrow_mut(|checker| {
         checker.time += 1;
         let access = Access { thread: checker.current, time: checker.time, touch, location };
-        for address in (start.addr()..start.addr() + bytes).step_by(if is_shared { 1 } else { element_bytes.max(1) }) {
+        for address in (start.addr()..start.addr() + bytes).step_by(if is_shared {
+            1
+        } else {
+            element_bytes.max(1)
+        }) {
             checker.record(address, is_shared, access);
         }
     });
@@ -169,7 +188,11 @@ pub(crate) fn touch(start: *mut u8, bytes: usize, element_bytes: usize, is_share
 
 impl Checker {
     fn history(&mut self, address: usize, is_shared: bool) -> &mut History {
-        if is_shared { &mut self.shared[address - self.shared_start] } else { self.global.entry(address).or_default() }
+        if is_shared {
+            &mut self.shared[address - self.shared_start]
+        } else {
+            self.global.entry(address).or_default()
+        }
     }
 
     fn record(&mut self, address: usize, is_shared: bool, access: Access) {
@@ -181,12 +204,18 @@ impl Checker {
                 history.reads = [None; 2];
             }
         } else {
-            history.reads = [Some(access), reads[usize::from(reads[0].is_some_and(|read| read.thread == access.thread))]];
+            history.reads = [
+                Some(access),
+                reads[usize::from(reads[0].is_some_and(|read| read.thread == access.thread))],
+            ];
         }
         if self.finding.is_some() {
             return;
         }
-        if is_shared && write.is_none() && !matches!(access.touch, Touch::Write | Touch::AtomicWrite) {
+        if is_shared
+            && write.is_none()
+            && !matches!(access.touch, Touch::Write | Touch::AtomicWrite)
+        {
             self.finding = Some(format!("read of unwritten shared memory: {}", self.tell(access)));
             return;
         }
@@ -194,29 +223,46 @@ impl Checker {
         let rivals = &rivals[..if access.touch.writes() { 3 } else { 1 }];
         if let Some(rival) = rivals.iter().flatten().find(|&&earlier| self.races(earlier, access)) {
             let memory = if is_shared { "shared memory" } else { "`Cells`" };
-            self.finding = Some(format!("race on {memory}: {}, and {}, with no barrier between", self.tell(*rival), self.tell(access)));
+            self.finding = Some(format!(
+                "race on {memory}: {}, and {}, with no barrier between",
+                self.tell(*rival),
+                self.tell(access)
+            ));
         }
     }
 
     fn races(&self, earlier: Access, later: Access) -> bool {
-        if earlier.thread == later.thread || earlier.time < self.grid_barrier || earlier.touch.is_atomic() && later.touch.is_atomic() {
+        if earlier.thread == later.thread
+            || earlier.time < self.grid_barrier
+            || earlier.touch.is_atomic() && later.touch.is_atomic()
+        {
             return false;
         }
         let place = |access: Access| (access.thread / self.size, access.thread % self.size / 32);
         let ((block, warp), (later_block, later_warp)) = (place(earlier), place(later));
         let Some(clock) = self.clocks.get(&block) else { return true };
-        if block == later_block && (earlier.time < clock.barrier || warp == later_warp && earlier.time < clock.warp_barriers[warp]) {
+        if block == later_block
+            && (earlier.time < clock.barrier
+                || warp == later_warp && earlier.time < clock.warp_barriers[warp])
+        {
             return false;
         }
         let own = self.acquired.get(&later.thread).copied().unwrap_or(0);
-        let acquired = own.max(self.clocks.get(&later_block).map_or(0, |clock| clock.acquired_by_all));
+        let acquired =
+            own.max(self.clocks.get(&later_block).map_or(0, |clock| clock.acquired_by_all));
         let since = clock.releases.partition_point(|&(time, ..)| time < earlier.time);
-        let mut between = clock.releases[since..].iter().take_while(|&&(time, ..)| time <= acquired);
+        let mut between =
+            clock.releases[since..].iter().take_while(|&&(time, ..)| time <= acquired);
         !between.any(|&(_, thread, barrier)| thread == earlier.thread || earlier.time < barrier)
     }
 
     fn tell(&self, access: Access) -> String {
-        let who = describe(self.blocks, self.threads, access.thread / self.size, access.thread % self.size);
+        let who = describe(
+            self.blocks,
+            self.threads,
+            access.thread / self.size,
+            access.thread % self.size,
+        );
         format!("{who} {} at {}", access.touch.verb(), access.location)
     }
 }

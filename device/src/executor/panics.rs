@@ -21,7 +21,9 @@ pub(super) fn install_hook() {
     ONCE.call_once(|| {
         let outer = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location() {
-            Some(place) if IN_KERNEL.get() => PLACE.set(Some((place.file().to_owned(), place.line(), place.column()))),
+            Some(place) if IN_KERNEL.get() => {
+                PLACE.set(Some((place.file().to_owned(), place.line(), place.column())))
+            }
             _ => outer(info),
         }));
     });
@@ -33,8 +35,18 @@ pub(super) fn catch<R>(kernel: impl FnOnce() -> R) -> Result<R, Panic> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(kernel));
     IN_KERNEL.set(outer);
     outcome.map_err(|payload| {
-        let (file, line, column) = PLACE.take().unwrap_or(("<hidden by a panic hook>".to_owned(), 0, 0));
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Panic { file, line, column, message: text.unwrap_or("Box<dyn Any>").to_owned(), ..Panic::default() }
+        let (file, line, column) =
+            PLACE.take().unwrap_or(("<hidden by a panic hook>".to_owned(), 0, 0));
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        Panic {
+            file,
+            line,
+            column,
+            message: text.unwrap_or("Box<dyn Any>").to_owned(),
+            ..Panic::default()
+        }
     })
 }

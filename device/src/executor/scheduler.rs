@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 
@@ -58,7 +57,11 @@ pub(super) struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     /// # Safety
     /// As for `execute`.
-    pub unsafe fn new(grid: &'a Grid<'a>, progress: &'a Progress, culprit: &'a Cell<usize>) -> Self {
+    pub unsafe fn new(
+        grid: &'a Grid<'a>,
+        progress: &'a Progress,
+        culprit: &'a Cell<usize>,
+    ) -> Self {
         Self {
             grid,
             progress,
@@ -105,7 +108,11 @@ impl<'a> Scheduler<'a> {
         if self.tallies.iter().any(|tally| tally.live > 0) {
             return Err(self.deadlock());
         }
-        if self.grid.check { check::finding().map_or(Ok(()), |text| Err(Failure::Check(text))) } else { Ok(()) }
+        if self.grid.check {
+            check::finding().map_or(Ok(()), |text| Err(Failure::Check(text)))
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs each thread of a block until it ends or has to wait.
@@ -148,7 +155,12 @@ impl<'a> Scheduler<'a> {
         self.tallies.resize(resident, tally);
     }
 
-    fn resume(&mut self, slot: usize, mut fiber: Fiber, word: u32) -> Result<Option<(Fiber, Pause)>, Failure> {
+    fn resume(
+        &mut self,
+        slot: usize,
+        mut fiber: Fiber,
+        word: u32,
+    ) -> Result<Option<(Fiber, Pause)>, Failure> {
         match panics::catch(|| fiber.resume(word)) {
             Ok(CoroutineResult::Yield(pause)) => Ok(Some((fiber, pause))),
             Ok(CoroutineResult::Return(())) => {
@@ -261,14 +273,23 @@ impl<'a> Scheduler<'a> {
         let mut waiting = ids.filter_map(|id| Some((id, self.pause_of(id)?)));
         let Some((id, pause)) = waiting.next() else { return Ok(()) };
         if let Some((other, _)) = waiting.find(|(_, other)| other.location != pause.location) {
-            return Err(Failure::Check(format!("divergent barrier: {}, but {}", self.whereabouts(id), self.whereabouts(other))));
+            return Err(Failure::Check(format!(
+                "divergent barrier: {}, but {}",
+                self.whereabouts(id),
+                self.whereabouts(other)
+            )));
         }
         check::meet(self.first_block * self.size + id, pause.wait);
         Ok(())
     }
 
     fn whereabouts(&self, id: usize) -> String {
-        let who = describe(self.grid.blocks, self.grid.threads, self.first_block + id / self.size, id % self.size);
+        let who = describe(
+            self.grid.blocks,
+            self.grid.threads,
+            self.first_block + id / self.size,
+            id % self.size,
+        );
         match self.pause_of(id) {
             Some(pause) => format!("{who} waits at {}", pause.location),
             None => format!("{who} has ended"),
@@ -276,10 +297,15 @@ impl<'a> Scheduler<'a> {
     }
 
     fn deadlock(&self) -> Failure {
-        let waiting: Vec<_> = (0..self.paused.len()).filter_map(|id| Some((id, self.pause_of(id)?))).collect();
+        let waiting: Vec<_> =
+            (0..self.paused.len()).filter_map(|id| Some((id, self.pause_of(id)?))).collect();
         let (id, pause) = waiting[0];
         match waiting.iter().find(|(_, other)| other.location != pause.location) {
-            Some(&(other, _)) => Failure::Check(format!("deadlock: {}, but {}", self.whereabouts(id), self.whereabouts(other))),
+            Some(&(other, _)) => Failure::Check(format!(
+                "deadlock: {}, but {}",
+                self.whereabouts(id),
+                self.whereabouts(other)
+            )),
             None => Failure::Panic(crate::abi::Panic {
                 file: pause.location.file().to_owned(),
                 line: pause.location.line(),
@@ -306,7 +332,11 @@ impl Scheduler<'_> {
                 let _ = panics::catch(|| fiber.force_unwind());
             }
             // A stack that cannot be unwound must stay as it is.
-            if fiber.done() { self.stacks.give(fiber.into_stack()) } else { std::mem::forget(fiber) }
+            if fiber.done() {
+                self.stacks.give(fiber.into_stack())
+            } else {
+                std::mem::forget(fiber)
+            }
         }
     }
 }

@@ -34,7 +34,12 @@ pub(super) struct Stacks {
 
 impl Stacks {
     pub fn new(gpu_stack_bytes: usize) -> Self {
-        Self { bytes: USUAL_BYTES + gpu_stack_bytes * FRAME_FACTOR, first: None, idle: Vec::new(), reserved: 0 }
+        Self {
+            bytes: USUAL_BYTES + gpu_stack_bytes * FRAME_FACTOR,
+            first: None,
+            idle: Vec::new(),
+            reserved: 0,
+        }
     }
 
     /// Waits until `count` stacks can be had without passing the process's limit.

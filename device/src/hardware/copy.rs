@@ -14,13 +14,21 @@ use crate::{Pod, Shared, SliceExt};
 /// If the elements do not fit into `to`.
 #[inline(always)]
 #[track_caller]
-pub fn copy_async<'k, T: Pod, const N: usize>(from: &'k [T], start: usize, to: Shared<'k, [T]>, index: usize) {
+pub fn copy_async<'k, T: Pod, const N: usize>(
+    from: &'k [T],
+    start: usize,
+    to: Shared<'k, [T]>,
+    index: usize,
+) {
     #[cfg(warplend_sm = "sm_80")]
     {
         let (source, target) = (from.as_ptr().wrapping_add(start), to.slice(index, N).span().place);
         let is_inside = (from.len() >= N) & (start <= from.len().wrapping_sub(N));
         let is_aligned = source.addr().is_multiple_of(16) & target.is_aligned(16);
-        if size_of::<[T; N]>() == 16 && is_inside & is_aligned && crate::sys::is_global(source.cast()) {
+        if size_of::<[T; N]>() == 16
+            && is_inside & is_aligned
+            && crate::sys::is_global(source.cast())
+        {
             // SAFETY: both ends are in bounds and aligned. Device memory outlives the launch, and
             // whatever a late copy leaves in shared memory is a valid `T`.
             return unsafe {

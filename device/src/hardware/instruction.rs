@@ -29,10 +29,18 @@ macro_rules! needs {
 macro_rules! by_format {
     ($format:ty, |$name:ident| $body:expr) => {
         if <$format as $crate::hardware::float16::sealed::Format>::IS_BF16 {
-            macro_rules! $name { () => { "bf16" }; }
+            macro_rules! $name {
+                () => {
+                    "bf16"
+                };
+            }
             $body
         } else {
-            macro_rules! $name { () => { "f16" }; }
+            macro_rules! $name {
+                () => {
+                    "f16"
+                };
+            }
             $body
         }
     };
@@ -48,5 +56,3 @@ macro_rules! converged_asm {
         core::arch::asm!($($arguments)*)
     }};
 }
-
-

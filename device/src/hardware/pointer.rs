@@ -33,7 +33,10 @@ impl<'k, T> SharedPtr<'k, T> {
     #[inline(always)]
     #[must_use]
     pub fn offset(self, count: usize) -> Self {
-        Self { place: Place::from(self.place).add(count.wrapping_mul(size_of::<T>())).shared(), ..self }
+        Self {
+            place: Place::from(self.place).add(count.wrapping_mul(size_of::<T>())).shared(),
+            ..self
+        }
     }
 
     /// The same address, for another type.
@@ -46,7 +49,9 @@ impl<'k, T> SharedPtr<'k, T> {
     #[inline(always)]
     #[must_use]
     pub fn align_up(self, bytes: u32) -> Self {
-        self.cast::<u8>().offset((self.address().wrapping_neg() & bytes.wrapping_sub(1)) as usize).cast()
+        self.cast::<u8>()
+            .offset((self.address().wrapping_neg() & bytes.wrapping_sub(1)) as usize)
+            .cast()
     }
 
     /// The address in the shared state space, for inline PTX.

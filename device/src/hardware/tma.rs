@@ -77,7 +77,12 @@ impl<'k, T> TileLoads<'k, T> {
     /// `tile` is aligned, with room for a tile, and `column` is a multiple of 16 bytes. The phase
     /// expects these bytes, and the block does not exit before it ends.
     #[inline(always)]
-    pub unsafe fn load(&self, [row, column]: [i32; 2], tile: SharedPtr<'k, T>, barrier: Mbarrier<'k>) {
+    pub unsafe fn load(
+        &self,
+        [row, column]: [i32; 2],
+        tile: SharedPtr<'k, T>,
+        barrier: Mbarrier<'k>,
+    ) {
         // SAFETY: the hardware keeps to the matrix, and the caller promises the rest.
         needs!("sm_90", unsafe {
             core::arch::asm!(
@@ -94,7 +99,13 @@ impl<'k, T> TileLoads<'k, T> {
     /// # Safety
     /// As for [`load`](Self::load), in each of those blocks, which must exist.
     #[inline(always)]
-    pub unsafe fn multicast(&self, [row, column]: [i32; 2], tile: SharedPtr<'k, T>, barrier: Mbarrier<'k>, ranks: u16) {
+    pub unsafe fn multicast(
+        &self,
+        [row, column]: [i32; 2],
+        tile: SharedPtr<'k, T>,
+        barrier: Mbarrier<'k>,
+        ranks: u16,
+    ) {
         // SAFETY: the hardware keeps to the matrix, and the caller promises the rest.
         needs!("sm_90", unsafe {
             core::arch::asm!(
@@ -162,7 +173,8 @@ unsafe impl<'k, T> Param<'k> for TensorMap<'k, T> {
     #[inline(always)]
     unsafe fn read(words: *const Word, _: &mut Frame<'k>) -> Self {
         // SAFETY: the caller gives `WORDS` words.
-        let (descriptor, data) = unsafe { (words.cast::<u64>().read(), words.add(1).cast::<*mut T>().read()) };
+        let (descriptor, data) =
+            unsafe { (words.cast::<u64>().read(), words.add(1).cast::<*mut T>().read()) };
         Self { descriptor, data, launch: PhantomData }
     }
 }

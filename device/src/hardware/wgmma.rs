@@ -26,7 +26,8 @@ impl<F, const TRANSPOSED: bool> Operand<'_, F, TRANSPOSED> {
     #[inline(always)]
     fn new(tile: SharedPtr<'_, u16>, panel_bytes: u32, offset_bytes: u32) -> Self {
         // The offset comes last, so that slices of one tile share the work before it.
-        let place = ((tile.address() & 0x3ffff) >> 4 | panel_bytes >> 4 << 16) + (offset_bytes >> 4);
+        let place =
+            ((tile.address() & 0x3ffff) >> 4 | panel_bytes >> 4 << 16) + (offset_bytes >> 4);
         Self { place, memory: PhantomData }
     }
 
@@ -99,7 +100,7 @@ impl<const N: usize> Accumulator<N> {
         crate::unroll!(4, |high| crate::unroll!(32, |low| {
             if let Some(value) = self.0.get_mut(high * 32 + low) {
                 // SAFETY: no instruction.
-                unsafe { core::arch::asm!("/* {} */", inout(reg32) *value, options(nostack)) }
+                unsafe { core::arch::asm!("/* {} */", inout(reg32) * value, options(nostack)) }
             }
         }));
     }
@@ -189,7 +190,9 @@ multiply!(128, 256:
 #[inline(always)]
 pub unsafe fn commit() {
     // SAFETY: the caller promises convergence.
-    needs!("sm_90a", unsafe { converged_asm!("wgmma.commit_group.sync.aligned;", options(nostack)) })
+    needs!("sm_90a", unsafe {
+        converged_asm!("wgmma.commit_group.sync.aligned;", options(nostack))
+    })
 }
 
 /// A barrier for the 128 threads of warpgroup number `group`, below 8.
@@ -199,7 +202,9 @@ pub unsafe fn commit() {
 #[inline(always)]
 pub unsafe fn sync_group(group: u32) {
     // SAFETY: the caller promises convergence. Barrier 0 is the block's.
-    needs!("sm_90a", unsafe { converged_asm!("bar.sync {}, 128;", in(reg32) group + 1, options(nostack)) })
+    needs!("sm_90a", unsafe {
+        converged_asm!("bar.sync {}, 128;", in(reg32) group + 1, options(nostack))
+    })
 }
 
 /// Lowers each thread's registers to `COUNT`, a multiple of 8 from 24, to free them for

@@ -77,6 +77,11 @@ impl Context {
     }
 
     #[inline(always)]
+    pub fn owns_at_most_one(self) -> bool {
+        self.local().owns_just_one
+    }
+
+    #[inline(always)]
     pub fn is_cooperative(self) -> bool {
         self.local().batch.grid.cooperative
     }
@@ -215,7 +220,14 @@ impl Place {
     #[track_caller]
     fn touch<E, V>(self, touch: Touch) {
         if self.is_checked {
-            check::touch(self.pointer, size_of::<V>(), size_of::<E>(), self.is_shared, touch, Location::caller());
+            check::touch(
+                self.pointer,
+                size_of::<V>(),
+                size_of::<E>(),
+                self.is_shared,
+                touch,
+                Location::caller(),
+            );
         }
     }
 
@@ -229,7 +241,9 @@ impl Place {
             if self.is_shared {
                 return self.pointer.cast::<V>().read();
             }
-            by_size!(align_of::<E>(), |Piece, Word| for index in 0..size_of::<V>() / size_of::<Word>() {
+            by_size!(align_of::<E>(), |Piece, Word| for index in
+                0..size_of::<V>() / size_of::<Word>()
+            {
                 let word = Piece::from_ptr(self.pointer.cast::<Word>().add(index)).load(Relaxed);
                 value.as_mut_ptr().cast::<Word>().add(index).write(word);
             });
@@ -246,7 +260,9 @@ impl Place {
             if self.is_shared {
                 return self.pointer.cast::<V>().write(value);
             }
-            by_size!(align_of::<E>(), |Piece, Word| for index in 0..size_of::<V>() / size_of::<Word>() {
+            by_size!(align_of::<E>(), |Piece, Word| for index in
+                0..size_of::<V>() / size_of::<Word>()
+            {
                 let word = (&raw const value).cast::<Word>().add(index).read();
                 Piece::from_ptr(self.pointer.cast::<Word>().add(index)).store(word, Relaxed);
             });
@@ -256,17 +272,27 @@ impl Place {
     /// Applies `change`, unless it gives `None`, and gives the old value.
     #[inline(always)]
     #[track_caller]
-    unsafe fn modify<T: AtomicNumber>(self, touch: Touch, order: Ordering, change: impl Fn(T) -> Option<T>) -> T {
+    unsafe fn modify<T: AtomicNumber>(
+        self,
+        touch: Touch,
+        order: Ordering,
+        change: impl Fn(T) -> Option<T>,
+    ) -> T {
         self.touch::<T, T>(touch);
         if self.is_checked {
             check::synchronise(acquires(order), releases(order));
         }
-        let (write, read) = if order == Relaxed { (Relaxed, Relaxed) } else { (Ordering::SeqCst, Ordering::SeqCst) };
+        let (write, read) = if order == Relaxed {
+            (Relaxed, Relaxed)
+        } else {
+            (Ordering::SeqCst, Ordering::SeqCst)
+        };
         by_size!(size_of::<T>(), |Whole, Word| {
             // SAFETY: the caller promises the place, and these numbers are aligned to their size.
             let atomic = unsafe { Whole::from_ptr(self.pointer.cast()) };
             let from = |word: Word| T::from_word(u64::from(word));
-            let (Ok(old) | Err(old)) = atomic.fetch_update(write, read, |old| Some(change(from(old))?.to_word() as Word));
+            let (Ok(old) | Err(old)) =
+                atomic.fetch_update(write, read, |old| Some(change(from(old))?.to_word() as Word));
             from(old)
         })
     }
@@ -280,21 +306,42 @@ impl Place {
 
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn store_atomic<T: AtomicNumber>(self, value: T, order: Ordering, scope: MemoryScope) {
+    pub unsafe fn store_atomic<T: AtomicNumber>(
+        self,
+        value: T,
+        order: Ordering,
+        scope: MemoryScope,
+    ) {
         // SAFETY: the caller promises the place.
         unsafe { self.update(Update::Swap, value, order, scope) };
     }
 
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn compare_exchange<T: AtomicNumber>(self, current: T, new: T, order: Ordering, _: MemoryScope) -> T {
+    pub unsafe fn compare_exchange<T: AtomicNumber>(
+        self,
+        current: T,
+        new: T,
+        order: Ordering,
+        _: MemoryScope,
+    ) -> T {
         // SAFETY: the caller promises the place.
-        unsafe { self.modify(Touch::AtomicUpdate, order, |old: T| (old.to_word() == current.to_word()).then_some(new)) }
+        unsafe {
+            self.modify(Touch::AtomicUpdate, order, |old: T| {
+                (old.to_word() == current.to_word()).then_some(new)
+            })
+        }
     }
 
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn update<T: AtomicNumber>(self, update: Update, value: T, order: Ordering, _: MemoryScope) -> T {
+    pub unsafe fn update<T: AtomicNumber>(
+        self,
+        update: Update,
+        value: T,
+        order: Ordering,
+        _: MemoryScope,
+    ) -> T {
         let touch = if update == Update::Swap { Touch::AtomicWrite } else { Touch::AtomicUpdate };
         // SAFETY: the caller promises the place.
         unsafe { self.modify(touch, order, |old: T| Some(old.updated(update, value))) }

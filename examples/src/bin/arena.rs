@@ -26,7 +26,8 @@ fn smooth_and_count(t: Thread, x: &[f32], arena: Arena, counts: Disjoint<u32>) {
 
 fn main() -> warplend::Result<()> {
     let (x, mut counts) = (Vec::from_iter((0..128).map(|i| i as f32)), [0; 4]);
-    smooth_and_count(&Device::auto()?.stream()?, 128, &x, 128 * size_of::<f32>(), &mut counts)?.wait()?;
+    smooth_and_count(&Device::auto()?.stream()?, 128, &x, 128 * size_of::<f32>(), &mut counts)?
+        .wait()?;
     assert_eq!(counts, [32; 4]);
     println!("the bins hold {counts:?}");
     Ok(())

@@ -13,7 +13,8 @@ fn increment(t: Thread, x: Disjoint<u32>) {
 fn main() -> Result<()> {
     let device = Device::auto()?;
     let n = if device.is_gpu() { 1 << 24 } else { 1 << 16 };
-    let mut batches = (0..8).map(|_| Ok((device.stream()?, device.pinned(n)?))).collect::<Result<Vec<_>>>()?;
+    let mut batches =
+        (0..8).map(|_| Ok((device.stream()?, device.pinned(n)?))).collect::<Result<Vec<_>>>()?;
     // The first round loads the kernel and fills the pools.
     for (name, overlaps) in [("warm-up", true), ("blocking", false), ("overlapped", true)] {
         let (start, mut pending) = (Instant::now(), Vec::new());

@@ -60,21 +60,34 @@ struct Crunch {
 
 impl Task for Crunch {
     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> warplend::Result<()> {
-        crunch(scope, self.results.len(), self.flops, &self.momenta, write_only(&mut self.results)).map(drop)
+        crunch(scope, self.results.len(), self.flops, &self.momenta, write_only(&mut self.results))
+            .map(drop)
     }
 }
 
 /// Gives the events a second, and the GPUs' share of the offloadable tasks.
 fn process(options: &Options, in_flight: usize) -> warplend::Result<(f64, f64)> {
-    let (runner, (reports, outcomes)) = (Runner::new(Settings::default().max_in_flight(in_flight))?, mpsc::channel());
+    let (runner, (reports, outcomes)) =
+        (Runner::new(Settings::default().max_in_flight(in_flight))?, mpsc::channel());
     let (progress, start) = (ProgressBar::new(options.events), Instant::now());
     (0..options.events).into_par_iter().for_each_with(reports, |reports, event| {
-        let momenta: Arc<[f32]> = (0..options.particles).map(|i| (event as f32 + i as f32).sin()).collect();
+        let momenta: Arc<[f32]> =
+            (0..options.particles).map(|i| (event as f32 + i as f32).sin()).collect();
         for _ in 0..options.gpu_algorithms {
-            let (task, reports) = (Crunch { flops: options.flops, momenta: Arc::clone(&momenta), results: vec![0.0; momenta.len()] }, reports.clone());
-            runner.execute_with(task, move |outcome| _ = reports.send(outcome.result.map(|()| outcome.place)));
+            let (task, reports) = (
+                Crunch {
+                    flops: options.flops,
+                    momenta: Arc::clone(&momenta),
+                    results: vec![0.0; momenta.len()],
+                },
+                reports.clone(),
+            );
+            runner.execute_with(task, move |outcome| {
+                _ = reports.send(outcome.result.map(|()| outcome.place))
+            });
         }
-        let busy_until = Instant::now() + Duration::from_micros(options.cpu_microseconds) * options.cpu_algorithms;
+        let busy_until = Instant::now()
+            + Duration::from_micros(options.cpu_microseconds) * options.cpu_algorithms;
         while Instant::now() < busy_until {
             std::hint::spin_loop();
         }
@@ -83,7 +96,10 @@ fn process(options: &Options, in_flight: usize) -> warplend::Result<(f64, f64)> 
     let places = outcomes.into_iter().collect::<warplend::Result<Vec<_>>>()?;
     progress.finish_and_clear();
     let offloaded = places.iter().filter(|&&place| place != Place::Cpu).count();
-    Ok((options.events as f64 / start.elapsed().as_secs_f64(), offloaded as f64 / places.len().max(1) as f64))
+    Ok((
+        options.events as f64 / start.elapsed().as_secs_f64(),
+        offloaded as f64 / places.len().max(1) as f64,
+    ))
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -91,11 +107,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     rayon::ThreadPoolBuilder::new().num_threads(options.threads).build_global()?;
     for &in_flight in &options.in_flight {
         let (rate, share) = process(&options, in_flight)?;
-        println!("{in_flight} in flight: {rate:.0} events a second, {:.0}% of the offloadable tasks on a GPU", 100.0 * share);
+        println!(
+            "{in_flight} in flight: {rate:.0} events a second, {:.0}% of the offloadable tasks on a GPU",
+            100.0 * share
+        );
         points.push((in_flight as f64, rate));
     }
     if let Some(path) = &options.plot {
-        let mut plot = Plot::new("Throughput", Axis::linear("tasks in flight on each GPU"), Axis::linear("events a second"));
+        let mut plot = Plot::new(
+            "Throughput",
+            Axis::linear("tasks in flight on each GPU"),
+            Axis::linear("events a second"),
+        );
         plot.line("runner", points);
         plot.save(path)?;
     }

@@ -8,7 +8,8 @@ fn main() -> warplend::Result<()> {
     let (stream, n) = (&Device::auto()?.stream()?, 32 * 32);
     let a = CsrMatrix::<f64>::laplacian_2d([32, 32], Stencil::Star)?.upload(stream)?;
     let (mut x, mut w) = (Vector::zeros(stream, n)?, Vector::zeros(stream, n)?);
-    let (mut r, mut p) = (Vector::from_slice(stream, &vec![1.0; n])?, Vector::from_slice(stream, &vec![1.0; n])?);
+    let (mut r, mut p) =
+        (Vector::from_slice(stream, &vec![1.0; n])?, Vector::from_slice(stream, &vec![1.0; n])?);
     let mut square = r.dot(stream, &r)?;
     for _ in 0..60 {
         a.multiply(stream, &p, &mut w)?;

@@ -19,7 +19,8 @@ fn add_up(t: Thread, count: &u32, kept: &[u32], total: Cells<u32>) {
 fn main() -> warplend::Result<()> {
     let (stream, n) = (Device::auto()?.stream()?, 10_000);
     let x = stream.buffer_from(Vec::from_iter(0..n as u32))?;
-    let (mut kept, mut count, mut total) = (stream.scratch(n)?, stream.scalar(0)?, stream.scalar(0)?);
+    let (mut kept, mut count, mut total) =
+        (stream.scratch(n)?, stream.scalar(0)?, stream.scalar(0)?);
     let waits = stream.device().stats().host_waits;
     keep_multiples(&stream, n, &x, &mut kept, &mut count)?;
     add_up(&stream, n, &count, &kept, &mut total)?;

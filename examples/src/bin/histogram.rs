@@ -16,7 +16,10 @@ fn histogram(t: Thread, bytes: &[u8], own: Shared<[u32; 256]>, counts: Cells<u32
 fn main() -> warplend::Result<()> {
     let (text, mut counts) = (include_bytes!("histogram.rs"), [0; 256]);
     histogram(&Device::auto()?.stream()?, 512, text, &mut counts)?.wait()?;
-    assert_eq!(counts[usize::from(b'e')] as usize, text.iter().filter(|&&byte| byte == b'e').count());
+    assert_eq!(
+        counts[usize::from(b'e')] as usize,
+        text.iter().filter(|&&byte| byte == b'e').count()
+    );
     println!("this program has {} e's", counts[usize::from(b'e')]);
     Ok(())
 }

@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let address = their_buffer.device_ptr(&their_stream).0;
     // SAFETY: both are of the primary context, and their owners come along.
     let (stream, mut x) = unsafe {
-        let stream = raw::adopt_stream(&device, their_stream.cu_stream().cast(), their_stream.clone())?;
+        let stream =
+            raw::adopt_stream(&device, their_stream.cu_stream().cast(), their_stream.clone())?;
         (stream.clone(), raw::adopt_buffer::<f32>(&stream, address, 4, their_buffer)?)
     };
     let other = device.stream()?;
@@ -39,13 +40,27 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     // SAFETY: these are cuBLAS's signatures, and its work writes `x` alone, on that stream.
     unsafe {
-        let library = libloading::Library::new("libcublas.so.13").or_else(|_| libloading::Library::new("libcublas.so.12"))?;
-        let create = library.get::<unsafe extern "C" fn(*mut *mut c_void) -> c_int>("cublasCreate_v2")?;
-        let set_stream = library.get::<unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int>("cublasSetStream_v2")?;
-        let scale = library.get::<unsafe extern "C" fn(*mut c_void, c_int, *const f32, u64, c_int) -> c_int>("cublasSscal_v2")?;
+        let library = libloading::Library::new("libcublas.so.13")
+            .or_else(|_| libloading::Library::new("libcublas.so.12"))?;
+        let create =
+            library.get::<unsafe extern "C" fn(*mut *mut c_void) -> c_int>("cublasCreate_v2")?;
+        let set_stream = library
+            .get::<unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int>("cublasSetStream_v2")?;
+        let scale =
+            library
+                .get::<unsafe extern "C" fn(*mut c_void, c_int, *const f32, u64, c_int) -> c_int>(
+                    "cublasSscal_v2",
+                )?;
         raw::with_cuda(&stream, &[(&x.handle(), Access::Write)], |cuda| {
             let mut blas = std::ptr::null_mut();
-            assert_eq!([create(&mut blas), set_stream(blas, cuda.stream), scale(blas, 4, &10.0, address, 1)], [0; 3]);
+            assert_eq!(
+                [
+                    create(&mut blas),
+                    set_stream(blas, cuda.stream),
+                    scale(blas, 4, &10.0, address, 1)
+                ],
+                [0; 3]
+            );
             Ok(())
         })?;
         std::mem::forget(library);
@@ -58,8 +73,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     // SAFETY: the copy is on that stream, between these buffers of 16 bytes. `y` has 4 elements.
     unsafe {
         raw::with_cuda(&other, &[(&from, Access::Read), (&to, Access::Overwrite)], |cuda| {
-            let copied = result::memcpy_dtod_async(to.address(), from.address(), 16, cuda.stream.cast());
-            copied.map_err(|error| warplend::Error::new(warplend::ErrorKind::Driver, error.to_string()))
+            let copied =
+                result::memcpy_dtod_async(to.address(), from.address(), 16, cuda.stream.cast());
+            copied.map_err(|error| {
+                warplend::Error::new(warplend::ErrorKind::Driver, error.to_string())
+            })
         })?;
         negate(&stream, 4, 4, &mut y)?;
     }

@@ -19,7 +19,8 @@ struct Physics {
 impl Body {
     fn pull_of(&self, other: &Self, physics: Physics) -> [f32; 3] {
         let gap: [f32; 3] = std::array::from_fn(|k| other.position[k] - self.position[k]);
-        let square = gap.iter().map(|x| x * x).sum::<f32>() + physics.softening.unwrap_or(f32::EPSILON);
+        let square =
+            gap.iter().map(|x| x * x).sum::<f32>() + physics.softening.unwrap_or(f32::EPSILON);
         gap.map(|x| x * other.mass * square.rsqrt().powi(3))
     }
 }
@@ -37,8 +38,13 @@ fn step(t: Thread, physics: Physics, before: &[Body], after: Disjoint<Body>) {
 
 fn main() -> warplend::Result<()> {
     let (stream, n) = (Device::auto()?.stream()?, 200);
-    let body = |i: usize| Body { position: [(i as f32).sin(), (i as f32).cos(), i as f32 / 100.0], mass: 1.0, velocity: [0.0; 3] };
-    let (mut before, mut after) = (stream.buffer_from(Vec::from_iter((0..n).map(body)))?, stream.zeros(n)?);
+    let body = |i: usize| Body {
+        position: [(i as f32).sin(), (i as f32).cos(), i as f32 / 100.0],
+        mass: 1.0,
+        velocity: [0.0; 3],
+    };
+    let (mut before, mut after) =
+        (stream.buffer_from(Vec::from_iter((0..n).map(body)))?, stream.zeros(n)?);
     for _ in 0..10 {
         step(&stream, n, Physics { time_step: 1e-3, softening: Some(0.01) }, &before, &mut after)?;
         std::mem::swap(&mut before, &mut after);

@@ -11,7 +11,8 @@ fn render(t: Thread, number: u32, frame: Disjoint<u32>) {
 
 fn main() -> warplend::Result<()> {
     let (stream, n) = (Device::auto()?.stream()?, 1 << 16);
-    let (mut frame, mut ring, mut seen) = (stream.zeros(n)?, VecDeque::<Completion<'static, Pinned<u32>>>::new(), Vec::new());
+    let (mut frame, mut ring, mut seen) =
+        (stream.zeros(n)?, VecDeque::<Completion<'static, Pinned<u32>>>::new(), Vec::new());
     for number in 0..10 {
         let host = match ring.pop_front_if(|_| number >= 3) {
             Some(oldest) => oldest.wait().inspect(|pixels| seen.push(pixels[0]))?,

@@ -5,7 +5,8 @@ use warplend::prelude::*;
 #[kernel]
 fn softmax(t: Thread, matrix: Disjoint<f32, WarpRows>) {
     for (_, mut row) in matrix.rows(t) {
-        let largest = t.warp_reduce(row.each().fold(f32::MIN, |most, (_, x)| most.max(*x)), f32::max);
+        let largest =
+            t.warp_reduce(row.each().fold(f32::MIN, |most, (_, x)| most.max(*x)), f32::max);
         row.each().for_each(|(_, x)| *x = (*x - largest).exp());
         let sum = t.warp_reduce(row.each().map(|(_, x)| *x).sum::<f32>(), |a, b| a + b);
         row.each().for_each(|(_, x)| *x /= sum);

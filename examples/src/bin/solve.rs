@@ -58,7 +58,11 @@ fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
     }?;
     let (stream, b) = (Device::auto()?.stream()?, a.multiply(&vec![1.0; a.columns()])?);
     let settings = Settings::new(if options.method == "cg" { Method::Cg } else { Method::Gmres });
-    let settings = settings.rtol(options.rtol).max_iterations(options.max_it).jacobi(!options.no_jacobi).history(options.plot.is_some());
+    let settings = settings
+        .rtol(options.rtol)
+        .max_iterations(options.max_it)
+        .jacobi(!options.no_jacobi)
+        .history(options.plot.is_some());
     let mut solver = Solver::new(&stream, &a.upload(&stream)?, settings)?;
     let (device_b, mut x) = (Vector::from_slice(&stream, &b)?, Vector::zeros(&stream, b.len())?);
 
@@ -66,17 +70,31 @@ fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
     let start = Instant::now();
     let report = solver.solve(&stream, &device_b, &mut x)?.wait()?;
     let seconds = start.elapsed().as_secs_f64();
-    let true_residual = a.multiply(&x.to_vec()?)?.iter().zip(&b).fold(0.0, |norm: f64, (ax, b)| norm.hypot(b - ax));
+    let true_residual =
+        a.multiply(&x.to_vec()?)?.iter().zip(&b).fold(0.0, |norm: f64, (ax, b)| norm.hypot(b - ax));
     progress.finish_and_clear();
 
-    let (iterations, reason, residual) = (report.iterations, report.reason.to_string(), report.residual);
+    let (iterations, reason, residual) =
+        (report.iterations, report.reason.to_string(), report.residual);
     match options.json {
-        true => println!("{}", serde_json::json!({ "iterations": iterations, "reason": reason, "residual": residual, "true_residual": true_residual, "seconds": seconds })),
-        false => println!("{reason} after {iterations} iterations in {seconds:.4} s: residual {residual:.3e} (true {true_residual:.3e})"),
+        true => println!(
+            "{}",
+            serde_json::json!({ "iterations": iterations, "reason": reason, "residual": residual, "true_residual": true_residual, "seconds": seconds })
+        ),
+        false => println!(
+            "{reason} after {iterations} iterations in {seconds:.4} s: residual {residual:.3e} (true {true_residual:.3e})"
+        ),
     }
     if let Some(path) = options.plot {
-        let mut plot = Plot::new("Residual history", Axis::linear("iteration"), Axis::log("preconditioned residual"));
-        plot.line(options.method, report.history.into_iter().enumerate().map(|(i, residual)| (i as f64, residual)));
+        let mut plot = Plot::new(
+            "Residual history",
+            Axis::linear("iteration"),
+            Axis::log("preconditioned residual"),
+        );
+        plot.line(
+            options.method,
+            report.history.into_iter().enumerate().map(|(i, residual)| (i as f64, residual)),
+        );
         plot.save(&path).map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
     }
     Ok(())
@@ -84,7 +102,9 @@ fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let progress = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("the template is valid"));
+    let progress = ProgressBar::new_spinner().with_style(
+        ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("the template is valid"),
+    );
     progress.enable_steady_tick(Duration::from_millis(100));
     run(options, &progress).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
         progress.finish_and_clear();

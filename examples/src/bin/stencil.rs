@@ -5,9 +5,13 @@ use warplend::prelude::*;
 #[kernel]
 fn diffuse(t: Thread, before: &[f32], after: Disjoint<f32, Grid>) {
     let (height, width) = (after.height(), after.width());
-    let at = |row: usize, column: usize| before[row.min(height - 1) * width + column.min(width - 1)];
+    let at =
+        |row: usize, column: usize| before[row.min(height - 1) * width + column.min(width - 1)];
     for ([row, column], cell) in after.each(t) {
-        let around = at(row.saturating_sub(1), column) + at(row + 1, column) + at(row, column.saturating_sub(1)) + at(row, column + 1);
+        let around = at(row.saturating_sub(1), column)
+            + at(row + 1, column)
+            + at(row, column.saturating_sub(1))
+            + at(row, column + 1);
         *cell = 0.5 * at(row, column) + 0.125 * around;
     }
 }

@@ -11,7 +11,11 @@ fn from_owned(stream: &Stream, to: &mut Buffer) -> Result<()> {
 }
 
 /// The guard borrows the buffer, which cannot be changed or freed until it is gone.
-fn from_pinned<'h>(stream: &Stream, host: &'h mut Pinned<u32>, to: &mut Buffer) -> Result<Completion<'h>> {
+fn from_pinned<'h>(
+    stream: &Stream,
+    host: &'h mut Pinned<u32>,
+    to: &mut Buffer,
+) -> Result<Completion<'h>> {
     host.fill(2);
     stream.upload(&*host, to)
 }
@@ -30,10 +34,16 @@ fn from_scoped<'s>(scope: &Scope<'s, '_>, host: &'s mut [u32], to: &mut Buffer) 
 
 fn main() -> Result<()> {
     let (stream, n) = (Device::auto()?.stream()?, 1 << 20);
-    let [mut a, mut b, mut c, mut d] = [stream.zeros(n)?, stream.zeros(n)?, stream.zeros(n)?, stream.zeros(n)?];
+    let [mut a, mut b, mut c, mut d] =
+        [stream.zeros(n)?, stream.zeros(n)?, stream.zeros(n)?, stream.zeros(n)?];
     let (mut pinned, mut plain) = (stream.device().pinned(n)?, vec![0; n]);
     from_owned(&stream, &mut a)?;
-    warplend::wait_all([from_pinned(&stream, &mut pinned, &mut b)?, from_plain(&stream, &mut plain, &mut c)?]).into_iter().collect::<Result<()>>()?;
+    warplend::wait_all([
+        from_pinned(&stream, &mut pinned, &mut b)?,
+        from_plain(&stream, &mut plain, &mut c)?,
+    ])
+    .into_iter()
+    .collect::<Result<()>>()?;
     stream.scope(|scope| from_scoped(scope, &mut plain, &mut d))?;
     for (buffer, value) in [a, b, c, d].iter().zip(1..) {
         assert!(buffer.to_vec()? == vec![value; n]);

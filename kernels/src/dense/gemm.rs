@@ -39,28 +39,46 @@ const CARRIED: usize = SIDE * DEPTH / 4 / THREADS;
 
 type Carried = [[[f32; 4]; CARRIED]; 2];
 
-/// The place in the left and in the right slab of a thread's chunk.
+/// The rows between a thread's chunks, in the left and in the right matrix.
+const ROW_STEP: usize = THREADS / (DEPTH / 4);
+const LEVEL_STEP: usize = THREADS / (SIDE / 4);
+
+/// The place in the left and in the right slab of a thread's first chunk.
 #[inline(always)]
-fn places(t: Thread, chunk: usize) -> [[usize; 2]; 2] {
-    let index = chunk * THREADS + t.local_index();
+fn places(t: Thread) -> [[usize; 2]; 2] {
+    let index = t.local_index();
     [[index / (DEPTH / 4), index % (DEPTH / 4) * 4], [index / (SIDE / 4), index % (SIDE / 4) * 4]]
 }
 
 /// The loop over slabs, each of which `fetch` loads in turn.
 #[inline(always)]
-fn multiply(t: Thread, count: usize, slabs: Shared<[f32; 2 * SLAB]>, [row, column]: [usize; 2], mut fetch: impl FnMut() -> Carried) -> [[f32; 8]; 16] {
+fn multiply(
+    t: Thread,
+    count: usize,
+    slabs: Shared<[f32; 2 * SLAB]>,
+    [row, column]: [usize; 2],
+    mut fetch: impl FnMut() -> Carried,
+) -> [[f32; 8]; 16] {
+    // With a thread's own offset in the slice, the rest of each address is a constant.
+    let from = |half: usize, start: usize, last: usize| {
+        slabs.slice(start, SLAB + last + 1).slice(half * SLAB, last + 1)
+    };
     let stash = |half: usize, carried: Carried| {
+        let [[row, depth], [level, column]] = places(t);
+        let left = from(half, depth * PITCH + row, 3 * PITCH + ROW_STEP);
+        let right = from(half, DEPTH * PITCH + level * SIDE + column, LEVEL_STEP * SIDE + 3);
         unroll!(CARRIED, |chunk| {
-            let [[row, depth], [level, column]] = places(t, chunk);
-            unroll!(4, |i| slabs.set(half * SLAB + (depth + i) * PITCH + row, carried[0][chunk][i]));
-            slabs.set_chunk(half * SLAB + DEPTH * PITCH + level * SIDE + column, carried[1][chunk]);
+            unroll!(4, |i| left.set(i * PITCH + chunk * ROW_STEP, carried[0][chunk][i]));
+            right.set_chunk(chunk * LEVEL_STEP * SIDE, carried[1][chunk]);
         });
         t.sync_block();
     };
     let read = |half: usize, depth: usize| {
         let (mut left, mut right) = ([[0.0; 4]; 4], [[0.0; 4]; 2]);
-        unroll!(4, |i| left[i] = slabs.get_chunk(half * SLAB + depth * PITCH + row + 16 * i));
-        unroll!(2, |j| right[j] = slabs.get_chunk(half * SLAB + DEPTH * PITCH + depth * SIDE + column + 32 * j));
+        unroll!(4, |i| left[i] =
+            from(half, row, (DEPTH - 1) * PITCH + 51).get_chunk(depth * PITCH + 16 * i));
+        unroll!(2, |j| right[j] = from(half, DEPTH * PITCH + column, (DEPTH - 1) * SIDE + 35)
+            .get_chunk(depth * SIDE + 32 * j));
         (left, right)
     };
     let mut sums = [[0.0; 8]; 16];
@@ -86,49 +104,133 @@ fn multiply(t: Thread, count: usize, slabs: Shared<[f32; 2 * SLAB]>, [row, colum
     sums
 }
 
-/// `IS_WHOLE` says that the tiles divide the matrices, and that these are aligned to 16 bytes.
-#[kernel(instances(IS_WHOLE = [true, false]), block = 128, min_blocks = 2)]
-fn gemm_tiles<const IS_WHOLE: bool>(t: Thread, size: Dimensions, a: &[f32], b: &[f32], c: Cells<f32>, slabs: Shared<[f32; 2 * SLAB]>) {
-    let (Dimensions { m, n, k }, tiles_across) = (size, size.n.div_ceil(SIDE).max(1) as u32);
-    let (top, left) = ((t.block_idx().x / tiles_across) as usize * SIDE, (t.block_idx().x % tiles_across) as usize * SIDE);
-    let corner = [t.warp_index() / 2 * 64 + t.lane() / 8 * 4, t.warp_index() % 2 * 64 + t.lane() % 8 * 4];
-    let [[row, depth], [level, column]] = places(t, 0);
-    let ([[row_step, _], [level_step, _]], mut start) = ([[THREADS / (DEPTH / 4), 0], [THREADS / (SIDE / 4), 0]], 0);
-    let (mut in_a, mut in_b) = ((top + row) * k + depth, level * n + left + column);
-    assert!(!IS_WHOLE || (a.as_ptr().addr() | b.as_ptr().addr()).is_multiple_of(16) && a.len() >= 4 && b.len() >= 4);
-    let sums = multiply(t, k.div_ceil(DEPTH), slabs, corner, #[inline(always)] || {
-        let mut carried = [[[0.0; 4]; CARRIED]; 2];
-        unroll!(CARRIED, |chunk| {
-            let (in_a, in_b) = (in_a + chunk * row_step * k, in_b + chunk * level_step * n);
+/// The corner of this block's tile, and that of this thread's part within it.
+#[inline(always)]
+fn corners(t: Thread, columns: usize) -> [[usize; 2]; 2] {
+    let (block, across) = (t.block_idx().x, columns.div_ceil(SIDE).max(1) as u32);
+    let own =
+        [t.warp_index() / 2 * 64 + t.lane() / 8 * 4, t.warp_index() % 2 * 64 + t.lane() % 8 * 4];
+    [[(block / across) as usize * SIDE, (block % across) as usize * SIDE], own]
+}
+
+/// Calls `store` with the row and column in the tile of each four of a thread's sums.
+#[inline(always)]
+fn each_result(
+    sums: [[f32; 8]; 16],
+    [row, column]: [usize; 2],
+    store: impl Fn(usize, usize, [f32; 4]),
+) {
+    unroll!(16, |i| unroll!(2, |j| store(
+        row + i / 4 * 16 + i % 4,
+        column + 32 * j,
+        [sums[i][4 * j], sums[i][4 * j + 1], sums[i][4 * j + 2], sums[i][4 * j + 3]]
+    )));
+}
+
+/// For matrices that the tiles divide. An element of `a` or `b` is four floats.
+#[kernel(block = 128, min_blocks = 2)]
+fn gemm_whole(
+    t: Thread,
+    size: Dimensions,
+    a: &[u128],
+    b: &[u128],
+    c: Cells<f32>,
+    slabs: Shared<[f32; 2 * SLAB]>,
+) {
+    let (Dimensions { n, k, .. }, [[top, left], own], [[row, depth], [level, column]]) =
+        (size, corners(t, size.n), places(t));
+    let (mut in_a, mut in_b) =
+        ((((top + row) * k + depth) / 4) as u32, ((level * n + left + column) / 4) as u32);
+    let [step_a, step_b, slab_b] =
+        [ROW_STEP * k, LEVEL_STEP * n, DEPTH * n].map(|step| (step / 4) as u32);
+    assert!(!a.is_empty() && !b.is_empty());
+    let sums = multiply(
+        t,
+        k / DEPTH,
+        slabs,
+        own,
+        #[inline(always)]
+        || {
             // Clamping stands in for a bounds check, and also covers the fetch past the last slab.
-            (carried[0][chunk], carried[1][chunk]) = match IS_WHOLE {
-                true => (a.chunk(in_a.min(a.len() - 4) & !3), b.chunk(in_b.min(b.len() - 4) & !3)),
-                false => (a[..a.len().min((top + row + chunk * row_step + 1) * k)].chunk(in_a), b.chunk(in_b)),
+            let load = |matrix: &[u128], index: u32| {
+                let bits = matrix[(index as usize).min(matrix.len() - 1)];
+                [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
+                    .map(f32::from_bits)
             };
-        });
-        (start, in_a, in_b) = (start + DEPTH, in_a + DEPTH, in_b + DEPTH * n);
-        carried
-    });
-    unroll!(16, |i| unroll!(2, |j| {
-        let (row, column) = (top + corner[0] + i / 4 * 16 + i % 4, left + corner[1] + 32 * j);
-        let values = [sums[i][4 * j], sums[i][4 * j + 1], sums[i][4 * j + 2], sums[i][4 * j + 3]];
-        if IS_WHOLE {
-            c.set_chunk(row * n + column, values);
-        } else {
-            unroll!(4, |e| if row < m && column + e < n {
-                c.set(row * n + column + e, values[e]);
+            let carried = [
+                [load(a, in_a), load(a, in_a.wrapping_add(step_a))],
+                [load(b, in_b), load(b, in_b.wrapping_add(step_b))],
+            ];
+            (in_a, in_b) = (in_a.wrapping_add(DEPTH as u32 / 4), in_b.wrapping_add(slab_b));
+            carried
+        },
+    );
+    each_result(
+        sums,
+        own,
+        #[inline(always)]
+        |row, column, values| c.set_chunk((top + row) * n + left + column, values),
+    );
+}
+
+#[kernel(block = 128, min_blocks = 2)]
+fn gemm_ragged(
+    t: Thread,
+    size: Dimensions,
+    a: &[f32],
+    b: &[f32],
+    c: Cells<f32>,
+    slabs: Shared<[f32; 2 * SLAB]>,
+) {
+    let (Dimensions { m, n, k }, [[top, left], own], [[row, depth], [level, column]], mut start) =
+        (size, corners(t, size.n), places(t), 0);
+    let sums = multiply(
+        t,
+        k.div_ceil(DEPTH),
+        slabs,
+        own,
+        #[inline(always)]
+        || {
+            let mut carried = [[[0.0; 4]; CARRIED]; 2];
+            unroll!(CARRIED, |chunk| {
+                let row = top + row + chunk * ROW_STEP;
+                carried[0][chunk] = a[..a.len().min((row + 1) * k)].chunk(row * k + start + depth);
+                carried[1][chunk] =
+                    b.chunk((start + level + chunk * LEVEL_STEP) * n + left + column);
             });
-        }
-    }));
+            start += DEPTH;
+            carried
+        },
+    );
+    each_result(
+        sums,
+        own,
+        #[inline(always)]
+        |row, column, values| {
+            unroll!(4, |i| if top + row < m && left + column + i < n {
+                c.set((top + row) * n + left + column + i, values[i]);
+            })
+        },
+    );
 }
 
 /// Sets `c` to the product of `a` and `b`.
-pub fn gemm<'h>(queue: &impl Queue<'h>, size: Dimensions, a: &impl DeviceSlice<Element = f32>, b: &impl DeviceSlice<Element = f32>, c: &mut impl DeviceSliceMut<Element = f32>) -> Result<()> {
+pub fn gemm<'h>(
+    queue: &impl Queue<'h>,
+    size: Dimensions,
+    a: &impl DeviceSlice<Element = f32>,
+    b: &impl DeviceSlice<Element = f32>,
+    c: &mut impl DeviceSliceMut<Element = f32>,
+) -> Result<()> {
     let (a, b, Dimensions { m, n, k }) = (a.as_view(), b.as_view(), size);
     size.check(a.len(), b.len(), c.as_view().len())?;
     let threads = m.div_ceil(SIDE) * n.div_ceil(SIDE) * THREADS;
-    match (m | n).is_multiple_of(SIDE) && k.is_multiple_of(DEPTH) && k > 0 && (a.address() | b.address()).is_multiple_of(16) {
-        true => gemm_tiles::<true>(queue, threads, size, a, b, write_only(c)).map(drop),
-        false => gemm_tiles::<false>(queue, threads, size, a, b, write_only(c)).map(drop),
+    let is_whole = (m | n).is_multiple_of(SIDE)
+        && k.is_multiple_of(DEPTH)
+        && k > 0
+        && a.len().max(b.len()) < 1 << 33;
+    match is_whole && (a.address() | b.address()).is_multiple_of(16) {
+        true => gemm_whole(queue, threads, size, a.cast()?, b.cast()?, write_only(c)).map(drop),
+        false => gemm_ragged(queue, threads, size, a, b, write_only(c)).map(drop),
     }
 }

@@ -39,13 +39,20 @@ fn narrow_all<F: Float16>(t: Thread, x: &[f32], y: Disjoint<u16>) {
 ///
 /// It uses the tensor cores of an `sm_90` GPU if `n` and `k` are multiples of 8 and the matrices are
 /// aligned to 16 bytes. Otherwise it widens them for [`gemm`].
-pub fn half_gemm<'h, T: Half>(queue: &impl Queue<'h>, size: Dimensions, a: &impl DeviceSlice<Element = T>, b: &impl DeviceSlice<Element = T>, c: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+pub fn half_gemm<'h, T: Half>(
+    queue: &impl Queue<'h>,
+    size: Dimensions,
+    a: &impl DeviceSlice<Element = T>,
+    b: &impl DeviceSlice<Element = T>,
+    c: &mut impl DeviceSliceMut<Element = T>,
+) -> Result<()> {
     let (a, b, mut c) = (a.as_view().cast()?, b.as_view().cast()?, c.as_view_mut().cast()?);
     size.check(a.len(), b.len(), c.len())?;
     if hopper_gemm::fits(queue.device(), size, [a, b, c.as_view()]) {
         return hopper_gemm::launch::<T::Format>(queue, size, a, b, c);
     }
-    let (mut wide_a, mut wide_b, mut wide_c) = (queue.scratch(a.len())?, queue.scratch(b.len())?, queue.scratch(c.len())?);
+    let (mut wide_a, mut wide_b, mut wide_c) =
+        (queue.scratch(a.len())?, queue.scratch(b.len())?, queue.scratch(c.len())?);
     widen_all::<T::Format>(queue, a.len(), a, write_only(&mut wide_a))?;
     widen_all::<T::Format>(queue, b.len(), b, write_only(&mut wide_b))?;
     gemm(queue, size, &wide_a, &wide_b, &mut wide_c)?;

@@ -29,7 +29,10 @@ const SHARED_BINS: usize = 8192;
 fn count_bytes(t: Thread, words: &[u32], counts: Cells<u32>, table: Shared<[u32; 256 * 32]>) {
     unroll!(4, |k| table.set_chunk(4 * (k * THREADS + t.local_index()), [0; 4]));
     t.sync_block();
-    let count = |word: u32| unroll!(4, |byte| _ = table.fetch_add((word >> (8 * byte) & 255) as usize * 32 + t.lane(), 1));
+    let count = |word: u32| {
+        unroll!(4, |byte| _ =
+            table.fetch_add((word >> (8 * byte) & 255) as usize * 32 + t.lane(), 1))
+    };
     let (mut start, stride) = (4 * t.global_index(), 4 * t.global_size());
     while start + stride + 4 <= words.len() {
         let chunks = [words.chunk::<4>(start), words.chunk::<4>(start + stride)];
@@ -52,7 +55,9 @@ fn count_any<T: Bin>(t: Thread, x: &[T], counts: Cells<u32>, table: Shared<[u32]
     let own_bins = || (t.local_index()..table.len()).step_by(t.block_size());
     own_bins().for_each(|bin| table.set(bin, 0));
     t.sync_block();
-    for bin in x.iter().skip(t.global_index()).step_by(t.global_size()).map(|&bin| bin.into() as usize) {
+    for bin in
+        x.iter().skip(t.global_index()).step_by(t.global_size()).map(|&bin| bin.into() as usize)
+    {
         if bin < table.len() {
             table.fetch_add(bin, 1);
         } else if bin < counts.len() {
@@ -65,7 +70,11 @@ fn count_any<T: Bin>(t: Thread, x: &[T], counts: Cells<u32>, table: Shared<[u32]
 
 /// Sets each `counts[b]` to the number of elements that equal `b`. Those with no bin are left out,
 /// and counts wrap at 2^32.
-pub fn histogram<'h, T: Bin>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, counts: &mut impl DeviceSliceMut<Element = u32>) -> Result<()> {
+pub fn histogram<'h, T: Bin>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+    counts: &mut impl DeviceSliceMut<Element = u32>,
+) -> Result<()> {
     let (x, bins) = (x.as_view(), counts.as_view().len());
     queue.fill(counts, 0)?;
     let mut rest: [View<'_, T>; 2] = [x, x.view(..0)];
@@ -73,10 +82,18 @@ pub fn histogram<'h, T: Bin>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Elemen
         let head = (x.address().wrapping_neg() as usize % 16).min(x.len());
         let end = x.len() - (x.len() - head) % 16;
         if head < end {
-            count_bytes(queue, Launch::resident((end - head) / 32 + 1), x.view(head..end).cast()?, counts)?;
+            count_bytes(
+                queue,
+                Launch::resident((end - head) / 32 + 1),
+                x.view(head..end).cast()?,
+                counts,
+            )?;
         }
         rest = [x.view(..head), x.view(end..)];
     }
     let shared_bins = if bins <= SHARED_BINS { bins } else { 0 };
-    rest.into_iter().try_for_each(|part| count_any::<T>(queue, Launch::resident(part.len().div_ceil(16)), part, counts, shared_bins).map(drop))
+    rest.into_iter().try_for_each(|part| {
+        count_any::<T>(queue, Launch::resident(part.len().div_ceil(16)), part, counts, shared_bins)
+            .map(drop)
+    })
 }

@@ -6,7 +6,9 @@
 
 use warplend::hardware::tma::{self, TensorMap, TensorMapMut};
 use warplend::hardware::wgmma::{self, Accumulator, Multiply, Operand};
-use warplend::hardware::{Bf16, Cluster, F16, Float16, Mbarrier, SharedPtr, Swizzle, Tiled, TiledMut, Tiling, mma};
+use warplend::hardware::{
+    Bf16, Cluster, F16, Float16, Mbarrier, SharedPtr, Swizzle, Tiled, TiledMut, Tiling, mma,
+};
 use warplend::prelude::*;
 use warplend::{Result, View, ViewMut};
 
@@ -27,17 +29,30 @@ const BAND: u32 = 8;
 
 pub fn fits(device: &Device, size: Dimensions, matrices: [View<'_, u16>; 3]) -> bool {
     let (info, Dimensions { m, n, k }) = (device.info(), size);
-    let is_supported = info.compute_capability == Some((9, 0)) && info.driver_version >= Some((12, 3));
-    is_supported && (n | k).is_multiple_of(8) && m.max(n).max(k) < 1 << 30 && matrices.iter().all(|it| !it.is_empty() && it.address().is_multiple_of(16))
+    let is_supported =
+        info.compute_capability == Some((9, 0)) && info.driver_version >= Some((12, 3));
+    is_supported
+        && (n | k).is_multiple_of(8)
+        && m.max(n).max(k) < 1 << 30
+        && matrices.iter().all(|it| !it.is_empty() && it.address().is_multiple_of(16))
 }
 
-pub fn launch<'h, F: Float16>(queue: &impl Queue<'h>, size: Dimensions, a: View<'_, u16>, b: View<'_, u16>, c: ViewMut<'_, u16>) -> Result<()> {
-    let (Dimensions { m, n, k }, tiling) = (size, |matrix| Tiling::new(matrix, [SIDE; 2], Swizzle::Bytes128));
+pub fn launch<'h, F: Float16>(
+    queue: &impl Queue<'h>,
+    size: Dimensions,
+    a: View<'_, u16>,
+    b: View<'_, u16>,
+    c: ViewMut<'_, u16>,
+) -> Result<()> {
+    let (Dimensions { m, n, k }, tiling) =
+        (size, |matrix| Tiling::new(matrix, [SIDE; 2], Swizzle::Bytes128));
     let counts = [m.div_ceil(256), n.div_ceil(256), k.div_ceil(SIDE)].map(|count| count as u32);
     let clusters = (counts[0] * counts[1]).min(queue.device().info().multiprocessors / 2);
-    let (a, b, c) = (Tiled(a, tiling([m, k])), Tiled(b, tiling([k, n])), TiledMut(c, tiling([m, n])));
+    let (a, b, c) =
+        (Tiled(a, tiling([m, k])), Tiled(b, tiling([k, n])), TiledMut(c, tiling([m, n])));
     // SAFETY: the maps have these tiles and that swizzle, and the arena has that size.
-    unsafe { hopper_gemm::<F>(queue, Launch::new(2 * clusters, 384), counts, a, b, c, ARENA_BYTES) }.map(drop)
+    unsafe { hopper_gemm::<F>(queue, Launch::new(2 * clusters, 384), counts, a, b, c, ARENA_BYTES) }
+        .map(drop)
 }
 
 /// The corners of this block's tiles.
@@ -46,7 +61,8 @@ fn corners(t: Thread, [down, across, _]: [u32; 3]) -> impl Iterator<Item = [i32;
     let (block, blocks) = (t.block_idx().x, t.grid_dim().x);
     let mut index = block / 2;
     std::iter::from_fn(move || {
-        let (top, within) = (index.checked_div(BAND * across)? * BAND, index.checked_rem(BAND * across)?);
+        let (top, within) =
+            (index.checked_div(BAND * across)? * BAND, index.checked_rem(BAND * across)?);
         let height = down.checked_sub(top)?.min(BAND);
         let (row, column) = (top + within.checked_rem(height)?, within.checked_div(height)?);
         index += blocks / 2;
@@ -57,16 +73,27 @@ fn corners(t: Thread, [down, across, _]: [u32; 3]) -> impl Iterator<Item = [i32;
 /// # Safety
 /// The maps copy swizzled tiles of [`SIDE`] squared, and the arena has [`ARENA_BYTES`].
 #[kernel(instances(F = [F16, Bf16]), arch = "sm_90a", block = 384, min_blocks = 1, cluster = 2)]
-unsafe fn hopper_gemm<F: Float16>(t: Thread, counts: [u32; 3], a: TensorMap<'_, u16>, b: TensorMap<'_, u16>, c: TensorMapMut<'_, u16>, arena: Arena) {
-    let (cluster, slabs) = (Cluster::of(t), SharedPtr::from(arena.view::<u16>(0, 0)).align_up(1024));
-    let (group, me, depth) = (t.shuffle(t.local_index() as u32 / 128, 0) as usize % 4, t.local_index() % 128, counts[2]);
+unsafe fn hopper_gemm<F: Float16>(
+    t: Thread,
+    counts: [u32; 3],
+    a: TensorMap<'_, u16>,
+    b: TensorMap<'_, u16>,
+    c: TensorMapMut<'_, u16>,
+    arena: Arena,
+) {
+    let (cluster, slabs) =
+        (Cluster::of(t), SharedPtr::from(arena.view::<u16>(0, 0)).align_up(1024));
+    let (group, me, depth) =
+        (t.shuffle(t.local_index() as u32 / 128, 0) as usize % 4, t.local_index() % 128, counts[2]);
     let slab = |turn: u32| slabs.offset((turn % STAGES) as usize * SLAB);
     // SAFETY: the arena holds the slabs, the staging panels and the barriers, in that order. A slab
     // is refilled only after all four warpgroups of the cluster have released it, and read only
     // after all its bytes have arrived. The last barrier keeps each block until its partner is done.
     unsafe {
-        let barrier = |index: u32| Mbarrier::at(slabs.offset(ELEMENTS).cast::<u64>().offset(index as usize));
-        let (filled, emptied) = (|turn: u32| barrier(turn % STAGES), |turn: u32| barrier(STAGES + turn % STAGES));
+        let barrier =
+            |index: u32| Mbarrier::at(slabs.offset(ELEMENTS).cast::<u64>().offset(index as usize));
+        let (filled, emptied) =
+            (|turn: u32| barrier(turn % STAGES), |turn: u32| barrier(STAGES + turn % STAGES));
         if t.local_index() == 0 {
             (0..STAGES).for_each(|stage| _ = (filled(stage).init(1), emptied(stage).init(4)));
         }
@@ -82,8 +109,17 @@ unsafe fn hopper_gemm<F: Float16>(t: Thread, counts: [u32; 3], a: TensorMap<'_, 
                         filled(turn).arrive_expecting(2 * SLAB as u32);
                         unroll!(2, |half| {
                             let panel = 2 * rank + half;
-                            a.load([row.wrapping_add((half * SIDE) as i32), level], slab(turn).offset(half * PANEL), filled(turn));
-                            b.multicast([level, column.wrapping_add((panel * SIDE) as i32)], slab(turn).offset((2 + panel) * PANEL), filled(turn), 0b11);
+                            a.load(
+                                [row.wrapping_add((half * SIDE) as i32), level],
+                                slab(turn).offset(half * PANEL),
+                                filled(turn),
+                            );
+                            b.multicast(
+                                [level, column.wrapping_add((panel * SIDE) as i32)],
+                                slab(turn).offset((2 + panel) * PANEL),
+                                filled(turn),
+                                0b11,
+                            );
                         });
                         turn = turn.wrapping_add(1);
                     }
@@ -91,7 +127,8 @@ unsafe fn hopper_gemm<F: Float16>(t: Thread, counts: [u32; 3], a: TensorMap<'_, 
             }
         } else {
             wgmma::raise_registers::<232>();
-            let (c, staging) = (c.acquire(), slabs.offset(STAGES as usize * SLAB + 2 * group * PANEL));
+            let (c, staging) =
+                (c.acquire(), slabs.offset(STAGES as usize * SLAB + 2 * group * PANEL));
             let release = |turn: u32| {
                 if me % 32 == 0 && me < 64 {
                     emptied(turn).arrive_in(me as u32 / 32);
@@ -101,9 +138,14 @@ unsafe fn hopper_gemm<F: Float16>(t: Thread, counts: [u32; 3], a: TensorMap<'_, 
             for [row, column] in corners(t, counts) {
                 for level in 0..depth {
                     filled(turn).wait(t, turn / STAGES);
-                    let (left, right) = (slab(turn).offset(group * PANEL), slab(turn).offset(2 * PANEL));
+                    let (left, right) =
+                        (slab(turn).offset(group * PANEL), slab(turn).offset(2 * PANEL));
                     sums.begin();
-                    unroll!(4, |slice| sums.multiply(Operand::<F, false>::columns(left, slice), Operand::rows(right, SIDE, slice), level > 0 || slice > 0));
+                    unroll!(4, |slice| sums.multiply(
+                        Operand::<F, false>::columns(left, slice),
+                        Operand::rows(right, SIDE, slice),
+                        level > 0 || slice > 0
+                    ));
                     wgmma::commit();
                     sums.wait::<1>();
                     if level > 0 {
@@ -114,20 +156,35 @@ unsafe fn hopper_gemm<F: Float16>(t: Thread, counts: [u32; 3], a: TensorMap<'_, 
                 sums.wait::<0>();
                 release(turn.wrapping_sub(1));
                 unroll!(4, |panel| {
-                    let (staged, own_row) = (staging.offset(panel % 2 * PANEL), me / 32 * 16 + me % 16);
+                    let (staged, own_row) =
+                        (staging.offset(panel % 2 * PANEL), me / 32 * 16 + me % 16);
                     if me == 0 {
                         tma::wait_for_stores::<1>();
                     }
                     wgmma::sync_group(group as u32);
                     unroll!(4, |part| {
-                        let pair = |k: usize| F::narrow_pair([sums.0[panel * 32 + part * 8 + 2 * k], sums.0[panel * 32 + part * 8 + 2 * k + 1]]);
+                        let pair = |k: usize| {
+                            F::narrow_pair([
+                                sums.0[panel * 32 + part * 8 + 2 * k],
+                                sums.0[panel * 32 + part * 8 + 2 * k + 1],
+                            ])
+                        };
                         let piece = (2 * part + me % 32 / 16) ^ (own_row % 8);
-                        mma::store_blocks(staged.offset(own_row * SIDE + piece * 8), [pair(0), pair(1), pair(2), pair(3)]);
+                        mma::store_blocks(
+                            staged.offset(own_row * SIDE + piece * 8),
+                            [pair(0), pair(1), pair(2), pair(3)],
+                        );
                     });
                     tma::publish_shared();
                     wgmma::sync_group(group as u32);
                     if me == 0 {
-                        c.store([row.wrapping_add((group * SIDE) as i32), column.wrapping_add((panel * SIDE) as i32)], staged);
+                        c.store(
+                            [
+                                row.wrapping_add((group * SIDE) as i32),
+                                column.wrapping_add((panel * SIDE) as i32),
+                            ],
+                            staged,
+                        );
                     }
                 });
             }

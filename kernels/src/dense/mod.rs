@@ -48,5 +48,7 @@ fn check_lengths(input: usize, output: usize) -> Result<()> {
     if input == output {
         return Ok(());
     }
-    Err(invalid(format!("the input has {input} elements, but the output has {output}; they must be equal")))
+    Err(invalid(format!(
+        "the input has {input} elements, but the output has {output}; they must be equal"
+    )))
 }

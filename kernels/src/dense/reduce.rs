@@ -17,16 +17,30 @@ enum Operation {
 }
 
 #[inline(always)]
-fn reduce_with<T: Element>(t: Thread, x: &[T], out: Cells<T>, identity: T, combine: impl Fn(T, T) -> T + Copy) {
+fn reduce_with<T: Element>(
+    t: Thread,
+    x: &[T],
+    out: Cells<T>,
+    identity: T,
+    combine: impl Fn(T, T) -> T + Copy,
+) {
     let (mut total, mut tile) = (identity, t.block_index() * TILE);
     while tile < x.len() {
         let mut chunks = [[identity; 4]; LOADS];
         let first = tile + 4 * t.local_index();
-        match x[tile..].first_chunk::<TILE>().filter(|whole| whole.as_ptr().addr().is_multiple_of(16)) {
-            Some(whole) => unroll!(LOADS, |k| chunks[k] = whole.chunk(4 * (k * THREADS + t.local_index()))),
+        match x[tile..]
+            .first_chunk::<TILE>()
+            .filter(|whole| whole.as_ptr().addr().is_multiple_of(16))
+        {
+            Some(whole) => {
+                unroll!(LOADS, |k| chunks[k] = whole.chunk(4 * (k * THREADS + t.local_index())))
+            }
             None => unroll!(LOADS, |k| chunks[k] = x.chunk_or(first + 4 * k * THREADS, identity)),
         }
-        unroll!(LOADS, |k| total = combine(total, combine(combine(chunks[k][0], chunks[k][1]), combine(chunks[k][2], chunks[k][3]))));
+        unroll!(LOADS, |k| total = combine(
+            total,
+            combine(combine(chunks[k][0], chunks[k][1]), combine(chunks[k][2], chunks[k][3]))
+        ));
         tile += t.block_count() * TILE;
     }
     let total = t.block_reduce(total, combine);
@@ -40,12 +54,20 @@ fn reduce<T: Element>(t: Thread, operation: Operation, x: &[T], out: Cells<T>) {
     let is_nan = |value: T| value.partial_cmp(&value).is_none();
     match operation {
         Operation::Sum => reduce_with(t, x, out, T::NOTHING, T::plus),
-        Operation::Min => reduce_with(t, x, out, T::MOST, |a, b| if b < a || is_nan(b) { b } else { a }),
-        Operation::Max => reduce_with(t, x, out, T::LEAST, |a, b| if b > a || is_nan(b) { b } else { a }),
+        Operation::Min => {
+            reduce_with(t, x, out, T::MOST, |a, b| if b < a || is_nan(b) { b } else { a })
+        }
+        Operation::Max => {
+            reduce_with(t, x, out, T::LEAST, |a, b| if b > a || is_nan(b) { b } else { a })
+        }
     }
 }
 
-fn run<'h, T: Element>(queue: &impl Queue<'h>, operation: Operation, x: warplend::View<'_, T>) -> Result<DeviceScalar<T>> {
+fn run<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    operation: Operation,
+    x: warplend::View<'_, T>,
+) -> Result<DeviceScalar<T>> {
     let (blocks, mut result) = (x.len().div_ceil(TILE).min(TILE), queue.scratch_scalar()?);
     if blocks <= 1 {
         return reduce::<T>(queue, THREADS, operation, x, write_only(&mut result)).map(|_| result);
@@ -56,16 +78,25 @@ fn run<'h, T: Element>(queue: &impl Queue<'h>, operation: Operation, x: warplend
 }
 
 /// The sum of the elements, with the same bits on every run.
-pub fn sum<'h, T: Element>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>) -> Result<DeviceScalar<T>> {
+pub fn sum<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+) -> Result<DeviceScalar<T>> {
     run(queue, Operation::Sum, x.as_view())
 }
 
 /// The smallest element: NaN if any is, and the type's largest value if there is none.
-pub fn min<'h, T: Element>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>) -> Result<DeviceScalar<T>> {
+pub fn min<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+) -> Result<DeviceScalar<T>> {
     run(queue, Operation::Min, x.as_view())
 }
 
 /// The largest element: NaN if any is, and the type's smallest value if there is none.
-pub fn max<'h, T: Element>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>) -> Result<DeviceScalar<T>> {
+pub fn max<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+) -> Result<DeviceScalar<T>> {
     run(queue, Operation::Max, x.as_view())
 }

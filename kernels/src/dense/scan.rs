@@ -41,7 +41,9 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
     publish(TOTAL, total);
     let (mut before, mut end, mut tries) = (T::NOTHING, tile, 0u32);
     loop {
-        let status = end.checked_sub(1 + t.lane()).map_or(PREFIX, |earlier| statuses.atomic(earlier).load(Relaxed));
+        let status = end
+            .checked_sub(1 + t.lane())
+            .map_or(PREFIX, |earlier| statuses.atomic(earlier).load(Relaxed));
         let nearest = t.ballot(status >= PREFIX).trailing_zeros() as usize;
         if t.warp_any(status < TOTAL && t.lane() < nearest) {
             tries = tries.wrapping_add(1);
@@ -50,7 +52,12 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
             }
             continue;
         }
-        before = t.warp_reduce(if t.lane() <= nearest { T::from_word(status as u32) } else { T::NOTHING }, T::plus).plus(before);
+        before = t
+            .warp_reduce(
+                if t.lane() <= nearest { T::from_word(status as u32) } else { T::NOTHING },
+                T::plus,
+            )
+            .plus(before);
         if nearest < 32 {
             publish(PREFIX, before.plus(total));
             return before;
@@ -62,7 +69,13 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
 /// Turns the totals of this thread's chunks into the sums of all that comes before each, and gives
 /// the sum to the end of the tile. Chunk `k` of a warp's lane `l` is that warp's `32 * k + l`th.
 #[inline(always)]
-fn scan_chunks<T: Word>(t: Thread, sums: &mut [T; CHUNKS], statuses: Cells<u64>, tile: usize, warps: Shared<[T; WARPS + 1]>) -> T {
+fn scan_chunks<T: Word>(
+    t: Thread,
+    sums: &mut [T; CHUNKS],
+    statuses: Cells<u64>,
+    tile: usize,
+    warps: Shared<[T; WARPS + 1]>,
+) -> T {
     let mut warp_total = T::NOTHING;
     unroll!(CHUNKS, |k| {
         let mut inclusive = sums[k];
@@ -112,10 +125,19 @@ fn load_tile<T: Element>(t: Thread, x: &[T], tile: usize) -> [[T; 4]; CHUNKS] {
 }
 
 #[kernel(instances(T = [f32, i32, u32]), block = 256, min_blocks = 4)]
-fn scan<T: Word>(t: Thread, is_inclusive: bool, x: &[T], y: Cells<T>, statuses: Cells<u64>, slot: Shared<[u32; 1]>, warps: Shared<[T; WARPS + 1]>) {
+fn scan<T: Word>(
+    t: Thread,
+    is_inclusive: bool,
+    x: &[T],
+    y: Cells<T>,
+    statuses: Cells<u64>,
+    slot: Shared<[u32; 1]>,
+    warps: Shared<[T; WARPS + 1]>,
+) {
     let tile = take_tile(t, statuses, slot);
     let (chunks, mut sums) = (load_tile(t, x, tile), [T::NOTHING; CHUNKS]);
-    unroll!(CHUNKS, |k| sums[k] = chunks[k][0].plus(chunks[k][1]).plus(chunks[k][2]).plus(chunks[k][3]));
+    unroll!(CHUNKS, |k| sums[k] =
+        chunks[k][0].plus(chunks[k][1]).plus(chunks[k][2]).plus(chunks[k][3]));
     scan_chunks(t, &mut sums, statuses, tile, warps);
     unroll!(CHUNKS, |k| {
         let (start, mut results) = (tile * TILE + place(t, k), [T::NOTHING; 4]);
@@ -134,7 +156,16 @@ fn scan<T: Word>(t: Thread, is_inclusive: bool, x: &[T], y: Cells<T>, statuses: 
 }
 
 #[kernel(instances(T = [f32, f64, i32, u32, i64, u64]), block = 256)]
-fn keep_flagged<T: Element>(t: Thread, x: &[T], flags: &[u8], y: Cells<T>, count: Cells<u32>, statuses: Cells<u64>, slot: Shared<[u32; 1]>, warps: Shared<[u32; WARPS + 1]>) {
+fn keep_flagged<T: Element>(
+    t: Thread,
+    x: &[T],
+    flags: &[u8],
+    y: Cells<T>,
+    count: Cells<u32>,
+    statuses: Cells<u64>,
+    slot: Shared<[u32; 1]>,
+    warps: Shared<[u32; WARPS + 1]>,
+) {
     let tile = take_tile(t, statuses, slot);
     let (mut kept, mut places) = ([[0; 4]; CHUNKS], [0; CHUNKS]);
     unroll!(CHUNKS, |k| kept[k] = flags.chunk(tile * TILE + place(t, k)));
@@ -149,30 +180,61 @@ fn keep_flagged<T: Element>(t: Thread, x: &[T], flags: &[u8], y: Cells<T>, count
     }
 }
 
-fn run<'h, T: Word>(queue: &impl Queue<'h>, is_inclusive: bool, x: warplend::View<'_, T>, mut y: warplend::ViewMut<'_, T>) -> Result<()> {
+fn run<'h, T: Word>(
+    queue: &impl Queue<'h>,
+    is_inclusive: bool,
+    x: warplend::View<'_, T>,
+    mut y: warplend::ViewMut<'_, T>,
+) -> Result<()> {
     check_lengths(x.len(), y.len())?;
     let tiles = x.len().div_ceil(TILE);
-    scan::<T>(queue, tiles * THREADS, is_inclusive, x, write_only(&mut y), &mut queue.zeros(tiles + 1)?).map(drop)
+    scan::<T>(
+        queue,
+        tiles * THREADS,
+        is_inclusive,
+        x,
+        write_only(&mut y),
+        &mut queue.zeros(tiles + 1)?,
+    )
+    .map(drop)
 }
 
 /// Sets each `y[i]` to the sum of `x[..=i]`. The rounding of floats may differ between runs.
-pub fn inclusive_scan<'h, T: Word>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+pub fn inclusive_scan<'h, T: Word>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+    y: &mut impl DeviceSliceMut<Element = T>,
+) -> Result<()> {
     run(queue, true, x.as_view(), y.as_view_mut())
 }
 
 /// Sets each `y[i]` to the sum of `x[..i]`. The rounding of floats may differ between runs.
-pub fn exclusive_scan<'h, T: Word>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+pub fn exclusive_scan<'h, T: Word>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+    y: &mut impl DeviceSliceMut<Element = T>,
+) -> Result<()> {
     run(queue, false, x.as_view(), y.as_view_mut())
 }
 
 /// Copies the elements of `x` whose flag is not zero to the front of `y`, in order, and gives their
 /// number. All three are equally long, with fewer than 2^32 elements.
-pub fn compact<'h, T: Element>(queue: &impl Queue<'h>, x: &impl DeviceSlice<Element = T>, flags: &impl DeviceSlice<Element = u8>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<DeviceScalar<u32>> {
+pub fn compact<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    x: &impl DeviceSlice<Element = T>,
+    flags: &impl DeviceSlice<Element = u8>,
+    y: &mut impl DeviceSliceMut<Element = T>,
+) -> Result<DeviceScalar<u32>> {
     let (len, mut count) = (x.as_view().len(), queue.scalar(0)?);
     check_lengths(len, y.as_view().len())?;
     if flags.as_view().len() != len || len > u32::MAX as usize {
-        return Err(crate::invalid(format!("there are {} flags for {len} elements; give one for each of at most {}", flags.as_view().len(), u32::MAX)));
+        return Err(crate::invalid(format!(
+            "there are {} flags for {len} elements; give one for each of at most {}",
+            flags.as_view().len(),
+            u32::MAX
+        )));
     }
     let tiles = len.div_ceil(TILE);
-    keep_flagged::<T>(queue, tiles * THREADS, x, flags, y, &mut count, &mut queue.zeros(tiles + 1)?).map(|_| count)
+    keep_flagged::<T>(queue, tiles * THREADS, x, flags, y, &mut count, &mut queue.zeros(tiles + 1)?)
+        .map(|_| count)
 }

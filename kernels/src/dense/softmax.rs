@@ -11,7 +11,9 @@ const EACH: usize = 4 * CHUNKS;
 #[kernel(max_threads = 1024)]
 fn softmax_in_registers(t: Thread, columns: usize, x: &[f32], y: Cells<f32>) {
     let start = t.block_index() * columns;
-    let (x, y, place) = (&x[start..][..columns], y.slice(start, columns), |k: usize| 4 * (k * t.block_size() + t.local_index()));
+    let (x, y, place) = (&x[start..][..columns], y.slice(start, columns), |k: usize| {
+        4 * (k * t.block_size() + t.local_index())
+    });
     let (mut values, mut largest, mut sum) = ([[0.0; 4]; CHUNKS], f32::NEG_INFINITY, 0.0);
     unroll!(CHUNKS, |k| values[k] = x.chunk_or(place(k), f32::NEG_INFINITY));
     unroll!(EACH, |k| largest = largest.max(values[k / 4][k % 4]));
@@ -35,18 +37,37 @@ fn softmax_in_passes(t: Thread, x: &[f32], y: Disjoint<f32, Rows>) {
     let columns = y.width();
     for (index, mut row) in y.rows(t) {
         let x = &x[index * columns..][..columns];
-        let largest = t.block_reduce(row.columns().fold(f32::NEG_INFINITY, |most, column| most.max(x[column])), f32::max);
-        let sum = t.block_reduce(row.columns().map(|column| (x[column] - largest).fast_exp()).sum::<f32>(), |a, b| a + b);
+        let largest = t.block_reduce(
+            row.columns().fold(f32::NEG_INFINITY, |most, column| most.max(x[column])),
+            f32::max,
+        );
+        let sum = t.block_reduce(
+            row.columns().map(|column| (x[column] - largest).fast_exp()).sum::<f32>(),
+            |a, b| a + b,
+        );
         row.each().for_each(|(column, y)| *y = (x[column] - largest).fast_exp() / sum);
     }
 }
 
 /// Sets each row of `y` to the softmax of that of `x`. Both have `[rows, columns]`.
-pub fn softmax_rows<'h>(queue: &impl Queue<'h>, [rows, columns]: [usize; 2], x: &impl DeviceSlice<Element = f32>, y: &mut impl DeviceSliceMut<Element = f32>) -> Result<()> {
+pub fn softmax_rows<'h>(
+    queue: &impl Queue<'h>,
+    [rows, columns]: [usize; 2],
+    x: &impl DeviceSlice<Element = f32>,
+    y: &mut impl DeviceSliceMut<Element = f32>,
+) -> Result<()> {
     check_shape("the input", x.as_view().len(), [rows, columns])?;
     check_shape("the output", y.as_view().len(), [rows, columns])?;
     match (columns.div_ceil(EACH).next_multiple_of(32), i32::try_from(rows)) {
-        (threads @ ..=1024, Ok(blocks)) => softmax_in_registers(queue, Launch::new(blocks as u32, threads as u32), columns, x, write_only(y)).map(drop),
-        _ => softmax_in_passes(queue, Launch::resident(rows * 256), x, (write_only(y), columns)).map(drop),
+        (threads @ ..=1024, Ok(blocks)) => softmax_in_registers(
+            queue,
+            Launch::new(blocks as u32, threads as u32),
+            columns,
+            x,
+            write_only(y),
+        )
+        .map(drop),
+        _ => softmax_in_passes(queue, Launch::resident(rows * 256), x, (write_only(y), columns))
+            .map(drop),
     }
 }

@@ -10,13 +10,22 @@ const SIDE: usize = 64;
 const ROWS: usize = 4;
 
 #[kernel(instances(T = [f32, f64, i32, u32, i64, u64]), block = [64, 4])]
-fn transpose_tiles<T: Element>(t: Thread, rows: usize, columns: usize, x: &[T], y: Cells<T>, tile: Shared<[T; SIDE * (SIDE + 1)]>) {
+fn transpose_tiles<T: Element>(
+    t: Thread,
+    rows: usize,
+    columns: usize,
+    x: &[T],
+    y: Cells<T>,
+    tile: Shared<[T; SIDE * (SIDE + 1)]>,
+) {
     // The odd width puts a column's elements in different banks.
-    let (tile, across, down) = (tile.as_2d(SIDE, SIDE + 1), t.thread_idx().x as usize, t.thread_idx().y as usize);
+    let (tile, across, down) =
+        (tile.as_2d(SIDE, SIDE + 1), t.thread_idx().x as usize, t.thread_idx().y as usize);
     let (block, tiles_down) = (t.block_idx().x, rows.div_ceil(SIDE).max(1) as u32);
     let (top, left) = ((block % tiles_down) as usize * SIDE, (block / tiles_down) as usize * SIDE);
     let mut values = [T::NOTHING; SIDE / ROWS];
-    unroll!(SIDE / ROWS, |k| values[k] = x.get((top + down + k * ROWS) * columns + left + across).copied().unwrap_or(T::NOTHING));
+    unroll!(SIDE / ROWS, |k| values[k] =
+        x.get((top + down + k * ROWS) * columns + left + across).copied().unwrap_or(T::NOTHING));
     unroll!(SIDE / ROWS, |k| tile.set(down + k * ROWS, across, values[k]));
     t.sync_block();
     if top + across < rows {
@@ -30,8 +39,21 @@ fn transpose_tiles<T: Element>(t: Thread, rows: usize, columns: usize, x: &[T], 
 }
 
 /// Sets `y` to the transpose of `x`, which has `[rows, columns]`.
-pub fn transpose<'h, T: Element>(queue: &impl Queue<'h>, [rows, columns]: [usize; 2], x: &impl DeviceSlice<Element = T>, y: &mut impl DeviceSliceMut<Element = T>) -> Result<()> {
+pub fn transpose<'h, T: Element>(
+    queue: &impl Queue<'h>,
+    [rows, columns]: [usize; 2],
+    x: &impl DeviceSlice<Element = T>,
+    y: &mut impl DeviceSliceMut<Element = T>,
+) -> Result<()> {
     check_shape("the input", x.as_view().len(), [rows, columns])?;
     check_shape("the output", y.as_view().len(), [columns, rows])?;
-    transpose_tiles::<T>(queue, rows.div_ceil(SIDE) * columns.div_ceil(SIDE) * SIDE * ROWS, rows, columns, x, write_only(y)).map(drop)
+    transpose_tiles::<T>(
+        queue,
+        rows.div_ceil(SIDE) * columns.div_ceil(SIDE) * SIDE * ROWS,
+        rows,
+        columns,
+        x,
+        write_only(y),
+    )
+    .map(drop)
 }

@@ -5,11 +5,11 @@
 use warplend::prelude::*;
 use warplend::{Recorder, Result};
 
+use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, REFERENCE, Scalars};
 use super::sliced::Sliced;
 use super::solver::{System, rounds_of};
 use super::sweep::{GROUP, at, gather, get, groups, put, shape};
-use super::Reason;
 use crate::{Real, Vector};
 
 /// The step that `x` has yet to take.
@@ -32,7 +32,8 @@ pub fn judge_preconditioner(r_dot_z: f64, before: f64) -> Option<Reason> {
 pub fn judge_curvature(curvature: f64, before: f64) -> Option<Reason> {
     match curvature {
         _ if !curvature.is_finite() => Some(Reason::DivergedNanOrInf),
-        _ => (curvature == 0.0 || before != 0.0 && (curvature < 0.0) != (before < 0.0)).then_some(Reason::DivergedIndefiniteMat),
+        _ => (curvature == 0.0 || before != 0.0 && (curvature < 0.0) != (before < 0.0))
+            .then_some(Reason::DivergedIndefiniteMat),
     }
 }
 
@@ -45,14 +46,26 @@ enum Then {
 
 /// Takes the step in `r`, and measures it. An empty `z` stands for `scales * r`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
-fn cg_residual<T: Real>(t: Thread, control: Control<'_>, then: Then, w: &[T], z: &[T], scales: &[T], r: Cells<T>) {
+fn cg_residual<T: Real>(
+    t: Thread,
+    control: Control<'_>,
+    then: Then,
+    w: &[T],
+    z: &[T],
+    scales: &[T],
+    r: Cells<T>,
+) {
     if control.has_stopped() {
         return;
     }
     let (state, mut sums) = (control.state, [0.0; 2]);
     let step = T::from_f64(state.get(STEP));
     for group in groups(t, r.len()) {
-        let (old, w, scales) = (gather(group, |i| get(r, i)), gather(group, |i| at(w, i, T::ZERO)), gather(group, |i| at(scales, i, T::ONE)));
+        let (old, w, scales) = (
+            gather(group, |i| get(r, i)),
+            gather(group, |i| at(w, i, T::ZERO)),
+            gather(group, |i| at(scales, i, T::ONE)),
+        );
         unroll!(GROUP, |k| {
             let new = old[k] - step * w[k];
             let z = at(z, group[k], scales[k] * new).to_f64();
@@ -76,7 +89,15 @@ fn cg_residual<T: Real>(t: Thread, control: Control<'_>, then: Then, w: &[T], z:
 
 /// Takes the step in `x`, and unless that is the last forms the next direction.
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
-fn cg_direction<T: Real>(t: Thread, control: Control<'_>, is_last: bool, z: &[T], scales: &[T], p: Cells<T>, x: Cells<T>) {
+fn cg_direction<T: Real>(
+    t: Thread,
+    control: Control<'_>,
+    is_last: bool,
+    z: &[T],
+    scales: &[T],
+    p: Cells<T>,
+    x: Cells<T>,
+) {
     if control.has_stopped() && !is_last {
         return;
     }
@@ -109,7 +130,14 @@ fn choose_step(t: Thread, control: Control<'_>, own_curvature: f64) {
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
 fn cg_curvature<T: Real>(t: Thread, control: Control<'_>, p: &[T], w: &[T]) {
     if !control.has_stopped() {
-        choose_step(t, control, groups(t, p.len()).flatten().map(|i| (at(p, i, T::ZERO) * at(w, i, T::ZERO)).to_f64()).sum());
+        choose_step(
+            t,
+            control,
+            groups(t, p.len())
+                .flatten()
+                .map(|i| (at(p, i, T::ZERO) * at(w, i, T::ZERO)).to_f64())
+                .sum(),
+        );
     }
 }
 
@@ -127,17 +155,31 @@ fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T
 }
 
 /// `r` holds `b` at the start.
-pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scalars, running: &mut DeviceScalar<u32>, r: &mut Vector<T>, x: &mut Vector<T>) -> Result<()> {
+pub fn record<T: Real>(
+    q: &Recorder,
+    system: &System<'_, T>,
+    scalars: &mut Scalars,
+    running: &mut DeviceScalar<u32>,
+    r: &mut Vector<T>,
+    x: &mut Vector<T>,
+) -> Result<()> {
     let (len, none, scales) = (x.len(), q.zeros::<T>(0)?, system.scales);
-    let (mut p, mut w, shape) = (Vector::zeros(q, len)?, Vector::from(q.scratch(len)?), shape(q.device(), len));
+    let (mut p, mut w, shape) =
+        (Vector::zeros(q, len)?, Vector::from(q.scratch(len)?), shape(q.device(), len));
     if system.sliced.is_none() {
         // An operator that does not mark it write-only would keep a cancelled solve's poison.
         q.fill(&mut w, T::ZERO)?;
     }
     let mut z = Vector::zeros(q, if system.preconditioner.is_some() { len } else { 0 })?;
-    let measure = |scalars: &mut Scalars, running: &mut _, then, w: &DeviceBuffer<T>, r: &mut Vector<T>, z: &mut Vector<T>| {
+    let measure = |scalars: &mut Scalars,
+                   running: &mut _,
+                   then,
+                   w: &DeviceBuffer<T>,
+                   r: &mut Vector<T>,
+                   z: &mut Vector<T>| {
         let Some(preconditioner) = system.preconditioner else {
-            return cg_residual::<T>(q, shape, scalars.with(running), then, w, &none, scales, r).map(drop);
+            return cg_residual::<T>(q, shape, scalars.with(running), then, w, &none, scales, r)
+                .map(drop);
         };
         cg_residual::<T>(q, shape, scalars.with(running), Then::Nothing, w, &none, &none, r)?;
         preconditioner(q, r, z)?;
@@ -151,10 +193,27 @@ pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scala
     measure(scalars, running, Then::Judge, &none, r, &mut z)?;
     q.repeat_while(running, |q, running| {
         (0..rounds_of(system, 4)).try_for_each(|_| {
-            cg_direction::<T>(q, shape, scalars.with(running), false, if z.is_empty() { &*r } else { &z }, scales, &mut p, x)?;
+            cg_direction::<T>(
+                q,
+                shape,
+                scalars.with(running),
+                false,
+                if z.is_empty() { &*r } else { &z },
+                scales,
+                &mut p,
+                x,
+            )?;
             match system.sliced {
-                Some(a) => cg_product::<T>(q, shape, scalars.with(running), a.arguments(), &p, write_only(&mut w))?,
-                None => (system.operator)(q, &p, &mut w).and_then(|()| cg_curvature::<T>(q, shape, scalars.with(running), &p, &w))?,
+                Some(a) => cg_product::<T>(
+                    q,
+                    shape,
+                    scalars.with(running),
+                    a.arguments(),
+                    &p,
+                    write_only(&mut w),
+                )?,
+                None => (system.operator)(q, &p, &mut w)
+                    .and_then(|()| cg_curvature::<T>(q, shape, scalars.with(running), &p, &w))?,
             };
             measure(scalars, running, Then::Judge, &w, r, &mut z)
         })

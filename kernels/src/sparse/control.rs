@@ -97,22 +97,49 @@ pub struct Scalars {
     pub rules: Rules,
 }
 
-type Arguments<'a> = ControlArgs<&'a mut DeviceBuffer<f64>, &'a mut DeviceScalar<u32>, &'a mut DeviceBuffer<u32>, &'a mut DeviceBuffer<[f64; 2]>>;
+type Arguments<'a> = ControlArgs<
+    &'a mut DeviceBuffer<f64>,
+    &'a mut DeviceScalar<u32>,
+    &'a mut DeviceBuffer<u32>,
+    &'a mut DeviceBuffer<[f64; 2]>,
+>;
 
 impl Scalars {
     pub fn new(stream: &Stream, settings: &Settings) -> Result<Self> {
-        let history = if settings.history { settings.rules.max_iterations.saturating_add(1) } else { 0 };
-        Ok(Self { state: stream.zeros(history.saturating_add(HISTORY))?, ticket: stream.zeros(1)?, partials: stream.zeros(MOST_BLOCKS)?, rules: settings.rules })
+        let history =
+            if settings.history { settings.rules.max_iterations.saturating_add(1) } else { 0 };
+        Ok(Self {
+            state: stream.zeros(history.saturating_add(HISTORY))?,
+            ticket: stream.zeros(1)?,
+            partials: stream.zeros(MOST_BLOCKS)?,
+            rules: settings.rules,
+        })
     }
 
     pub fn with<'a>(&'a mut self, running: &'a mut DeviceScalar<u32>) -> Arguments<'a> {
-        ControlArgs { state: &mut self.state, running, ticket: &mut self.ticket, partials: &mut self.partials, rules: self.rules }
+        ControlArgs {
+            state: &mut self.state,
+            running,
+            ticket: &mut self.ticket,
+            partials: &mut self.partials,
+            rules: self.rules,
+        }
     }
 
     /// It also cures the poison that a cancelled solve has left.
-    pub fn reset<'h>(&mut self, queue: &impl Queue<'h>, running: &mut DeviceScalar<u32>) -> Result<()> {
+    pub fn reset<'h>(
+        &mut self,
+        queue: &impl Queue<'h>,
+        running: &mut DeviceScalar<u32>,
+    ) -> Result<()> {
         let Self { state, ticket, partials, rules } = self;
-        let control = ControlArgs { state: write_only(state), running: write_only(running), ticket: write_only(ticket), partials: write_only(partials), rules: *rules };
+        let control = ControlArgs {
+            state: write_only(state),
+            running: write_only(running),
+            ticket: write_only(ticket),
+            partials: write_only(partials),
+            rules: *rules,
+        };
         reset(queue, 1, control).map(drop)
     }
 

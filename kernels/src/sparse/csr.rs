@@ -24,7 +24,11 @@ pub struct CsrMatrix<T> {
 
 impl<T: Real> CsrMatrix<T> {
     /// Builds a matrix from `(row, column, value)` in any order. Duplicates are summed.
-    pub fn from_triplets(rows: usize, columns: usize, triplets: &[(usize, usize, T)]) -> Result<Self> {
+    pub fn from_triplets(
+        rows: usize,
+        columns: usize,
+        triplets: &[(usize, usize, T)],
+    ) -> Result<Self> {
         check_size(rows, columns, triplets.len())?;
         let mut offsets = vec![0u32; rows + 1];
         for (at, &(row, column, _)) in triplets.iter().enumerate() {

@@ -3,10 +3,10 @@
 use warplend::prelude::*;
 use warplend::{Recorder, Result};
 
+use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, REFERENCE, Scalars};
 use super::solver::{System, rounds_of};
 use super::sweep::{GROUP, at, block_sum, gather, groups, put, shape};
-use super::Reason;
 use crate::{Real, Vector};
 
 /// The basis vectors of this cycle that have their column of the Hessenberg matrix.
@@ -38,15 +38,26 @@ enum Stage {
 
 /// Block `[piece, k]` takes the dot product of basis vector `k` with a piece of `scales * w`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn gmres_dots<T: Real>(t: Thread, state: &[f64], is_open: &u32, basis: &[T], w: &[T], scales: &[T], dots: Cells<f64>) {
-    let (len, piece, k, pieces) = (w.len(), t.block_idx().x as usize, t.block_idx().y as usize, t.grid_dim().x as usize);
+fn gmres_dots<T: Real>(
+    t: Thread,
+    state: &[f64],
+    is_open: &u32,
+    basis: &[T],
+    w: &[T],
+    scales: &[T],
+    dots: Cells<f64>,
+) {
+    let (len, piece, k, pieces) =
+        (w.len(), t.block_idx().x as usize, t.block_idx().y as usize, t.grid_dim().x as usize);
     if *is_open == 0 || k > state[COLUMNS] as usize {
         return;
     }
     let end = len.min((piece + 1) * len.div_ceil(pieces));
     let (v, size, mut sum) = (&basis[k * len..][..end], t.block_size(), 0.0);
     for first in (piece * len.div_ceil(pieces) + t.local_index()..end).step_by(GROUP * size) {
-        let products = gather(std::array::from_fn(|k| first + k * size), |i| at(v, i, T::ZERO) * (at(scales, i, T::ONE) * at(&w[..end], i, T::ZERO)));
+        let products = gather(std::array::from_fn(|k| first + k * size), |i| {
+            at(v, i, T::ZERO) * (at(scales, i, T::ONE) * at(&w[..end], i, T::ZERO))
+        });
         unroll!(GROUP, |k| sum += products[k].to_f64());
     }
     let [sum, _] = block_sum(t, [sum, 0.0]);
@@ -57,7 +68,19 @@ fn gmres_dots<T: Real>(t: Thread, state: &[f64], is_open: &u32, basis: &[T], w: 
 
 /// Sets `u` to `scales * w` less its parts along the basis, and extends the dense problem by it.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn gmres_extend<T: Real>(t: Thread, control: Control<'_>, cycle: Cycle<'_>, stage: Stage, basis: &[T], dots: &[f64], w: &[T], scales: &[T], u: Disjoint<T>, column: Shared<[f64]>, rotations: Shared<[[f64; 2]]>) {
+fn gmres_extend<T: Real>(
+    t: Thread,
+    control: Control<'_>,
+    cycle: Cycle<'_>,
+    stage: Stage,
+    basis: &[T],
+    dots: &[f64],
+    w: &[T],
+    scales: &[T],
+    u: Disjoint<T>,
+    column: Shared<[f64]>,
+    rotations: Shared<[[f64; 2]]>,
+) {
     let (state, len, restart) = (control.state, w.len(), column.len());
     if stage == Stage::Iteration && cycle.is_open.get(0) == 0 {
         return;
@@ -74,7 +97,9 @@ fn gmres_extend<T: Real>(t: Thread, control: Control<'_>, cycle: Cycle<'_>, stag
         *u = at(scales, i, T::ONE) * w[i] - combination(basis, len, i, count, |k| column.get(k));
         square += u.to_f64() * u.to_f64();
     }
-    let Some(length) = control.sum(t, [square, 0.0]).map(|[square, _]| square.sqrt()) else { return };
+    let Some(length) = control.sum(t, [square, 0.0]).map(|[square, _]| square.sqrt()) else {
+        return;
+    };
     state.set(LENGTH, length);
     let reason = match stage {
         Stage::Reference => return state.set(REFERENCE, length),
@@ -90,7 +115,8 @@ fn gmres_extend<T: Real>(t: Thread, control: Control<'_>, cycle: Cycle<'_>, stag
                 cycle.triangle.set(last * restart + k, cosine * upper + sine * lower);
                 upper = cosine * lower - sine * upper;
             }
-            let (pivot, weight) = ((upper * upper + length * length).sqrt(), cycle.weights.get(last));
+            let (pivot, weight) =
+                ((upper * upper + length * length).sqrt(), cycle.weights.get(last));
             if pivot == 0.0 {
                 Some(Reason::DivergedBreakdown)
             } else {
@@ -100,7 +126,10 @@ fn gmres_extend<T: Real>(t: Thread, control: Control<'_>, cycle: Cycle<'_>, stag
                 cycle.weights.set_chunk(last, [cosine * weight, -sine * weight]);
                 state.set(COLUMNS, count as f64);
                 state.set(ITERATIONS, state.get(ITERATIONS) + 1.0);
-                control.judge((sine * weight).abs()).or((length < NEGLIGIBLE.min(length / weight.abs())).then_some(Reason::DivergedBreakdown))
+                control
+                    .judge((sine * weight).abs())
+                    .or((length < NEGLIGIBLE.min(length / weight.abs()))
+                        .then_some(Reason::DivergedBreakdown))
             }
         }
     };
@@ -110,7 +139,13 @@ fn gmres_extend<T: Real>(t: Thread, control: Control<'_>, cycle: Cycle<'_>, stag
 
 /// Element `i` of the weighted sum of the first `count` basis vectors.
 #[inline(always)]
-fn combination<T: Real>(basis: &[T], len: usize, i: usize, count: usize, weight: impl Fn(usize) -> f64) -> T {
+fn combination<T: Real>(
+    basis: &[T],
+    len: usize,
+    i: usize,
+    count: usize,
+    weight: impl Fn(usize) -> f64,
+) -> T {
     const BATCH: usize = 8;
     let (basis, mut sum) = (&basis[..count * len], T::ZERO);
     for first in (0..count).step_by(BATCH) {
@@ -125,7 +160,13 @@ fn combination<T: Real>(basis: &[T], len: usize, i: usize, count: usize, weight:
 
 /// Normalises `u` where it is, and adds it to the basis.
 #[kernel(instances(T = [f32, f64]))]
-fn gmres_normalise<T: Real>(t: Thread, state: &[f64], is_open: &u32, u: Disjoint<T>, basis: Cells<T>) {
+fn gmres_normalise<T: Real>(
+    t: Thread,
+    state: &[f64],
+    is_open: &u32,
+    u: Disjoint<T>,
+    basis: Cells<T>,
+) {
     if *is_open != 0 {
         let (start, factor) = (state[COLUMNS] as usize * u.len(), T::from_f64(1.0 / state[LENGTH]));
         for (i, u) in u.each(t) {
@@ -153,24 +194,44 @@ fn gmres_weights(t: Thread, state: &[f64], cycle: Cycle<'_>) {
 #[kernel(instances(T = [f32, f64]))]
 fn gmres_update<T: Real>(t: Thread, state: &[f64], weights: &[f64], basis: &[T], x: Cells<T>) {
     for i in groups(t, x.len()).flatten().filter(|&i| i < x.len()) {
-        put(x, i, x.get(i) + combination(basis, x.len(), i, state[COLUMNS] as usize, |k| weights[k]));
+        put(
+            x,
+            i,
+            x.get(i) + combination(basis, x.len(), i, state[COLUMNS] as usize, |k| weights[k]),
+        );
     }
 }
 
-pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scalars, running: &mut DeviceScalar<u32>, b: &mut Vector<T>, x: &mut Vector<T>) -> Result<()> {
-    let (len, restart, scales, is_gpu) = (x.len(), system.settings.restart, system.scales, q.device().is_gpu());
+pub fn record<T: Real>(
+    q: &Recorder,
+    system: &System<'_, T>,
+    scalars: &mut Scalars,
+    running: &mut DeviceScalar<u32>,
+    b: &mut Vector<T>,
+    x: &mut Vector<T>,
+) -> Result<()> {
+    let (len, restart, scales, is_gpu) =
+        (x.len(), system.settings.restart, system.scales, q.device().is_gpu());
     // A thread takes one element of each basis vector, so this launch can be four times as wide.
-    let (sweep, wide) = (shape(q.device(), len), shape(q.device(), if is_gpu { 4 * len } else { len }));
+    let (sweep, wide) =
+        (shape(q.device(), len), shape(q.device(), if is_gpu { 4 * len } else { len }));
     let pieces = if is_gpu { len.div_ceil(2048).clamp(1, 128) } else { 1 };
     let (mut u, mut w) = (Vector::zeros(q, len)?, Vector::zeros(q, len)?);
     let mut z = Vector::zeros(q, if system.preconditioner.is_some() { len } else { 0 })?;
-    let (mut basis, mut dots) = (q.scratch::<T>(len.saturating_mul(restart))?, q.zeros(restart * pieces)?);
-    let (mut is_open, mut triangle, mut rotations, mut weights) = (q.scalar(0)?, q.zeros(restart * restart)?, q.zeros(restart)?, q.zeros(restart + 1)?);
+    let (mut basis, mut dots) =
+        (q.scratch::<T>(len.saturating_mul(restart))?, q.zeros(restart * pieces)?);
+    let (mut is_open, mut triangle, mut rotations, mut weights) =
+        (q.scalar(0)?, q.zeros(restart * restart)?, q.zeros(restart)?, q.zeros(restart + 1)?);
     gmres_normalise::<T>(q, 1, &scalars.state, &is_open, &mut u, write_only(&mut basis))?;
 
     macro_rules! cycle {
         ($is_open:expr) => {
-            CycleArgs { is_open: $is_open, triangle: &mut triangle, rotations: &mut rotations, weights: &mut weights }
+            CycleArgs {
+                is_open: $is_open,
+                triangle: &mut triangle,
+                rotations: &mut rotations,
+                weights: &mut weights,
+            }
         };
     }
     macro_rules! extend {
@@ -180,10 +241,33 @@ pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scala
                 None => $from,
             };
             if $stage == Stage::Iteration {
-                let shape = Launch::new([pieces as u32, restart as u32], if is_gpu { 256 } else { 1 });
-                gmres_dots::<T>(q, shape, &scalars.state, &*$is_open, &basis, preconditioned, scales, &mut dots)?;
+                let shape =
+                    Launch::new([pieces as u32, restart as u32], if is_gpu { 256 } else { 1 });
+                gmres_dots::<T>(
+                    q,
+                    shape,
+                    &scalars.state,
+                    &*$is_open,
+                    &basis,
+                    preconditioned,
+                    scales,
+                    &mut dots,
+                )?;
             }
-            gmres_extend::<T>(q, wide, scalars.with($running), cycle!(&mut *$is_open), $stage, &basis, &dots, preconditioned, scales, &mut u, restart, restart)?;
+            gmres_extend::<T>(
+                q,
+                wide,
+                scalars.with($running),
+                cycle!(&mut *$is_open),
+                $stage,
+                &basis,
+                &dots,
+                preconditioned,
+                scales,
+                &mut u,
+                restart,
+                restart,
+            )?;
             gmres_normalise::<T>(q, len, &scalars.state, &*$is_open, &mut u, &mut basis).map(drop)
         }};
     }
@@ -200,7 +284,12 @@ pub fn record<T: Real>(q: &Recorder, system: &System<'_, T>, scalars: &mut Scala
                 extend!(running, is_open, Stage::Iteration, &w)
             })
         })?;
-        gmres_weights(q, Launch::new(1, if is_gpu { 32 } else { 1 }), &scalars.state, cycle!(&mut is_open))?;
+        gmres_weights(
+            q,
+            Launch::new(1, if is_gpu { 32 } else { 1 }),
+            &scalars.state,
+            cycle!(&mut is_open),
+        )?;
         gmres_update::<T>(q, sweep, &scalars.state, &weights, &basis, x).map(drop)
     })
 }

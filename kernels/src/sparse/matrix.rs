@@ -32,8 +32,14 @@ impl<T: Real> CsrMatrix<T> {
             Some(sliced) => Storage::Sliced(sliced),
             None => Storage::Tiled(TiledMatrix::upload(stream, self)?),
         };
-        let inverse: Vec<_> = self.jacobi_diagonal().into_iter().map(|entry| T::ONE / entry).collect();
-        Ok(DeviceMatrix { rows: self.rows(), columns: self.columns(), storage: storage.into(), inverse_diagonal: stream.buffer_from(inverse)?.into() })
+        let inverse: Vec<_> =
+            self.jacobi_diagonal().into_iter().map(|entry| T::ONE / entry).collect();
+        Ok(DeviceMatrix {
+            rows: self.rows(),
+            columns: self.columns(),
+            storage: storage.into(),
+            inverse_diagonal: stream.buffer_from(inverse)?.into(),
+        })
     }
 }
 
@@ -49,11 +55,18 @@ impl<T: Real> DeviceMatrix<T> {
     }
 
     /// Queues `y = A x`. It gives the same bits on every run.
-    pub fn multiply<'h>(&self, queue: &impl Queue<'h>, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
+    pub fn multiply<'h>(
+        &self,
+        queue: &impl Queue<'h>,
+        x: &Vector<T>,
+        y: &mut Vector<T>,
+    ) -> Result<()> {
         check_length("x", x.len(), self.columns, "columns")?;
         check_length("y", y.len(), self.rows, "rows")?;
         match &*self.storage {
-            Storage::Sliced(a) => sliced_product::<T>(queue, self.rows, a.arguments(), x, write_only(y)).map(drop),
+            Storage::Sliced(a) => {
+                sliced_product::<T>(queue, self.rows, a.arguments(), x, write_only(y)).map(drop)
+            }
             Storage::Tiled(a) => a.multiply(queue, x, y),
         }
     }

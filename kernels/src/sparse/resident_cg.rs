@@ -16,14 +16,19 @@ const THREADS: usize = 256;
 
 /// On the CPU it would be slow, so there it takes only systems small enough to test it with.
 pub fn fits(device: &Device, len: usize) -> bool {
-    let blocks = if device.is_gpu() { (2 * device.info().multiprocessors as usize).min(MOST_BLOCKS / 2) * THREADS } else { 16 };
+    let blocks = if device.is_gpu() {
+        (2 * device.info().multiprocessors as usize).min(MOST_BLOCKS / 2) * THREADS
+    } else {
+        16
+    };
     (1..=blocks).contains(&len)
 }
 
 /// Gives every thread the launch's totals. Calls alternate between the halves of `partials`.
 #[inline(always)]
 fn grid_sum(t: Thread, sums: [f64; 2], partials: Cells<[f64; 2]>, half: usize) -> [f64; 2] {
-    let (own, partials) = (t.block_reduce(sums, add), partials.slice(half * t.block_count(), t.block_count()));
+    let (own, partials) =
+        (t.block_reduce(sums, add), partials.slice(half * t.block_count(), t.block_count()));
     if t.local_index() == 0 {
         partials.set(t.block_index(), own);
     }
@@ -37,9 +42,21 @@ fn grid_sum(t: Thread, sums: [f64; 2], partials: Cells<[f64; 2]>, half: usize) -
 }
 
 #[kernel(instances(T = [f32, f64]), cooperative, block = 256, min_blocks = 2)]
-fn resident_cg<T: Real>(t: Thread, a: Sliced<'_, T>, scales: &[T], b: &[T], rules: Rules, first_guess: bool, x: Cells<T>, pairs: Cells<T>, partials: Cells<[f64; 2]>, state: Cells<f64>) {
+fn resident_cg<T: Real>(
+    t: Thread,
+    a: Sliced<'_, T>,
+    scales: &[T],
+    b: &[T],
+    rules: Rules,
+    first_guess: bool,
+    x: Cells<T>,
+    pairs: Cells<T>,
+    partials: Cells<[f64; 2]>,
+    state: Cells<f64>,
+) {
     let (row, len) = (t.global_index(), b.len());
-    let (scale, mut r, mut p, mut own_x) = (at(scales, row, T::ONE), at(b, row, T::ZERO), T::ZERO, T::ZERO);
+    let (scale, mut r, mut p, mut own_x) =
+        (at(scales, row, T::ONE), at(b, row, T::ZERO), T::ZERO, T::ZERO);
     let mut reference = 0.0;
     if first_guess {
         let scaled_b = (scale * r).to_f64();
@@ -53,7 +70,8 @@ fn resident_cg<T: Real>(t: Thread, a: Sliced<'_, T>, scales: &[T], b: &[T], rule
         if row < len {
             pairs.set_chunk(2 * row, [z, p]);
         }
-        let [r_dot_z, square] = grid_sum(t, [r.to_f64() * z.to_f64(), z.to_f64() * z.to_f64()], partials, 0);
+        let [r_dot_z, square] =
+            grid_sum(t, [r.to_f64() * z.to_f64(), z.to_f64() * z.to_f64()], partials, 0);
         let (residual, recorded) = (square.sqrt(), iterations + 1);
         reference = if reference == 0.0 { residual } else { reference };
         if row == 0 {
@@ -79,19 +97,63 @@ fn resident_cg<T: Real>(t: Thread, a: Sliced<'_, T>, scales: &[T], b: &[T], rule
             break (reason, residual, recorded);
         }
         let step = T::from_f64(r_dot_z / curvature);
-        (own_x, r, old_r_dot_z, old_curvature) = (own_x + step * p, r - step * w, r_dot_z, curvature);
+        (own_x, r, old_r_dot_z, old_curvature) =
+            (own_x + step * p, r - step * w, r_dot_z, curvature);
     };
     put(x, row, own_x);
     if row == 0 {
-        state.set_chunk(REASON, [f64::from(reason as u8), iterations as f64, residual, reference, recorded as f64]);
+        state.set_chunk(
+            REASON,
+            [f64::from(reason as u8), iterations as f64, residual, reference, recorded as f64],
+        );
     }
 }
 
 #[expect(clippy::too_many_arguments)]
-pub fn launch<'h, T: Real>(queue: &impl Queue<'h>, a: &SlicedMatrix<T>, scales: &DeviceBuffer<T>, scalars: &mut Scalars, pairs: &mut DeviceBuffer<T>, b: &Vector<T>, x: &mut Vector<T>, first_guess: bool) -> Result<()> {
-    let (pairs, partials, state, rules) = (write_only(pairs), write_only(&mut scalars.partials), write_only(&mut scalars.state), scalars.rules);
+pub fn launch<'h, T: Real>(
+    queue: &impl Queue<'h>,
+    a: &SlicedMatrix<T>,
+    scales: &DeviceBuffer<T>,
+    scalars: &mut Scalars,
+    pairs: &mut DeviceBuffer<T>,
+    b: &Vector<T>,
+    x: &mut Vector<T>,
+    first_guess: bool,
+) -> Result<()> {
+    let (pairs, partials, state, rules) = (
+        write_only(pairs),
+        write_only(&mut scalars.partials),
+        write_only(&mut scalars.state),
+        scalars.rules,
+    );
     match first_guess {
-        true => resident_cg::<T>(queue, b.len(), a.arguments(), scales, b, rules, true, x, pairs, partials, state).map(drop),
-        false => resident_cg::<T>(queue, b.len(), a.arguments(), scales, b, rules, false, write_only(x), pairs, partials, state).map(drop),
+        true => resident_cg::<T>(
+            queue,
+            b.len(),
+            a.arguments(),
+            scales,
+            b,
+            rules,
+            true,
+            x,
+            pairs,
+            partials,
+            state,
+        )
+        .map(drop),
+        false => resident_cg::<T>(
+            queue,
+            b.len(),
+            a.arguments(),
+            scales,
+            b,
+            rules,
+            false,
+            write_only(x),
+            pairs,
+            partials,
+            state,
+        )
+        .map(drop),
     }
 }

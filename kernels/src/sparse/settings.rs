@@ -69,10 +69,15 @@ impl Settings {
     pub(super) fn check(&self) -> warplend::Result<()> {
         let Rules { rtol, atol, divtol, .. } = self.rules;
         if !((0.0..1.0).contains(&rtol) && atol >= 0.0 && divtol > 0.0) {
-            return Err(invalid(format!("rtol must be from 0 to below 1, atol at least 0 and divtol above 0, but they are {rtol}, {atol} and {divtol}")));
+            return Err(invalid(format!(
+                "rtol must be from 0 to below 1, atol at least 0 and divtol above 0, but they are {rtol}, {atol} and {divtol}"
+            )));
         }
         if !(1..=1000).contains(&self.restart) {
-            return Err(invalid(format!("GMRES can restart after 1 to 1000 iterations, not {}", self.restart)));
+            return Err(invalid(format!(
+                "GMRES can restart after 1 to 1000 iterations, not {}",
+                self.restart
+            )));
         }
         Ok(())
     }

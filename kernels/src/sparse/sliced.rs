@@ -35,7 +35,10 @@ impl<T: Real> SlicedMatrix<T> {
     pub fn upload(stream: &Stream, matrix: &CsrMatrix<T>) -> Result<Option<Self>> {
         let (rows, mut starts, mut longest) = (matrix.rows(), vec![0], 0);
         for first in (0..rows).step_by(SLICE) {
-            let width = (first..rows.min(first + SLICE)).map(|row| matrix.row(row).0.len()).max().unwrap_or(0);
+            let width = (first..rows.min(first + SLICE))
+                .map(|row| matrix.row(row).0.len())
+                .max()
+                .unwrap_or(0);
             starts.push(starts[starts.len() - 1] + width as u32);
             longest = longest.max(width);
         }
@@ -45,15 +48,24 @@ impl<T: Real> SlicedMatrix<T> {
         }
         let (mut indices, mut values) = (vec![NOWHERE; padded], vec![T::ZERO; padded]);
         for row in 0..rows {
-            let (places, (columns, entries)) = ((starts[row / SLICE] as usize * SLICE + row % SLICE..).step_by(SLICE), matrix.row(row));
+            let (places, (columns, entries)) = (
+                (starts[row / SLICE] as usize * SLICE + row % SLICE..).step_by(SLICE),
+                matrix.row(row),
+            );
             for ((place, &column), &value) in places.zip(columns).zip(entries) {
                 (indices[place], values[place]) = (column, value);
             }
         }
-        Ok(Some(Self { starts: stream.buffer_from(starts)?, indices: stream.buffer_from(indices)?, values: stream.buffer_from(values)? }))
+        Ok(Some(Self {
+            starts: stream.buffer_from(starts)?,
+            indices: stream.buffer_from(indices)?,
+            values: stream.buffer_from(values)?,
+        }))
     }
 
-    pub fn arguments(&self) -> SlicedArgs<&DeviceBuffer<u32>, &DeviceBuffer<u32>, &DeviceBuffer<T>> {
+    pub fn arguments(
+        &self,
+    ) -> SlicedArgs<&DeviceBuffer<u32>, &DeviceBuffer<u32>, &DeviceBuffer<T>> {
         SlicedArgs { starts: &self.starts, indices: &self.indices, values: &self.values }
     }
 }
@@ -62,12 +74,14 @@ impl<T: Real> Sliced<'_, T> {
     /// One element of the product. `x` must give zero past the vector's end.
     #[inline(always)]
     pub fn row_times(self, row: usize, x: impl Fn(usize) -> T) -> T {
-        let [start, end] = [row / SLICE, row / SLICE + 1].map(|slice| at(self.starts, slice, 0) as usize * SLICE);
+        let [start, end] =
+            [row / SLICE, row / SLICE + 1].map(|slice| at(self.starts, slice, 0) as usize * SLICE);
         let (indices, values) = (&self.indices[..end], &self.values[..end]);
         let (mut place, mut sum) = (start + row % SLICE, T::ZERO);
         while place < end {
             let mut batch = [(NOWHERE, T::ZERO); BATCH];
-            unroll!(BATCH, |k| batch[k] = (at(indices, place + k * SLICE, NOWHERE), at(values, place + k * SLICE, T::ZERO)));
+            unroll!(BATCH, |k| batch[k] =
+                (at(indices, place + k * SLICE, NOWHERE), at(values, place + k * SLICE, T::ZERO)));
             let mut factors = [T::ZERO; BATCH];
             unroll!(BATCH, |k| factors[k] = x(batch[k].0 as usize));
             unroll!(BATCH, |k| sum += batch[k].1 * factors[k]);

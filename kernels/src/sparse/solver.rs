@@ -8,7 +8,9 @@ use warplend::{Graph, Recorder, Result};
 use super::control::Scalars;
 use super::matrix::Storage;
 use super::sliced::SlicedMatrix;
-use super::{DeviceMatrix, Method, Report, Settings, cg, check_length, gmres, invalid, resident_cg};
+use super::{
+    DeviceMatrix, Method, Report, Settings, cg, check_length, gmres, invalid, resident_cg,
+};
 use crate::{Real, Vector};
 
 /// A linear map of your own: it records work that sets all of its last vector from the one before.
@@ -49,24 +51,64 @@ impl<T: Real> Solver<T> {
     pub fn new(stream: &Stream, matrix: &DeviceMatrix<T>, settings: Settings) -> Result<Self> {
         let len = matrix.rows();
         if len != matrix.columns() {
-            return Err(invalid(format!("a solver needs a square matrix, and this one is {len} x {}", matrix.columns())));
+            return Err(invalid(format!(
+                "a solver needs a square matrix, and this one is {len} x {}",
+                matrix.columns()
+            )));
         }
         settings.check()?;
-        let scales = if settings.jacobi { Arc::clone(&matrix.inverse_diagonal) } else { stream.zeros(0)?.into() };
-        let sliced = if let Storage::Sliced(sliced) = &*matrix.storage { Some(sliced) } else { None };
-        if settings.method == Method::Cg && sliced.is_some() && resident_cg::fits(stream.device(), len) {
-            let plan = Plan::Resident { storage: Arc::clone(&matrix.storage), scales, pairs: stream.scratch(2 * len)? };
-            return Ok(Self { len, first_guess: settings.first_guess, scalars: Scalars::new(stream, &settings)?, plan });
+        let scales = if settings.jacobi {
+            Arc::clone(&matrix.inverse_diagonal)
+        } else {
+            stream.zeros(0)?.into()
+        };
+        let sliced =
+            if let Storage::Sliced(sliced) = &*matrix.storage { Some(sliced) } else { None };
+        if settings.method == Method::Cg
+            && sliced.is_some()
+            && resident_cg::fits(stream.device(), len)
+        {
+            let plan = Plan::Resident {
+                storage: Arc::clone(&matrix.storage),
+                scales,
+                pairs: stream.scratch(2 * len)?,
+            };
+            return Ok(Self {
+                len,
+                first_guess: settings.first_guess,
+                scalars: Scalars::new(stream, &settings)?,
+                plan,
+            });
         }
-        Self::record(stream, len, &System { operator: &|r, x, y| matrix.multiply(r, x, y), sliced, preconditioner: None, scales: &scales, settings })
+        Self::record(
+            stream,
+            len,
+            &System {
+                operator: &|r, x, y| matrix.multiply(r, x, y),
+                sliced,
+                preconditioner: None,
+                scales: &scales,
+                settings,
+            },
+        )
     }
 
     /// A solver for an operator on vectors of `len` elements, with a preconditioner or with none.
     ///
     /// To precondition a matrix your own way, pass `&|r, x, y| matrix.multiply(r, x, y)`.
-    pub fn matrix_free(stream: &Stream, len: usize, operator: Operator<'_, T>, preconditioner: Option<Operator<'_, T>>, settings: Settings) -> Result<Self> {
+    pub fn matrix_free(
+        stream: &Stream,
+        len: usize,
+        operator: Operator<'_, T>,
+        preconditioner: Option<Operator<'_, T>>,
+        settings: Settings,
+    ) -> Result<Self> {
         settings.check()?;
-        Self::record(stream, len, &System { operator, sliced: None, preconditioner, scales: &stream.zeros(0)?, settings })
+        Self::record(
+            stream,
+            len,
+            &System { operator, sliced: None, preconditioner, scales: &stream.zeros(0)?, settings },
+        )
     }
 
     fn record(stream: &Stream, len: usize, system: &System<'_, T>) -> Result<Self> {
@@ -89,14 +131,30 @@ impl<T: Real> Solver<T> {
     ///
     /// Later work can use `x` without a wait. On a [`cancellable`](Stream::cancellable) queue, the
     /// solve stops within a few iterations of its token.
-    pub fn solve<'h>(&mut self, queue: &impl Queue<'h>, b: &Vector<T>, x: &mut Vector<T>) -> Result<Completion<'h, Report>> {
+    pub fn solve<'h>(
+        &mut self,
+        queue: &impl Queue<'h>,
+        b: &Vector<T>,
+        x: &mut Vector<T>,
+    ) -> Result<Completion<'h, Report>> {
         check_length("b", b.len(), self.len, "rows")?;
         check_length("x", x.len(), self.len, "columns")?;
         // The guards live until the report's own, which then tells any failure.
         match &mut self.plan {
             Plan::Resident { storage, scales, pairs } => {
-                let Storage::Sliced(matrix) = &**storage else { unreachable!("only a sliced matrix is resident") };
-                resident_cg::launch(queue, matrix, scales, &mut self.scalars, pairs, b, x, self.first_guess)?;
+                let Storage::Sliced(matrix) = &**storage else {
+                    unreachable!("only a sliced matrix is resident")
+                };
+                resident_cg::launch(
+                    queue,
+                    matrix,
+                    scales,
+                    &mut self.scalars,
+                    pairs,
+                    b,
+                    x,
+                    self.first_guess,
+                )?;
             }
             Plan::Recorded { graph, b: own_b, x: own_x } => {
                 queue.copy(b, own_b)?;

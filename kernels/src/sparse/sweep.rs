@@ -73,7 +73,12 @@ pub fn block_sum(t: Thread, sums: [f64; 2]) -> [f64; 2] {
 /// Gives the launch's totals to one thread, once every other has made this call. The order of the
 /// additions does not depend on which block is last.
 #[inline(always)]
-pub fn launch_sum(t: Thread, sums: [f64; 2], partials: Cells<[f64; 2]>, ticket: Cells<u32>) -> Option<[f64; 2]> {
+pub fn launch_sum(
+    t: Thread,
+    sums: [f64; 2],
+    partials: Cells<[f64; 2]>,
+    ticket: Cells<u32>,
+) -> Option<[f64; 2]> {
     let (sums, is_leader, mut is_last) = (block_sum(t, sums), t.local_index() == 0, false);
     if t.block_count() == 1 {
         return is_leader.then_some(sums);
@@ -85,7 +90,8 @@ pub fn launch_sum(t: Thread, sums: [f64; 2], partials: Cells<[f64; 2]>, ticket: 
     if t.block_tally(is_last) == 0 {
         return None;
     }
-    let own = (t.local_index()..t.block_count()).step_by(t.block_size()).map(|block| partials.get(block));
+    let own =
+        (t.local_index()..t.block_count()).step_by(t.block_size()).map(|block| partials.get(block));
     let totals = block_sum(t, own.fold([0.0; 2], add));
     is_leader.then(|| {
         ticket.set(0, 0);

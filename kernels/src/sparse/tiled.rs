@@ -28,55 +28,113 @@ impl<T: Real> TiledMatrix<T> {
     pub fn upload(stream: &Stream, matrix: &CsrMatrix<T>) -> Result<Self> {
         let (offsets, indices, values) = matrix.as_csr();
         let tiles = matrix.entries().div_ceil(TILE).max(1);
-        let first_row = |tile: usize| if tile == 0 { 0 } else { offsets[1..].partition_point(|&end| end as usize <= tile * TILE) as u32 };
+        let first_row = |tile: usize| {
+            if tile == 0 {
+                0
+            } else {
+                offsets[1..].partition_point(|&end| end as usize <= tile * TILE) as u32
+            }
+        };
         let first_rows: Vec<_> = (0..=tiles).map(first_row).collect();
         let crossing = |tile: usize| {
             let (row, start) = (first_rows[tile], offsets[first_rows[tile] as usize] as usize);
-            (row < first_rows[tile + 1] && start < tile * TILE).then_some([row, (start / TILE) as u32, tile as u32])
+            (row < first_rows[tile + 1] && start < tile * TILE).then_some([
+                row,
+                (start / TILE) as u32,
+                tile as u32,
+            ])
         };
         let crossings = stream.buffer_from((1..tiles).filter_map(crossing).collect::<Vec<_>>())?;
-        Ok(Self { offsets: stream.buffer_from(offsets)?, indices: stream.buffer_from(indices)?, values: stream.buffer_from(values)?, first_rows: stream.buffer_from(first_rows)?, crossings })
+        Ok(Self {
+            offsets: stream.buffer_from(offsets)?,
+            indices: stream.buffer_from(indices)?,
+            values: stream.buffer_from(values)?,
+            first_rows: stream.buffer_from(first_rows)?,
+            crossings,
+        })
     }
 
-    pub fn multiply<'h>(&self, queue: &impl Queue<'h>, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
+    pub fn multiply<'h>(
+        &self,
+        queue: &impl Queue<'h>,
+        x: &Vector<T>,
+        y: &mut Vector<T>,
+    ) -> Result<()> {
         let Self { offsets, indices, values, first_rows, crossings } = self;
         if !queue.device().is_gpu() {
-            return row_product::<T>(queue, y.len(), offsets, indices, values, x, write_only(y)).map(drop);
+            return row_product::<T>(queue, y.len(), offsets, indices, values, x, write_only(y))
+                .map(drop);
         }
         let mut carries = queue.scratch(first_rows.len() - 1)?;
-        tile_product::<T>(queue, carries.len() * THREADS, offsets, indices, values, first_rows, x, write_only(y), write_only(&mut carries))?;
+        tile_product::<T>(
+            queue,
+            carries.len() * THREADS,
+            offsets,
+            indices,
+            values,
+            first_rows,
+            x,
+            write_only(y),
+            write_only(&mut carries),
+        )?;
         add_carries::<T>(queue, crossings.len() * 32, crossings, &carries, y).map(drop)
     }
 }
 
 /// A CPU's threads need no balancing this fine.
 #[kernel(instances(T = [f32, f64]))]
-fn row_product<T: Real>(t: Thread, offsets: &[u32], indices: &[u32], values: &[T], x: &[T], y: Disjoint<T>) {
+fn row_product<T: Real>(
+    t: Thread,
+    offsets: &[u32],
+    indices: &[u32],
+    values: &[T],
+    x: &[T],
+    y: Disjoint<T>,
+) {
     for (row, y) in y.each(t) {
-        *y = (offsets[row] as usize..offsets[row + 1] as usize).fold(T::ZERO, |sum, entry| sum + values[entry] * x[indices[entry] as usize]);
+        *y = (offsets[row] as usize..offsets[row + 1] as usize)
+            .fold(T::ZERO, |sum, entry| sum + values[entry] * x[indices[entry] as usize]);
     }
 }
 
 /// The sum of what follows the tile's last whole row is its carry.
 #[kernel(instances(T = [f32, f64]), block = 256)]
-fn tile_product<T: Real>(t: Thread, offsets: &[u32], indices: &[u32], values: &[T], first_rows: &[u32], x: &[T], y: Cells<T>, carries: Cells<T>, products: Shared<[T; TILE]>) {
+fn tile_product<T: Real>(
+    t: Thread,
+    offsets: &[u32],
+    indices: &[u32],
+    values: &[T],
+    first_rows: &[u32],
+    x: &[T],
+    y: Cells<T>,
+    carries: Cells<T>,
+    products: Shared<[T; TILE]>,
+) {
     let (tile, me, mut batch) = (t.block_index(), t.local_index(), [(0, T::ZERO); EACH]);
-    let (start, first, last) = (tile * TILE, first_rows[tile] as usize, first_rows[tile + 1] as usize);
-    unroll!(EACH, |k| batch[k] = (at(indices, start + k * THREADS + me, u32::MAX), at(values, start + k * THREADS + me, T::ZERO)));
+    let (start, first, last) =
+        (tile * TILE, first_rows[tile] as usize, first_rows[tile + 1] as usize);
+    unroll!(EACH, |k| batch[k] = (
+        at(indices, start + k * THREADS + me, u32::MAX),
+        at(values, start + k * THREADS + me, T::ZERO)
+    ));
     unroll!(EACH, |k| batch[k].1 *= at(x, batch[k].0 as usize, T::ZERO));
     unroll!(EACH, |k| products.set(k * THREADS + me, batch[k].1));
     t.sync_block();
     // Neighbouring rows go to different warps, which shares out a few long ones.
     for base in (first..last + 1).step_by(THREADS) {
         let row = base + t.lane() * (THREADS / 32) + t.warp_index();
-        let [from, to] = [row, row + 1].map(|row| (at(offsets, row, u32::MAX) as usize).saturating_sub(start).min(TILE));
+        let [from, to] = [row, row + 1]
+            .map(|row| (at(offsets, row, u32::MAX) as usize).saturating_sub(start).min(TILE));
         let is_long = to - from > SHORT;
-        let mut sum = (from..if is_long { from } else { to }).fold(T::ZERO, |sum, entry| sum + products.get(entry));
+        let mut sum = (from..if is_long { from } else { to })
+            .fold(T::ZERO, |sum, entry| sum + products.get(entry));
         let mut long_rows = t.ballot(is_long);
         while long_rows != 0 {
             let owner = long_rows.trailing_zeros() as usize;
             let [from, to] = t.shuffle([from as u32, to as u32], owner).map(|it| it as usize);
-            let own = (from + t.lane()..to).step_by(32).fold(T::ZERO, |sum, entry| sum + products.get(entry));
+            let own = (from + t.lane()..to)
+                .step_by(32)
+                .fold(T::ZERO, |sum, entry| sum + products.get(entry));
             let total = t.warp_reduce(own, |a, b| a + b);
             sum = if t.lane() == owner { total } else { sum };
             long_rows &= long_rows - 1;
@@ -92,7 +150,9 @@ fn tile_product<T: Real>(t: Thread, offsets: &[u32], indices: &[u32], values: &[
 #[kernel(instances(T = [f32, f64]), block = 256)]
 fn add_carries<T: Real>(t: Thread, crossings: &[[u32; 3]], carries: &[T], y: Cells<T>) {
     let Some(&[row, from, to]) = crossings.get(t.global_index() / 32) else { return };
-    let own = (from as usize + t.lane()..to as usize).step_by(32).fold(T::ZERO, |sum, tile| sum + carries[tile]);
+    let own = (from as usize + t.lane()..to as usize)
+        .step_by(32)
+        .fold(T::ZERO, |sum, tile| sum + carries[tile]);
     let total = t.warp_reduce(own, |a, b| a + b);
     if t.lane() == 0 {
         y.set(row as usize, total + y.get(row as usize));

@@ -18,7 +18,12 @@ type Totals<T> = [T; THREADS];
 /// # Safety
 /// `words` are the arguments that `plan` describes, with elements of type `T`, and nothing else
 /// uses that memory in a way that conflicts with the plan.
-pub(super) unsafe fn run<T: Real>(plan: &Plan, values: &[u64], words: &[u64], decode: fn(u64) -> T) {
+pub(super) unsafe fn run<T: Real>(
+    plan: &Plan,
+    values: &[u64],
+    words: &[u64],
+    decode: fn(u64) -> T,
+) {
     let coefficients: SmallVec<[T; 8]> = values.iter().copied().map(decode).collect();
     let len = words[0] as usize;
     let (tile, blocks) = (plan.tile(), plan.blocks(len));
@@ -46,8 +51,10 @@ pub(super) unsafe fn run<T: Real>(plan: &Plan, values: &[u64], words: &[u64], de
     };
     if blocks > blocks_per_task {
         let tasks = std::sync::Mutex::new(totals.chunks_mut(blocks_per_task * width).enumerate());
- let claim = || tasks.lock().ok()?.next();
- warplend::raw::fan_out(blocks.div_ceil(blocks_per_task), &|| std::iter::from_fn(claim).for_each(task));
+        let claim = || tasks.lock().ok()?.next();
+        warplend::raw::fan_out(blocks.div_ceil(blocks_per_task), &|| {
+            std::iter::from_fn(claim).for_each(task)
+        });
     } else {
         task((0, &mut totals));
     }
@@ -76,13 +83,16 @@ unsafe fn run_tile<T: Real>(
     let address = |vector: u8| (vectors[usize::from(vector)] as *mut T).wrapping_add(start);
     for step in &plan.steps {
         // SAFETY: the caller vouches for the memory, and the slices end before the write below.
-        let [x, y] = [step.x, step.y].map(|v| unsafe { slice::from_raw_parts(address(v), staging.len()) });
+        let [x, y] =
+            [step.x, step.y].map(|v| unsafe { slice::from_raw_parts(address(v), staging.len()) });
         match step.action {
             Action::Update(formula) => {
                 // The output may be one of the inputs, so it is staged.
                 update(formula, &coefficients[step.a.into()..], x, y, staging);
                 // SAFETY: the caller vouches for the memory, which is not `staging`.
-                unsafe { address(step.out).copy_from_nonoverlapping(staging.as_ptr(), staging.len()) };
+                unsafe {
+                    address(step.out).copy_from_nonoverlapping(staging.as_ptr(), staging.len())
+                };
             }
             Action::Reduce(reduction) => reduce(reduction, x, y, &mut threads[step.out.into()..]),
         }
@@ -123,7 +133,13 @@ fn reduce<T: Real>(reduction: Reduction, x: &[T], y: &[T], threads: &mut [Totals
 }
 
 #[inline(always)]
-fn accumulate<T: Real>(totals: &mut Totals<T>, how: Fold, x: &[T], y: &[T], term: impl Fn(T, T) -> T) {
+fn accumulate<T: Real>(
+    totals: &mut Totals<T>,
+    how: Fold,
+    x: &[T],
+    y: &[T],
+    term: impl Fn(T, T) -> T,
+) {
     let pack = PACK_BYTES / size_of::<T>();
     let whole = x.len() / pack;
     let add = |total: &mut T, x: &[T], y: &[T]| {

@@ -46,9 +46,8 @@ pub fn fuse<'h, Q: Queue<'h>, R>(
             failure.borrow_mut().get_or_insert(error);
         }
     };
-    let result = Hold::scope(&launch, |hold| {
-        region(&Fusion { queue, pass: &pass, launch: &launch, hold })
-    });
+    let result =
+        Hold::scope(&launch, |hold| region(&Fusion { queue, pass: &pass, launch: &launch, hold }));
     failure.into_inner().map_or(result, Err)
 }
 

@@ -19,9 +19,7 @@ use std::ops::{Deref, DerefMut};
 
 pub use fusion::{Fusion, VectorQueue, fuse};
 pub use real::Real;
-use warplend::{
-    DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream, View, ViewMut
-};
+use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream, View, ViewMut};
 
 /// A vector of `f32` or `f64` on the device. None of its operations makes the host wait.
 ///

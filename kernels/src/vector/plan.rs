@@ -203,7 +203,9 @@ impl Consumer for Plan {
         // SAFETY: the caller passes this plan's arguments, whose elements have its precision.
         unsafe {
             match self.precision {
-                Precision::Single => cpu::run(self, values, words, |bits| f32::from_bits(bits as u32)),
+                Precision::Single => {
+                    cpu::run(self, values, words, |bits| f32::from_bits(bits as u32))
+                }
                 Precision::Double => cpu::run(self, values, words, f64::from_bits),
             }
         }

@@ -4,7 +4,9 @@
 //! Every operation names its rounding, which keeps the driver from fusing a product with a sum.
 
 use super::norm::Ranges;
-use super::plan::{Action, Fold, PACK_BYTES, Plan, Precision, Reduction, Step, THREADS, Update, WARP};
+use super::plan::{
+    Action, Fold, PACK_BYTES, Plan, Precision, Reduction, Step, THREADS, Update, WARP,
+};
 
 const WARPS: usize = THREADS / WARP;
 
@@ -58,7 +60,10 @@ impl Writer<'_> {
         emit!(self, ".reg .b32 %thread, %block, %blocks, %n, %low, %high, %slot;");
         emit!(self, ".reg .b64 %at, %end, %stride, %next, %address;");
         emit!(self, ".reg .real %s, %t, %sum<{}>;", self.plan.accumulators + 1);
-        emit!(self, "mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mov.u32 %blocks, %nctaid.x;");
+        emit!(
+            self,
+            "mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mov.u32 %blocks, %nctaid.x;"
+        );
         for v in 0..self.plan.vectors.len() {
             emit!(self, ".reg .real %v{v}_<{}>;", self.pack);
         }
@@ -80,7 +85,10 @@ impl Writer<'_> {
     /// Whole packs, then the elements of a last, partial one. `%at` and `%end` count bytes.
     fn visit_elements(&mut self) {
         let (tile, bytes) = (THREADS * PACK_BYTES, self.bytes);
-        emit!(self, "mul.wide.u32 %at, %thread, {PACK_BYTES}; mad.wide.u32 %at, %block, {tile}, %at;");
+        emit!(
+            self,
+            "mul.wide.u32 %at, %thread, {PACK_BYTES}; mad.wide.u32 %at, %block, {tile}, %at;"
+        );
         emit!(self, "mul.wide.u32 %stride, %blocks, {tile}; mul.lo.u64 %end, %word0, {bytes};");
         emit!(self, "PACK: .pragma \"nounroll\";");
         emit!(self, "add.u64 %next, %at, {PACK_BYTES}; setp.gt.u64 %p, %next, %end; @%p bra TAIL;");
@@ -190,7 +198,10 @@ impl Writer<'_> {
             }
         }
         emit!(self, "and.b32 %n, %thread, {}; setp.eq.u32 %p, %n, 0;", WARP - 1);
-        emit!(self, "div.u32 %n, %thread, {WARP}; mov.u32 %slot, warps; mad.lo.u32 %slot, %n, {bytes}, %slot;");
+        emit!(
+            self,
+            "div.u32 %n, %thread, {WARP}; mov.u32 %slot, warps; mad.lo.u32 %slot, %n, {bytes}, %slot;"
+        );
         for &(i, _) in &accumulators {
             emit!(self, "@%p st.shared.real [%slot+{}], %sum{i};", i * WARPS * bytes);
         }
@@ -216,7 +227,10 @@ impl Writer<'_> {
             emit!(self, "st.relaxed.gpu.global.real [%address+{}], %sum{i};", i * bytes);
         }
         // The last increment wraps the counter to zero, as the next launch expects.
-        emit!(self, "sub.u32 %high, %blocks, 1; atom.acq_rel.gpu.global.inc.u32 %n, [%ticket], %high;");
+        emit!(
+            self,
+            "sub.u32 %high, %blocks, 1; atom.acq_rel.gpu.global.inc.u32 %n, [%ticket], %high;"
+        );
         emit!(self, "setp.eq.u32 %p, %n, %high;");
         emit!(self, "PUBLISHED: barrier.red.or.pred %p, 0, %p; @!%p ret;");
 

@@ -9,7 +9,11 @@ use super::{Real, Vector, VectorQueue};
 
 impl<T: Real> Vector<T> {
     /// `self[i] = value`
-    pub fn fill<'h>(&mut self, queue: &impl VectorQueue<'h>, value: impl Into<Expr<T>>) -> Result<()> {
+    pub fn fill<'h>(
+        &mut self,
+        queue: &impl VectorQueue<'h>,
+        value: impl Into<Expr<T>>,
+    ) -> Result<()> {
         self.update(queue, Update::Fill, value.into().into(), self, self)
     }
 
@@ -24,12 +28,22 @@ impl<T: Real> Vector<T> {
     }
 
     /// `self[i] += a * x[i]`
-    pub fn axpy<'h>(&mut self, queue: &impl VectorQueue<'h>, a: impl Into<Expr<T>>, x: &Self) -> Result<()> {
+    pub fn axpy<'h>(
+        &mut self,
+        queue: &impl VectorQueue<'h>,
+        a: impl Into<Expr<T>>,
+        x: &Self,
+    ) -> Result<()> {
         self.update(queue, Update::Axpy, a.into().into(), x, self)
     }
 
     /// `self[i] = a * self[i] + x[i]`
-    pub fn aypx<'h>(&mut self, queue: &impl VectorQueue<'h>, a: impl Into<Expr<T>>, x: &Self) -> Result<()> {
+    pub fn aypx<'h>(
+        &mut self,
+        queue: &impl VectorQueue<'h>,
+        a: impl Into<Expr<T>>,
+        x: &Self,
+    ) -> Result<()> {
         self.update(queue, Update::Axpy, a.into().into(), self, x)
     }
 
@@ -58,12 +72,22 @@ impl<T: Real> Vector<T> {
     }
 
     /// `self[i] = x[i] * y[i]`
-    pub fn pointwise_mul<'h>(&mut self, queue: &impl VectorQueue<'h>, x: &Self, y: &Self) -> Result<()> {
+    pub fn pointwise_mul<'h>(
+        &mut self,
+        queue: &impl VectorQueue<'h>,
+        x: &Self,
+        y: &Self,
+    ) -> Result<()> {
         self.update(queue, Update::Product, Program::default(), x, y)
     }
 
     /// `self[i] = x[i] / y[i]`
-    pub fn pointwise_div<'h>(&mut self, queue: &impl VectorQueue<'h>, x: &Self, y: &Self) -> Result<()> {
+    pub fn pointwise_div<'h>(
+        &mut self,
+        queue: &impl VectorQueue<'h>,
+        x: &Self,
+        y: &Self,
+    ) -> Result<()> {
         self.update(queue, Update::Quotient, Program::default(), x, y)
     }
 

@@ -45,36 +45,21 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
             parameter.into_token_stream()
         };
         let (ty, binding) = match kind {
-            Kind::Scalar(ty) => (
-                buffer(quote!(#krate::ScalarIn<#ty>)),
-                quote!(scalar(#value)),
-            ),
-            Kind::Slice(ty) => (
-                buffer(quote!(#krate::In<#host, #ty>)),
-                quote!(input(#value)),
-            ),
-            Kind::Cells(ty) => (
-                buffer(quote!(#krate::CellsOut<#host, #ty>)),
-                quote!(cells(#value)),
-            ),
-            Kind::Disjoint {
-                element, has_rows, ..
-            } => {
+            Kind::Scalar(ty) => (buffer(quote!(#krate::ScalarIn<#ty>)), quote!(scalar(#value))),
+            Kind::Slice(ty) => (buffer(quote!(#krate::In<#host, #ty>)), quote!(input(#value))),
+            Kind::Cells(ty) => {
+                (buffer(quote!(#krate::CellsOut<#host, #ty>)), quote!(cells(#value)))
+            }
+            Kind::Disjoint { element, has_rows, .. } => {
                 let ty = buffer(quote!(#krate::Out<#host, #element>));
                 match has_rows {
-                    true => (
-                        quote!((#ty, usize)),
-                        quote!(output_rows(#value.0, #value.1)),
-                    ),
+                    true => (quote!((#ty, usize)), quote!(output_rows(#value.0, #value.1))),
                     false => (ty, quote!(output(#value))),
                 }
             }
             Kind::Struct(ty) => {
                 let ty = with_lifetime(ty, &forever);
-                (
-                    buffer(quote!(#krate::__private::Bundle<#host, #ty>)),
-                    quote!(),
-                )
+                (buffer(quote!(#krate::__private::Bundle<#host, #ty>)), quote!())
             }
             Kind::Value(ty) => {
                 checks.extend(value::require(ty, &mut generics, krate));
@@ -130,11 +115,7 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
 
 fn twin_name(input: &DeriveInput) -> Result<Ident> {
     let mut name = format_ident!("{}Args", input.ident);
-    for attribute in input
-        .attrs
-        .iter()
-        .filter(|it| it.path().is_ident("warplend"))
-    {
+    for attribute in input.attrs.iter().filter(|it| it.path().is_ident("warplend")) {
         attribute.parse_nested_meta(|option| {
             if !option.path.is_ident("host") {
                 return Err(option.error("unknown option; the only one is `host = Name`"));
@@ -157,14 +138,9 @@ fn without_launch(generics: &Generics, launch: &Lifetime) -> Generics {
         }
     }
     let mut generics = generics.clone();
-    let kept = generics
-        .params
-        .into_iter()
-        .filter(|it| !matches!(it, GenericParam::Lifetime(_)));
+    let kept = generics.params.into_iter().filter(|it| !matches!(it, GenericParam::Lifetime(_)));
     generics.params = kept.collect();
     Forever(launch).visit_generics_mut(&mut generics);
-    generics
-        .type_params_mut()
-        .for_each(|it| it.bounds.push(parse_quote!('static)));
+    generics.type_params_mut().for_each(|it| it.bounds.push(parse_quote!('static)));
     generics
 }

@@ -11,11 +11,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
     let krate = runtime_crate();
     let fields: Vec<&syn::Field> = match &input.data {
         Data::Struct(data) => data.fields.iter().collect(),
-        Data::Enum(data) => data
-            .variants
-            .iter()
-            .flat_map(|variant| &variant.fields)
-            .collect(),
+        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
         Data::Union(data) => data.fields.named.iter().collect(),
     };
     let name = &input.ident;
@@ -32,10 +28,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
              `Arguments` instead",
         )
         .into_compile_error(),
-        None => fields
-            .iter()
-            .map(|field| require(&field.ty, &mut generics, &krate))
-            .collect(),
+        None => fields.iter().map(|field| require(&field.ty, &mut generics, &krate)).collect(),
     };
     let (parameters, _, bounds) = generics.split_for_impl();
     let fingerprint = value_impl(input);

@@ -17,36 +17,22 @@ pub enum Build {
 }
 
 pub fn compile(kernel: &Kernel<'_>) -> Result<Build> {
-    let literals: Option<Vec<_>> = kernel
-        .entries
-        .iter()
-        .map(|it| it.numbers.literals())
-        .collect();
+    let literals: Option<Vec<_>> = kernel.entries.iter().map(|it| it.numbers.literals()).collect();
     let values = match literals.map_or_else(|| evaluate(kernel), Ok) {
         Ok(values) => values,
         Err(build) => return Ok(build),
     };
-    let checked = kernel
-        .entries
-        .iter()
-        .zip(&values)
-        .map(|(entry, it)| entry.numbers.check(it));
+    let checked = kernel.entries.iter().zip(&values).map(|(entry, it)| entry.numbers.check(it));
     let numbers = checked.collect::<Result<Vec<_>>>()?;
 
     // Instances share a build as far as they have the same options.
     let mut modules: Vec<Option<Module>> = vec![None; numbers.len()];
     while let Some(first) = modules.iter().position(Option::is_none) {
-        let group: Vec<usize> = (0..numbers.len())
-            .filter(|&i| numbers[i] == numbers[first])
-            .collect();
-        let entries = group
-            .iter()
-            .map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
+        let group: Vec<usize> =
+            (0..numbers.len()).filter(|&i| numbers[i] == numbers[first]).collect();
+        let entries = group.iter().map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
         match run(kernel, entries.collect(), &numbers[first]) {
-            Ok(built) => group
-                .iter()
-                .zip(built)
-                .for_each(|(&i, it)| modules[i] = Some(it)),
+            Ok(built) => group.iter().zip(built).for_each(|(&i, it)| modules[i] = Some(it)),
             Err(build) => return Ok(build),
         }
     }
@@ -67,20 +53,11 @@ fn evaluate(kernel: &Kernel<'_>) -> std::result::Result<Vec<Numbers<u64>>, Build
         pub unsafe extern "ptx-kernel" fn __warplend_options() {}
     };
     let symbol = "__warplend_options".to_owned();
-    let entry = compiler::Entry {
-        symbol,
-        glue,
-        layouts,
-        ..Default::default()
-    };
+    let entry = compiler::Entry { symbol, glue, layouts, ..Default::default() };
     let modules = run(kernel, vec![entry], &Numbers::default())?;
     let mut values = modules.into_iter().flat_map(|module| module.layouts);
     let mut value = |expr: &syn::Expr| literal(expr).or_else(|| values.next()).unwrap_or(0);
-    Ok(kernel
-        .entries
-        .iter()
-        .map(|entry| entry.numbers.map(&mut value))
-        .collect())
+    Ok(kernel.entries.iter().map(|entry| entry.numbers.map(&mut value)).collect())
 }
 
 fn run(
@@ -123,10 +100,8 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
     for kind in &entry.kinds {
         // A parameter of no words would vanish from the PTX, so it is not declared.
         let words = if kind.takes_argument() {
-            let (name, count) = (
-                format_ident!("__words{}", inputs.len()),
-                kind.words(krate, &forever),
-            );
+            let (name, count) =
+                (format_ident!("__words{}", inputs.len()), kind.words(krate, &forever));
             inputs.push(quote!(#name: #abi::Words<{ #count }>));
             quote!(#name.0.as_ptr())
         } else {
@@ -158,19 +133,13 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         instance: entry.instance.label(),
         glue,
         parameters: inputs.len(),
-        layouts: layouts::probes(kernel, entry)
-            .into_iter()
-            .map(|probe| probe.expr)
-            .collect(),
+        layouts: layouts::probes(kernel, entry).into_iter().map(|probe| probe.expr).collect(),
     }
 }
 
 /// A constant expression for the bytes that the kernel's `Shared` arrays take.
 pub fn static_shared(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let forever = parse_quote!('static);
-    let parts = entry
-        .kinds
-        .iter()
-        .filter_map(|kind| kind.static_shared(kernel.krate, &forever));
+    let parts = entry.kinds.iter().filter_map(|kind| kind.static_shared(kernel.krate, &forever));
     quote!(0 #(+ #parts)*)
 }

@@ -26,10 +26,7 @@ pub fn select(kernel: &Kernel<'_>, build: Build) -> Result<TokenStream> {
         return Ok(quote!({ #failure #(#instances)* }));
     }
     let (krate, name) = (kernel.krate, kernel.name());
-    let tests = kernel
-        .entries
-        .iter()
-        .map(|entry| entry.instance.is_called(krate));
+    let tests = kernel.entries.iter().map(|entry| entry.instance.is_called(krate));
     let listed = kernel.entries.iter().map(|entry| entry.instance.label());
     let called_with = kernel.entries[0].instance.called_with();
     Ok(quote!({
@@ -55,13 +52,7 @@ fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> Toke
         _ => Vec::new(),
     });
     let cpu_entry = cpu_entry(kernel, entry);
-    let cpu = optional(
-        kernel
-            .options
-            .arch
-            .is_none()
-            .then(|| quote!(__warplend_cpu_entry)),
-    );
+    let cpu = optional(kernel.options.arch.is_none().then(|| quote!(__warplend_cpu_entry)));
 
     let numbers = entry.numbers.map(|expr: &Expr| quote!((#expr) as u32));
     let shape = |shape: Option<[TokenStream; 3]>| optional(shape.map(|it| quote!([#(#it),*])));
@@ -69,11 +60,7 @@ fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> Toke
     let max_threads = optional(numbers.max_threads);
     let stack = numbers.stack.unwrap_or_else(|| quote!(0));
     // The other options only shape the PTX. Naming them keeps their constants in use.
-    let others = [
-        numbers.min_blocks,
-        numbers.max_registers,
-        numbers.unroll_threshold,
-    ];
+    let others = [numbers.min_blocks, numbers.max_registers, numbers.unroll_threshold];
     let others = others.into_iter().flatten();
     let cooperative = kernel.options.cooperative;
     let static_shared = static_shared(kernel, entry);
@@ -109,16 +96,8 @@ fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let (mut offsets, mut reads) = (Vec::new(), Vec::new());
     let mut end = quote!(0);
     for (index, kind) in entry.kinds.iter().enumerate() {
-        reads.push(kind.read(
-            krate,
-            &inferred,
-            &quote!(__words.add(#end)),
-            &quote!(__frame),
-        ));
-        let (next, words) = (
-            format_ident!("__WARPLEND_END{index}"),
-            kind.words(krate, &forever),
-        );
+        reads.push(kind.read(krate, &inferred, &quote!(__words.add(#end)), &quote!(__frame)));
+        let (next, words) = (format_ident!("__WARPLEND_END{index}"), kind.words(krate, &forever));
         offsets.push(quote!(const #next: usize = #end + #words;));
         end = quote!(#next);
     }

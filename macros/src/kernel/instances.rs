@@ -21,32 +21,19 @@ impl Parse for Choice {
         fn tuple<T: Parse>(input: ParseStream<'_>) -> Result<Vec<T>> {
             let inner;
             syn::parenthesized!(inner in input);
-            Ok(Punctuated::<T, Token![,]>::parse_terminated(&inner)?
-                .into_iter()
-                .collect())
+            Ok(Punctuated::<T, Token![,]>::parse_terminated(&inner)?.into_iter().collect())
         }
         let grouped = input.peek(token::Paren);
-        let names = if grouped {
-            tuple(input)?
-        } else {
-            vec![input.parse()?]
-        };
+        let names = if grouped { tuple(input)? } else { vec![input.parse()?] };
         input.parse::<Token![=]>()?;
         let list;
         let brackets = syn::bracketed!(list in input);
         let mut rows = Vec::new();
         while !list.is_empty() {
             let span = list.span();
-            let row = if grouped {
-                tuple(&list)?
-            } else {
-                vec![list.parse()?]
-            };
+            let row = if grouped { tuple(&list)? } else { vec![list.parse()?] };
             if row.len() != names.len() {
-                return Err(Error::new(
-                    span,
-                    format!("expected {} values here", names.len()),
-                ));
+                return Err(Error::new(span, format!("expected {} values here", names.len())));
             }
             rows.push(row);
             if !list.is_empty() {
@@ -54,10 +41,7 @@ impl Parse for Choice {
             }
         }
         if rows.is_empty() {
-            return Err(Error::new(
-                brackets.span.join(),
-                "list at least one instance",
-            ));
+            return Err(Error::new(brackets.span.join(), "list at least one instance"));
         }
         Ok(Self { names, rows })
     }
@@ -92,21 +76,14 @@ pub fn enumerate(choices: &[Choice], generics: &Generics) -> Result<Vec<Instance
             return Err(Error::new(name.span(), message));
         }
         if listed[..index].contains(name) {
-            return Err(Error::new(
-                name.span(),
-                format!("`{name}` is listed twice; remove one"),
-            ));
+            return Err(Error::new(name.span(), format!("`{name}` is listed twice; remove one")));
         }
     }
 
     let mut combinations: Vec<Vec<&GenericArgument>> = vec![Vec::new()];
     for choice in choices {
         let extend = |start: &Vec<_>| -> Vec<Vec<_>> {
-            choice
-                .rows
-                .iter()
-                .map(|row| start.iter().copied().chain(row).collect())
-                .collect()
+            choice.rows.iter().map(|row| start.iter().copied().chain(row).collect()).collect()
         };
         combinations = combinations.iter().flat_map(extend).collect();
     }
@@ -123,11 +100,7 @@ pub fn enumerate(choices: &[Choice], generics: &Generics) -> Result<Vec<Instance
 }
 
 fn unlisted(name: &Ident, parameter: &GenericParam) -> Error {
-    let example = if matches!(parameter, GenericParam::Type(_)) {
-        "f32, f64"
-    } else {
-        "4, 8"
-    };
+    let example = if matches!(parameter, GenericParam::Type(_)) { "f32, f64" } else { "4, 8" };
     let message = format!(
         "a kernel is compiled ahead of its uses, so list what `{name}` can be, as in \
          `#[kernel(instances({name} = [{example}]))]`"
@@ -140,23 +113,18 @@ fn bind(parameter: &GenericParam, value: &GenericArgument, generics: &Generics) 
         (GenericParam::Type(parameter), GenericArgument::Type(ty)) => {
             Ok(Binding::Type(ty.clone(), own_trait(parameter, generics)))
         }
-        (GenericParam::Const(parameter), _) => Ok(Binding::Const(
-            syn::parse2(value.to_token_stream())?,
-            parameter.ty.clone(),
-        )),
+        (GenericParam::Const(parameter), _) => {
+            Ok(Binding::Const(syn::parse2(value.to_token_stream())?, parameter.ty.clone()))
+        }
         _ => Err(Error::new_spanned(value, "expected a type")),
     }
 }
 
 /// The only bound of `parameter` that may have associated items, if there is just one.
 fn own_trait(parameter: &syn::TypeParam, generics: &Generics) -> Option<Path> {
-    const MARKERS: [&str; 8] = [
-        "Copy", "Clone", "Pod", "Send", "Sync", "Sized", "Default", "Debug",
-    ];
-    let predicates = generics
-        .where_clause
-        .iter()
-        .flat_map(|clause| &clause.predicates);
+    const MARKERS: [&str; 8] =
+        ["Copy", "Clone", "Pod", "Send", "Sync", "Sized", "Default", "Debug"];
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let later = predicates.filter_map(|predicate| match predicate {
         WherePredicate::Type(it) if name_of(&it.bounded_ty) == Some(&parameter.ident) => {
             Some(&it.bounds)
@@ -164,17 +132,13 @@ fn own_trait(parameter: &syn::TypeParam, generics: &Generics) -> Option<Path> {
         _ => None,
     });
     let mut traits =
-        parameter
-            .bounds
-            .iter()
-            .chain(later.flatten())
-            .filter_map(|bound| match bound {
-                TypeParamBound::Trait(it) => {
-                    let name = &it.path.segments.last()?.ident;
-                    (!MARKERS.iter().any(|marker| name == marker)).then(|| it.path.clone())
-                }
-                _ => None,
-            });
+        parameter.bounds.iter().chain(later.flatten()).filter_map(|bound| match bound {
+            TypeParamBound::Trait(it) => {
+                let name = &it.path.segments.last()?.ident;
+                (!MARKERS.iter().any(|marker| name == marker)).then(|| it.path.clone())
+            }
+            _ => None,
+        });
     traits.next().filter(|_| traits.next().is_none())
 }
 
@@ -238,10 +202,7 @@ impl Instance {
 
     /// What the start of `path` stands for, and the remaining segments.
     fn find(&self, path: &Path) -> Option<(&Binding, Vec<syn::PathSegment>)> {
-        let first = path
-            .segments
-            .first()
-            .filter(|_| path.leading_colon.is_none())?;
+        let first = path.segments.first().filter(|_| path.leading_colon.is_none())?;
         let (_, binding) = self.0.iter().find(|(name, _)| *name == first.ident)?;
         Some((binding, path.segments.iter().skip(1).cloned().collect()))
     }
@@ -250,17 +211,8 @@ impl Instance {
 /// Tokens as a person would write them.
 pub fn display(tokens: &impl ToTokens) -> String {
     let text = tokens.to_token_stream().to_string();
-    let tight = [
-        (" <", "<"),
-        ("< ", "<"),
-        (" >", ">"),
-        (" ::", "::"),
-        (":: ", "::"),
-        (" ,", ","),
-    ];
-    tight
-        .iter()
-        .fold(text, |text, (loose, tight)| text.replace(loose, tight))
+    let tight = [(" <", "<"), ("< ", "<"), (" >", ">"), (" ::", "::"), (":: ", "::"), (" ,", ",")];
+    tight.iter().fold(text, |text, (loose, tight)| text.replace(loose, tight))
 }
 
 fn braced(value: &Expr) -> TokenStream {
@@ -302,9 +254,7 @@ impl VisitMut for Substitute<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
-        if let Expr::Path(syn::ExprPath {
-            qself: None, path, ..
-        }) = expr
+        if let Expr::Path(syn::ExprPath { qself: None, path, .. }) = expr
             && let Some((binding, rest)) = self.0.find(path)
         {
             *expr = match binding {

@@ -33,16 +33,8 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
     let mut probes: Vec<Probe> = Vec::new();
     let mut add = |subject, about: &dyn ToTokens, expr| {
         let text = display(&about);
-        if !probes
-            .iter()
-            .any(|it| it.subject == subject && it.text == text)
-        {
-            probes.push(Probe {
-                expr,
-                subject,
-                text,
-                span: generated(about.span()),
-            });
+        if !probes.iter().any(|it| it.subject == subject && it.text == text) {
+            probes.push(Probe { expr, subject, text, span: generated(about.span()) });
         }
     };
     for kind in &entry.kinds {
@@ -53,11 +45,7 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
             }
             (_, Some(ty)) => {
                 add(Subject::Size, ty, quote!(::core::mem::size_of::<#ty>()));
-                add(
-                    Subject::Alignment,
-                    ty,
-                    quote!(::core::mem::align_of::<#ty>()),
-                );
+                add(Subject::Alignment, ty, quote!(::core::mem::align_of::<#ty>()));
                 for leaf in leaves(ty).into_iter().filter(|leaf| !is_primitive(leaf)) {
                     add(Subject::Fields, leaf, fields_of(leaf));
                 }
@@ -78,15 +66,7 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
 pub fn assertions(probes: &[Probe], device: &[u64]) -> TokenStream {
     const FIX: &str = "give it the same definition on both, with no `cfg` on the target and no \
         SIMD types";
-    let assertion = |(
-        Probe {
-            expr,
-            subject,
-            text,
-            span,
-        },
-        &value,
-    ): (&Probe, &u64)| {
+    let assertion = |(Probe { expr, subject, text, span }, &value): (&Probe, &u64)| {
         let message = match subject {
             Subject::Size => format!("`{text}` has size {value} on the GPU but not here; {FIX}"),
             Subject::Alignment => {
@@ -98,7 +78,8 @@ pub fn assertions(probes: &[Probe], device: &[u64]) -> TokenStream {
         quote_spanned!(*span=> ::core::assert!(#expr as u64 == #value, "{}", #message);)
     };
     // The device's build knows no fields of a type that a macro makes.
-    let is_known = |(probe, value): &(&Probe, &u64)| probe.subject != Subject::Fields || **value != 0;
+    let is_known =
+        |(probe, value): &(&Probe, &u64)| probe.subject != Subject::Fields || **value != 0;
     let assertions = probes.iter().zip(device).filter(is_known).map(assertion);
     quote!(const _: () = { #(#assertions)* };)
 }

@@ -98,9 +98,7 @@ impl<'a> Kernel<'a> {
         parameters: &mut [Parameter<'_>],
     ) -> Result<Self> {
         signature::check(&item.sig)?;
-        let errors = parameters
-            .iter()
-            .filter_map(|it| it.kind.as_ref().err().cloned());
+        let errors = parameters.iter().filter_map(|it| it.kind.as_ref().err().cloned());
         if let Some(error) = errors.reduce(|mut all, next| {
             all.combine(next);
             all
@@ -113,12 +111,7 @@ impl<'a> Kernel<'a> {
         let mut kinds = Vec::new();
         for kind in parameters.iter_mut().flat_map(|it| &mut it.kind) {
             // The form may be a type parameter.
-            if let Kind::Disjoint {
-                form: Some(form),
-                has_rows,
-                ..
-            } = kind
-            {
+            if let Kind::Disjoint { form: Some(form), has_rows, .. } = kind {
                 let mut form = (**form).clone();
                 instances[0].apply_to_type(&mut form);
                 *has_rows = form_has_rows(&form);
@@ -128,26 +121,13 @@ impl<'a> Kernel<'a> {
         let mut symbols = HashSet::new();
         let entry = |instance: Instance| {
             let mut kinds = kinds.clone();
-            kinds
-                .iter_mut()
-                .for_each(|kind| kind.change_types(|ty| instance.apply_to_type(ty)));
+            kinds.iter_mut().for_each(|kind| kind.change_types(|ty| instance.apply_to_type(ty)));
             let name = format!("{}{}", item.sig.ident.unraw(), instance.label());
             let numbers = options.numbers.map(|expr| instance.apply_to_expr(expr));
-            Entry {
-                symbol: unused(&mut symbols, symbol(&name)),
-                instance,
-                kinds,
-                numbers,
-            }
+            Entry { symbol: unused(&mut symbols, symbol(&name)), instance, kinds, numbers }
         };
         let entries = instances.into_iter().map(entry).collect();
-        Ok(Self {
-            krate,
-            item,
-            body,
-            options,
-            entries,
-        })
+        Ok(Self { krate, item, body, options, entries })
     }
 
     fn name(&self) -> String {

@@ -23,14 +23,8 @@ impl<N> Numbers<N> {
     /// Converts each number, in a fixed order.
     pub fn map<M>(&self, mut convert: impl FnMut(&N) -> M) -> Numbers<M> {
         Numbers {
-            block: self
-                .block
-                .as_ref()
-                .map(|shape| shape.each_ref().map(&mut convert)),
-            cluster: self
-                .cluster
-                .as_ref()
-                .map(|shape| shape.each_ref().map(&mut convert)),
+            block: self.block.as_ref().map(|shape| shape.each_ref().map(&mut convert)),
+            cluster: self.cluster.as_ref().map(|shape| shape.each_ref().map(&mut convert)),
             max_threads: self.max_threads.as_ref().map(&mut convert),
             min_blocks: self.min_blocks.as_ref().map(&mut convert),
             max_registers: self.max_registers.as_ref().map(&mut convert),
@@ -79,59 +73,17 @@ impl Numbers<Expr> {
         let volume = |shape: [u64; 3]| shape.into_iter().fold(1, u64::saturating_mul);
         let (block, cluster) = (self.block.as_ref(), self.cluster.as_ref());
         let threads = values.block.map(volume);
-        within(
-            "the number of threads in a block",
-            block.map(|it| &it[0]),
-            threads,
-            1,
-            1024,
-        )?;
-        within(
-            "a block's depth",
-            block.map(|it| &it[2]),
-            values.block.map(|it| it[2]),
-            1,
-            64,
-        )?;
+        within("the number of threads in a block", block.map(|it| &it[0]), threads, 1, 1024)?;
+        within("a block's depth", block.map(|it| &it[2]), values.block.map(|it| it[2]), 1, 64)?;
         let blocks = values.cluster.map(volume);
-        within(
-            "the number of blocks in a cluster",
-            cluster.map(|it| &it[0]),
-            blocks,
-            1,
-            8,
-        )?;
+        within("the number of blocks in a cluster", cluster.map(|it| &it[0]), blocks, 1, 8)?;
         let least = threads.unwrap_or(1);
-        within(
-            "`max_threads`",
-            self.max_threads.as_ref(),
-            values.max_threads,
-            least,
-            1024,
-        )?;
-        within(
-            "`min_blocks`",
-            self.min_blocks.as_ref(),
-            values.min_blocks,
-            1,
-            32,
-        )?;
-        within(
-            "`max_registers`",
-            self.max_registers.as_ref(),
-            values.max_registers,
-            16,
-            255,
-        )?;
+        within("`max_threads`", self.max_threads.as_ref(), values.max_threads, least, 1024)?;
+        within("`min_blocks`", self.min_blocks.as_ref(), values.min_blocks, 1, 32)?;
+        within("`max_registers`", self.max_registers.as_ref(), values.max_registers, 16, 255)?;
         within("`stack`", self.stack.as_ref(), values.stack, 1, 512 << 10)?;
         let unroll = self.unroll_threshold.as_ref();
-        within(
-            "`unroll_threshold`",
-            unroll,
-            values.unroll_threshold,
-            0,
-            u32::MAX,
-        )?;
+        within("`unroll_threshold`", unroll, values.unroll_threshold, 0, u32::MAX)?;
         Ok(values.map(|&value| value as u32))
     }
 }
@@ -144,10 +96,7 @@ pub fn literal(expr: &Expr) -> Option<u64> {
         Expr::Cast(cast) if matches!(&*cast.ty, syn::Type::Path(it) if it.path.is_ident("usize")) => {
             literal(&cast.expr)
         }
-        Expr::Lit(syn::ExprLit {
-            lit: Lit::Int(number),
-            ..
-        }) => number.base10_parse().ok(),
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(number), .. }) => number.base10_parse().ok(),
         _ => None,
     }
 }
@@ -224,8 +173,7 @@ impl Options {
             "instances" => {
                 let list;
                 syn::parenthesized!(list in option.input);
-                self.instances
-                    .extend(Punctuated::<Choice, Token![,]>::parse_terminated(&list)?);
+                self.instances.extend(Punctuated::<Choice, Token![,]>::parse_terminated(&list)?);
             }
             _ => {
                 return Err(option.error(format!(
@@ -246,10 +194,7 @@ fn shape(expr: Expr) -> Result<[Expr; 3]> {
             array.elems.into_iter().collect()
         }
         Expr::Array(_) | Expr::Tuple(_) | Expr::Repeat(_) => {
-            return Err(Error::new_spanned(
-                expr,
-                "a shape is a number, `[x, y]` or `[x, y, z]`",
-            ));
+            return Err(Error::new_spanned(expr, "a shape is a number, `[x, y]` or `[x, y, z]`"));
         }
         number => vec![number],
     };
@@ -260,9 +205,5 @@ fn shape(expr: Expr) -> Result<[Expr; 3]> {
 /// 90 for `sm_90a`.
 fn generation(arch: &str) -> Option<u32> {
     let digits = arch.strip_prefix("sm_")?;
-    digits
-        .strip_suffix(['a', 'f'])
-        .unwrap_or(digits)
-        .parse()
-        .ok()
+    digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse().ok()
 }

@@ -9,11 +9,7 @@ use warplend_compiler::{Error, Site};
 /// Where `span` starts, if that is in a file.
 pub fn site_of(span: Span) -> Option<Site> {
     let span = span.unwrap();
-    Some(Site {
-        file: span.local_file()?,
-        line: span.line() as u32,
-        column: span.column() as u32,
-    })
+    Some(Site { file: span.local_file()?, line: span.line() as u32, column: span.column() as u32 })
 }
 
 /// Items that fail the build with `error`, or the error itself if it is not about the user's code.
@@ -29,10 +25,7 @@ pub fn failure(kernel: &Kernel<'_>, error: &Error) -> syn::Result<TokenStream> {
         Some(span) => (span, error.message.clone()),
         None => (name, error.to_string()),
     };
-    let message = format!(
-        "`{}` cannot be compiled for the GPU: {message}",
-        kernel.name()
-    );
+    let message = format!("`{}` cannot be compiled for the GPU: {message}", kernel.name());
     Ok(quote_spanned! {generated(span)=>
         #[used]
         static __WARPLEND_FAILURE: fn() = || const { ::core::panic!("{}", #message) };

@@ -16,12 +16,7 @@ pub fn parameters(signature: &Signature) -> Vec<Parameter<'_>> {
         FnArg::Typed(typed) => Some(typed),
         FnArg::Receiver(_) => None,
     });
-    typed
-        .map(|it| Parameter {
-            pattern: &it.pat,
-            kind: classify(it, signature),
-        })
-        .collect()
+    typed.map(|it| Parameter { pattern: &it.pat, kind: classify(it, signature) }).collect()
 }
 
 fn classify(parameter: &syn::PatType, signature: &Signature) -> Result<Kind> {
@@ -63,25 +58,16 @@ impl<'a> Visit<'a> for FindStatic<'a> {
 pub fn check(signature: &Signature) -> Result<()> {
     let refuse = |tokens: &dyn quote::ToTokens, message| Err(Error::new_spanned(tokens, message));
     if let Some(receiver) = signature.receiver() {
-        return refuse(
-            receiver,
-            "a kernel is a free function; move it out of the `impl`",
-        );
+        return refuse(receiver, "a kernel is a free function; move it out of the `impl`");
     }
     if let Some(token) = &signature.asyncness {
-        return refuse(
-            token,
-            "a kernel cannot be `async`; await the `Completion` of its launch",
-        );
+        return refuse(token, "a kernel cannot be `async`; await the `Completion` of its launch");
     }
     if let Some(token) = &signature.constness {
         return refuse(token, "a kernel cannot be `const`; remove this");
     }
     if let Some(abi) = &signature.abi {
-        return refuse(
-            abi,
-            "`#[kernel]` chooses the calling convention; remove this",
-        );
+        return refuse(abi, "`#[kernel]` chooses the calling convention; remove this");
     }
     if let ReturnType::Type(_, ty) = &signature.output
         && !matches!(&**ty, Type::Tuple(unit) if unit.elems.is_empty())
@@ -91,15 +77,10 @@ pub fn check(signature: &Signature) -> Result<()> {
             "a kernel returns nothing; write results to a `Disjoint<T>` or `Cells<T>`",
         );
     }
-    match signature
-        .generics
-        .lifetimes()
-        .find(|it| !it.bounds.is_empty())
-    {
-        Some(lifetime) => refuse(
-            lifetime,
-            "a kernel must accept a launch of any lifetime; remove this bound",
-        ),
+    match signature.generics.lifetimes().find(|it| !it.bounds.is_empty()) {
+        Some(lifetime) => {
+            refuse(lifetime, "a kernel must accept a launch of any lifetime; remove this bound")
+        }
         None => Ok(()),
     }
 }
@@ -109,8 +90,7 @@ pub fn check(signature: &Signature) -> Result<()> {
 pub fn body(item: &ItemFn) -> ItemFn {
     let mut body = item.clone();
     body.vis = syn::Visibility::Inherited;
-    body.attrs
-        .retain(|it| matches!(it.style, syn::AttrStyle::Inner(_)));
+    body.attrs.retain(|it| matches!(it.style, syn::AttrStyle::Inner(_)));
     body.attrs.push(parse_quote!(#[inline(always)]));
     for input in &mut body.sig.inputs {
         if let FnArg::Typed(parameter) = input {
@@ -130,8 +110,7 @@ fn show_lifetime(ty: &mut Type) {
         match &mut last.arguments {
             syn::PathArguments::AngleBracketed(list) => {
                 if !matches!(list.args.first(), Some(syn::GenericArgument::Lifetime(_))) {
-                    list.args
-                        .insert(0, syn::GenericArgument::Lifetime(lifetime));
+                    list.args.insert(0, syn::GenericArgument::Lifetime(lifetime));
                 }
             }
             none => {

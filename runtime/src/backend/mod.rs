@@ -41,6 +41,7 @@ pub const HEADER_WORDS: usize = 2;
 #[derive(Clone)]
 pub struct KernelCall {
     pub kernel: &'static Kernel,
+    pub variant: Variant,
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub shared_bytes: usize,
@@ -51,11 +52,15 @@ pub struct KernelCall {
     pub owners_of_one: usize,
 }
 
-impl KernelCall {
-    #[inline]
-    pub fn is_linear(&self) -> bool {
-        self.blocks[1..] == [1, 1] && self.threads[1..] == [1, 1]
-    }
+/// What a kernel's PTX may be adapted to as it is loaded.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    /// The launch has only an x axis, so the driver can drop the arithmetic on the others.
+    pub is_linear: bool,
+    /// It has no token, and a thread for each element of every `Disjoint`.
+    pub is_plain: bool,
+    /// It waits by itself for the kernel before it, so that its start can overlap with that.
+    pub is_chained: bool,
 }
 
 /// `rows` runs of `bytes` bytes. Each address comes with the distance between its rows.
@@ -79,9 +84,16 @@ impl Transfer {
 pub enum Step {
     Launch(KernelCall),
     Copy(Transfer),
-    Fill { to: Address, pattern: SmallVec<[u8; 16]>, count: usize },
+    Fill {
+        to: Address,
+        pattern: SmallVec<[u8; 16]>,
+        count: usize,
+    },
     /// Repeats while the `u32` at `condition` is not zero.
-    While { condition: Address, body: Vec<Step> },
+    While {
+        condition: Address,
+        body: Vec<Step>,
+    },
 }
 
 /// A recorded graph.
@@ -155,29 +167,53 @@ pub trait Backend: Any + Send + Sync {
     /// Both have happened. Zero if they did in the other order.
     fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
 
-    /// A linear launch has only an x axis.
-    fn resources(&self, kernel: &'static Kernel, is_linear: bool) -> Result<Resources>;
+    fn resources(&self, kernel: &'static Kernel, variant: Variant) -> Result<Resources>;
 
     /// How many such blocks run at once on the whole device.
-    fn resident_blocks(&self, kernel: &'static Kernel, is_linear: bool, threads: u32, shared_bytes: usize) -> Result<u32>;
+    fn resident_blocks(
+        &self,
+        kernel: &'static Kernel,
+        variant: Variant,
+        threads: u32,
+        shared_bytes: usize,
+    ) -> Result<u32>;
 
     /// Queues an operation. `token` is the address of a cancellation flag.
     ///
     /// # Safety
     /// All that the operation names stays valid until it has ended, and no other work races with it.
-    unsafe fn submit(&self, stream: RawStream, operation: Operation<'_>, token: Option<Address>) -> Result<Option<Ticket>>;
+    /// The caller holds the device's lock.
+    unsafe fn submit(
+        &self,
+        stream: RawStream,
+        operation: Operation<'_>,
+        token: Option<Address>,
+    ) -> Result<Option<Ticket>>;
 
     /// The failure, if any, of work that has ended. It is asked once.
-    fn collect(&self, ticket: Ticket) -> Option<Error>;
+    ///
+    /// # Safety
+    /// The caller holds the device's lock.
+    unsafe fn collect(&self, ticket: Ticket) -> Option<Error>;
 }
 
 pub fn panic_error(kernel: &Kernel, panic: &Panic) -> Error {
     let Panic { file, line, column, message, block, thread } = panic;
     let name = kernel.spec.name;
-    Error::deferred(ErrorKind::KernelPanic, format!("kernel `{name}` panicked at {file}:{line}:{column} in block {block:?}, thread {thread:?}: {message}"))
+    Error::deferred(
+        ErrorKind::KernelPanic,
+        format!(
+            "kernel `{name}` panicked at {file}:{line}:{column} in block {block:?}, thread {thread:?}: {message}"
+        ),
+    )
 }
 
 pub fn cancelled_error(has_started: bool) -> Error {
     let when = if has_started { "while it ran" } else { "before it started" };
-    Error::deferred(ErrorKind::Cancelled, format!("the work was cancelled {when}, so its outputs are poisoned until they are overwritten"))
+    Error::deferred(
+        ErrorKind::Cancelled,
+        format!(
+            "the work was cancelled {when}, so its outputs are poisoned until they are overwritten"
+        ),
+    )
 }

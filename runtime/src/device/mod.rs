@@ -33,7 +33,11 @@ impl Device {
         state.trace = Trace::start(&*backend)?;
         state.pools[Space::Device as usize].limit = backend.info().memory_bytes;
         state.pools[Space::Pinned as usize].limit = crate::backend::cpu::host_memory_bytes() / 4;
-        Ok(Self(Arc::new(Shared { is_gpu: backend.info().ordinal.is_some(), backend, state: Mutex::new(state) })))
+        Ok(Self(Arc::new(Shared {
+            is_gpu: backend.info().ordinal.is_some(),
+            backend,
+            state: Mutex::new(state),
+        })))
     }
 
     #[inline]
@@ -75,7 +79,14 @@ impl Device {
     pub fn stats(&self) -> Stats {
         let state = self.lock();
         let [device, pinned] = &state.pools;
-        Stats { device_bytes: device.held, idle_device_bytes: device.idle_bytes, pinned_bytes: pinned.held, idle_pinned_bytes: pinned.idle_bytes, peak_pinned_bytes: pinned.peak, ..state.stats }
+        Stats {
+            device_bytes: device.held,
+            idle_device_bytes: device.idle_bytes,
+            pinned_bytes: pinned.held,
+            idle_pinned_bytes: pinned.idle_bytes,
+            peak_pinned_bytes: pinned.peak,
+            ..state.stats
+        }
     }
 
     /// Whether the hardware has faulted, after which every call fails.
@@ -105,7 +116,9 @@ impl Device {
         }
         let state = self.lock();
         state.check_fault()?;
-        ends.into_iter().find_map(|end| state.unobserved(end, true)).map_or(Ok(()), |error| Err(error.given()))
+        ends.into_iter()
+            .find_map(|end| state.unobserved(end, true))
+            .map_or(Ok(()), |error| Err(error.given()))
     }
 }
 
@@ -121,10 +134,16 @@ impl Drop for Shared {
         // SAFETY: all work has ended, and nothing else holds the device.
         unsafe {
             for (space, pool) in [Space::Device, Space::Pinned].into_iter().zip(&mut state.pools) {
-                pool.take_idle(|_| true).into_iter().for_each(|block| backend.free(space, block.address, block.bytes));
+                pool.take_idle(|_| true)
+                    .into_iter()
+                    .for_each(|block| backend.free(space, block.address, block.bytes));
             }
             let recorded = state.lanes.iter().flat_map(|lane| &lane.events).map(|(_, event)| event);
-            state.spare_events.iter().chain(recorded).for_each(|event| backend.destroy_event(**event));
+            state
+                .spare_events
+                .iter()
+                .chain(recorded)
+                .for_each(|event| backend.destroy_event(**event));
         }
     }
 }

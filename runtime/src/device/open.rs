@@ -27,7 +27,11 @@ impl Device {
             "cuda" => return Self::cuda(0),
             other => {
                 let ordinal = other.strip_prefix("cuda:").and_then(|number| number.parse().ok());
-                return Self::cuda(ordinal.ok_or_else(|| Error::invalid(format!("WARPLEND_DEVICE is `{other}`; set it to `cpu`, `cuda` or `cuda:N`")))?);
+                return Self::cuda(ordinal.ok_or_else(|| {
+                    Error::invalid(format!(
+                        "WARPLEND_DEVICE is `{other}`; set it to `cpu`, `cuda` or `cuda:N`"
+                    ))
+                })?);
             }
         };
         WHY_CPU.get_or_init(|| why_cpu);
@@ -71,7 +75,9 @@ impl Device {
 
     fn open_cpu(is_checked: bool) -> Result<Self> {
         static OPENED: [OnceLock<Result<Device>>; 2] = [const { OnceLock::new() }; 2];
-        OPENED[usize::from(is_checked)].get_or_init(|| Self::new(Box::new(Cpu::new(is_checked)))).clone()
+        OPENED[usize::from(is_checked)]
+            .get_or_init(|| Self::new(Box::new(Cpu::new(is_checked))))
+            .clone()
     }
 }
 

@@ -125,7 +125,9 @@ impl Consumer for Store {
     fn ptx(&self) -> String {
         let store = |(i, kind): (usize, &Kind)| {
             let bits = kind.bits();
-            format!("cvta.to.global.u64 %word{i}, %word{i};\nst.global.b{bits} [%word{i}], %value{i};\n")
+            format!(
+                "cvta.to.global.u64 %word{i}, %word{i};\nst.global.b{bits} [%word{i}], %value{i};\n"
+            )
         };
         self.0.iter().enumerate().map(store).collect()
     }

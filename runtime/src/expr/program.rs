@@ -62,12 +62,24 @@ impl Program {
     }
 
     pub fn reads(&self, scalar: &Handle) -> bool {
-        self.0.operands.iter().any(|operand| matches!(operand, Operand::Scalar(own) if own == scalar))
+        self.0
+            .operands
+            .iter()
+            .any(|operand| matches!(operand, Operand::Scalar(own) if own == scalar))
     }
 
     /// A launch with the operands bound. The consumer's words come next.
-    pub fn call<'q, 'h>(&self, queue: &'q impl Queue<'h>, generated: &'static Generated, shape: Launch) -> Call<'q, 'h> {
-        let mut call = Call::new(queue, &generated.kernel, if queue.device().is_gpu() { shape } else { Launch::new(1, 1) });
+    pub fn call<'q, 'h>(
+        &self,
+        queue: &'q impl Queue<'h>,
+        generated: &'static Generated,
+        shape: Launch,
+    ) -> Call<'q, 'h> {
+        let mut call = Call::new(
+            queue,
+            &generated.kernel,
+            if queue.device().is_gpu() { shape } else { Launch::new(1, 1) },
+        );
         call.value(std::ptr::from_ref(generated).expose_provenance());
         for operand in &self.0.operands {
             match operand {
@@ -87,12 +99,19 @@ unsafe fn cpu_entry(batch: &Batch<'_>) {
         let words = std::slice::from_raw_parts(words.as_ptr().cast::<u64>(), words.len());
         let generated = &*(words[0] as *const Generated);
         let (operands, rest) = words[1..].split_at(words.len() - 1 - generated.words);
-        (generated.run)(&interpret::run(&generated.ops, operands).unwrap_or_else(|| panic!("{}", ptx::DIVIDED_BY_ZERO)), rest);
+        (generated.run)(
+            &interpret::run(&generated.ops, operands)
+                .unwrap_or_else(|| panic!("{}", ptx::DIVIDED_BY_ZERO)),
+            rest,
+        );
     }
 }
 
 /// The kernels of one kind of consumer. They live as long as the process.
-pub struct KernelCache<C>(Mutex<BTreeMap<Box<[u8]>, &'static Generated>>, std::marker::PhantomData<C>);
+pub struct KernelCache<C>(
+    Mutex<BTreeMap<Box<[u8]>, &'static Generated>>,
+    std::marker::PhantomData<C>,
+);
 
 impl<C: Consumer> KernelCache<C> {
     #[expect(clippy::new_without_default, reason = "it is for statics")]
@@ -101,7 +120,12 @@ impl<C: Consumer> KernelCache<C> {
     }
 
     /// `key` tells apart the consumers that follow equal programs.
-    pub fn get(&self, program: &Program, key: &[u8], consumer: impl FnOnce() -> C) -> Result<&'static Generated> {
+    pub fn get(
+        &self,
+        program: &Program,
+        key: &[u8],
+        consumer: impl FnOnce() -> C,
+    ) -> Result<&'static Generated> {
         let ops = &program.0.ops;
         let mut whole = SmallVec::<[u8; 128]>::from_slice(&ops.len().to_ne_bytes());
         whole.extend_from_slice(bytemuck::cast_slice(ops));
@@ -113,13 +137,23 @@ impl<C: Consumer> KernelCache<C> {
         let consumer = consumer();
         let (words, most) = (consumer.words(), 509);
         if program.operands() + words > most {
-            return Err(crate::Error::invalid(format!("one launch takes up to {most} numbers and scalars, not {}; evaluate a part first", program.operands() + words)));
+            return Err(crate::Error::invalid(format!(
+                "one launch takes up to {most} numbers and scalars, not {}; evaluate a part first",
+                program.operands() + words
+            )));
         }
         let text = ptx::module(C::NAME, ops, words, &consumer.ptx()) + "\0";
         let symbol = Box::leak(CString::new(C::NAME).unwrap_or_default().into_boxed_c_str());
-        let kernel = Kernel::new(Spec { name: C::NAME, symbol, ptx: Some(text.leak()), cpu: Some(cpu_entry), ..Spec::DEFAULT });
+        let kernel = Kernel::new(Spec {
+            name: C::NAME,
+            symbol,
+            ptx: Some(text.leak()),
+            cpu: Some(cpu_entry),
+            ..Spec::DEFAULT
+        });
         // SAFETY: only `cpu_entry` calls this, with the launch's words.
-        let run = Box::new(move |values: &[u64], words: &[u64]| unsafe { consumer.run(values, words) });
+        let run =
+            Box::new(move |values: &[u64], words: &[u64]| unsafe { consumer.run(values, words) });
         let generated = Box::leak(Box::new(Generated { kernel, ops: ops.to_vec(), run, words }));
         known.insert(whole[..].into(), generated);
         Ok(generated)

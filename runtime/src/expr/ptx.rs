@@ -17,11 +17,20 @@ fn report_division_by_zero() -> String {
     let mut code = format!(
         "DIVIDED_BY_ZERO:\natom.global.exch.b32 %narrow, [%state], 1;\nsetp.ne.u32 %flag, %narrow, 0;\n@%flag ret;\n\
          ld.global.u64 %wide, [%state+{}];\nld.param.u32 %narrow, [arguments+{}];\nst.u32 [%wide+{}], %narrow;\n",
-        offset_of!(LaunchState, report), offset_of!(Header, tag), offset_of!(Report, tag),
+        offset_of!(LaunchState, report),
+        offset_of!(Header, tag),
+        offset_of!(Report, tag),
     );
     code += &store(offset_of!(Report, status), Report::PANICKED as usize);
-    for (text, start, len) in [(DIVIDED_BY_ZERO, offset_of!(Report, message), offset_of!(Report, message_len)), ("<expression>", offset_of!(Report, file), offset_of!(Report, file_len))] {
-        code.extend((start..).zip(text.bytes()).map(|(offset, byte)| format!("st.u8 [%wide+{offset}], {byte};\n")));
+    for (text, start, len) in [
+        (DIVIDED_BY_ZERO, offset_of!(Report, message), offset_of!(Report, message_len)),
+        ("<expression>", offset_of!(Report, file), offset_of!(Report, file_len)),
+    ] {
+        code.extend(
+            (start..)
+                .zip(text.bytes())
+                .map(|(offset, byte)| format!("st.u8 [%wide+{offset}], {byte};\n")),
+        );
         code += &store(len, text.len());
     }
     code
@@ -154,7 +163,8 @@ fn binary(code: Code, out: Value, a: Value, b: Value) -> String {
     // An explicit rounding mode keeps the driver from fusing a product with a sum.
     let rounded = if float { ".rn" } else { "" };
     let plain = |name: &str, mode: &str| format!("{name}{mode}.{t} {out}, {a}, {b};\n");
-    let test = |how: &str| format!("setp.{how}.{t} %flag, {a}, {b};\nselp.b32 {out}, 1, 0, %flag;\n");
+    let test =
+        |how: &str| format!("setp.{how}.{t} %flag, {a}, {b};\nselp.b32 {out}, 1, 0, %flag;\n");
     let pick = |how: &str| {
         format!(
             "setp.nan.{t} %flag, {a}, {a};\nsetp.{how}.or.{t} %flag, {b}, {a}, %flag;\n\

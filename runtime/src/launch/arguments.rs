@@ -28,17 +28,26 @@ pub trait In<'h, T>: Bind<'h, T> {}
 
 /// An argument for a kernel's `Disjoint<T>`: a `&mut` of any [`DeviceSliceMut`], or of host memory,
 /// which is uploaded first and downloaded afterwards. The trait is sealed.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's output of `{T}`", note = "pass `&mut y` for a device buffer, view, `Pinned`, `Vec`, array or slice of `{T}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's output of `{T}`",
+    note = "pass `&mut y` for a device buffer, view, `Pinned`, `Vec`, array or slice of `{T}`"
+)]
 pub trait Out<'h, T>: BindOutput<'h, T> {}
 
 /// An argument for a kernel's `Cells<T>`: any [`Out`], such as a `&mut` [`DeviceScalar`].
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `Cells<{T}>`", note = "pass `&mut y` for a device buffer or scalar, view, `Pinned`, `Vec`, array or slice of `{T}`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's `Cells<{T}>`",
+    note = "pass `&mut y` for a device buffer or scalar, view, `Pinned`, `Vec`, array or slice of `{T}`"
+)]
 pub trait CellsOut<'h, T>: Out<'h, T> {}
 
 impl<'h, T, Y: Out<'h, T>> CellsOut<'h, T> for Y {}
 
 /// An argument for a kernel's `&T`: a `&`[`DeviceScalar`], or a `T`. The trait is sealed.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `&{T}`", note = "pass a `{T}`, or `&s` for a `DeviceScalar<{T}>`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's `&{T}`",
+    note = "pass a `{T}`, or `&s` for a `DeviceScalar<{T}>`"
+)]
 pub trait ScalarIn<T>: BindScalar<T> {}
 
 impl<T: Pod> ScalarIn<T> for T {}

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{Bind, BindOutput, BindScalar};
 use super::{In, Kernel, Launch, Out, ScalarIn};
-use crate::backend::{HEADER_WORDS, KernelCall, Step, Words};
+use crate::backend::{HEADER_WORDS, KernelCall, Step, Variant, Words};
 use crate::memory::{Allocation, Region};
 use crate::order::{Access, Touch};
 use crate::queue::{Mode, Target};
@@ -26,7 +26,7 @@ pub struct Call<'q, 'h> {
     words: Words,
     bytes: usize,
     shared_bytes: usize,
-    touches: SmallVec<[Touch; 12]>,
+    touches: SmallVec<[Touch; 10]>,
     /// Temporaries and, for a recording, every buffer.
     owners: Vec<Arc<Allocation>>,
     /// Each with the word that is to hold its address.
@@ -43,8 +43,24 @@ impl<'q, 'h> Call<'q, 'h> {
         crate::expr::held::release();
         let header = if kernel.spec.foreign { 0 } else { HEADER_WORDS };
         let (touches, owners, hosts) = Default::default();
-        let (words, shared_bytes) = (Words::from_elem(MaybeUninit::new(0), header), kernel.spec.static_shared);
-        Self { target: queue.target(), kernel, shape, words, bytes: 8 * header, shared_bytes, touches, owners, hosts, outputs: [usize::MAX, 0], error: None, borrow: PhantomData }
+        let (words, shared_bytes) = (
+            Words::from_buf_and_len([MaybeUninit::uninit(); _], header),
+            kernel.spec.static_shared,
+        );
+        Self {
+            target: queue.target(),
+            kernel,
+            shape,
+            words,
+            bytes: 8 * header,
+            shared_bytes,
+            touches,
+            owners,
+            hosts,
+            outputs: [usize::MAX, 0],
+            error: None,
+            borrow: PhantomData,
+        }
     }
 
     pub(crate) fn target(&self) -> Target<'q> {
@@ -72,16 +88,19 @@ impl<'q, 'h> Call<'q, 'h> {
     pub fn value<T: Copy>(&mut self, value: T) -> &mut Self {
         let is_packed = self.kernel.spec.foreign;
         let start = self.bytes.next_multiple_of(if is_packed { align_of::<T>() } else { 8 });
-        self.bytes = start + if is_packed { size_of::<T>() } else { 8 * warplend_device::abi::value_words::<T>() };
+        self.bytes = start
+            + if is_packed { size_of::<T>() } else { 8 * warplend_device::abi::value_words::<T>() };
         self.words.resize(self.bytes.div_ceil(8), MaybeUninit::new(0));
         // SAFETY: the words have just been given room for it.
         unsafe { self.words.as_mut_ptr().byte_add(start).cast::<T>().write_unaligned(value) };
         self
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn region(&mut self, region: Region<'_>, access: Access) {
-        self.check(region.check_device(self.target.stream.device()));
+        if region.owner.device != *self.target.stream.device() {
+            self.check(region.check_device(self.target.stream.device()));
+        }
         self.touches.push(region.touch(access));
         if matches!(self.target.mode, Mode::Record(_)) {
             self.owners.push(Arc::clone(region.owner));
@@ -106,7 +125,9 @@ impl<'q, 'h> Call<'q, 'h> {
     /// Passes the address of a copy of `bytes`.
     pub(crate) fn constant(&mut self, bytes: &[u8]) {
         let target = self.target;
-        let filled = target.allocate(bytes.len()).and_then(|it| target.fill(Region::whole(&it), bytes).map(|_| it));
+        let filled = target
+            .allocate(bytes.len())
+            .and_then(|it| target.fill(Region::whole(&it), bytes).map(|_| it));
         if let Some(allocation) = self.check(filled) {
             self.temporary(allocation);
         }
@@ -170,49 +191,81 @@ impl<'q, 'h> Call<'q, 'h> {
     /// # Safety
     /// The arguments are those that the kernel reads, with the accesses that it makes, and all
     /// device buffers among them are still alive.
-    #[inline]
+    #[inline(never)]
     #[track_caller]
     pub unsafe fn submit(&mut self) -> Result<Completion<'h>> {
         // SAFETY: the caller promises it.
         let submitted = unsafe { self.try_submit() };
-        submitted.map_err(|error| error.returning(self.hosts.iter().filter_map(|(_, host, _)| host.take_back())))
+        submitted.map_err(|error| {
+            error.returning(self.hosts.iter().filter_map(|(_, host, _)| host.take_back()))
+        })
     }
 
+    #[inline(always)]
     #[track_caller]
     unsafe fn try_submit(&mut self) -> Result<Completion<'h>> {
         self.error.take().map_or(Ok(()), Err)?;
         let Self { target, kernel, shared_bytes, bytes, .. } = *self;
         let (backend, name) = (target.stream.device().backend(), kernel.spec.name);
-        let resources = backend.resources(kernel, self.shape.is_linear(kernel))?;
+        // A recording may be replayed with a token.
+        let may_be_cancelled = target.token.is_some() || matches!(target.mode, Mode::Record(_));
+        let variant = Variant {
+            is_linear: self.shape.is_linear(kernel),
+            is_plain: !may_be_cancelled && self.shape.least_threads() >= self.outputs[1],
+            is_chained: false,
+        };
+        let resources = backend.resources(kernel, variant)?;
         if shared_bytes > resources.max_shared_bytes {
             let most = resources.max_shared_bytes;
-            return Err(Error::invalid(format!("`{name}` needs {shared_bytes} bytes of shared memory, but a block on this device can have {most}; use smaller arrays")));
+            return Err(Error::invalid(format!(
+                "`{name}` needs {shared_bytes} bytes of shared memory, but a block on this device can have {most}; use smaller arrays"
+            )));
         }
-        let Some([blocks, threads]) = self.shape.fit(backend, kernel, &resources, shared_bytes)? else {
+        let Some([blocks, threads]) =
+            self.shape.fit(backend, kernel, variant, &resources, shared_bytes)?
+        else {
             return Ok(Completion::new(target.stream, None));
         };
-        let total: usize = blocks.into_iter().chain(threads).map(|side| side as usize).product();
-        let owners_of_one = if total >= self.outputs[1] { self.outputs[0] } else { 0 };
-        let call = KernelCall { kernel, blocks, threads, shared_bytes, words: std::mem::take(&mut self.words), bytes, owners_of_one };
+        let owners_of_one =
+            if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
+        let mut step = Step::Launch(KernelCall {
+            kernel,
+            variant,
+            blocks,
+            threads,
+            shared_bytes,
+            words: std::mem::take(&mut self.words),
+            bytes,
+            owners_of_one,
+        });
+        let Step::Launch(call) = &mut step else { unreachable!("it was just made") };
         if let Mode::Inspect(inspector) = target.mode {
-            return inspector.note(&call, &resources).map(|()| Completion::new(target.stream, None));
+            return inspector.note(call, &resources).map(|()| Completion::new(target.stream, None));
         }
         // SAFETY: the caller promises the arguments, whose touches have been collected.
         unsafe {
             if !self.hosts.is_empty() {
-                return self.submit_with_host_memory(call);
+                return self.submit_with_host_memory(call.clone());
             }
-            let mark = target.submit(name, &mut Step::Launch(call), &self.touches, || std::mem::take(&mut self.owners))?;
+            let mark = target
+                .submit(name, &mut step, &self.touches, || std::mem::take(&mut self.owners))?;
             Ok(Completion::new(target.stream, mark))
         }
     }
 
+    #[inline(never)]
     #[track_caller]
     unsafe fn submit_with_host_memory(&mut self, mut call: KernelCall) -> Result<Completion<'h>> {
         let (target, stream, name) = (self.target, self.target.stream, self.kernel.spec.name);
         // Only plain borrows may make the call block.
-        let may_block = matches!(target.mode, Mode::Run) && target.token.is_none() && self.hosts.iter().all(|(_, host, _)| host.pinned.is_none() && host.custody.is_none());
-        let is_in_place = (may_block || stream.is_inline()) && transfer::can_work_in_place(stream, &self.touches);
+        let may_block = matches!(target.mode, Mode::Run)
+            && target.token.is_none()
+            && self
+                .hosts
+                .iter()
+                .all(|(_, host, _)| host.pinned.is_none() && host.custody.is_none());
+        let is_in_place =
+            (may_block || stream.is_inline()) && transfer::can_work_in_place(stream, &self.touches);
         let mut copies = Vec::new();
         for (word, host, access) in &self.hosts {
             let mut address = host.address;
@@ -222,18 +275,32 @@ impl<'q, 'h> Call<'q, 'h> {
                 address = copy.address;
                 copies.push(copy);
             } else if let Some(pinned) = &host.pinned {
-                self.touches.push(Region::whole(pinned).part(address - pinned.address, host.bytes()).touch(*access));
+                self.touches.push(
+                    Region::whole(pinned)
+                        .part(address - pinned.address, host.bytes())
+                        .touch(*access),
+                );
             }
             call.words[*word] = MaybeUninit::new(address as u64);
         }
-        let copied = || self.hosts.iter().zip(&copies).filter(|(_, copy)| copy.bytes > 0).map(|((_, host, access), copy)| (host, Region::whole(copy), *access));
+        let copied = || {
+            self.hosts
+                .iter()
+                .zip(&copies)
+                .filter(|(_, copy)| copy.bytes > 0)
+                .map(|((_, host, access), copy)| (host, Region::whole(copy), *access))
+        };
         // SAFETY: borrows last for `'h`, which the completion or the scope holds. Work in place is
         // waited for here.
         unsafe {
             for (host, copy, _) in copied().filter(|(.., access)| *access != Access::Overwrite) {
                 transfer::start_upload(target, host, copy)?;
             }
-            let Some(mark) = target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new)? else { unreachable!("host memory is not recorded") };
+            let Some(mark) =
+                target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new)?
+            else {
+                unreachable!("host memory is not recorded")
+            };
             if is_in_place {
                 stream.device().wait_for(mark)?;
             }

@@ -47,8 +47,14 @@ impl Queue<'_> for Inspector {}
 
 impl Inspector {
     pub(super) fn note(&self, call: &KernelCall, resources: &Resources) -> Result<()> {
-        let (device, spec, size) = (self.device(), &call.kernel.spec, call.threads.iter().product::<u32>());
-        let resident = if device.is_gpu() { device.backend().resident_blocks(call.kernel, call.is_linear(), size, call.shared_bytes)? / device.info().multiprocessors } else { 0 };
+        let (device, spec, size) =
+            (self.device(), &call.kernel.spec, call.threads.iter().product::<u32>());
+        let resident = if device.is_gpu() {
+            device.backend().resident_blocks(call.kernel, call.variant, size, call.shared_bytes)?
+                / device.info().multiprocessors
+        } else {
+            0
+        };
         self.last.replace(Some(KernelInfo {
             name: spec.name,
             ptx: spec.ptx.unwrap_or_default().trim_end_matches('\0'),
@@ -58,7 +64,8 @@ impl Inspector {
             blocks: call.blocks,
             threads: call.threads,
             blocks_per_multiprocessor: resident,
-            occupancy: f64::from(resident * size.next_multiple_of(32)) / f64::from(device.info().threads_per_multiprocessor),
+            occupancy: f64::from(resident * size.next_multiple_of(32))
+                / f64::from(device.info().threads_per_multiprocessor),
         }));
         Ok(())
     }

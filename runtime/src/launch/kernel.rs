@@ -25,7 +25,19 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub const DEFAULT: Self = Self { name: "", symbol: c"", ptx: None, cpu: None, block: None, max_threads: None, cluster: None, cooperative: false, stack_bytes: 0, static_shared: 0, foreign: false };
+    pub const DEFAULT: Self = Self {
+        name: "",
+        symbol: c"",
+        ptx: None,
+        cpu: None,
+        block: None,
+        max_threads: None,
+        cluster: None,
+        cooperative: false,
+        stack_bytes: 0,
+        static_shared: 0,
+        foreign: false,
+    };
 }
 
 pub struct Kernel {

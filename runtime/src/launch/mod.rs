@@ -7,8 +7,8 @@ mod kernel;
 mod shape;
 pub mod support;
 
-pub use arguments::{CellsOut, In, Out, ScalarIn, WriteOnly, write_only};
 pub(crate) use arguments::{Bind, BindOutput, Plain, host_input, host_output};
+pub use arguments::{CellsOut, In, Out, ScalarIn, WriteOnly, write_only};
 pub use call::Call;
 pub use inspect::{Inspector, KernelInfo};
 pub use kernel::{Kernel, Spec};

@@ -1,7 +1,7 @@
 //! How many threads a launch has.
 
 use super::Kernel;
-use crate::backend::{Backend, Resources};
+use crate::backend::{Backend, Resources, Variant};
 use crate::{Error, Result};
 
 const USUAL_BLOCK: u32 = 256;
@@ -73,49 +73,123 @@ impl Launch {
         Self(Shape::Resident(threads))
     }
 
+    /// The threads that it is sure to have.
+    #[inline]
+    pub(super) fn least_threads(self) -> usize {
+        match self.0 {
+            Shape::Threads(count) => count,
+            Shape::Resident(_) => 0,
+            Shape::Exact { blocks, threads } => blocks
+                .into_iter()
+                .chain(threads)
+                .fold(1, |product, side| product.saturating_mul(side as usize)),
+        }
+    }
+
     #[inline]
     pub(super) fn is_linear(self, kernel: &Kernel) -> bool {
         let sides = match self.0 {
             Shape::Exact { blocks, threads } => [blocks, threads],
             _ => [kernel.spec.cluster, kernel.spec.block].map(|sides| sides.unwrap_or([1; 3])),
         };
-        sides.iter().all(|sides| sides[1..] == [1, 1])
+        matches!(sides, [[_, 1, 1], [_, 1, 1]])
     }
 
     /// The grid and the block; `None` if there are no threads.
     #[inline]
-    pub(super) fn fit(self, backend: &dyn Backend, kernel: &'static Kernel, resources: &Resources, shared_bytes: usize) -> Result<Option<[[u32; 3]; 2]>> {
+    pub(super) fn fit(
+        self,
+        backend: &dyn Backend,
+        kernel: &'static Kernel,
+        variant: Variant,
+        resources: &Resources,
+        shared_bytes: usize,
+    ) -> Result<Option<[[u32; 3]; 2]>> {
+        // The usual case needs no checks.
+        let spec = &kernel.spec;
+        let is_free = spec.block.is_none()
+            && spec.max_threads.is_none()
+            && spec.cluster.is_none()
+            && !spec.cooperative;
+        if let (Shape::Threads(count @ 1..0x7f_0000_0000), true) =
+            (self.0, is_free && resources.max_threads >= USUAL_BLOCK)
+        {
+            return Ok(Some([
+                [count.div_ceil(USUAL_BLOCK as usize) as u32, 1, 1],
+                [USUAL_BLOCK, 1, 1],
+            ]));
+        }
+        self.fit_any(backend, kernel, variant, resources, shared_bytes)
+    }
+
+    #[inline(never)]
+    fn fit_any(
+        self,
+        backend: &dyn Backend,
+        kernel: &'static Kernel,
+        variant: Variant,
+        resources: &Resources,
+        shared_bytes: usize,
+    ) -> Result<Option<[[u32; 3]; 2]>> {
         let (spec, name) = (&kernel.spec, kernel.spec.name);
         let most = resources.max_threads.min(spec.max_threads.unwrap_or(u32::MAX));
         let cluster = spec.cluster.unwrap_or([1; 3]);
-        let resident = |threads| backend.resident_blocks(kernel, self.is_linear(kernel), volume(threads) as u32, shared_bytes);
+        let resident = |threads| {
+            backend.resident_blocks(kernel, variant, volume(threads) as u32, shared_bytes)
+        };
         let (blocks, threads) = match self.0 {
             Shape::Exact { blocks, threads } => (blocks, threads),
             Shape::Threads(count) | Shape::Resident(count) => {
                 let threads = spec.block.unwrap_or([most.min(USUAL_BLOCK), 1, 1]);
                 let mut clusters = count.div_ceil((volume(threads) * volume(cluster)) as usize);
                 if matches!(self.0, Shape::Resident(_)) {
-                    clusters = clusters.min((resident(threads)? as usize / volume(cluster) as usize).max(1));
+                    clusters = clusters
+                        .min((resident(threads)? as usize / volume(cluster) as usize).max(1));
                 }
-                let too_many = || Error::invalid(format!("{count} threads are more than the {} blocks of {} that `{name}` can have; use `Launch::resident`", MAX_GRID[0], volume(threads)));
-                let width = u32::try_from(clusters.saturating_mul(cluster[0] as usize)).ok().filter(|&width| width <= MAX_GRID[0]).ok_or_else(too_many)?;
+                let too_many = || {
+                    Error::invalid(format!(
+                        "{count} threads are more than the {} blocks of {} that `{name}` can have; use `Launch::resident`",
+                        MAX_GRID[0],
+                        volume(threads)
+                    ))
+                };
+                let width = u32::try_from(clusters.saturating_mul(cluster[0] as usize))
+                    .ok()
+                    .filter(|&width| width <= MAX_GRID[0])
+                    .ok_or_else(too_many)?;
                 ([width, cluster[1], cluster[2]], threads)
             }
         };
         if blocks.contains(&0) || threads.contains(&0) {
             return Ok(None);
         }
-        let exceeds = |sides: [u32; 3], limits: [u32; 3]| sides.into_iter().zip(limits).any(|(side, limit)| side > limit);
+        let exceeds = |sides: [u32; 3], limits: [u32; 3]| {
+            sides.into_iter().zip(limits).any(|(side, limit)| side > limit)
+        };
         let problem = if let Some(block) = spec.block.filter(|&block| block != threads) {
-            format!("is compiled for blocks of {block:?}, not {threads:?}; pass that shape, or a number of threads")
+            format!(
+                "is compiled for blocks of {block:?}, not {threads:?}; pass that shape, or a number of threads"
+            )
         } else if volume(threads) > most.into() || exceeds(threads, MAX_BLOCK) {
-            format!("cannot run in blocks of {threads:?}: a block has at most {most} threads, and sides of at most {MAX_BLOCK:?}; use smaller blocks")
+            format!(
+                "cannot run in blocks of {threads:?}: a block has at most {most} threads, and sides of at most {MAX_BLOCK:?}; use smaller blocks"
+            )
         } else if exceeds(blocks, MAX_GRID) || volume(blocks) > 1 << 46 {
-            format!("cannot run in a grid of {blocks:?}: a grid has sides of at most {MAX_GRID:?}, and 2^46 blocks; use fewer blocks")
-        } else if spec.cluster.is_some() && blocks.into_iter().zip(cluster).any(|(side, step)| side % step != 0) {
-            format!("runs in clusters of {cluster:?}, which do not divide a grid of {blocks:?}; round it up")
+            format!(
+                "cannot run in a grid of {blocks:?}: a grid has sides of at most {MAX_GRID:?}, and 2^46 blocks; use fewer blocks"
+            )
+        } else if spec.cluster.is_some()
+            && blocks.into_iter().zip(cluster).any(|(side, step)| side % step != 0)
+        {
+            format!(
+                "runs in clusters of {cluster:?}, which do not divide a grid of {blocks:?}; round it up"
+            )
         } else if spec.cooperative && volume(blocks) > resident(threads)?.into() {
-            format!("is cooperative, so its {} blocks must run at once, but only {} can; use `Launch::resident`", volume(blocks), resident(threads)?)
+            format!(
+                "is cooperative, so its {} blocks must run at once, but only {} can; use `Launch::resident`",
+                volume(blocks),
+                resident(threads)?
+            )
         } else {
             return Ok(Some([blocks, threads]));
         };

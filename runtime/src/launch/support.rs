@@ -32,7 +32,10 @@ pub const fn require_device_copy<T>() {
 
 /// # Safety
 /// `bind` passes what the `Param` of `KernelSide` reads.
-#[diagnostic::on_unimplemented(message = "`{Self}` cannot be a kernel's `{KernelSide}`", note = "pass the struct's host twin, whose name ends in `Args`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel's `{KernelSide}`",
+    note = "pass the struct's host twin, whose name ends in `Args`"
+)]
 pub unsafe trait Bundle<'h, KernelSide> {
     fn bind(self, call: &mut Call<'_, 'h>);
 }
@@ -95,12 +98,21 @@ pub fn same_type<A: ?Sized, B: ?Sized + 'static>() -> bool {
         }
     }
     // SAFETY: the value is empty, and only its type's identity is asked.
-    let erased = unsafe { std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(&PhantomData::<A>) };
+    let erased = unsafe {
+        std::mem::transmute::<&dyn Identified, &(dyn Identified + 'static)>(&PhantomData::<A>)
+    };
     erased.id() == TypeId::of::<B>()
 }
 
 #[cold]
 pub fn unlisted_instance(name: &str, called_with: &[&dyn Display], listed: &[&str]) -> Error {
     let called_with: Vec<_> = called_with.iter().map(ToString::to_string).collect();
-    Error::new(ErrorKind::Unsupported, format!("`{name}<{}>` is not compiled, only {}; add it to the kernel's `instances(..)`", called_with.join(", "), listed.join(", ")))
+    Error::new(
+        ErrorKind::Unsupported,
+        format!(
+            "`{name}<{}>` is not compiled, only {}; add it to the kernel's `instances(..)`",
+            called_with.join(", "),
+            listed.join(", ")
+        ),
+    )
 }

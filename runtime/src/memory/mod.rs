@@ -37,9 +37,21 @@ enum Source {
 impl Allocation {
     /// # Safety
     /// The memory is valid on `device`, and used by nothing else, while `owner` lives.
-    pub unsafe fn adopt(device: &Device, space: Space, address: Address, bytes: usize, owner: Keepsake) -> Self {
+    pub unsafe fn adopt(
+        device: &Device,
+        space: Space,
+        address: Address,
+        bytes: usize,
+        owner: Keepsake,
+    ) -> Self {
         let track = device.lock().tracks.open(Default::default(), space == Space::Pinned);
-        Self { device: device.clone(), address, bytes, track, source: Source::Owner(Some(owner).into()) }
+        Self {
+            device: device.clone(),
+            address,
+            bytes,
+            track,
+            source: Source::Owner(Some(owner).into()),
+        }
     }
 }
 
@@ -52,8 +64,13 @@ impl Drop for Allocation {
         uses.retain(|_| state.omitted_wait != Some(crate::testing::Wait::Reuse));
         match &self.source {
             Source::Pool(_, 0) => {}
-            &Source::Pool(space, bytes) => state.pools[space as usize].give(pool::Block { address: self.address, bytes, uses }),
-            Source::Owner(_) if state.fault.is_some() => std::mem::forget(std::mem::replace(&mut self.source, Source::Pool(Space::Device, 0))),
+            &Source::Pool(space, bytes) => {
+                state.pools[space as usize].give(pool::Block { address: self.address, bytes, uses })
+            }
+            Source::Owner(_) if state.fault.is_some() => std::mem::forget(std::mem::replace(
+                &mut self.source,
+                Source::Pool(Space::Device, 0),
+            )),
             Source::Owner(owner) => {
                 drop(state);
                 let owner = Arc::new(std::sync::Mutex::new(crate::sync::lock(owner).take()));
@@ -95,18 +112,25 @@ impl<'a> Region<'a> {
         Touch { track: self.owner.track, start: self.offset, end: self.offset + self.bytes, access }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn check_device(self, device: &Device) -> Result<()> {
         match &self.owner.device {
             own if own == device => Ok(()),
-            own => Err(Error::invalid(format!("a buffer of one device ({own}) was given to a stream of another ({device}); copy its contents through the host"))),
+            own => Err(Error::invalid(format!(
+                "a buffer of one device ({own}) was given to a stream of another ({device}); copy its contents through the host"
+            ))),
         }
     }
 }
 
 /// The size of `len` elements.
 pub fn bytes_of<T>(len: usize) -> Result<usize> {
-    const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 256, "an element must not be empty, or aligned to more than 256 bytes") };
+    const {
+        assert!(
+            size_of::<T>() > 0 && align_of::<T>() <= 256,
+            "an element must not be empty, or aligned to more than 256 bytes"
+        )
+    };
     len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize).ok_or_else(|| {
         Error::new(crate::ErrorKind::OutOfMemory, format!("{len} elements of {} bytes are more than the {} bytes that can be addressed; ask for fewer", size_of::<T>(), isize::MAX))
     })

@@ -29,14 +29,18 @@ impl Lent {
     }
 
     pub fn note(&self, access: Access) {
-        self.0.fetch_or(if access == Access::Read { Self::READING } else { Self::WRITING }, Ordering::Relaxed);
+        self.0.fetch_or(
+            if access == Access::Read { Self::READING } else { Self::WRITING },
+            Ordering::Relaxed,
+        );
     }
 
     /// A write can be lent only through `&mut`, and so cannot start during this.
     #[inline]
     #[track_caller]
     fn settle(&self, region: Region<'_>, access: Access) {
-        let conflicts = if access == Access::Read { Self::WRITING } else { Self::READING | Self::WRITING };
+        let conflicts =
+            if access == Access::Read { Self::WRITING } else { Self::READING | Self::WRITING };
         if self.0.load(Ordering::Acquire) & conflicts != 0 {
             // A device that has faulted copies no more.
             let _ = region.owner.device.wait_to_touch(region.touch(access));
@@ -81,7 +85,9 @@ impl Device {
     pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<Pinned<T>> {
         let allocation = self.allocate(Space::Pinned, bytes_of::<T>(values.len())?, Taker::Host)?;
         // SAFETY: the memory is ours, and its earlier work has ended.
-        unsafe { (allocation.address as *mut T).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        unsafe {
+            (allocation.address as *mut T).copy_from_nonoverlapping(values.as_ptr(), values.len())
+        };
         Ok(Pinned::new(allocation))
     }
 
@@ -96,21 +102,32 @@ impl Device {
                 self.0.lock().pools[Space::Pinned as usize].held -= size_of_val(&self.1[..]);
             }
         }
-        let (address, bytes) = (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
+        let (address, bytes) =
+            (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
         if bytes == 0 {
             return self.pinned(0);
         }
         let reserve = || self.lock().pools[Space::Pinned as usize].reserve(bytes);
         let pinned = if reserve() || self.release_idle(Space::Pinned) && reserve() {
             // SAFETY: `Unpin` keeps the vector until it has unpinned it.
-            unsafe { self.backend().set_pinned(address, Some(bytes)) }.inspect_err(|_| self.lock().pools[Space::Pinned as usize].held -= bytes)
+            unsafe { self.backend().set_pinned(address, Some(bytes)) }
+                .inspect_err(|_| self.lock().pools[Space::Pinned as usize].held -= bytes)
         } else {
-            let (used, limit) = (self.stats().pinned_bytes, self.lock().pools[Space::Pinned as usize].limit);
+            let (used, limit) =
+                (self.stats().pinned_bytes, self.lock().pools[Space::Pinned as usize].limit);
             Err(self.out_of_memory(Space::Pinned, bytes, used, limit))
         };
         match pinned {
             // SAFETY: the owner holds the vector, which nothing else can reach.
-            Ok(()) => Ok(Pinned::new(Arc::new(unsafe { Allocation::adopt(self, Space::Pinned, address, bytes, Box::new(Unpin(self.clone(), values))) }))),
+            Ok(()) => Ok(Pinned::new(Arc::new(unsafe {
+                Allocation::adopt(
+                    self,
+                    Space::Pinned,
+                    address,
+                    bytes,
+                    Box::new(Unpin(self.clone(), values)),
+                )
+            }))),
             Err(error) => Err(error.returning([Box::new(values) as _])),
         }
     }

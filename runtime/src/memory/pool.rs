@@ -37,7 +37,11 @@ impl Pool {
 
     /// Takes blocks out of the pool for good.
     pub fn take_idle(&mut self, is_wanted: impl Fn(&Block) -> bool) -> Vec<Block> {
-        let taken: Vec<_> = self.idle.values_mut().flat_map(|class| class.extract_if(.., |block| is_wanted(block)).collect::<Vec<_>>()).collect();
+        let taken: Vec<_> = self
+            .idle
+            .values_mut()
+            .flat_map(|class| class.extract_if(.., |block| is_wanted(block)).collect::<Vec<_>>())
+            .collect();
         let bytes: usize = taken.iter().map(|block| block.bytes).sum();
         (self.idle_bytes, self.held) = (self.idle_bytes - bytes, self.held - bytes);
         taken
@@ -66,9 +70,15 @@ pub enum Taker {
 }
 
 impl Locked<'_> {
-    fn reuse(&mut self, space: Space, class: usize, is_fit: impl Fn(&Self, Mark) -> bool) -> Option<Block> {
+    fn reuse(
+        &mut self,
+        space: Space,
+        class: usize,
+        is_fit: impl Fn(&Self, Mark) -> bool,
+    ) -> Option<Block> {
         let blocks = self.pools[space as usize].idle.get(&class)?;
-        let index = blocks.iter().rposition(|block| block.uses.iter().all(|it| is_fit(self, it.mark)))?;
+        let index =
+            blocks.iter().rposition(|block| block.uses.iter().all(|it| is_fit(self, it.mark)))?;
         let pool = &mut self.pools[space as usize];
         pool.idle_bytes -= class;
         pool.idle.get_mut(&class).map(|blocks| blocks.remove(index))
@@ -76,9 +86,11 @@ impl Locked<'_> {
 
     /// The unfinished uses of idle blocks: the oldest on each lane.
     fn pending_uses(&self, space: Space, class: Option<usize>) -> Vec<Mark> {
-        let classes = self.pools[space as usize].idle.range(class.unwrap_or(0)..=class.unwrap_or(usize::MAX));
+        let classes =
+            self.pools[space as usize].idle.range(class.unwrap_or(0)..=class.unwrap_or(usize::MAX));
         let uses = classes.flat_map(|(_, blocks)| blocks).flat_map(|block| &block.uses);
-        let mut marks: Vec<_> = uses.map(|it| it.mark).filter(|&mark| !self.is_retired(mark)).collect();
+        let mut marks: Vec<_> =
+            uses.map(|it| it.mark).filter(|&mark| !self.is_retired(mark)).collect();
         marks.sort_by_key(|mark| (mark.lane, mark.number));
         marks.dedup_by_key(|mark| mark.lane);
         marks
@@ -87,20 +99,35 @@ impl Locked<'_> {
 
 impl Device {
     /// Memory of unspecified contents, if it can be had without waiting for the device.
-    pub(crate) fn try_allocate(&self, space: Space, bytes: usize, taker: Taker) -> Result<Option<Arc<Allocation>>> {
+    pub(crate) fn try_allocate(
+        &self,
+        space: Space,
+        bytes: usize,
+        taker: Taker,
+    ) -> Result<Option<Arc<Allocation>>> {
         let mut state = self.lock();
         state.check_fault()?;
         let limit = state.pools[space as usize].limit;
         let class = if bytes <= limit { class_of(bytes).min(limit) } else { return Ok(None) };
-        let is_fit = |state: &Locked<'_>, mark: Mark| state.is_retired(mark) || matches!(taker, Taker::Lane(lane) if lane == mark.lane);
-        let mut block = if bytes == 0 { Some(Block { address: SMALLEST, bytes: 0, uses: Uses::new() }) } else { state.reuse(space, class, is_fit) };
+        let is_fit = |state: &Locked<'_>, mark: Mark| {
+            state.is_retired(mark) || matches!(taker, Taker::Lane(lane) if lane == mark.lane)
+        };
+        let mut block = if bytes == 0 {
+            Some(Block { address: SMALLEST, bytes: 0, uses: Uses::new() })
+        } else {
+            state.reuse(space, class, is_fit)
+        };
         if block.is_none() {
-            state.pending_uses(space, Some(class)).into_iter().for_each(|mark| _ = state.is_done(mark));
+            state
+                .pending_uses(space, Some(class))
+                .into_iter()
+                .for_each(|mark| _ = state.is_done(mark));
             block = state.reuse(space, class, is_fit);
         }
         if block.is_none() {
             // Other libraries need memory too.
-            let is_hoarding = space == Space::Device && state.pools[space as usize].idle_bytes > limit / 4;
+            let is_hoarding =
+                space == Space::Device && state.pools[space as usize].idle_bytes > limit / 4;
             drop(state);
             if is_hoarding {
                 self.release_idle(space);
@@ -114,13 +141,24 @@ impl Device {
         }
         Ok(block.map(|Block { address, bytes: size, uses }| {
             let track = state.tracks.open(uses, space == Space::Pinned);
-            Arc::new(Allocation { device: self.clone(), address, bytes, track, source: Source::Pool(space, size) })
+            Arc::new(Allocation {
+                device: self.clone(),
+                address,
+                bytes,
+                track,
+                source: Source::Pool(space, size),
+            })
         }))
     }
 
     /// As `try_allocate`, but before it fails it waits for the work that holds released memory.
     #[track_caller]
-    pub(crate) fn allocate(&self, space: Space, bytes: usize, taker: Taker) -> Result<Arc<Allocation>> {
+    pub(crate) fn allocate(
+        &self,
+        space: Space,
+        bytes: usize,
+        taker: Taker,
+    ) -> Result<Arc<Allocation>> {
         loop {
             if let Some(allocation) = self.try_allocate(space, bytes, taker)? {
                 return Ok(allocation);
@@ -131,17 +169,34 @@ impl Device {
             drop(state);
             match pending.first() {
                 Some(&mark) if bytes <= limit => self.wait_for(mark)?,
-                _ => return self.try_allocate(space, bytes, taker)?.ok_or_else(|| self.out_of_memory(space, bytes, held - idle_bytes, limit)),
+                _ => {
+                    return self
+                        .try_allocate(space, bytes, taker)?
+                        .ok_or_else(|| self.out_of_memory(space, bytes, held - idle_bytes, limit));
+                }
             }
         }
     }
 
-    pub(crate) fn out_of_memory(&self, space: Space, bytes: usize, used: usize, limit: usize) -> Error {
+    pub(crate) fn out_of_memory(
+        &self,
+        space: Space,
+        bytes: usize,
+        used: usize,
+        limit: usize,
+    ) -> Error {
         let (kind, fix) = match space {
             Space::Device => ("device", "drop buffers, or work in pieces with `Device::pipeline`"),
-            Space::Pinned => ("pinned", "drop `Pinned` buffers, use a `Vec`, or call `Device::set_pinned_limit`"),
+            Space::Pinned => {
+                ("pinned", "drop `Pinned` buffers, use a `Vec`, or call `Device::set_pinned_limit`")
+            }
         };
-        Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {bytes} bytes of {kind} memory on the {self}: {used} of at most {limit} are in use; {fix}"))
+        Error::new(
+            ErrorKind::OutOfMemory,
+            format!(
+                "cannot allocate {bytes} bytes of {kind} memory on the {self}: {used} of at most {limit} are in use; {fix}"
+            ),
+        )
     }
 
     fn take_from_backend(&self, space: Space, bytes: usize) -> Result<Option<Address>> {
@@ -161,10 +216,14 @@ impl Device {
         let mut locked = self.lock();
         locked.pending_uses(space, None).into_iter().for_each(|mark| _ = locked.is_done(mark));
         let state = &mut *locked;
-        let blocks = state.pools[space as usize].take_idle(|block| block.uses.iter().all(|it| it.mark.number <= state.lanes[it.mark.lane].retired));
+        let blocks = state.pools[space as usize].take_idle(|block| {
+            block.uses.iter().all(|it| it.mark.number <= state.lanes[it.mark.lane].retired)
+        });
         drop(locked);
         // SAFETY: the pool owned the blocks, and their work has ended.
-        blocks.iter().for_each(|block| unsafe { self.backend().free(space, block.address, block.bytes) });
+        blocks
+            .iter()
+            .for_each(|block| unsafe { self.backend().free(space, block.address, block.bytes) });
         !blocks.is_empty()
     }
 

@@ -49,7 +49,10 @@ pub(super) fn elements<T>(region: Region<'_>, range: impl RangeBounds<usize>) ->
         Bound::Excluded(&end) => end,
         Bound::Unbounded => len,
     };
-    assert!(start <= end && end <= len, "the range {start}..{end} is out of bounds of {len} elements");
+    assert!(
+        start <= end && end <= len,
+        "the range {start}..{end} is out of bounds of {len} elements"
+    );
     region.part(start * size_of::<T>(), (end - start) * size_of::<T>())
 }
 
@@ -89,10 +92,17 @@ impl<'a, T: Pod> View<'a, T> {
     /// The same bytes as another type, if their address and number fit it.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
         let Region { offset, bytes, .. } = self.region;
-        if bytes.is_multiple_of(super::bytes_of::<U>(1)?) && self.region.address().is_multiple_of(align_of::<U>()) {
+        if bytes.is_multiple_of(super::bytes_of::<U>(1)?)
+            && self.region.address().is_multiple_of(align_of::<U>())
+        {
             return Ok(View::new(self.region));
         }
-        Err(Error::invalid(format!("{bytes} bytes at offset {offset} cannot be viewed as `{}`, which has size {} and alignment {}", std::any::type_name::<U>(), size_of::<U>(), align_of::<U>())))
+        Err(Error::invalid(format!(
+            "{bytes} bytes at offset {offset} cannot be viewed as `{}`, which has size {} and alignment {}",
+            std::any::type_name::<U>(),
+            size_of::<U>(),
+            align_of::<U>()
+        )))
     }
 }
 
@@ -128,7 +138,9 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     /// Parts of `len` elements. The last may be shorter. It panics if `len` is zero.
     #[track_caller]
     pub fn chunks(self, len: usize) -> impl Iterator<Item = Self> {
-        (0..self.len()).step_by(len).map(move |start| Self(self.0.view(start..self.len().min(start.saturating_add(len)))))
+        (0..self.len())
+            .step_by(len)
+            .map(move |start| Self(self.0.view(start..self.len().min(start.saturating_add(len)))))
     }
 
     /// As [`View::cast`].

@@ -25,7 +25,7 @@ pub struct Entry {
     pub ticket: Option<Ticket>,
     pub touches: SmallVec<[Touch; 4]>,
     pub waits: SmallVec<[Mark; 1]>,
-    
+
     pub span: Option<Box<Span>>,
     pub is_silent: bool,
     /// Its completion has been dropped.
@@ -61,7 +61,19 @@ impl Locked<'_> {
     pub fn add_lane(&mut self, raw: RawStream, kind: LaneKind) -> usize {
         let (events, has_waited_for, waits, failures) = Default::default();
         let log = VecDeque::with_capacity(if kind == LaneKind::Inline { 4 } else { 1024 });
-        self.lanes.push(Lane { raw, kind, is_free: false, last: 0, retired: 0, log, events, owes_event: false, has_waited_for, waits, failures });
+        self.lanes.push(Lane {
+            raw,
+            kind,
+            is_free: false,
+            last: 0,
+            retired: 0,
+            log,
+            events,
+            owes_event: false,
+            has_waited_for,
+            waits,
+            failures,
+        });
         self.lanes.len() - 1
     }
 
@@ -69,7 +81,10 @@ impl Locked<'_> {
     pub fn reuse_lane(&mut self, kind: LaneKind) -> Option<usize> {
         let is_free = |lane: &Lane| lane.is_free && lane.kind == kind;
         let idle = self.lanes.iter().position(|lane| is_free(lane) && lane.log.is_empty());
-        let index = idle.or_else(|| (0..self.lanes.len()).find(|&lane| is_free(&self.lanes[lane]) && self.is_done(self.end_of(lane))))?;
+        let index = idle.or_else(|| {
+            (0..self.lanes.len())
+                .find(|&lane| is_free(&self.lanes[lane]) && self.is_done(self.end_of(lane)))
+        })?;
         let lane = &mut self.lanes[index];
         lane.is_free = false;
         lane.failures.clear();

@@ -25,12 +25,12 @@ use crate::{Error, ErrorKind, Result, Stats};
 use lane::Entry;
 
 pub use lane::{Lane, LaneKind};
-pub use track::{Access, Touch, Tracks, Uses};
 #[cfg(feature = "testing")]
 pub use track::Use;
+pub use track::{Access, Touch, Tracks, Uses};
 
 /// Every this many pieces of work, a lane learns how far the device has got.
-const CHECKPOINT: u64 = 256;
+const CHECKPOINT: u64 = 1024;
 
 /// A piece of work: its lane, and its number there, from 1.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ pub struct State {
     pub foreign_streams: Vec<Keepsake>,
     watches: Vec<(Mark, watcher::Callback)>,
     is_watching: bool,
-    
+
     #[cfg(feature = "testing")]
     pub omitted_wait: Option<crate::testing::Wait>,
 }
@@ -83,8 +83,6 @@ impl DerefMut for Locked<'_> {
     }
 }
 
-
-
 /// What to queue.
 pub struct Work<'a> {
     /// Without one, the work only waits.
@@ -92,7 +90,7 @@ pub struct Work<'a> {
     pub touches: &'a [Touch],
     pub after: Option<Mark>,
     pub token: Option<Address>,
-    
+
     /// A wait for it must not also wait for what is queued later.
     pub is_precise: bool,
     /// It is a part of something else, which reports the failure.
@@ -103,7 +101,15 @@ pub struct Work<'a> {
 impl<'a> Work<'a> {
     #[inline]
     pub fn new(name: &'static str, operation: Option<Operation<'a>>, touches: &'a [Touch]) -> Self {
-        Self { operation, touches, after: None, token: None,  is_precise: false, is_silent: false, name }
+        Self {
+            operation,
+            touches,
+            after: None,
+            token: None,
+            is_precise: false,
+            is_silent: false,
+            name,
+        }
     }
 
     pub fn precise(self) -> Self {
@@ -145,7 +151,12 @@ impl<'a> Locked<'a> {
     pub fn conflicts(&self, touches: &[Touch]) -> SmallVec<[Mark; 4]> {
         let mut marks = SmallVec::<[Mark; 4]>::new();
         for touch in touches {
-            for earlier in self.tracks.uses(touch.track).iter().filter(|it| it.conflicts_with(touch) && !self.is_retired(it.mark)) {
+            for earlier in self
+                .tracks
+                .uses(touch.track)
+                .iter()
+                .filter(|it| it.conflicts_with(touch) && !self.is_retired(it.mark))
+            {
                 #[cfg(feature = "testing")]
                 if self.omitted_wait.is_some_and(|wait| wait.covers(earlier, touch)) {
                     continue;
@@ -169,7 +180,7 @@ impl<'a> Locked<'a> {
         self.check_fault()?;
         // SAFETY: the caller promises it.
         let queued = unsafe { self.try_enqueue(lane, &mut work) };
-        
+
         self.checked(queued)
     }
 
@@ -182,9 +193,14 @@ impl<'a> Locked<'a> {
         } else if self.lanes[lane].owes_event && !self.is_retired(last) {
             self.event_after(last)?;
         }
-        let conflicts = self.conflicts(work.touches);
-        for mark in conflicts.into_iter().chain(work.after).filter(|mark| mark.lane != lane) {
-            self.order_after(lane, mark)?;
+        let state = &**self;
+        if work.after.is_some()
+            || work
+                .touches
+                .iter()
+                .any(|touch| state.tracks.uses(touch.track).iter().any(|it| it.mark.lane != lane))
+        {
+            self.order_across_lanes(lane, work)?;
         }
         let (backend, state) = (self.backend, &mut **self);
         let raw = state.lanes[lane].raw;
@@ -195,20 +211,40 @@ impl<'a> Locked<'a> {
         };
         let (ticket, span) = match &mut state.trace {
             None => (submit()?, None),
-            Some(trace) => trace.timed(backend, raw, work.name, submit).map(|(ticket, span)| (ticket, Some(span)))?,
+            Some(trace) => trace
+                .timed(backend, raw, work.name, submit)
+                .map(|(ticket, span)| (ticket, Some(span)))?,
         };
 
         let mark = Mark { lane, number: last.number + 1 };
         work.touches.iter().for_each(|touch| state.tracks.note(touch, mark, &state.lanes));
         let own = &mut state.lanes[lane];
         let waits = std::mem::take(&mut own.waits);
-        own.log.push_back(Entry { ticket, touches: SmallVec::from_slice(work.touches), waits, span, is_silent: work.is_silent, is_abandoned: false });
+        own.log.push_back(Entry {
+            ticket,
+            touches: SmallVec::from_slice(work.touches),
+            waits,
+            span,
+            is_silent: work.is_silent,
+            is_abandoned: false,
+        });
         (own.last, own.owes_event) = (mark.number, work.is_precise);
         Ok(mark)
     }
 
+    #[inline(never)]
+    fn order_across_lanes(&mut self, lane: usize, work: &Work<'_>) -> Result<()> {
+        let earlier = self.conflicts(work.touches).into_iter().chain(work.after);
+        earlier.filter(|mark| mark.lane != lane).try_for_each(|mark| self.order_after(lane, mark))
+    }
+
     fn order_after(&mut self, lane: usize, mark: Mark) -> Result<()> {
-        if self.is_retired(mark) || self.lanes[lane].has_waited_for.get(mark.lane).is_some_and(|&number| number >= mark.number) {
+        if self.is_retired(mark)
+            || self.lanes[lane]
+                .has_waited_for
+                .get(mark.lane)
+                .is_some_and(|&number| number >= mark.number)
+        {
             return Ok(());
         }
         let (number, event) = self.event_after(mark)?;
@@ -223,9 +259,12 @@ impl<'a> Locked<'a> {
 
     /// The first event that follows `mark`, which is recorded now if there is none, and the last
     /// work that it follows.
+    #[inline(never)]
     fn event_after(&mut self, mark: Mark) -> Result<(u64, Arc<RawEvent>)> {
         let lane = &self.lanes[mark.lane];
-        if let Some(known) = lane.events.get(lane.events.partition_point(|&(number, _)| number < mark.number)) {
+        if let Some(known) =
+            lane.events.get(lane.events.partition_point(|&(number, _)| number < mark.number))
+        {
             return Ok(known.clone());
         }
         // A thread may still be waiting for an event that has been retired.

@@ -13,24 +13,38 @@ impl Locked<'_> {
             let number = lane.retired + 1;
             entry.waits.iter().for_each(|&earlier| self.retire(earlier));
             let (backend, state) = (self.backend, &mut **self);
-            let failure = state.tracks.settle(&entry.touches, entry.ticket.and_then(|ticket| backend.collect(ticket)));
+            // SAFETY: the work has ended, and this is the device's lock.
+            let own = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
+            let failure = state.tracks.settle(&entry.touches, own);
             if let (Some(trace), Some(span)) = (&mut state.trace, entry.span) {
                 trace.finish(backend, Mark { number, ..mark }, *span, &entry.waits);
             }
-            
+
             let lane = &mut state.lanes[mark.lane];
             lane.retired = number;
             match (failure.filter(|_| !entry.is_silent), lane.failures.last_mut()) {
                 (None, _) => {}
-                (Some(error), Some(run)) if run.error.is(&error) && *run.numbers.end() + 1 == number => {
+                (Some(error), Some(run))
+                    if run.error.is(&error) && *run.numbers.end() + 1 == number =>
+                {
                     run.numbers = *run.numbers.start()..=number;
                     run.is_abandoned |= entry.is_abandoned;
                 }
-                (Some(error), _) => lane.failures.push(Failure { numbers: number..=number, error, is_abandoned: entry.is_abandoned }),
+                (Some(error), _) => lane.failures.push(Failure {
+                    numbers: number..=number,
+                    error,
+                    is_abandoned: entry.is_abandoned,
+                }),
             }
         }
         let state = &mut **self;
-        while let Some((_, event)) = state.lanes[mark.lane].events.pop_front_if(|(number, _)| *number <= mark.number) {
+        if state.lanes[mark.lane].log.is_empty() {
+            // This starts the ring again at its front, which is still in the cache.
+            state.lanes[mark.lane].log.clear();
+        }
+        while let Some((_, event)) =
+            state.lanes[mark.lane].events.pop_front_if(|(number, _)| *number <= mark.number)
+        {
             state.spare_events.push_back(event);
         }
     }
@@ -79,8 +93,13 @@ impl Locked<'_> {
     /// The first failure up to `mark` that nobody has been told of. Unless `all`, it leaves those
     /// whose completions still exist.
     pub fn unobserved(&self, mark: Mark, all: bool) -> Option<Error> {
-        let runs = self.lanes[mark.lane].failures.iter().take_while(|run| *run.numbers.start() <= mark.number);
-        runs.filter(|run| all || run.is_abandoned).find(|run| !run.error.is_observed()).map(|run| run.error.clone())
+        let runs = self.lanes[mark.lane]
+            .failures
+            .iter()
+            .take_while(|run| *run.numbers.start() <= mark.number);
+        runs.filter(|run| all || run.is_abandoned)
+            .find(|run| !run.error.is_observed())
+            .map(|run| run.error.clone())
     }
 
     /// For a lane whose work has no completions left.

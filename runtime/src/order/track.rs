@@ -1,7 +1,5 @@
 //! The unfinished uses, and the poisoned bytes, of each allocation.
 
-use smallvec::SmallVec;
-
 use super::{Lane, Mark};
 use crate::Error;
 
@@ -32,15 +30,16 @@ pub struct Use {
     end: usize,
     pub mark: Mark,
     pub writes: bool,
-    
 }
 
-pub type Uses = SmallVec<[Use; 2]>;
+pub type Uses = Vec<Use>;
 
 impl Use {
     #[inline]
     pub fn conflicts_with(&self, touch: &Touch) -> bool {
-        (self.writes || touch.access != Access::Read) && self.start < touch.end && touch.start < self.end
+        (self.writes || touch.access != Access::Read)
+            && self.start < touch.end
+            && touch.start < self.end
     }
 }
 
@@ -61,7 +60,9 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    pub fn open(&mut self, uses: Uses, is_host: bool) -> usize {
+    pub fn open(&mut self, mut uses: Uses, is_host: bool) -> usize {
+        // So that launches do not allocate.
+        uses.reserve(4);
         let index = self.free.pop().unwrap_or_else(|| {
             self.all.push(Track::default());
             self.all.len() - 1
@@ -94,6 +95,13 @@ impl Tracks {
     pub(super) fn note(&mut self, touch: &Touch, mark: Mark, lanes: &[Lane]) {
         let (track, writes) = (&mut self.all[touch.track], touch.access != Access::Read);
         track.holders += 1;
+        // Most work repeats an access on the same lane.
+        if let Some(last) = track.uses.last_mut().filter(|last| {
+            (last.start, last.end, last.writes, last.mark.lane)
+                == (touch.start, touch.end, writes, mark.lane)
+        }) {
+            return last.mark = mark;
+        }
         // Whoever waits for the new use has waited for those that it replaces.
         track.uses.retain(|old| {
             let is_covered = touch.start <= old.start && old.end <= touch.end;
@@ -107,17 +115,47 @@ impl Tracks {
     /// carry that.
     #[inline]
     pub(super) fn settle(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
+        if own.is_none() && touches.iter().all(|touch| self.all[touch.track].poison.is_empty()) {
+            touches.iter().for_each(|touch| self.let_go(touch.track));
+            return None;
+        }
+        self.spread(touches, own)
+    }
+
+    #[cold]
+    fn spread(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
         let poison_of = |touch: &Touch| {
-            let found = self.all[touch.track].poison.iter().find(|&&(start, end, _)| start < touch.end && touch.start < end);
+            let found = self.all[touch.track]
+                .poison
+                .iter()
+                .find(|&&(start, end, _)| start < touch.end && touch.start < end);
             found.map(|(.., error)| error.clone())
         };
-        let failure = touches.iter().filter(|touch| touch.access != Access::Overwrite).find_map(poison_of).or(own);
+        let failure = touches
+            .iter()
+            .filter(|touch| touch.access != Access::Overwrite)
+            .find_map(poison_of)
+            .or(own);
         for touch in touches {
             let track = &mut self.all[touch.track];
-            if touch.access != Access::Read && !track.is_host && (failure.is_some() || !track.poison.is_empty()) {
-                let outside = |(start, end, error): (usize, usize, Error)| [(start, end.min(touch.start), error.clone()), (start.max(touch.end), end, error)];
+            if touch.access != Access::Read
+                && !track.is_host
+                && (failure.is_some() || !track.poison.is_empty())
+            {
+                let outside = |(start, end, error): (usize, usize, Error)| {
+                    [
+                        (start, end.min(touch.start), error.clone()),
+                        (start.max(touch.end), end, error),
+                    ]
+                };
                 let new = failure.clone().map(|error| (touch.start, touch.end, error));
-                track.poison = track.poison.drain(..).flat_map(outside).chain(new).filter(|(start, end, _)| start < end).collect();
+                track.poison = track
+                    .poison
+                    .drain(..)
+                    .flat_map(outside)
+                    .chain(new)
+                    .filter(|(start, end, _)| start < end)
+                    .collect();
             }
             self.let_go(touch.track);
         }

@@ -19,9 +19,11 @@ impl Device {
             return state.check_fault();
         }
         let lane = &state.lanes[mark.lane];
-        let (raw, has_event) = (lane.raw, lane.events.back().is_some_and(|&(number, _)| number >= mark.number));
+        let (raw, has_event) =
+            (lane.raw, lane.events.back().is_some_and(|&(number, _)| number >= mark.number));
         // Waiting for the whole stream spares an event.
-        let event = (has_event || lane.last > mark.number || lane.kind == LaneKind::Foreign).then(|| state.event_after(mark));
+        let event = (has_event || lane.last > mark.number || lane.kind == LaneKind::Foreign)
+            .then(|| state.event_after(mark));
         let event = state.checked(event.transpose())?;
         state.stats.host_waits += 1;
         let start = state.trace.is_some().then(Instant::now);

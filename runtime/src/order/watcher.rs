@@ -26,7 +26,11 @@ impl Device {
         if !std::mem::replace(&mut state.is_watching, true) {
             drop(state);
             let device = self.clone();
-            if thread::Builder::new().name("warplend-watcher".into()).spawn(move || device.keep_watch()).is_err() {
+            if thread::Builder::new()
+                .name("warplend-watcher".into())
+                .spawn(move || device.keep_watch())
+                .is_err()
+            {
                 self.keep_watch();
             }
         }
@@ -43,7 +47,9 @@ impl Device {
             }
             let mut busy_lanes = Vec::new();
             let mut is_due = |mark: Mark| {
-                let is_hopeless = busy_lanes.iter().any(|busy: &Mark| busy.lane == mark.lane && busy.number <= mark.number);
+                let is_hopeless = busy_lanes
+                    .iter()
+                    .any(|busy: &Mark| busy.lane == mark.lane && busy.number <= mark.number);
                 let is_done = !is_hopeless && state.is_done(mark);
                 busy_lanes.extend((!is_done && !is_hopeless).then_some(mark));
                 is_done

@@ -132,11 +132,19 @@ impl Runner {
             _ if settings.max_in_flight == 0 => Vec::new(),
             Some(devices) => devices,
             None if !Device::auto()?.is_gpu() => Vec::new(),
-            None if std::env::var("WARPLEND_DEVICE").is_ok_and(|choice| choice.contains(':')) => vec![Device::auto()?],
+            None if std::env::var("WARPLEND_DEVICE").is_ok_and(|choice| choice.contains(':')) => {
+                vec![Device::auto()?]
+            }
             None => (0..Device::cuda_count()).map(Device::cuda).collect::<Result<_>>()?,
         };
-        let books = Arc::new(Mutex::new(Books { devices: vec![Default::default(); devices.len()], ..Books::default() }));
-        let submitters = devices.into_iter().enumerate().map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)));
+        let books = Arc::new(Mutex::new(Books {
+            devices: vec![Default::default(); devices.len()],
+            ..Books::default()
+        }));
+        let submitters = devices
+            .into_iter()
+            .enumerate()
+            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)));
         Ok(Self { settings, submitters: submitters.collect::<Result<_>>()?, books })
     }
 
@@ -147,11 +155,25 @@ impl Runner {
 
     /// As [`execute`](Self::execute), with a callback for the outcome. It gives the place where the
     /// task starts. For a device, the callback runs on that device's thread, so keep it short.
-    pub fn execute_with<T: Task>(&self, task: T, report: impl FnOnce(Outcome<T>) + Send + 'static) -> Place {
+    pub fn execute_with<T: Task>(
+        &self,
+        task: T,
+        report: impl FnOnce(Outcome<T>) + Send + 'static,
+    ) -> Place {
         let (kind, mut books) = (task.kind(), lock(&self.books));
-        let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| !has_faulted && stats.in_flight < self.settings.max_in_flight;
-        let emptiest = books.devices.iter().enumerate().filter(has_room).map(|(index, (stats, _))| (stats.in_flight, index)).min();
-        let chosen = emptiest.filter(|&(ahead, _)| self.settings.policy == Policy::GpuIfRoom || books.estimates.prefers_device(kind, ahead));
+        let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| {
+            !has_faulted && stats.in_flight < self.settings.max_in_flight
+        };
+        let emptiest = books
+            .devices
+            .iter()
+            .enumerate()
+            .filter(has_room)
+            .map(|(index, (stats, _))| (stats.in_flight, index))
+            .min();
+        let chosen = emptiest.filter(|&(ahead, _)| {
+            self.settings.policy == Policy::GpuIfRoom || books.estimates.prefers_device(kind, ahead)
+        });
         let place = chosen.map_or(Place::Cpu, |(_, index)| Place::Device(index));
         let job = Job::new(task, report, kind, books.enter(place));
         drop(books);

@@ -35,7 +35,8 @@ impl<T: Send + 'static> Pending<T> {
 
     /// Blocks until the task has ended.
     pub fn wait(self) -> Outcome<T> {
-        let mut mailbox = wait_while(&self.mailbox.1, lock(&self.mailbox.0), |(outcome, _)| outcome.is_none());
+        let mut mailbox =
+            wait_while(&self.mailbox.1, lock(&self.mailbox.0), |(outcome, _)| outcome.is_none());
         mailbox.0.take().expect("the wait ends only with an outcome")
     }
 }

@@ -33,16 +33,23 @@ impl Estimates {
         let estimate = self.0.entry(kind).or_default();
         estimate.choices = estimate.choices.wrapping_add(1);
         match estimate.seconds {
-            [Some(cpu), Some(device)] => (device * (tasks_ahead + 1) as f64 <= cpu) != estimate.choices.is_multiple_of(RETRY),
+            [Some(cpu), Some(device)] => {
+                (device * (tasks_ahead + 1) as f64 <= cpu) != estimate.choices.is_multiple_of(RETRY)
+            }
             [_, device] => device.is_none(),
         }
     }
 
     /// `crowd` is the number of tasks that were in that place when this one came.
     pub fn learn(&mut self, kind: &'static str, place: Place, time: Duration, crowd: usize) {
-        let (side, new) = if place == Place::Cpu { (0, time.as_secs_f64()) } else { (1, time.as_secs_f64() / crowd as f64) };
+        let (side, new) = if place == Place::Cpu {
+            (0, time.as_secs_f64())
+        } else {
+            (1, time.as_secs_f64() / crowd as f64)
+        };
         let seconds = &mut self.0.entry(kind).or_default().seconds[side];
         // A first run also loads kernels, so a faster time is believed at once.
-        *seconds = Some(seconds.filter(|&old| old < new).map_or(new, |old| 0.75 * old + 0.25 * new));
+        *seconds =
+            Some(seconds.filter(|&old| old < new).map_or(new, |old| 0.75 * old + 0.25 * new));
     }
 }

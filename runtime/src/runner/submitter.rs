@@ -24,8 +24,15 @@ pub struct Submitter {
 impl Submitter {
     pub fn start(index: usize, device: Device, books: Arc<Mutex<Books>>) -> Result<Self> {
         let ((sender, jobs), served) = (mpsc::channel(), device.clone());
-        let spawned = thread::Builder::new().name("warplend-submitter".into()).spawn(move || serve(index, &served, &books, &jobs));
-        let thread = spawned.map_err(|cause| Error::new(ErrorKind::Driver, format!("cannot start a thread for the {device}: {cause}")))?;
+        let spawned = thread::Builder::new()
+            .name("warplend-submitter".into())
+            .spawn(move || serve(index, &served, &books, &jobs));
+        let thread = spawned.map_err(|cause| {
+            Error::new(
+                ErrorKind::Driver,
+                format!("cannot start a thread for the {device}: {cause}"),
+            )
+        })?;
         Ok(Self { device, running: Some((sender, thread)) })
     }
 
@@ -48,7 +55,8 @@ impl Drop for Submitter {
 }
 
 fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
-    let (place, mut flights, mut last_news) = (Place::Device(index), Vec::<Flight>::new(), Instant::now());
+    let (place, mut flights, mut last_news) =
+        (Place::Device(index), Vec::<Flight>::new(), Instant::now());
     // A callback's panic has been printed, and must not harm other tasks.
     let shielded = |report: &mut dyn FnMut()| _ = panic::catch_unwind(AssertUnwindSafe(report));
     thread::scope(|retries| {
@@ -62,7 +70,9 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                 },
             };
             match job {
-                Some(job) => (_, last_news) = (flights.push(job.start(device.stream())), Instant::now()),
+                Some(job) => {
+                    (_, last_news) = (flights.push(job.start(device.stream())), Instant::now())
+                }
                 None => thread::yield_now(),
             }
             for flight in flights.extract_if(.., |flight| flight.has_ended()) {
@@ -74,10 +84,17 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                     moved.stats(place).in_flight -= 1;
                     moved.enter(Place::Cpu);
                     let mut job = Some(job);
-                    retries.spawn(move || shielded(&mut || job.take().into_iter().for_each(|job| job.run_here(books))));
+                    retries.spawn(move || {
+                        shielded(&mut || job.take().into_iter().for_each(|job| job.run_here(books)))
+                    });
                 } else {
                     let mut ended = Some((job, result));
-                    shielded(&mut || ended.take().into_iter().for_each(|(job, result)| job.report(books, result, place)));
+                    shielded(&mut || {
+                        ended
+                            .take()
+                            .into_iter()
+                            .for_each(|(job, result)| job.report(books, result, place))
+                    });
                 }
                 last_news = Instant::now();
             }

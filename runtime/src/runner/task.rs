@@ -81,8 +81,18 @@ pub struct Flight {
 }
 
 impl Job {
-    pub fn new<T: Task>(task: T, report: impl FnOnce(Outcome<T>) + Send + 'static, kind: &'static str, crowd: usize) -> Self {
-        Self { errand: NonNull::from(Box::leak(Box::new((task, report)))), kind, crowd, since: Instant::now() }
+    pub fn new<T: Task>(
+        task: T,
+        report: impl FnOnce(Outcome<T>) + Send + 'static,
+        kind: &'static str,
+        crowd: usize,
+    ) -> Self {
+        Self {
+            errand: NonNull::from(Box::leak(Box::new((task, report)))),
+            kind,
+            crowd,
+            since: Instant::now(),
+        }
     }
 
     pub fn start(mut self, stream: Result<Stream>) -> Flight {
@@ -90,8 +100,14 @@ impl Job {
         // SAFETY: the errand is not touched again until the flight has settled its loans.
         let run = || unsafe { self.errand.as_mut() }.run(&loans.scope(&stream?));
         let queued = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
-            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-            Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {}", text.unwrap_or("with no message"))))
+            let text = payload
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(payload.downcast_ref::<&str>().copied());
+            Err(Error::new(
+                ErrorKind::TaskPanic,
+                format!("the task panicked: {}", text.unwrap_or("with no message")),
+            ))
         });
         Flight { job: self, loans, queued }
     }
@@ -105,7 +121,8 @@ impl Job {
     pub fn report(self, books: &Mutex<Books>, result: Result<()>, place: Place) {
         let (time, mut books) = (self.since.elapsed(), lock(books));
         let stats = books.stats(place);
-        (stats.tasks, stats.time, stats.in_flight) = (stats.tasks + 1, stats.time + time, stats.in_flight - 1);
+        (stats.tasks, stats.time, stats.in_flight) =
+            (stats.tasks + 1, stats.time + time, stats.in_flight - 1);
         if result.is_ok() {
             books.estimates.learn(self.kind, place, time, self.crowd);
         }

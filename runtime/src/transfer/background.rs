@@ -23,7 +23,12 @@ const RING: usize = 3;
 ///
 /// # Safety
 /// Memory that is borrowed in a scope is valid, and not otherwise used, until that ends.
-pub unsafe fn try_copy(target: Target<'_>, direction: Direction, host: &Host, region: Region<'_>) -> Result<Option<Mark>> {
+pub unsafe fn try_copy(
+    target: Target<'_>,
+    direction: Direction,
+    host: &Host,
+    region: Region<'_>,
+) -> Result<Option<Mark>> {
     let is_over = if let Mode::Scoped(loans) = target.mode { Some(&loans.is_over) } else { None };
     let stream = target.stream;
     if host.custody.is_none() && is_over.is_none() || region.bytes <= LEAST || stream.is_inline() {
@@ -31,7 +36,8 @@ pub unsafe fn try_copy(target: Target<'_>, direction: Direction, host: &Host, re
     }
     let limit = stream.device().lock().pools[crate::backend::Space::Pinned as usize].limit;
     let chunk = region.bytes.min(CHUNK).min((limit / 8).max(SMALL));
-    let blocks = (0..region.bytes.div_ceil(chunk).min(RING)).map_while(|_| staging::try_block(stream, chunk).transpose());
+    let blocks = (0..region.bytes.div_ceil(chunk).min(RING))
+        .map_while(|_| staging::try_block(stream, chunk).transpose());
     let blocks = blocks.collect::<Result<Vec<_>>>()?;
     if blocks.is_empty() {
         return Ok(None);
@@ -46,12 +52,15 @@ pub unsafe fn try_copy(target: Target<'_>, direction: Direction, host: &Host, re
             // The function holds no pinned block or device, since dropping those takes the lock.
             let (host, is_over, staged) = (host.clone(), is_over.map(Arc::clone), block.address());
             let copy = move || {
-                let guard = is_over.as_ref().map(|it| it.read().unwrap_or_else(PoisonError::into_inner));
+                let guard =
+                    is_over.as_ref().map(|it| it.read().unwrap_or_else(PoisonError::into_inner));
                 if guard.as_ref().is_none_or(|is_over| !**is_over) {
                     let _ = staging::in_chunks(bytes, staging::chunk_bytes(bytes), |claim| {
                         // SAFETY: the function keeps owned memory alive, and the guard keeps a scope
                         // from ending. Its touch reserves the block.
-                        std::iter::from_fn(claim).for_each(|(at, bytes)| unsafe { staging::move_bytes(direction, &host, offset + at, staged + at, bytes) });
+                        std::iter::from_fn(claim).for_each(|(at, bytes)| unsafe {
+                            staging::move_bytes(direction, &host, offset + at, staged + at, bytes)
+                        });
                         Ok(())
                     });
                 }
@@ -59,9 +68,19 @@ pub unsafe fn try_copy(target: Target<'_>, direction: Direction, host: &Host, re
             if direction == Direction::Down {
                 staging::queue_block(stream, direction, block, part, true)?;
             }
-            let touch = block.touch(if direction == Direction::Up { Access::Overwrite } else { Access::Read });
+            let touch = block.touch(if direction == Direction::Up {
+                Access::Overwrite
+            } else {
+                Access::Read
+            });
             // SAFETY: as said in the function.
-            last = Some(unsafe { side.enqueue(Work::new("staging", Some(Operation::Host(Box::new(copy))), &[touch]).precise().silent()) }?);
+            last = Some(unsafe {
+                side.enqueue(
+                    Work::new("staging", Some(Operation::Host(Box::new(copy))), &[touch])
+                        .precise()
+                        .silent(),
+                )
+            }?);
             if direction == Direction::Up {
                 staging::queue_block(stream, direction, block, part, true)?;
             }
@@ -70,6 +89,11 @@ pub unsafe fn try_copy(target: Target<'_>, direction: Direction, host: &Host, re
     };
     let queued: Result<()> = queue_all();
     // SAFETY: there is no operation.
-    let end = unsafe { stream.enqueue(Work { after: last, ..Work::new("wait", None, &[region.touch(Access::Read)]).precise() }) };
+    let end = unsafe {
+        stream.enqueue(Work {
+            after: last,
+            ..Work::new("wait", None, &[region.touch(Access::Read)]).precise()
+        })
+    };
     queued.and(end).map(Some)
 }

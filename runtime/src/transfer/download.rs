@@ -18,8 +18,6 @@ use crate::queue::{Sealed, Target};
 use crate::sync::lock;
 use crate::{Error, Result, Stream};
 
-
-
 /// A download that has been queued.
 pub struct Receipt {
     /// It fails if the source is poisoned.
@@ -28,7 +26,8 @@ pub struct Receipt {
 }
 
 enum Waiting {
-    Staged(Arc<Allocation>),
+    /// With the copy of a first part, and its size. That is moved on while the rest arrives.
+    Staged(Arc<Allocation>, Option<(Mark, usize)>),
     Snapshot(Arc<Allocation>),
 }
 
@@ -39,7 +38,12 @@ enum Waiting {
 /// Borrowed memory is valid, and not otherwise used, during the call and whenever the receipt is
 /// delivered; in a scope, until that ends.
 #[track_caller]
-pub unsafe fn start_download(target: Target<'_>, from: Region<'_>, is_private: bool, host: &Host) -> Result<Receipt> {
+pub unsafe fn start_download(
+    target: Target<'_>,
+    from: Region<'_>,
+    is_private: bool,
+    host: &Host,
+) -> Result<Receipt> {
     let (stream, done) = (target.stream, |mark| Receipt { mark, rest: None });
     let later = |mark, waiting| Receipt { mark, rest: Some((host.clone(), waiting)) };
     if let Some(pinned) = &host.pinned {
@@ -56,18 +60,45 @@ pub unsafe fn start_download(target: Target<'_>, from: Region<'_>, is_private: b
     if from.bytes <= ONE_BLOCK
         && let Some(block) = staging::try_block(stream, from.bytes)?
     {
-        return Ok(later(staging::queue_block(stream, Down, Region::whole(&block), from, false)?, Waiting::Staged(block)));
+        let first = if from.bytes > staging::SMALL && staging::threads_for(from.bytes) == 1 {
+            from.bytes / 5
+        } else {
+            0
+        };
+        let queue = |start, end: usize| {
+            staging::queue_block(
+                stream,
+                Down,
+                Region::whole(&block).part(start, end - start),
+                from.part(start, end - start),
+                false,
+            )
+        };
+        let early = (first > 0).then(|| queue(0, first)).transpose()?.map(|mark| (mark, first));
+        return Ok(later(queue(first, from.bytes)?, Waiting::Staged(block, early)));
     }
     if is_private {
-        return Ok(later(staging::queue_check(stream, from)?, Waiting::Snapshot(Arc::clone(from.owner))));
+        return Ok(later(
+            staging::queue_check(stream, from)?,
+            Waiting::Snapshot(Arc::clone(from.owner)),
+        ));
     }
     match stream.device().try_allocate(Space::Device, from.bytes, Taker::Lane(stream.lane()))? {
         Some(snapshot) => {
-            stream.target().copy(from, Region::whole(&snapshot), Transfer::linear(snapshot.address, from.address(), from.bytes))?;
-            Ok(later(staging::queue_check(stream, Region::whole(&snapshot))?, Waiting::Snapshot(snapshot)))
+            stream.target().copy(
+                from,
+                Region::whole(&snapshot),
+                Transfer::linear(snapshot.address, from.address(), from.bytes),
+            )?;
+            Ok(later(
+                staging::queue_check(stream, Region::whole(&snapshot))?,
+                Waiting::Snapshot(snapshot),
+            ))
         }
         // SAFETY: the caller promises the memory.
-        None => unsafe { download_in_chunks(stream, from, host) }.and_then(|()| staging::queue_check(stream, from)).map(done),
+        None => unsafe { download_in_chunks(stream, from, host) }
+            .and_then(|()| staging::queue_check(stream, from))
+            .map(done),
     }
 }
 
@@ -78,9 +109,20 @@ unsafe fn download_in_chunks(stream: &Stream, from: Region<'_>, host: &Host) -> 
         let (mut in_flight, mut spare) = (VecDeque::new(), None);
         loop {
             while in_flight.len() < 2 {
-                let Some(block) = spare.take().map_or_else(|| staging::try_block(stream, chunk), |block| Ok(Some(block)))? else { break };
+                let Some(block) = spare
+                    .take()
+                    .map_or_else(|| staging::try_block(stream, chunk), |block| Ok(Some(block)))?
+                else {
+                    break;
+                };
                 let Some((offset, bytes)) = claim() else { break };
-                let mark = staging::queue_block(stream, Down, Region::whole(&block), from.part(offset, bytes), true)?;
+                let mark = staging::queue_block(
+                    stream,
+                    Down,
+                    Region::whole(&block),
+                    from.part(offset, bytes),
+                    true,
+                )?;
                 in_flight.push_back((block, mark, offset, bytes));
             }
             if let Some((block, mark, offset, bytes)) = in_flight.pop_front() {
@@ -91,7 +133,9 @@ unsafe fn download_in_chunks(stream: &Stream, from: Region<'_>, host: &Host) -> 
             } else if let Some((offset, bytes)) = claim() {
                 staging::count_unstaged(stream);
                 // SAFETY: the caller promises the memory.
-                unsafe { staging::copy_unstaged(stream, Down, host, offset, from.part(offset, bytes)) }?;
+                unsafe {
+                    staging::copy_unstaged(stream, Down, host, offset, from.part(offset, bytes))
+                }?;
             } else {
                 return Ok(());
             }
@@ -145,25 +189,56 @@ impl Delivery {
         let (device, mut progress) = (self.stream.device(), lock(&self.progress));
         let outcome = match &mut *progress {
             Err(known) => return known.clone().map_or(Ok(()), Err),
-            Ok(receipts) => device.wait_at(self.end, site).and_then(|()| {
-                device.lock().failure_of(self.cause).map_or(Ok(()), Err)?;
-                receipts.drain(..).filter_map(|receipt| receipt.rest).try_for_each(|(host, waiting)| self.deliver(&host, &waiting))
-            }),
+            Ok(receipts) => receipts
+                .drain(..)
+                .try_for_each(|receipt| self.deliver(receipt, site))
+                .and(device.wait_at(self.end, site))
+                .and_then(|()| self.outcome_of(self.cause, site)),
         };
         *progress = Err(outcome.clone().err());
         outcome
     }
 
-    fn deliver(&self, host: &Host, waiting: &Waiting) -> Result<()> {
+    fn outcome_of(&self, mark: Mark, site: Site) -> Result<()> {
+        self.stream.device().wait_at(mark, site)?;
+        self.stream.device().lock().failure_of(mark).map_or(Ok(()), Err)
+    }
+
+    fn deliver(&self, receipt: Receipt, site: Site) -> Result<()> {
+        let mut moved = 0;
+        if let Some((host, Waiting::Staged(block, Some((mark, bytes))))) = &receipt.rest {
+            self.outcome_of(*mark, site)?;
+            // SAFETY: the borrow is still held, and the copy of this part has ended.
+            unsafe { staging::move_bytes(Down, host, 0, block.address, *bytes) };
+            moved = *bytes;
+        }
+        self.outcome_of(receipt.mark, site)?;
+        let Some((host, waiting)) = &receipt.rest else { return Ok(()) };
         // SAFETY: the borrow is still held, and the copy into the block or snapshot has ended.
         unsafe {
             match waiting {
-                Waiting::Staged(block) => staging::in_chunks(block.bytes, staging::chunk_bytes(block.bytes), |claim| {
-                    std::iter::from_fn(claim).for_each(|(offset, bytes)| staging::move_bytes(Down, host, offset, block.address + offset, bytes));
-                    Ok(())
-                }),
+                Waiting::Staged(block, _) => staging::in_chunks(
+                    block.bytes - moved,
+                    staging::chunk_bytes(block.bytes),
+                    |claim| {
+                        std::iter::from_fn(claim).for_each(|(offset, bytes)| {
+                            staging::move_bytes(
+                                Down,
+                                host,
+                                moved + offset,
+                                block.address + moved + offset,
+                                bytes,
+                            )
+                        });
+                        Ok(())
+                    },
+                ),
                 // Later work may be holding up the stream that the download was queued on.
-                Waiting::Snapshot(snapshot) => download_in_chunks(&self.stream.device().stream()?, Region::whole(snapshot), host),
+                Waiting::Snapshot(snapshot) => download_in_chunks(
+                    &self.stream.device().stream()?,
+                    Region::whole(snapshot),
+                    host,
+                ),
             }
         }
     }

@@ -30,7 +30,15 @@ pub struct Host {
 impl Host {
     fn new<T>(start: *const T, len: usize) -> Self {
         let bytes = len * size_of::<T>();
-        Self { address: start.expose_provenance(), row_bytes: bytes, pitch: bytes, rows: 1, pinned: None, custody: None, is_scattered: false }
+        Self {
+            address: start.expose_provenance(),
+            row_bytes: bytes,
+            pitch: bytes,
+            rows: 1,
+            pinned: None,
+            custody: None,
+            is_scattered: false,
+        }
     }
 
     pub fn of<T>(values: &[T]) -> Self {
@@ -48,9 +56,13 @@ impl Host {
     /// Refuses memory that `device` cannot use.
     pub fn check(&self, device: &crate::Device) -> crate::Result<()> {
         if self.is_scattered {
-            return Err(Error::invalid("the array is not contiguous in row-major order; pass `array.as_standard_layout()`"));
+            return Err(Error::invalid(
+                "the array is not contiguous in row-major order; pass `array.as_standard_layout()`",
+            ));
         }
-        self.pinned.iter().try_for_each(|pinned| crate::memory::Region::whole(pinned).check_device(device))
+        self.pinned
+            .iter()
+            .try_for_each(|pinned| crate::memory::Region::whole(pinned).check_device(device))
     }
 
     pub fn bytes(&self) -> usize {
@@ -65,12 +77,21 @@ impl Host {
 
     /// Splits the bytes from `offset` on, counted as if the rows were packed, at the ends of rows.
     /// Gives each piece's address, its distance from `offset`, and its size.
-    pub fn pieces(&self, offset: usize, bytes: usize) -> impl Iterator<Item = (Address, usize, usize)> {
+    pub fn pieces(
+        &self,
+        offset: usize,
+        bytes: usize,
+    ) -> impl Iterator<Item = (Address, usize, usize)> {
         let mut done = 0;
         std::iter::from_fn(move || {
             (done < bytes).then(|| {
-                let (row, column) = ((offset + done) / self.row_bytes, (offset + done) % self.row_bytes);
-                let piece = (self.address + row * self.pitch + column, done, (self.row_bytes - column).min(bytes - done));
+                let (row, column) =
+                    ((offset + done) / self.row_bytes, (offset + done) % self.row_bytes);
+                let piece = (
+                    self.address + row * self.pitch + column,
+                    done,
+                    (self.row_bytes - column).min(bytes - done),
+                );
                 done += piece.2;
                 piece
             })
@@ -92,7 +113,10 @@ pub trait Lend<'h, T>: Sized {
 
 /// Host memory that can be uploaded: a `&` of a slice, array, `Vec`, `Box<[T]>` or [`Pinned`] or one
 /// of its views, or an owned `Vec`, `Box<[T]>`, `Arc<[T]>` or `Pinned`. The trait is sealed.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not host memory with elements of type `{T}`", note = "pass `&values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not host memory with elements of type `{T}`",
+    note = "pass `&values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"
+)]
 pub trait HostSource<'h, T>: Lend<'h, T> {
     /// What `wait` gives: an owned buffer, or else `()`.
     type Returned: Returned;
@@ -100,7 +124,10 @@ pub trait HostSource<'h, T>: Lend<'h, T> {
 
 /// Host memory that can be downloaded into: a `&mut` of a slice, array, `Vec`, `Box<[T]>` or
 /// [`Pinned`] or its view, or an owned `Vec`, `Box<[T]>` or `Pinned`. The trait is sealed.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not writable host memory with elements of type `{T}`", note = "pass `&mut values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not writable host memory with elements of type `{T}`",
+    note = "pass `&mut values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"
+)]
 pub trait HostTarget<'h, T>: Lend<'h, T> {
     /// What `wait` gives: an owned buffer, or else `()`.
     type Returned: Returned;
@@ -152,7 +179,10 @@ macro_rules! pinned {
     ($buffer:expr, $access:ident) => {{
         $buffer.lent.note(Access::$access);
         let region = $buffer.region();
-        Host { pinned: Some(Arc::clone(region.owner)), ..Host::new(region.address() as *const u8, region.bytes) }
+        Host {
+            pinned: Some(Arc::clone(region.owner)),
+            ..Host::new(region.address() as *const u8, region.bytes)
+        }
     }};
 }
 

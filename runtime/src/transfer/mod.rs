@@ -31,19 +31,28 @@ pub fn check_lengths(from: usize, to: usize) -> Result<()> {
     if from == to {
         return Ok(());
     }
-    Err(Error::invalid(format!("cannot copy {from} elements into {to}: the lengths must be equal; take a slice or a view of the longer one")))
+    Err(Error::invalid(format!(
+        "cannot copy {from} elements into {to}: the lengths must be equal; take a slice or a view of the longer one"
+    )))
 }
 
 /// Checks a copy, and cuts `host` down to its rectangle. For one, it gives the copy on the device
 /// that packs or unpacks it, from or to address zero.
-fn prepare<T: Pod>(target: Target<'_>, host: &mut Host, device: Region<'_>, rectangle: Option<Rectangle>, is_upload: bool) -> Result<Option<Transfer>> {
+fn prepare<T: Pod>(
+    target: Target<'_>,
+    host: &mut Host,
+    device: Region<'_>,
+    rectangle: Option<Rectangle>,
+    is_upload: bool,
+) -> Result<Option<Transfer>> {
     crate::expr::held::release();
     device.check_device(target.stream.device())?;
     host.check(target.stream.device())?;
     let mut ends = [(host.address, host.bytes()), (device.address(), device.bytes)];
     ends.rotate_left(usize::from(!is_upload));
     let Some(rectangle) = rectangle else {
-        return check_lengths(ends[0].1 / size_of::<T>(), ends[1].1 / size_of::<T>()).map(|()| None);
+        return check_lengths(ends[0].1 / size_of::<T>(), ends[1].1 / size_of::<T>())
+            .map(|()| None);
     };
     let mut transfer = rectangle.transfer::<T>(ends[0], ends[1])?;
     let own = if is_upload { &mut transfer.from } else { &mut transfer.to };
@@ -53,7 +62,12 @@ fn prepare<T: Pod>(target: Target<'_>, host: &mut Host, device: Region<'_>, rect
 }
 
 #[track_caller]
-pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(target: Target<'_>, from: S, to: View<'_, T>, rectangle: Option<Rectangle>) -> Result<Completion<'h, S::Returned>> {
+pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
+    target: Target<'_>,
+    from: S,
+    to: View<'_, T>,
+    rectangle: Option<Rectangle>,
+) -> Result<Completion<'h, S::Returned>> {
     let mut host = from.lend();
     let mut start = || -> Result<Option<Mark>> {
         let unpack = prepare::<T>(target, &mut host, to.region, rectangle, true)?;
@@ -65,7 +79,11 @@ pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(target: Target<'_>, from: S, to:
             Some(transfer) => {
                 let packed = target.allocate(host.bytes())?;
                 upload(Region::whole(&packed))?;
-                target.copy(Region::whole(&packed), to.region, Transfer { from: (packed.address, transfer.bytes), ..transfer })
+                target.copy(
+                    Region::whole(&packed),
+                    to.region,
+                    Transfer { from: (packed.address, transfer.bytes), ..transfer },
+                )
             }
         }
     };
@@ -76,18 +94,29 @@ pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(target: Target<'_>, from: S, to:
 }
 
 #[track_caller]
-pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(target: Target<'_>, from: View<'_, T>, to: D, rectangle: Option<Rectangle>) -> Result<Completion<'h, D::Returned>> {
+pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
+    target: Target<'_>,
+    from: View<'_, T>,
+    to: D,
+    rectangle: Option<Rectangle>,
+) -> Result<Completion<'h, D::Returned>> {
     let mut host = to.lend();
     let mut start = || -> Result<Option<Receipt>> {
         let pack = prepare::<T>(target, &mut host, from.region, rectangle, false)?;
         // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
-        let download = |region, is_private| unsafe { start_download(target, region, is_private, &host) }.map(Some);
+        let download = |region, is_private| {
+            unsafe { start_download(target, region, is_private, &host) }.map(Some)
+        };
         match pack {
             _ if host.bytes() == 0 => Ok(None),
             None => download(from.region, false),
             Some(transfer) => {
                 let packed = target.allocate(host.bytes())?;
-                target.copy(from.region, Region::whole(&packed), Transfer { to: (packed.address, transfer.bytes), ..transfer })?;
+                target.copy(
+                    from.region,
+                    Region::whole(&packed),
+                    Transfer { to: (packed.address, transfer.bytes), ..transfer },
+                )?;
                 download(Region::whole(&packed), true)
             }
         }
@@ -102,10 +131,16 @@ pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(target: Target<'_>, from: View
 
 /// The completion of work, with the downloads that belong to it.
 #[track_caller]
-pub fn complete<'h>(target: Target<'_>, mark: Mark, receipts: Vec<Receipt>, is_borrowed: bool) -> Completion<'h> {
+pub fn complete<'h>(
+    target: Target<'_>,
+    mark: Mark,
+    receipts: Vec<Receipt>,
+    is_borrowed: bool,
+) -> Completion<'h> {
     let delivery = Arc::new(Delivery::new(target.stream, mark, receipts));
     if let (Mode::Scoped(loans), true) = (target.mode, is_borrowed) {
         loans.add(Arc::clone(&delivery));
     }
-    Completion::new(target.stream, Some(mark)).delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
+    Completion::new(target.stream, Some(mark))
+        .delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
 }

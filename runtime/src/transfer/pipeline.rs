@@ -52,16 +52,36 @@ impl Pipeline {
     /// For each batch, in any order and on any thread, `compute` gets a stream, the index of the
     /// batch's first element, its input, and its output, all of which it must write. After an error
     /// some batches may be missing.
-    pub fn run<T: Pod + Send + Sync, U: Pod + Send + Sync>(&self, input: &[T], output: &mut [U], compute: impl Fn(&Stream, usize, View<'_, T>, &mut ViewMut<'_, U>) -> Result<()> + Sync) -> Result<()> {
+    pub fn run<T: Pod + Send + Sync, U: Pod + Send + Sync>(
+        &self,
+        input: &[T],
+        output: &mut [U],
+        compute: impl Fn(&Stream, usize, View<'_, T>, &mut ViewMut<'_, U>) -> Result<()> + Sync,
+    ) -> Result<()> {
         super::check_lengths(input.len(), output.len())?;
-        let room = self.device.lock().pools.iter().map(|pool| pool.limit.saturating_sub(pool.held - pool.idle_bytes)).min().unwrap_or(0);
+        let room = self
+            .device
+            .lock()
+            .pools
+            .iter()
+            .map(|pool| pool.limit.saturating_sub(pool.held - pool.idle_bytes))
+            .min()
+            .unwrap_or(0);
         let bytes = (room / (8 * staging::THREADS)).clamp(1 << 12, staging::LARGEST_CHUNK);
-        let len = self.batch_len.unwrap_or((bytes / size_of::<T>().max(size_of::<U>())).max(1)).min(input.len().max(1));
+        let len = self
+            .batch_len
+            .unwrap_or((bytes / size_of::<T>().max(size_of::<U>())).max(1))
+            .min(input.len().max(1));
         if len == 0 {
             return Err(Error::invalid("a batch needs at least one element"));
         }
-        let workers = (room / 2 / (len * (size_of::<T>() + size_of::<U>()))).clamp(1, staging::THREADS).min(input.len().div_ceil(len));
-        let (batches, failure) = (Mutex::new(input.chunks(len).zip(output.chunks_mut(len)).enumerate()), Mutex::new(None));
+        let workers = (room / 2 / (len * (size_of::<T>() + size_of::<U>())))
+            .clamp(1, staging::THREADS)
+            .min(input.len().div_ceil(len));
+        let (batches, failure) = (
+            Mutex::new(input.chunks(len).zip(output.chunks_mut(len)).enumerate()),
+            Mutex::new(None),
+        );
         let claim = || lock(&batches).next().filter(|_| lock(&failure).is_none());
         let work = || -> Result<()> {
             let (stream, mut earlier) = (self.device.stream()?, None);

@@ -31,21 +31,35 @@ impl Rectangle {
     }
 
     /// Each end is an address and a size in bytes.
-    pub(crate) fn transfer<T>(self, from: (Address, usize), to: (Address, usize)) -> Result<Transfer> {
+    pub(crate) fn transfer<T>(
+        self,
+        from: (Address, usize),
+        to: (Address, usize),
+    ) -> Result<Transfer> {
         let Self { rows, columns, .. } = self;
         if rows == 0 || columns == 0 {
             return Ok(Transfer::linear(to.0, from.0, 0));
         }
         let end = |side: &str, (address, bytes): (Address, usize), pitch: usize| {
-            let (needed, len) = ((rows - 1).saturating_mul(pitch).saturating_add(columns), bytes / size_of::<T>());
+            let (needed, len) =
+                ((rows - 1).saturating_mul(pitch).saturating_add(columns), bytes / size_of::<T>());
             if pitch < columns {
-                Err(Error::invalid(format!("the {side}'s pitch is {pitch}, but must be at least the {columns} columns")))
+                Err(Error::invalid(format!(
+                    "the {side}'s pitch is {pitch}, but must be at least the {columns} columns"
+                )))
             } else if needed > len {
-                Err(Error::invalid(format!("{rows} rows of {columns} at a pitch of {pitch} need {needed} elements, but the {side} has {len}")))
+                Err(Error::invalid(format!(
+                    "{rows} rows of {columns} at a pitch of {pitch} need {needed} elements, but the {side} has {len}"
+                )))
             } else {
                 Ok((address, if rows == 1 { columns } else { pitch } * size_of::<T>()))
             }
         };
-        Ok(Transfer { from: end("source", from, self.from_pitch)?, to: end("target", to, self.to_pitch)?, bytes: columns * size_of::<T>(), rows })
+        Ok(Transfer {
+            from: end("source", from, self.from_pitch)?,
+            to: end("target", to, self.to_pitch)?,
+            bytes: columns * size_of::<T>(),
+            rows,
+        })
     }
 }

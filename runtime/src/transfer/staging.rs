@@ -33,11 +33,16 @@ impl Direction {
 
     /// What it does to the host's side and to the device's.
     fn accesses(self) -> [Access; 2] {
-        if self == Self::Up { [Access::Read, Access::Overwrite] } else { [Access::Overwrite, Access::Read] }
+        if self == Self::Up {
+            [Access::Read, Access::Overwrite]
+        } else {
+            [Access::Overwrite, Access::Read]
+        }
     }
 
     fn transfer(self, host: (Address, usize), device: Address, bytes: usize, rows: usize) -> Step {
-        let (to, from) = if self == Self::Up { ((device, bytes), host) } else { (host, (device, bytes)) };
+        let (to, from) =
+            if self == Self::Up { ((device, bytes), host) } else { (host, (device, bytes)) };
         Step::Copy(Transfer { to, from, bytes, rows })
     }
 }
@@ -55,7 +60,13 @@ pub fn alone<R>(copy: impl FnOnce() -> R) -> R {
 }
 
 pub fn chunk_bytes(total: usize) -> usize {
-    if IS_ALONE.get() { total.min(LARGEST_CHUNK) } else if total <= SMALL { total } else { (total / 16).next_power_of_two().clamp(SMALL, LARGEST_CHUNK) }
+    if IS_ALONE.get() {
+        total.min(LARGEST_CHUNK)
+    } else if total <= SMALL {
+        total
+    } else {
+        (total / 16).next_power_of_two().clamp(SMALL, LARGEST_CHUNK)
+    }
 }
 
 /// A thread takes about as long to wake as a mebibyte takes to copy.
@@ -72,42 +83,121 @@ pub fn try_block(stream: &Stream, bytes: usize) -> Result<Option<Arc<Allocation>
 ///
 /// # Safety
 /// Both are valid, and nothing else uses them.
-pub unsafe fn move_bytes(direction: Direction, host: &Host, offset: usize, staged: Address, bytes: usize) {
+pub unsafe fn move_bytes(
+    direction: Direction,
+    host: &Host,
+    offset: usize,
+    staged: Address,
+    bytes: usize,
+) {
     for (address, done, bytes) in host.pieces(offset, bytes) {
-        let (to, from) = if direction == Direction::Up { (staged + done, address) } else { (address, staged + done) };
         // SAFETY: the caller promises both.
-        unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, bytes) };
+        unsafe {
+            match direction {
+                Direction::Up => copy_past_caches(address as _, (staged + done) as _, bytes),
+                Direction::Down => {
+                    std::ptr::copy_nonoverlapping((staged + done) as *const u8, address as _, bytes)
+                }
+            }
+        }
+    }
+}
+
+/// Only the bus will read the copy, so fetching its lines into a cache first would be waste.
+unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
+    const LEAST: usize = 128 << 10;
+    let streamed = if cfg!(target_arch = "x86_64") && bytes >= LEAST && to.addr().is_multiple_of(64)
+    {
+        bytes & !63
+    } else {
+        0
+    };
+    // SAFETY: the caller promises both ends. Every x86-64 has SSE2, and the fence comes before any
+    // other access.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if streamed > 0 {
+            use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
+            for line in (0..streamed).step_by(64) {
+                let ([a, b, c, d], to) = (
+                    from.add(line).cast::<[__m128i; 4]>().read_unaligned(),
+                    to.add(line).cast::<__m128i>(),
+                );
+                _mm_stream_si128(to, a);
+                _mm_stream_si128(to.add(1), b);
+                _mm_stream_si128(to.add(2), c);
+                _mm_stream_si128(to.add(3), d);
+            }
+            _mm_sfence();
+        }
+        std::ptr::copy_nonoverlapping(from.add(streamed), to.add(streamed), bytes - streamed);
     }
 }
 
 /// Deals the chunks of `total` bytes out to several threads. Each calls `worker` with a source of
 /// offsets and sizes, which dries up after the first error.
-pub fn in_chunks(total: usize, chunk: usize, worker: impl Fn(&dyn Fn() -> Option<(usize, usize)>) -> Result<()> + Sync) -> Result<()> {
+pub fn in_chunks(
+    total: usize,
+    chunk: usize,
+    worker: impl Fn(&dyn Fn() -> Option<(usize, usize)>) -> Result<()> + Sync,
+) -> Result<()> {
     let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
     let claim = || {
         let offset = next.fetch_add(chunk, Ordering::Relaxed);
         (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
     };
-    helpers::fan_out(threads_for(total).min(total.div_ceil(chunk)), &|| _ = worker(&claim).map_err(|error| failure.set(error)));
+    helpers::fan_out(threads_for(total).min(total.div_ceil(chunk)), &|| {
+        _ = worker(&claim).map_err(|error| failure.set(error))
+    });
     failure.into_inner().map_or(Ok(()), |error| Err(error.given()))
 }
 
 /// Queues a copy between a staging block and the device.
-pub fn queue_block(stream: &Stream, direction: Direction, block: Region<'_>, device: Region<'_>, is_silent: bool) -> Result<Mark> {
+pub fn queue_block(
+    stream: &Stream,
+    direction: Direction,
+    block: Region<'_>,
+    device: Region<'_>,
+    is_silent: bool,
+) -> Result<Mark> {
     let ([own, other], block) = (direction.accesses(), block.part(0, device.bytes));
-    let mut step = direction.transfer((block.address(), device.bytes), device.address(), device.bytes, 1);
+    let mut step =
+        direction.transfer((block.address(), device.bytes), device.address(), device.bytes, 1);
     let touches = [block.touch(own), device.touch(other)];
     // SAFETY: the copy uses these two regions.
-    unsafe { stream.enqueue(Work { is_silent, is_precise: !is_silent || direction == Direction::Down, ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches)}) }
+    unsafe {
+        stream.enqueue(Work {
+            is_silent,
+            is_precise: !is_silent || direction == Direction::Down,
+            ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches)
+        })
+    }
 }
 
 /// Queues a copy between the user's pinned memory and the device.
-pub fn queue_pinned(stream: &Stream, direction: Direction, host: &Host, pinned: &Arc<Allocation>, device: Region<'_>) -> Result<Mark> {
+pub fn queue_pinned(
+    stream: &Stream,
+    direction: Direction,
+    host: &Host,
+    pinned: &Arc<Allocation>,
+    device: Region<'_>,
+) -> Result<Mark> {
     let [own, other] = direction.accesses();
-    let span = Region::whole(pinned).part(host.address - pinned.address, (host.rows - 1) * host.pitch + host.row_bytes);
-    let mut step = direction.transfer((host.address, host.pitch), device.address(), host.row_bytes, host.rows);
+    let span = Region::whole(pinned)
+        .part(host.address - pinned.address, (host.rows - 1) * host.pitch + host.row_bytes);
+    let mut step =
+        direction.transfer((host.address, host.pitch), device.address(), host.row_bytes, host.rows);
     // SAFETY: the copy uses these two regions.
-    unsafe { stream.enqueue(Work::new(direction.name(), Some(Operation::Step(&mut step)), &[span.touch(own), device.touch(other)]).precise()) }
+    unsafe {
+        stream.enqueue(
+            Work::new(
+                direction.name(),
+                Some(Operation::Step(&mut step)),
+                &[span.touch(own), device.touch(other)],
+            )
+            .precise(),
+        )
+    }
 }
 
 /// Queues a mark that follows the work on a region, and that fails if the region is poisoned.
@@ -134,7 +224,13 @@ pub fn can_work_in_place(stream: &Stream, touches: &[Touch]) -> bool {
 /// # Safety
 /// The host's memory is valid during the call, and nothing else uses it.
 #[track_caller]
-pub unsafe fn copy_unstaged(stream: &Stream, direction: Direction, host: &Host, offset: usize, region: Region<'_>) -> Result<Mark> {
+pub unsafe fn copy_unstaged(
+    stream: &Stream,
+    direction: Direction,
+    host: &Host,
+    offset: usize,
+    region: Region<'_>,
+) -> Result<Mark> {
     let (device, access) = (stream.device(), direction.accesses()[1]);
     if device.is_gpu() {
         // The driver may block in a copy of pageable memory, which it must not do under the lock.
@@ -146,7 +242,16 @@ pub unsafe fn copy_unstaged(stream: &Stream, direction: Direction, host: &Host, 
         let part = region.part(done, bytes);
         let mut step = direction.transfer((address, bytes), part.address(), bytes, 1);
         // SAFETY: the copy is waited for below, within the caller's promise.
-        last = last.and_then(|_| unsafe { stream.enqueue(Work::new(direction.name(), Some(Operation::Step(&mut step)), &[part.touch(access)]).silent()) });
+        last = last.and_then(|_| unsafe {
+            stream.enqueue(
+                Work::new(
+                    direction.name(),
+                    Some(Operation::Step(&mut step)),
+                    &[part.touch(access)],
+                )
+                .silent(),
+            )
+        });
     }
     let checked = last.and_then(|_| queue_check(stream, region));
     let end = device.lock().end_of(stream.lane());

@@ -41,17 +41,31 @@ pub unsafe fn start_upload(target: Target<'_>, host: &Host, to: Region<'_>) -> R
 }
 
 /// Helpers only fill the block. This thread alone sends what is ready, so none waits for the lock.
-unsafe fn upload_through(stream: &Stream, host: &Host, block: Region<'_>, to: Region<'_>) -> Result<Mark> {
+unsafe fn upload_through(
+    stream: &Stream,
+    host: &Host,
+    block: Region<'_>,
+    to: Region<'_>,
+) -> Result<Mark> {
     let (chunk, caller) = (staging::chunk_bytes(to.bytes), std::thread::current().id());
     // A bit for each of at most 32 chunks.
     let (filled, sent) = (AtomicU64::new(0), AtomicUsize::new(0));
-    let send = |start: usize, end: usize, is_silent| staging::queue_block(stream, Up, block.part(start, end - start), to.part(start, end - start), is_silent);
+    let send = |start: usize, end: usize, is_silent| {
+        staging::queue_block(
+            stream,
+            Up,
+            block.part(start, end - start),
+            to.part(start, end - start),
+            is_silent,
+        )
+    };
     staging::in_chunks(to.bytes, chunk, |claim| {
         while let Some((offset, bytes)) = claim() {
             // SAFETY: the caller promises the memory during this call, and the chunk is this thread's.
             unsafe { staging::move_bytes(Up, host, offset, block.address() + offset, bytes) };
             filled.fetch_or(1 << (offset / chunk), Release);
-            let (start, end) = (sent.load(Acquire), filled.load(Acquire).trailing_ones() as usize * chunk);
+            let (start, end) =
+                (sent.load(Acquire), filled.load(Acquire).trailing_ones() as usize * chunk);
             if start < end && end < to.bytes && std::thread::current().id() == caller {
                 send(start, end, true)?;
                 sent.store(end, Release);
@@ -69,7 +83,8 @@ unsafe fn upload_in_chunks(stream: &Stream, host: &Host, to: Region<'_>) -> Resu
     staging::in_chunks(to.bytes, chunk, |claim| {
         let mut in_flight = VecDeque::new();
         while let Some((offset, bytes)) = claim() {
-            let mut block = if in_flight.len() < depth { staging::try_block(stream, chunk)? } else { None };
+            let mut block =
+                if in_flight.len() < depth { staging::try_block(stream, chunk)? } else { None };
             if let Some((oldest, mark)) = in_flight.pop_front_if(|_| block.is_none()) {
                 stream.device().wait_for(mark)?;
                 block = Some(oldest);

@@ -70,7 +70,9 @@ macro_rules! real {
 
             #[inline(always)]
             fn power_of_two(exponent: i32) -> Self {
-                Self::from_bits((exponent.wrapping_add(Self::BIAS) as $bits) << (Self::MANTISSA_DIGITS - 1))
+                Self::from_bits(
+                    (exponent.wrapping_add(Self::BIAS) as $bits) << (Self::MANTISSA_DIGITS - 1),
+                )
             }
 
             #[inline(always)]

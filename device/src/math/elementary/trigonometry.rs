@@ -28,9 +28,26 @@ impl Circular for f32 {
 impl Circular for f64 {
     const MODERATE: f64 = 2147483648.0;
     const TWO_OVER_PI: f64 = double::FRAC_2_PI;
-    const QUARTER_TURN: [f64; 3] = [double::FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
-    const SINE: &[f64] = &[-0.16666666666666632, 0.008333333333322488, -0.00019841269829855003, 2.7557313705595354e-6, -2.505075996086501e-8, 1.5896889874154247e-10];
-    const COSINE: &[f64] = &[1.0, -0.5, 0.04166666666666659, -0.0013888888888872342, 2.480158728846314e-5, -2.755731407917092e-7, 2.087568849251985e-9, -1.1357948720149424e-11];
+    const QUARTER_TURN: [f64; 3] =
+        [double::FRAC_PI_2, 6.123233995736766e-17, -1.4973849048591698e-33];
+    const SINE: &[f64] = &[
+        -0.16666666666666632,
+        0.008333333333322488,
+        -0.00019841269829855003,
+        2.7557313705595354e-6,
+        -2.505075996086501e-8,
+        1.5896889874154247e-10,
+    ];
+    const COSINE: &[f64] = &[
+        1.0,
+        -0.5,
+        0.04166666666666659,
+        -0.0013888888888872342,
+        2.480158728846314e-5,
+        -2.755731407917092e-7,
+        2.087568849251985e-9,
+        -1.1357948720149424e-11,
+    ];
 }
 
 #[inline]
@@ -108,7 +125,8 @@ fn reduce_large<F: Real>(x: F) -> (F, i32) {
 
     let zeros = (rest.unsigned_abs() | 1).leading_zeros();
     let leading = (rest.unsigned_abs() << zeros) >> 64;
-    let radians = F::from_u64(((leading * EIGHTH_TURN) >> 64) as u64) * F::power_of_two(-63 - zeros as i32);
+    let radians =
+        F::from_u64(((leading * EIGHTH_TURN) >> 64) as u64) * F::power_of_two(-63 - zeros as i32);
     (if rest < 0 { -radians } else { radians }, quarters)
 }
 
@@ -117,7 +135,8 @@ const STEEP: f32 = 0.5625;
 
 #[inline(always)]
 fn gentle_asin(x: f32) -> f32 {
-    const TAIL: &[f32] = &[1.666663e-1, 7.502158e-2, 4.422393e-2, 3.4061145e-2, 6.6015585e-3, 4.7631763e-2];
+    const TAIL: &[f32] =
+        &[1.666663e-1, 7.502158e-2, 4.422393e-2, 3.4061145e-2, 6.6015585e-3, 4.7631763e-2];
     let square = x * x;
     (x * square).mul_add(square.polynomial(TAIL), x)
 }

@@ -64,58 +64,109 @@ impl Place {
     #[inline(always)]
     pub unsafe fn load_atomic<T: AtomicNumber>(self, order: Ordering, scope: MemoryScope) -> T {
         // SAFETY: the caller promises the place.
-        ordered(order, scope, #[inline(always)] || unsafe { sized!(self, scope, "ld", ".b", ";") })
+        ordered(
+            order,
+            scope,
+            #[inline(always)]
+            || unsafe { sized!(self, scope, "ld", ".b", ";") },
+        )
     }
 
     #[inline(always)]
-    pub unsafe fn store_atomic<T: AtomicNumber>(self, value: T, order: Ordering, scope: MemoryScope) {
+    pub unsafe fn store_atomic<T: AtomicNumber>(
+        self,
+        value: T,
+        order: Ordering,
+        scope: MemoryScope,
+    ) {
         // SAFETY: the caller promises the place.
-        ordered(order, scope, #[inline(always)] || unsafe {
-            match size_of::<T>() {
-                4 => scoped!(self, scope, "st", ".b32 [{at}], {};", in(reg32) value.to_word() as u32),
-                _ => scoped!(self, scope, "st", ".b64 [{at}], {};", in(reg64) value.to_word()),
-            }
-        })
+        ordered(
+            order,
+            scope,
+            #[inline(always)]
+            || unsafe {
+                match size_of::<T>() {
+                    4 => {
+                        scoped!(self, scope, "st", ".b32 [{at}], {};", in(reg32) value.to_word() as u32)
+                    }
+                    _ => scoped!(self, scope, "st", ".b64 [{at}], {};", in(reg64) value.to_word()),
+                }
+            },
+        )
     }
 
     #[inline(always)]
-    pub unsafe fn compare_exchange<T: AtomicNumber>(self, current: T, new: T, order: Ordering, scope: MemoryScope) -> T {
+    pub unsafe fn compare_exchange<T: AtomicNumber>(
+        self,
+        current: T,
+        new: T,
+        order: Ordering,
+        scope: MemoryScope,
+    ) -> T {
         // SAFETY: the caller promises the place.
-        ordered(order, scope, #[inline(always)] || unsafe { sized!(self, scope, "atom", ".cas.b", ", {}, {};", current, new) })
+        ordered(
+            order,
+            scope,
+            #[inline(always)]
+            || unsafe { sized!(self, scope, "atom", ".cas.b", ", {}, {};", current, new) },
+        )
     }
 
     #[inline(always)]
-    pub unsafe fn update<T: AtomicNumber>(self, update: Update, value: T, order: Ordering, scope: MemoryScope) -> T {
+    pub unsafe fn update<T: AtomicNumber>(
+        self,
+        update: Update,
+        value: T,
+        order: Ordering,
+        scope: MemoryScope,
+    ) -> T {
         macro_rules! atom {
             ($kind:literal) => {
                 sized!(self, scope, "atom", $kind, ", {};", value)
             };
         }
         // SAFETY: the caller promises the place.
-        ordered(order, scope, #[inline(always)] || unsafe {
-            match (update, T::CLASS) {
-                (Update::Add, Class::Float) => atom!(".add.f"),
-                (Update::Add, _) => atom!(".add.u"),
-                (Update::Min, Class::Unsigned) => atom!(".min.u"),
-                (Update::Min, Class::Signed) => atom!(".min.s"),
-                (Update::Max, Class::Unsigned) => atom!(".max.u"),
-                (Update::Max, Class::Signed) => atom!(".max.s"),
-                (Update::And, _) => atom!(".and.b"),
-                (Update::Or, _) => atom!(".or.b"),
-                (Update::Xor, _) => atom!(".xor.b"),
-                (Update::Swap, _) => atom!(".exch.b"),
-                (Update::Min | Update::Max, Class::Float) => self.update_in_a_loop(update, value, scope),
-            }
-        })
+        ordered(
+            order,
+            scope,
+            #[inline(always)]
+            || unsafe {
+                match (update, T::CLASS) {
+                    (Update::Add, Class::Float) => atom!(".add.f"),
+                    (Update::Add, _) => atom!(".add.u"),
+                    (Update::Min, Class::Unsigned) => atom!(".min.u"),
+                    (Update::Min, Class::Signed) => atom!(".min.s"),
+                    (Update::Max, Class::Unsigned) => atom!(".max.u"),
+                    (Update::Max, Class::Signed) => atom!(".max.s"),
+                    (Update::And, _) => atom!(".and.b"),
+                    (Update::Or, _) => atom!(".or.b"),
+                    (Update::Xor, _) => atom!(".xor.b"),
+                    (Update::Swap, _) => atom!(".exch.b"),
+                    (Update::Min | Update::Max, Class::Float) => {
+                        self.update_in_a_loop(update, value, scope)
+                    }
+                }
+            },
+        )
     }
 
     #[inline(always)]
-    unsafe fn update_in_a_loop<T: AtomicNumber>(self, update: Update, value: T, scope: MemoryScope) -> T {
+    unsafe fn update_in_a_loop<T: AtomicNumber>(
+        self,
+        update: Update,
+        value: T,
+        scope: MemoryScope,
+    ) -> T {
         // SAFETY: the caller promises the place.
         unsafe {
             let mut seen: T = self.load_atomic(Ordering::Relaxed, scope);
             loop {
-                let old = self.compare_exchange(seen, seen.updated(update, value), Ordering::Relaxed, scope);
+                let old = self.compare_exchange(
+                    seen,
+                    seen.updated(update, value),
+                    Ordering::Relaxed,
+                    scope,
+                );
                 if old.to_word() == seen.to_word() {
                     return old;
                 }

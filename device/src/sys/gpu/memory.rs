@@ -3,11 +3,11 @@
 use core::arch::asm;
 use core::mem::MaybeUninit;
 
-/// An address in shared memory. Its base is aligned to 16 or more, and is kept apart so that the
-/// compiler can work out the alignment of a constant offset.
+/// An address in shared memory. Its offset from a base aligned to 16 or more is kept too, so that
+/// the compiler can work out its alignment.
 #[derive(Clone, Copy)]
 pub struct SharedPlace {
-    base: u32,
+    address: u32,
     offset: u32,
 }
 
@@ -23,18 +23,19 @@ macro_rules! address_of {
 impl SharedPlace {
     #[inline(always)]
     pub(super) fn in_block(offset: u32) -> Self {
-        Self { base: address_of!("__warplend_shared"), offset }
+        Self { address: u32::wrapping_add(address_of!("__warplend_shared"), offset), offset }
     }
 
     #[inline(always)]
     pub(super) fn scratch() -> Self {
-        const _: () = assert!(crate::block::SCRATCH_BYTES == 1040, "the compiler declares this size");
-        Self { base: address_of!("__warplend_scratch"), offset: 0 }
+        const _: () =
+            assert!(crate::block::SCRATCH_BYTES == 1040, "the compiler declares this size");
+        Self { address: address_of!("__warplend_scratch"), offset: 0 }
     }
 
     #[inline(always)]
     pub fn address(self) -> u32 {
-        self.base.wrapping_add(self.offset)
+        self.address
     }
 }
 
@@ -69,7 +70,10 @@ impl Place {
     pub fn add(self, bytes: usize) -> Self {
         match self {
             Self::Global(pointer) => Self::Global(pointer.wrapping_add(bytes)),
-            Self::Shared(place) => Self::Shared(SharedPlace { offset: place.offset.wrapping_add(bytes as u32), ..place }),
+            Self::Shared(place) => Self::Shared(SharedPlace {
+                address: place.address.wrapping_add(bytes as u32),
+                offset: place.offset.wrapping_add(bytes as u32),
+            }),
         }
     }
 
@@ -108,7 +112,8 @@ impl Place {
         for index in 0..size_of::<V>() / piece {
             // SAFETY: the piece lies inside the place and the value.
             unsafe {
-                let (from, to) = (self.add(index * piece), value.as_mut_ptr().byte_add(index * piece));
+                let (from, to) =
+                    (self.add(index * piece), value.as_mut_ptr().byte_add(index * piece));
                 macro_rules! piece {
                     ($type:ty, $tail:literal, $($name:ident $register:ident $wide:ty),+) => {{
                         $(let $name: $wide;)+
@@ -123,10 +128,16 @@ impl Place {
                     1 => piece!(u8, ".u8 {}, [{at}];", a reg16 u16),
                     2 => piece!(u16, ".b16 {}, [{at}];", a reg16 u16),
                     4 => piece!(u32, ".b32 {}, [{at}];", a reg32 u32),
-                    8 if align_of::<E>() < 8 => piece!(u32, ".v2.b32 {{{}, {}}}, [{at}];", a reg32 u32, b reg32 u32),
+                    8 if align_of::<E>() < 8 => {
+                        piece!(u32, ".v2.b32 {{{}, {}}}, [{at}];", a reg32 u32, b reg32 u32)
+                    }
                     8 => piece!(u64, ".b64 {}, [{at}];", a reg64 u64),
-                    _ if align_of::<E>() == 8 => piece!(u64, ".v2.b64 {{{}, {}}}, [{at}];", a reg64 u64, b reg64 u64),
-                    _ => piece!(u32, ".v4.b32 {{{}, {}, {}, {}}}, [{at}];", a reg32 u32, b reg32 u32, c reg32 u32, d reg32 u32),
+                    _ if align_of::<E>() == 8 => {
+                        piece!(u64, ".v2.b64 {{{}, {}}}, [{at}];", a reg64 u64, b reg64 u64)
+                    }
+                    _ => {
+                        piece!(u32, ".v4.b32 {{{}, {}, {}, {}}}, [{at}];", a reg32 u32, b reg32 u32, c reg32 u32, d reg32 u32)
+                    }
                 }
             }
         }
@@ -142,7 +153,8 @@ impl Place {
         for index in 0..size_of::<V>() / piece {
             // SAFETY: the piece lies inside the place and the value.
             unsafe {
-                let (from, to) = ((&raw const value).byte_add(index * piece), self.add(index * piece));
+                let (from, to) =
+                    ((&raw const value).byte_add(index * piece), self.add(index * piece));
                 macro_rules! piece {
                     ($type:ty, $tail:literal, $register:ident $wide:ty, $($part:literal)+) => {
                         access!(to, "st", $tail, $(in($register) <$wide>::from(from.cast::<$type>().add($part).read_unaligned())),+)
@@ -152,9 +164,13 @@ impl Place {
                     1 => piece!(u8, ".u8 [{at}], {};", reg16 u16, 0),
                     2 => piece!(u16, ".b16 [{at}], {};", reg16 u16, 0),
                     4 => piece!(u32, ".b32 [{at}], {};", reg32 u32, 0),
-                    8 if align_of::<E>() < 8 => piece!(u32, ".v2.b32 [{at}], {{{}, {}}};", reg32 u32, 0 1),
+                    8 if align_of::<E>() < 8 => {
+                        piece!(u32, ".v2.b32 [{at}], {{{}, {}}};", reg32 u32, 0 1)
+                    }
                     8 => piece!(u64, ".b64 [{at}], {};", reg64 u64, 0),
-                    _ if align_of::<E>() == 8 => piece!(u64, ".v2.b64 [{at}], {{{}, {}}};", reg64 u64, 0 1),
+                    _ if align_of::<E>() == 8 => {
+                        piece!(u64, ".v2.b64 [{at}], {{{}, {}}};", reg64 u64, 0 1)
+                    }
                     _ => piece!(u32, ".v4.b32 [{at}], {{{}, {}, {}, {}}};", reg32 u32, 0 1 2 3),
                 }
             }

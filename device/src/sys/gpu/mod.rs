@@ -72,17 +72,34 @@ fn header() -> Header {
 /// A field of the launch's state.
 macro_rules! state {
     ($header:expr, $field:ident) => {
-        $crate::sys::Place::Global(($header.state as *mut u8).wrapping_add(core::mem::offset_of!($crate::abi::LaunchState, $field)))
+        $crate::sys::Place::Global(
+            ($header.state as *mut u8)
+                .wrapping_add(core::mem::offset_of!($crate::abi::LaunchState, $field)),
+        )
     };
 }
 use state;
+
+/// Whether the launch has no token, and a thread for each element of every `Disjoint`.
+///
+/// For such launches the runtime changes this constant as it loads the PTX, and the driver then
+/// drops the tests and the loops.
+#[inline(always)]
+fn is_plain() -> bool {
+    let value: u32;
+    // SAFETY: only a constant.
+    unsafe { asm!("mov.u32 {}, 0*1;", out(reg32) value, options(pure, nomem, nostack)) };
+    value != 0
+}
 
 /// # Safety
 /// The header is the launch's.
 #[inline(always)]
 pub unsafe fn is_skipped(header: Header) -> bool {
     // SAFETY: the state outlives the launch.
-    header.cancellable != 0 && unsafe { state!(header, skip).load::<u32, u32>(4) } != 0
+    !is_plain()
+        && header.cancellable != 0
+        && unsafe { state!(header, skip).load::<u32, u32>(4) } != 0
 }
 
 #[inline(always)]
@@ -111,7 +128,11 @@ impl Context {
             unsafe { assert_unchecked(index < size) };
             if core::intrinsics::is_val_statically_known(size) && size == 1 { 0 } else { index }
         };
-        [within(tid_x(), self.block[0]), within(tid_y(), self.block[1]), within(tid_z(), self.block[2])]
+        [
+            within(tid_x(), self.block[0]),
+            within(tid_y(), self.block[1]),
+            within(tid_z(), self.block[2]),
+        ]
     }
 
     #[inline(always)]
@@ -141,6 +162,11 @@ impl Context {
     #[inline(always)]
     pub fn owns_just_one(self) -> bool {
         false
+    }
+
+    #[inline(always)]
+    pub fn owns_at_most_one(self) -> bool {
+        is_plain()
     }
 
     #[inline(always)]
@@ -211,7 +237,10 @@ impl Context {
     #[inline(always)]
     pub fn spin(self) {
         // SAFETY: the state outlives the launch.
-        if unsafe { state!(header(), failed).load_atomic::<u32>(Ordering::Relaxed, MemoryScope::Device) } != 0 {
+        if unsafe {
+            state!(header(), failed).load_atomic::<u32>(Ordering::Relaxed, MemoryScope::Device)
+        } != 0
+        {
             exit();
         }
     }
@@ -222,7 +251,9 @@ impl Context {
         // SAFETY: the state, the token and the report outlive a cancellable launch.
         unsafe {
             let token = || Place::Global(state!(header, token).load::<u64, _>(8));
-            if header.cancellable == 0 || token().load_atomic::<u32>(Ordering::Relaxed, MemoryScope::System) == 0 {
+            if header.cancellable == 0
+                || token().load_atomic::<u32>(Ordering::Relaxed, MemoryScope::System) == 0
+            {
                 return false;
             }
             let report = Place::Global(state!(header, report).load::<u64, _>(8));
@@ -263,7 +294,8 @@ impl Context {
                     tries += 1;
                     if tries % TRIES_PER_POLL == 0 {
                         self.spin();
-                        let ended = state!(header, ended).load_atomic::<u32>(Ordering::Acquire, MemoryScope::Device);
+                        let ended = state!(header, ended)
+                            .load_atomic::<u32>(Ordering::Acquire, MemoryScope::Device);
                         if ended != 0 && !has_flipped() {
                             fail(crate::grid::LEFT_EARLY, [0; 3]);
                         }

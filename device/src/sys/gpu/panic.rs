@@ -27,7 +27,14 @@ fn warplend_fail(message: &str, a: usize, b: usize, c: usize, location: &Locatio
 
 #[cold]
 #[inline(never)]
-fn record(header: Header, message: &str, a: usize, b: usize, c: usize, location: &Location<'_>) -> ! {
+fn record(
+    header: Header,
+    message: &str,
+    a: usize,
+    b: usize,
+    c: usize,
+    location: &Location<'_>,
+) -> ! {
     let report = claim(header, location);
     report.numbers = [a, b, c];
     report.message_len = copy(message.as_bytes(), &mut report.message);

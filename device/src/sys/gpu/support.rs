@@ -49,7 +49,8 @@ pub use libm::{fmod, fmodf};
 
 pub fn f64_to_u128(x: f64) -> u128 {
     let (bits, bias) = (x.to_bits(), 1075);
-    let (significand, exponent) = (u128::from(bits & ((1 << 52) - 1) | 1 << 52), (bits >> 52) as u32);
+    let (significand, exponent) =
+        (u128::from(bits & ((1 << 52) - 1) | 1 << 52), (bits >> 52) as u32);
     match x {
         _ if x >= u128::MAX as f64 => u128::MAX,
         _ if x >= (1u64 << 52) as f64 => significand << (exponent - bias),
@@ -59,7 +60,11 @@ pub fn f64_to_u128(x: f64) -> u128 {
 
 pub fn f64_to_i128(x: f64) -> i128 {
     let size = f64_to_u128(x.abs());
-    if x < 0.0 { size.min(1 << 127).wrapping_neg() as i128 } else { size.min(i128::MAX as u128) as i128 }
+    if x < 0.0 {
+        size.min(1 << 127).wrapping_neg() as i128
+    } else {
+        size.min(i128::MAX as u128) as i128
+    }
 }
 
 /// The leading 64 bits, with the lowest set if any after them is, and the power of two they lack.

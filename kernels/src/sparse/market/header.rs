@@ -31,7 +31,8 @@ pub struct Header {
 impl Header {
     pub fn read(lines: &mut Lines) -> Parsed<Self> {
         let mut header = Self::from_banner(&banner(lines)?)?;
-        let line = lines.next_data()?.ok_or("the file ends before its size line: is it truncated?")?;
+        let line =
+            lines.next_data()?.ok_or("the file ends before its size line: is it truncated?")?;
         header.read_size(line)?;
         Ok(header)
     }
@@ -41,7 +42,9 @@ impl Header {
         let ["matrix", format, field, symmetry] = words[..] else {
             return Err(format!("the banner must have the form `{EXAMPLE}`"));
         };
-        let unknown = |word: &str, known: &str| format!("found `{}` in place of {known}", numbers::excerpt(word));
+        let unknown = |word: &str, known: &str| {
+            format!("found `{}` in place of {known}", numbers::excerpt(word))
+        };
         let is_array = match format {
             "coordinate" => false,
             "array" => true,
@@ -51,7 +54,9 @@ impl Header {
             "real" | "double" | "integer" | "unsigned-integer" => false,
             "pattern" if is_array => return Err("an array cannot be a pattern".into()),
             "pattern" => true,
-            "complex" => return Err("the matrix is complex, and only real ones are supported".into()),
+            "complex" => {
+                return Err("the matrix is complex, and only real ones are supported".into());
+            }
             _ => return Err(unknown(field, "`real`, `integer` or `pattern`")),
         };
         let symmetry = match symmetry {

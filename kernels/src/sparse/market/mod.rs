@@ -117,7 +117,9 @@ struct Triangles {
 impl Triangles {
     fn admit<T>(&mut self, row: usize, column: usize, earlier: &[(usize, usize, T)]) -> Parsed<()> {
         let lower = row > column;
-        if row == column || (self.seen.is_none() && *self.first_was_lower.get_or_insert(lower) == lower) {
+        if row == column
+            || (self.seen.is_none() && *self.first_was_lower.get_or_insert(lower) == lower)
+        {
             return Ok(());
         }
         let seen = self.seen.get_or_insert_with(|| earlier.iter().map(|e| (e.0, e.1)).collect());

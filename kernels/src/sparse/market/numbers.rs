@@ -34,7 +34,8 @@ pub fn index(word: &str, what: &str, size: usize) -> Parsed<usize> {
 
 pub fn value<T: Real>(word: &str) -> Parsed<T> {
     let Some(number) = float(word) else {
-        let hint = if word.contains(',') { ": write it with a decimal point and no commas" } else { "" };
+        let hint =
+            if word.contains(',') { ": write it with a decimal point and no commas" } else { "" };
         return Err(format!("`{}` is not a number{hint}", excerpt(word)));
     };
     let value = T::from_f64(number);

@@ -41,14 +41,22 @@ struct Events {
 
 /// The machine's memory, where the system tells it.
 pub fn host_memory_bytes() -> usize {
-    let total = |text: String| text.lines().find_map(|line| line.strip_prefix("MemTotal:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok());
+    let total = |text: String| {
+        text.lines().find_map(|line| {
+            line.strip_prefix("MemTotal:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok()
+        })
+    };
     std::fs::read_to_string("/proc/meminfo").ok().and_then(total).map_or(64 << 30, |kib| kib << 10)
 }
 
 impl Cpu {
     pub fn new(is_checked: bool) -> Self {
         let info = DeviceInfo {
-            name: format!("CPU ({} threads{})", helpers::cores(), if is_checked { ", checked" } else { "" }),
+            name: format!(
+                "CPU ({} threads{})",
+                helpers::cores(),
+                if is_checked { ", checked" } else { "" }
+            ),
             ordinal: None,
             compute_capability: None,
             driver_version: None,
@@ -107,7 +115,9 @@ impl Backend for Cpu {
 
     fn allocate(&self, _: Space, bytes: usize) -> Result<Option<Address>> {
         // SAFETY: the layout is not empty.
-        let start = padded(bytes).map(|layout| unsafe { alloc::alloc_zeroed(layout) }).filter(|start| !start.is_null());
+        let start = padded(bytes)
+            .map(|layout| unsafe { alloc::alloc_zeroed(layout) })
+            .filter(|start| !start.is_null());
         Ok(start.map(|start| {
             let gap = ALIGNMENT - start.addr() % ALIGNMENT;
             // SAFETY: the gap is at least a word, and its last word is aligned.
@@ -131,9 +141,15 @@ impl Backend for Cpu {
     fn new_stream(&self, _: Priority) -> Result<RawStream> {
         let queue = Queue::new(self.is_checked, false, Arc::clone(&self.failures));
         let served = Arc::clone(&queue);
-        std::thread::Builder::new().name("warplend-stream".into()).spawn(move || served.serve()).map_err(|cause| {
-            Error::new(ErrorKind::Driver, format!("cannot start a thread for a stream ({cause}); use fewer streams"))
-        })?;
+        std::thread::Builder::new()
+            .name("warplend-stream".into())
+            .spawn(move || served.serve())
+            .map_err(|cause| {
+                Error::new(
+                    ErrorKind::Driver,
+                    format!("cannot start a thread for a stream ({cause}); use fewer streams"),
+                )
+            })?;
         Ok(self.add(queue))
     }
 
@@ -183,22 +199,40 @@ impl Backend for Cpu {
 
     fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
         let [start, end] = [start, end].map(|event| self.point(event)?.time());
-        Ok(start.zip(end).map_or(Duration::ZERO, |(start, end)| end.saturating_duration_since(start)))
+        Ok(start
+            .zip(end)
+            .map_or(Duration::ZERO, |(start, end)| end.saturating_duration_since(start)))
     }
 
-    fn resources(&self, kernel: &'static Kernel, _: bool) -> Result<Resources> {
+    fn resources(&self, kernel: &'static Kernel, _: super::Variant) -> Result<Resources> {
         if kernel.spec.cpu.is_none() {
             let name = kernel.spec.name;
-            return Err(Error::new(ErrorKind::Unsupported, format!("`{name}` is written for a particular GPU, and cannot run on the CPU; use a GPU, or a kernel with no `arch`")));
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!(
+                    "`{name}` is written for a particular GPU, and cannot run on the CPU; use a GPU, or a kernel with no `arch`"
+                ),
+            ));
         }
         Ok(Resources { max_threads: 1024, max_shared_bytes: SHARED_BYTES, ..Resources::default() })
     }
 
-    fn resident_blocks(&self, _: &'static Kernel, _: bool, threads: u32, _: usize) -> Result<u32> {
+    fn resident_blocks(
+        &self,
+        _: &'static Kernel,
+        _: super::Variant,
+        threads: u32,
+        _: usize,
+    ) -> Result<u32> {
         Ok(RESIDENT_THREADS / threads.max(32))
     }
 
-    unsafe fn submit(&self, stream: RawStream, operation: Operation<'_>, token: Option<Address>) -> Result<Option<Ticket>> {
+    unsafe fn submit(
+        &self,
+        stream: RawStream,
+        operation: Operation<'_>,
+        token: Option<Address>,
+    ) -> Result<Option<Ticket>> {
         let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
         self.queue(stream).push(match operation {
             Operation::Step(step) => Job::Step(step.clone(), token, ticket),
@@ -208,7 +242,7 @@ impl Backend for Cpu {
         Ok(Some(Ticket(ticket)))
     }
 
-    fn collect(&self, ticket: Ticket) -> Option<Error> {
+    unsafe fn collect(&self, ticket: Ticket) -> Option<Error> {
         let mut failures = lock(&self.failures);
         if failures.is_empty() { None } else { failures.remove(&ticket.0) }
     }

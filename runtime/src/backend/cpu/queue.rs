@@ -52,8 +52,17 @@ pub struct Point {
 impl Queue {
     pub fn new(is_checked: bool, is_inline: bool, failures: Failures) -> Arc<Self> {
         // Room for a burst, so that launches do not allocate.
-        let jobs = Jobs { pending: VecDeque::with_capacity(if is_inline { 4 } else { 1024 }), ..Jobs::default() };
-        Arc::new(Self { jobs: Mutex::new(jobs), changed: Condvar::new(), is_checked, is_inline, failures })
+        let jobs = Jobs {
+            pending: VecDeque::with_capacity(if is_inline { 4 } else { 1024 }),
+            ..Jobs::default()
+        };
+        Arc::new(Self {
+            jobs: Mutex::new(jobs),
+            changed: Condvar::new(),
+            is_checked,
+            is_inline,
+            failures,
+        })
     }
 
     pub fn push(&self, job: Job) {
@@ -82,19 +91,26 @@ impl Queue {
     pub fn serve(&self) {
         let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
         loop {
-            jobs = wait_while(&self.changed, jobs, |jobs| jobs.is_running || jobs.pending.is_empty() && !jobs.is_closed);
+            jobs = wait_while(&self.changed, jobs, |jobs| {
+                jobs.is_running || jobs.pending.is_empty() && !jobs.is_closed
+            });
             if jobs.pending.is_empty() {
                 return;
             }
             if self.is_checked && chance.hash_one(jobs.done) & 1 == 0 {
-                let dawdled = self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
+                let dawdled =
+                    self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
                 jobs = dawdled.unwrap_or_else(PoisonError::into_inner).0;
             }
             jobs = self.run_next(jobs, false);
         }
     }
 
-    fn run_next<'a>(&'a self, mut jobs: MutexGuard<'a, Jobs>, is_guest: bool) -> MutexGuard<'a, Jobs> {
+    fn run_next<'a>(
+        &'a self,
+        mut jobs: MutexGuard<'a, Jobs>,
+        is_guest: bool,
+    ) -> MutexGuard<'a, Jobs> {
         let Some(job) = jobs.pending.pop_front() else { return jobs };
         jobs.is_running = true;
         drop(jobs);
@@ -141,7 +157,9 @@ impl Point {
             if queue.is_checked {
                 queue.changed.notify_all();
             }
-            jobs = wait_while(&queue.changed, jobs, |jobs| jobs.done < self.count && (jobs.is_running || !queue.is_inline));
+            jobs = wait_while(&queue.changed, jobs, |jobs| {
+                jobs.done < self.count && (jobs.is_running || !queue.is_inline)
+            });
         }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use warplend_device::abi::cpu::{self, Failure, Grid, Workers};
 
-use crate::backend::{Address, HEADER_WORDS, KernelCall, Step, Transfer, cancelled_error, panic_error};
+use crate::backend::{
+    Address, HEADER_WORDS, KernelCall, Step, Transfer, cancelled_error, panic_error,
+};
 use crate::{Error, ErrorKind, Result, helpers};
 
 pub struct Machine {
@@ -46,10 +48,17 @@ impl Machine {
                 Step::Launch(ref call) => return self.launch(call),
                 Step::Copy(Transfer { to, from, bytes, rows }) => {
                     for row in 0..rows {
-                        std::ptr::copy((from.0 + row * from.1) as *const u8, (to.0 + row * to.1) as *mut u8, bytes);
+                        std::ptr::copy(
+                            (from.0 + row * from.1) as *const u8,
+                            (to.0 + row * to.1) as *mut u8,
+                            bytes,
+                        );
                     }
                 }
-                Step::Fill { to, ref pattern, count } => fill(std::slice::from_raw_parts_mut(to as *mut u8, count * pattern.len()), pattern),
+                Step::Fill { to, ref pattern, count } => fill(
+                    std::slice::from_raw_parts_mut(to as *mut u8, count * pattern.len()),
+                    pattern,
+                ),
                 Step::While { condition, ref body } => {
                     while (condition as *const u32).read() != 0 {
                         self.check_token(true)?;
@@ -78,7 +87,9 @@ impl Machine {
         // SAFETY: the caller promises that the words fit the kernel.
         unsafe { cpu::execute(&grid, self) }.map_err(|failure| match failure {
             Failure::Panic(panic) => panic_error(call.kernel, &panic),
-            Failure::Check(finding) => Error::deferred(ErrorKind::Check, format!("in kernel `{}`: {finding}", spec.name)),
+            Failure::Check(finding) => {
+                Error::deferred(ErrorKind::Check, format!("in kernel `{}`: {finding}", spec.name))
+            }
             Failure::Cancelled => cancelled_error(true),
             Failure::Resources(cause) => Error::deferred(ErrorKind::OutOfMemory, cause),
         })

@@ -31,10 +31,15 @@ fn probe() -> Result<Driver, String> {
             return Err("no CUDA driver (libcuda) was found; install NVIDIA's driver".to_owned());
         }
         let library = sys::culib();
-        let broken = |_| "the libcuda that was found is not a whole driver; remove it from the library path".to_owned();
+        let broken = |_| {
+            "the libcuda that was found is not a whole driver; remove it from the library path"
+                .to_owned()
+        };
         let ask = |name: &str| {
             let mut answer = 0;
-            let status = library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>(name).map_err(broken)?(&mut answer);
+            let status = library
+                .get::<unsafe extern "C" fn(*mut c_int) -> c_int>(name)
+                .map_err(broken)?(&mut answer);
             Ok::<_, String>(if status == 0 { answer } else { 0 })
         };
         let no_device = "the CUDA driver sees no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES";
@@ -47,7 +52,10 @@ fn probe() -> Result<Driver, String> {
         let number = ask("cuDriverGetVersion")?;
         let version = (number as u32 / 1000, number as u32 % 1000 / 10);
         if number < OLDEST {
-            return Err(format!("the driver supports CUDA {}.{}, and warplend needs 12.0; update it to version 525 or later", version.0, version.1));
+            return Err(format!(
+                "the driver supports CUDA {}.{}, and warplend needs 12.0; update it to version 525 or later",
+                version.0, version.1
+            ));
         }
         match ask("cuDeviceGetCount")? {
             0 => Err(no_device.to_owned()),
@@ -71,10 +79,15 @@ fn error(status: CUresult, call: &str) -> Error {
     };
     let (text, code) = (text.to_string_lossy(), status as u32);
     match code {
-        2 => Error::new(ErrorKind::OutOfMemory, format!("the driver has no memory left for {call}; free some, or call `Device::trim`")),
+        2 => Error::new(
+            ErrorKind::OutOfMemory,
+            format!("the driver has no memory left for {call}; free some, or call `Device::trim`"),
+        ),
         214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 => Error::new(
             ErrorKind::Fault,
-            format!("the GPU has faulted: {text} (CUDA error {code}). This is permanent until the process ends; look for the cause in `unsafe` kernels with compute-sanitizer"),
+            format!(
+                "the GPU has faulted: {text} (CUDA error {code}). This is permanent until the process ends; look for the cause in `unsafe` kernels with compute-sanitizer"
+            ),
         ),
         _ => Error::new(ErrorKind::Driver, format!("{call} failed: {text} (CUDA error {code})")),
     }

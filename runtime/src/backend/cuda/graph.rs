@@ -3,12 +3,14 @@
 use std::mem::offset_of;
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL};
+use cudarc::driver::sys::{
+    self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL,
+};
 use warplend_device::abi::{Header, LaunchState};
 
 use super::Cuda;
-use super::module::Variant;
 use crate::Result;
+use crate::backend::Variant;
 use crate::backend::{Address, Program, RawStream, Step};
 
 /// Calls its function on a driver's handle when it is dropped.
@@ -39,9 +41,16 @@ struct Walk<'a> {
 impl Cuda {
     /// # Safety
     /// As for `Backend::submit`. Replays of one program do not overlap.
-    pub(super) unsafe fn replay(&self, stream: RawStream, program: &Program, slot: Address, token: Option<Address>) -> Result<()> {
+    pub(super) unsafe fn replay(
+        &self,
+        stream: RawStream,
+        program: &Program,
+        slot: Address,
+        token: Option<Address>,
+    ) -> Result<()> {
         let (builtins, state) = (self.builtins()?, program.state);
-        let is_capturing = self.has_loops || !program.steps.iter().any(|step| matches!(step, Step::While { .. }));
+        let is_capturing =
+            self.has_loops || !program.steps.iter().any(|step| matches!(step, Step::While { .. }));
         let mut walk = Walk { cuda: self, state, token, is_capturing, next_tag: 0 };
         let instance = &program.instances[usize::from(token.is_some())];
         // SAFETY: the caller promises the program's memory, of which the state is a part.
@@ -77,18 +86,26 @@ impl Walk<'_> {
             let ended = cuda!(cuStreamEndCapture(stream.cuda(), &mut graph));
             let graph = Owned(graph as usize, sys::cuGraphDestroy);
             queued.and(ended)?;
-            Ok(Owned(cuda_get!(cuGraphInstantiateWithFlags(graph.raw(), 0))? as usize, sys::cuGraphExecDestroy))
+            Ok(Owned(
+                cuda_get!(cuGraphInstantiateWithFlags(graph.raw(), 0))? as usize,
+                sys::cuGraphExecDestroy,
+            ))
         }
     }
 
     /// Whether step `index` is a launch that may start while the launch before it is ending.
     fn is_chained(&self, steps: &[Step], index: usize) -> Result<bool> {
-        let is_able = self.is_capturing && self.cuda.has_loops && self.cuda.info.compute_capability >= Some((9, 0));
-        let (true, [.., Step::Launch(_), Step::Launch(call)]) = (is_able, &steps[..=index]) else { return Ok(false) };
+        let is_able = self.is_capturing
+            && self.cuda.has_loops
+            && self.cuda.info.compute_capability >= Some((9, 0));
+        let (true, [.., Step::Launch(_), Step::Launch(call)]) = (is_able, &steps[..=index]) else {
+            return Ok(false);
+        };
         if call.kernel.spec.foreign || call.kernel.spec.cooperative {
             return Ok(false);
         }
-        let function = self.cuda.function(call.kernel, Variant { is_linear: call.is_linear(), is_chained: true })?;
+        let function =
+            self.cuda.function(call.kernel, Variant { is_chained: true, ..call.variant })?;
         Ok(function.resources.max_threads >= call.threads.iter().product())
     }
 
@@ -105,54 +122,111 @@ impl Walk<'_> {
         steps.iter().enumerate().try_for_each(|(index, step)| unsafe {
             match step {
                 Step::Launch(call) => {
-                    let header = Header { state: self.state as u64, tag: self.next_tag, cancellable: self.token.is_some().into() };
+                    let header = Header {
+                        state: self.state as u64,
+                        tag: self.next_tag,
+                        cancellable: self.token.is_some().into(),
+                    };
                     self.next_tag += 1;
-                    self.cuda.launch(stream, &mut call.clone(), header, self.is_chained(steps, index)?)
+                    self.cuda.launch(
+                        stream,
+                        &mut call.clone(),
+                        header,
+                        self.is_chained(steps, index)?,
+                    )
                 }
-                Step::While { condition, body } if self.is_capturing => self.capture_loop(stream, *condition, body),
+                Step::While { condition, body } if self.is_capturing => {
+                    self.capture_loop(stream, *condition, body)
+                }
                 Step::While { condition, body } => self.drive_loop(stream, *condition, body),
                 other => self.cuda.move_data(stream, other),
             }
         })
     }
 
-    unsafe fn capture_loop(&mut self, stream: RawStream, condition: Address, body: &[Step]) -> Result<()> {
+    unsafe fn capture_loop(
+        &mut self,
+        stream: RawStream,
+        condition: Address,
+        body: &[Step],
+    ) -> Result<()> {
         let cuda = self.cuda;
         // SAFETY: the stream is capturing, and the driver's arrays are used before it changes them.
         unsafe {
             let frontier = || {
-                let (mut status, mut graph, mut nodes, mut count) = (std::mem::zeroed(), ptr::null_mut(), ptr::null(), 0);
-                cuda!(cuStreamGetCaptureInfo_v2(stream.cuda(), &mut status, ptr::null_mut(), &mut graph, &mut nodes, &mut count)).map(|()| (graph, nodes, count))
+                let (mut status, mut graph, mut nodes, mut count) =
+                    (std::mem::zeroed(), ptr::null_mut(), ptr::null(), 0);
+                cuda!(cuStreamGetCaptureInfo_v2(
+                    stream.cuda(),
+                    &mut status,
+                    ptr::null_mut(),
+                    &mut graph,
+                    &mut nodes,
+                    &mut count
+                ))
+                .map(|()| (graph, nodes, count))
             };
-            let handle = cuda_get!(cuGraphConditionalHandleCreate(frontier()?.0, cuda.context as _, 0, 0))?;
+            let handle =
+                cuda_get!(cuGraphConditionalHandleCreate(frontier()?.0, cuda.context as _, 0, 0))?;
             let words = [handle as usize, condition, self.state, self.token.is_some().into()];
             cuda.launch_builtin(stream, cuda.builtins()?.condition, 1, words)?;
 
             let mut parameters: sys::CUgraphNodeParams = std::mem::zeroed();
             parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
             let type_ = sys::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE;
-            parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS { handle, type_, size: 1, phGraph_out: ptr::null_mut(), ctx: cuda.context as _ };
+            parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+                handle,
+                type_,
+                size: 1,
+                phGraph_out: ptr::null_mut(),
+                ctx: cuda.context as _,
+            };
             let (graph, nodes, count) = frontier()?;
             let mut node = cuda_get!(cuGraphAddNode(graph, nodes, count, &mut parameters))?;
-            let replace = sys::CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES as u32;
+            let replace =
+                sys::CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES
+                    as u32;
             cuda!(cuStreamUpdateCaptureDependencies(stream.cuda(), &mut node, 1, replace))?;
 
-            let inner = Owned(cuda_get!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? as usize, sys::cuStreamDestroy_v2);
+            let inner = Owned(
+                cuda_get!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?
+                    as usize,
+                sys::cuStreamDestroy_v2,
+            );
             let mut inside = *parameters.__bindgen_anon_1.conditional.phGraph_out;
-            cuda!(cuStreamBeginCaptureToGraph(inner.raw(), inside, ptr::null(), ptr::null(), 0, THREAD_LOCAL))?;
-            let queued = self.queue(RawStream(inner.0), body).and_then(|()| cuda.launch_builtin(RawStream(inner.0), cuda.builtins()?.condition, 1, words));
+            cuda!(cuStreamBeginCaptureToGraph(
+                inner.raw(),
+                inside,
+                ptr::null(),
+                ptr::null(),
+                0,
+                THREAD_LOCAL
+            ))?;
+            let queued = self.queue(RawStream(inner.0), body).and_then(|()| {
+                cuda.launch_builtin(RawStream(inner.0), cuda.builtins()?.condition, 1, words)
+            });
             queued.and(cuda!(cuStreamEndCapture(inner.raw(), &mut inside)))
         }
     }
 
     /// For drivers with no conditional nodes. It blocks until the loop ends.
-    unsafe fn drive_loop(&mut self, stream: RawStream, condition: Address, body: &[Step]) -> Result<()> {
+    unsafe fn drive_loop(
+        &mut self,
+        stream: RawStream,
+        condition: Address,
+        body: &[Step],
+    ) -> Result<()> {
         let (first_tag, report) = (self.next_tag, self.state + Program::STATE_BYTES / 2);
         // SAFETY: each read is waited for, and the token outlives the replay.
         unsafe {
             let read = |address: Address| {
                 let mut word = 0u32;
-                cuda!(cuMemcpyAsync((&raw mut word).expose_provenance() as _, address as _, 4, stream.cuda()))?;
+                cuda!(cuMemcpyAsync(
+                    (&raw mut word).expose_provenance() as _,
+                    address as _,
+                    4,
+                    stream.cuda()
+                ))?;
                 cuda!(cuStreamSynchronize(stream.cuda())).map(|()| word)
             };
             while read(condition)? != 0 && read(report)? == 0 {

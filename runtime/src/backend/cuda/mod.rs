@@ -17,12 +17,12 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use warplend_device::abi::Header;
 
+use super::Variant;
 use super::{Address, Backend, Operation, RawEvent, RawStream, Resources, Space, Step, Ticket};
 use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Priority, Result};
-use module::Variant;
-use slots::{Origin, Slots};
+use slots::{Guarded, Origin};
 
 pub struct Cuda {
     info: DeviceInfo,
@@ -34,7 +34,7 @@ pub struct Cuda {
     /// For set-up and for capturing graphs.
     private_stream: RawStream,
     builtins: OnceLock<steps::Builtins>,
-    slots: Mutex<Slots>,
+    slots: Guarded,
 }
 
 impl RawStream {
@@ -54,19 +54,25 @@ impl Cuda {
         let unavailable = |message: String| Error::new(ErrorKind::Unavailable, message);
         let driver = driver::driver().map_err(|why| unavailable(why.to_owned()))?;
         if ordinal >= driver.devices {
-            return Err(unavailable(format!("there is no GPU {ordinal}: the driver sees {}, numbered from 0", driver.devices)));
+            return Err(unavailable(format!(
+                "there is no GPU {ordinal}: the driver sees {}, numbered from 0",
+                driver.devices
+            )));
         }
         // SAFETY: plain queries of a device that exists. The name's buffer keeps its last zero.
         let (info, context) = unsafe {
             let device = cuda_get!(cuDeviceGet(ordinal as i32))?;
-            let attribute = |which| cuda_get!(cuDeviceGetAttribute(which, device)).map(|value| value as u32);
+            let attribute =
+                |which| cuda_get!(cuDeviceGetAttribute(which, device)).map(|value| value as u32);
             let mut name = [0; 256];
             cuda!(cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
             let name = CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned();
             let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
             let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
             if (major, minor) < (7, 5) {
-                return Err(unavailable(format!("the {name} is sm_{major}{minor}, and warplend needs sm_75; use a newer GPU, or the CPU")));
+                return Err(unavailable(format!(
+                    "the {name} is sm_{major}{minor}, and warplend needs sm_75; use a newer GPU, or the CPU"
+                )));
             }
             let info = DeviceInfo {
                 name,
@@ -74,16 +80,30 @@ impl Cuda {
                 compute_capability: Some((major, minor)),
                 driver_version: Some(driver.version),
                 multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-                threads_per_multiprocessor: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
-                max_shared_bytes: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+                threads_per_multiprocessor: attribute(
+                    Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                )?,
+                max_shared_bytes: attribute(
+                    Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                )? as usize,
                 memory_bytes: cuda_get!(cuDeviceTotalMem_v2(device))?,
             };
             // It is never released, since loaded kernels live as long as the process.
             (info, cuda_get!(cuDevicePrimaryCtxRetain(device))? as usize)
         };
         let (streams, builtins, slots) = Default::default();
-        let has_loops = driver.version >= (12, 4) && std::env::var_os("WARPLEND_HOST_LOOPS").is_none();
-        let mut cuda = Self { info, ordinal, context, has_loops, streams, private_stream: RawStream(0), builtins, slots };
+        let has_loops =
+            driver.version >= (12, 4) && std::env::var_os("WARPLEND_HOST_LOOPS").is_none();
+        let mut cuda = Self {
+            info,
+            ordinal,
+            context,
+            has_loops,
+            streams,
+            private_stream: RawStream(0),
+            builtins,
+            slots,
+        };
         cuda.private_stream = cuda.new_stream(Priority::Normal)?;
         cuda.builtins()?;
         Ok(cuda)
@@ -97,7 +117,13 @@ impl Cuda {
     #[inline]
     pub fn enter(&self) -> Result<()> {
         // SAFETY: the context is retained for good.
-        unsafe { if cuda_get!(cuCtxGetCurrent())? as usize == self.context { Ok(()) } else { cuda!(cuCtxSetCurrent(self.context as _)) } }
+        unsafe {
+            if cuda_get!(cuCtxGetCurrent())? as usize == self.context {
+                Ok(())
+            } else {
+                cuda!(cuCtxSetCurrent(self.context as _))
+            }
+        }
     }
 }
 
@@ -108,7 +134,7 @@ impl Drop for Cuda {
             // SAFETY: the stream is ours, and is not used again.
             let _ = unsafe { cuda!(cuStreamDestroy_v2(stream.cuda())) };
         }
-        std::mem::take(&mut *lock(&self.slots)).free(self);
+        std::mem::take(self.slots.0.get_mut()).free(self);
     }
 }
 
@@ -127,7 +153,8 @@ impl Backend for Cuda {
         let allocated = unsafe {
             match space {
                 Space::Device => cuda_get!(cuMemAlloc_v2(bytes)).map(|address| address as Address),
-                Space::Pinned => cuda_get!(cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP)).map(|pointer| pointer.expose_provenance()),
+                Space::Pinned => cuda_get!(cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP))
+                    .map(|pointer| pointer.expose_provenance()),
             }
         };
         match allocated {
@@ -162,7 +189,12 @@ impl Backend for Cuda {
         // The driver clamps this to the range that the device has.
         let priority = if priority == Priority::High { -100 } else { 0 };
         // SAFETY: only creates a stream.
-        let stream = RawStream(unsafe { cuda_get!(cuStreamCreateWithPriority(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32, priority)) }? as usize);
+        let stream = RawStream(unsafe {
+            cuda_get!(cuStreamCreateWithPriority(
+                sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32,
+                priority
+            ))
+        }? as usize);
         lock(&self.streams).push(stream);
         Ok(stream)
     }
@@ -220,19 +252,36 @@ impl Backend for Cuda {
     }
 
     #[inline]
-    fn resources(&self, kernel: &'static Kernel, is_linear: bool) -> Result<Resources> {
-        Ok(self.function(kernel, Variant { is_linear, is_chained: false })?.resources)
+    fn resources(&self, kernel: &'static Kernel, variant: Variant) -> Result<Resources> {
+        Ok(self.function(kernel, variant)?.resources)
     }
 
-    fn resident_blocks(&self, kernel: &'static Kernel, is_linear: bool, threads: u32, shared_bytes: usize) -> Result<u32> {
-        let function = self.function(kernel, Variant { is_linear, is_chained: false })?;
+    fn resident_blocks(
+        &self,
+        kernel: &'static Kernel,
+        variant: Variant,
+        threads: u32,
+        shared_bytes: usize,
+    ) -> Result<u32> {
+        let function = self.function(kernel, variant)?;
         self.enter()?;
         // SAFETY: a query of a loaded function.
-        let each = unsafe { cuda_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(function.raw(), threads as i32, shared_bytes)) }?;
+        let each = unsafe {
+            cuda_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                function.raw(),
+                threads as i32,
+                shared_bytes
+            ))
+        }?;
         Ok(each as u32 * self.info.multiprocessors)
     }
 
-    unsafe fn submit(&self, stream: RawStream, operation: Operation<'_>, token: Option<Address>) -> Result<Option<Ticket>> {
+    unsafe fn submit(
+        &self,
+        stream: RawStream,
+        operation: Operation<'_>,
+        token: Option<Address>,
+    ) -> Result<Option<Ticket>> {
         unsafe extern "C" fn call(function: *mut c_void) {
             // SAFETY: this is the box made below, and the driver calls this once.
             (unsafe { Box::from_raw(function.cast::<Box<dyn FnOnce() + Send>>()) })();
@@ -241,20 +290,41 @@ impl Backend for Cuda {
         // SAFETY: the caller promises what the operation names. A slot outlives its launch.
         unsafe {
             match operation {
-                Operation::Step(Step::Launch(call)) => self.with_slot(stream, Origin::Kernel(call.kernel), |state| {
-                    if let Some(token) = token {
-                        self.gate(stream, state, token)?;
-                    }
-                    self.launch(stream, call, Header { state: state as u64, tag: 0, cancellable: token.is_some().into() }, false)
-                }),
+                Operation::Step(Step::Launch(call)) => {
+                    self.with_slot(stream, Origin::Kernel(call.kernel), |state| {
+                        if let Some(token) = token {
+                            self.gate(stream, state, token)?;
+                        }
+                        self.launch(
+                            stream,
+                            call,
+                            Header {
+                                state: state as u64,
+                                tag: 0,
+                                cancellable: token.is_some().into(),
+                            },
+                            false,
+                        )
+                    })
+                }
                 Operation::Step(step) => self.move_data(stream, step).map(|()| None),
-                Operation::Replay(program) => self.with_slot(stream, Origin::Program(program.clone()), |state| self.replay(stream, program, state, token)),
-                Operation::Host(function) => cuda!(cuLaunchHostFunc(stream.cuda(), Some(call), Box::into_raw(Box::new(function)).cast())).map(|()| None),
+                Operation::Replay(program) => {
+                    self.with_slot(stream, Origin::Program(program.clone()), |state| {
+                        self.replay(stream, program, state, token)
+                    })
+                }
+                Operation::Host(function) => cuda!(cuLaunchHostFunc(
+                    stream.cuda(),
+                    Some(call),
+                    Box::into_raw(Box::new(function)).cast()
+                ))
+                .map(|()| None),
             }
         }
     }
 
-    fn collect(&self, ticket: Ticket) -> Option<Error> {
-        lock(&self.slots).collect(ticket)
+    unsafe fn collect(&self, ticket: Ticket) -> Option<Error> {
+        // SAFETY: the caller holds the device's lock.
+        unsafe { &mut *self.slots.0.get() }.collect(ticket)
     }
 }

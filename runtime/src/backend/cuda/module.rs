@@ -3,10 +3,12 @@
 use std::ffi::{CStr, c_void};
 use std::sync::{Mutex, OnceLock};
 
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option as JitOption, CUlimit};
+use cudarc::driver::sys::{
+    self, CUfunction_attribute as Attribute, CUjit_option as JitOption, CUlimit,
+};
 
 use super::{Cuda, driver};
-use crate::backend::Resources;
+use crate::backend::{Resources, Variant};
 use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Result};
@@ -23,30 +25,33 @@ impl Function {
 }
 
 /// A kernel's functions, by the ordinal of their GPU.
-pub type Loaded = OnceLock<Box<[[OnceLock<Function>; 4]]>>;
-
-/// What a kernel's PTX is adapted to as it is loaded.
-#[derive(Clone, Copy)]
-pub struct Variant {
-    /// The launch has only an x axis, so the driver can drop the arithmetic on the others.
-    pub is_linear: bool,
-    /// It waits by itself for the kernel before it, so that its start can overlap with that.
-    pub is_chained: bool,
-}
+pub type Loaded = OnceLock<Box<[[OnceLock<Function>; 8]]>>;
 
 impl Variant {
     fn index(self) -> usize {
-        usize::from(self.is_linear) + 2 * usize::from(self.is_chained)
+        usize::from(self.is_linear)
+            + 2 * usize::from(self.is_plain)
+            + 4 * usize::from(self.is_chained)
     }
 
     fn adapt(self, mut ptx: String) -> String {
-        for (register, value) in [("tid", "0;"), ("ctaid", "0;"), ("ntid", "1;"), ("nctaid", "1;")].into_iter().filter(|_| self.is_linear) {
-            ptx = ptx.replace(&format!("%{register}.y;"), value).replace(&format!("%{register}.z;"), value);
+        for (register, value) in [("tid", "0;"), ("ctaid", "0;"), ("ntid", "1;"), ("nctaid", "1;")]
+            .into_iter()
+            .filter(|_| self.is_linear)
+        {
+            ptx = ptx
+                .replace(&format!("%{register}.y;"), value)
+                .replace(&format!("%{register}.z;"), value);
+        }
+        if self.is_plain {
+            ptx = ptx.replace(", 0*1;", ", 1;");
         }
         if let Some(entry) = ptx.find(".visible .entry").filter(|_| self.is_chained) {
             let body = entry + ptx[entry..].find('{').map_or(0, |brace| brace + 1);
             ptx.insert_str(body, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
-            ptx = ["75", "80", "86", "89"].iter().fold(ptx, |ptx, old| ptx.replace(&format!(".target sm_{old}"), ".target sm_90"));
+            ptx = ["75", "80", "86", "89"]
+                .iter()
+                .fold(ptx, |ptx, old| ptx.replace(&format!(".target sm_{old}"), ".target sm_90"));
         }
         ptx
     }
@@ -60,18 +65,31 @@ fn directive<'a>(ptx: &'a str, prefix: &str) -> Option<&'a str> {
 /// Refuses PTX that is too new for the GPU or its driver.
 fn check_versions(name: &str, ptx: &str, info: &DeviceInfo) -> Result<()> {
     let unsupported = |message| Err(Error::new(ErrorKind::Unsupported, message));
-    let ((major, minor), driver) = (info.compute_capability.unwrap_or_default(), info.driver_version.unwrap_or_default());
-    let target = directive(ptx, ".target ").and_then(|rest| rest.split(',').next()).unwrap_or_default();
-    let (needed, own) = (target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0), major * 10 + minor);
+    let ((major, minor), driver) =
+        (info.compute_capability.unwrap_or_default(), info.driver_version.unwrap_or_default());
+    let target =
+        directive(ptx, ".target ").and_then(|rest| rest.split(',').next()).unwrap_or_default();
+    let (needed, own) = (
+        target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0),
+        major * 10 + minor,
+    );
     if own < needed || target.ends_with('a') && own != needed {
-        return unsupported(format!("`{name}` is compiled for {target}, but the {} is sm_{own}; use such a GPU, or change the kernel's `arch`", info.name));
+        return unsupported(format!(
+            "`{name}` is compiled for {target}, but the {} is sm_{own}; use such a GPU, or change the kernel's `arch`",
+            info.name
+        ));
     }
     let version = directive(ptx, ".version ").and_then(|text| text.split_once('.'));
-    let (major, minor): (u32, u32) = version.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())).unwrap_or_default();
+    let (major, minor): (u32, u32) = version
+        .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()))
+        .unwrap_or_default();
     // PTX 8 came with CUDA 12, and their minor versions keep in step but for one release.
     let needed = (major + 4, if major == 8 && minor > 5 { minor + 1 } else { minor });
     if driver < needed {
-        return unsupported(format!("`{name}` is PTX {major}.{minor}, which needs a driver for CUDA {}.{}, but this one is for {}.{}; update the driver", needed.0, needed.1, driver.0, driver.1));
+        return unsupported(format!(
+            "`{name}` is PTX {major}.{minor}, which needs a driver for CUDA {}.{}, but this one is for {}.{}; update the driver",
+            needed.0, needed.1, driver.0, driver.1
+        ));
     }
     Ok(())
 }
@@ -88,18 +106,37 @@ impl Cuda {
     #[cold]
     fn load_once(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
         let devices = driver::driver().map_or(0, |driver| driver.devices);
-        let slot = &kernel.loaded.get_or_init(|| (0..devices).map(|_| Default::default()).collect())[self.ordinal][variant.index()];
+        let slot =
+            &kernel.loaded.get_or_init(|| (0..devices).map(|_| Default::default()).collect())
+                [self.ordinal][variant.index()];
         let spec = &kernel.spec;
-        let no_ptx = || Error::new(ErrorKind::Unsupported, format!("`{}` was built by a compiler run that makes no PTX; build it with cargo", spec.name));
+        let no_ptx = || {
+            Error::new(
+                ErrorKind::Unsupported,
+                format!(
+                    "`{}` was built by a compiler run that makes no PTX; build it with cargo",
+                    spec.name
+                ),
+            )
+        };
         let ptx = spec.ptx.ok_or_else(no_ptx)?;
         check_versions(spec.name, ptx, &self.info)?;
-        let handle = self.load(spec.name, &if spec.foreign { ptx.to_owned() } else { variant.adapt(ptx.to_owned()) }, spec.symbol)?;
+        let handle = self.load(
+            spec.name,
+            &if spec.foreign { ptx.to_owned() } else { variant.adapt(ptx.to_owned()) },
+            spec.symbol,
+        )?;
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
-            let attribute = |which| cuda_get!(cuFuncGetAttribute(which, handle)).map(|value| value as usize);
+            let attribute =
+                |which| cuda_get!(cuFuncGetAttribute(which, handle)).map(|value| value as usize);
             let own_shared_bytes = attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
             let max_shared_bytes = self.info.max_shared_bytes - own_shared_bytes;
-            cuda!(cuFuncSetAttribute(handle, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, max_shared_bytes as i32))?;
+            cuda!(cuFuncSetAttribute(
+                handle,
+                Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                max_shared_bytes as i32
+            ))?;
             Resources {
                 max_threads: attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
                 max_shared_bytes,
@@ -108,26 +145,38 @@ impl Cuda {
                 own_shared_bytes,
             }
         };
-        let estimate = directive(ptx, "// stack ").and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
+        let estimate =
+            directive(ptx, "// stack ").and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
         raise_stack(spec.stack_bytes + estimate)?;
         Ok(slot.get_or_init(|| Function { handle: handle as usize, resources }))
     }
 
     /// The module is never unloaded.
     pub(super) fn load(&self, name: &str, ptx: &str, symbol: &CStr) -> Result<sys::CUfunction> {
-        let text = CStr::from_bytes_until_nul(ptx.as_bytes()).map_err(|_| Error::invalid(format!("the PTX of `{name}` does not end with a NUL; add one")))?;
+        let text = CStr::from_bytes_until_nul(ptx.as_bytes()).map_err(|_| {
+            Error::invalid(format!("the PTX of `{name}` does not end with a NUL; add one"))
+        })?;
         let mut log = [0u8; 4096];
-        let mut options = [JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut options =
+            [JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
         self.enter()?;
         // SAFETY: the text ends with a NUL, and the log has the stated room.
         let function = unsafe {
-            let module = cuda_get!(cuModuleLoadDataEx(text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr()));
+            let module = cuda_get!(cuModuleLoadDataEx(
+                text.as_ptr().cast(),
+                2,
+                options.as_mut_ptr(),
+                values.as_mut_ptr()
+            ));
             module.and_then(|module| cuda_get!(cuModuleGetFunction(module, symbol.as_ptr())))
         };
         function.map_err(|error| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            Error::new(error.kind(), format!("cannot load `{name}` (entry {symbol:?}): {error}\n{log}").trim_end())
+            Error::new(
+                error.kind(),
+                format!("cannot load `{name}` (entry {symbol:?}): {error}\n{log}").trim_end(),
+            )
         })
     }
 }
@@ -148,7 +197,10 @@ fn raise_stack(bytes: usize) -> Result<()> {
 /// Turns a place in the files that the GPU's build saw into the user's, by the PTX's own table.
 pub fn original_place(ptx: &str, file: &str, line: u32) -> Option<(String, u32)> {
     let (runs, path) = directive(ptx, &format!("// lines {file} "))?.split_once(' ')?;
-    let starts = runs.split(',').filter_map(|run| run.split_once(':')).filter_map(|(own, user)| own.parse::<u32>().ok().zip(user.parse::<u32>().ok()));
+    let starts = runs
+        .split(',')
+        .filter_map(|run| run.split_once(':'))
+        .filter_map(|(own, user)| own.parse::<u32>().ok().zip(user.parse::<u32>().ok()));
     let (own, user) = starts.take_while(|&(own, _)| own <= line).last()?;
     let mut parts = path.split('%');
     let mut bytes = Vec::from(parts.next()?);
@@ -166,13 +218,21 @@ mod tests {
     #[test]
     fn a_gpu_or_driver_older_than_the_ptx_is_an_error_with_both_versions() {
         let check = |ptx, capability, driver| {
-            let info = DeviceInfo { compute_capability: Some(capability), driver_version: Some(driver), ..crate::Device::cpu().info().clone() };
+            let info = DeviceInfo {
+                compute_capability: Some(capability),
+                driver_version: Some(driver),
+                ..crate::Device::cpu().info().clone()
+            };
             check_versions("k", ptx, &info).map_err(|error| error.to_string())
         };
         let hopper = ".version 8.3\n.target sm_90a\n";
         assert_eq!(check(hopper, (9, 0), (12, 3)), Ok(()));
         assert_eq!(check(".version 8.0\n.target sm_75, debug\n", (12, 0), (13, 0)), Ok(()));
-        for (capability, driver, parts) in [((8, 6), (13, 0), ["sm_90a", "sm_86"]), ((10, 0), (13, 0), ["sm_90a", "sm_100"]), ((9, 0), (12, 1), ["12.3", "12.1"])] {
+        for (capability, driver, parts) in [
+            ((8, 6), (13, 0), ["sm_90a", "sm_86"]),
+            ((10, 0), (13, 0), ["sm_90a", "sm_100"]),
+            ((9, 0), (12, 1), ["12.3", "12.1"]),
+        ] {
             let message = check(hopper, capability, driver).unwrap_err();
             assert!(parts.iter().all(|part| message.contains(part)), "{message}");
         }

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use warplend_device::abi::{LaunchState, Report};
 
 use super::{Cuda, module};
-use crate::backend::{Address, Backend, Program, RawStream, Space, Step, Ticket, cancelled_error, panic_error};
+use crate::backend::{
+    Address, Backend, Program, RawStream, Space, Step, Ticket, cancelled_error, panic_error,
+};
 use crate::launch::Kernel;
-use crate::sync::lock;
+
 use crate::{Error, ErrorKind, Result};
 
 const PAGE: usize = 1024;
@@ -35,6 +37,13 @@ pub struct Slots {
     free: Vec<usize>,
 }
 
+/// The device's lock guards them. A second lock would cost every launch four more atomics.
+#[derive(Default)]
+pub struct Guarded(pub std::cell::UnsafeCell<Slots>);
+
+// SAFETY: they are used only by the back end's methods that are promised that lock.
+unsafe impl Sync for Guarded {}
+
 /// The kernels of a graph, in the order of their tags.
 pub fn kernels_of(steps: &[Step]) -> Vec<&'static Kernel> {
     let within = |step: &Step| match step {
@@ -48,18 +57,37 @@ pub fn kernels_of(steps: &[Step]) -> Vec<&'static Kernel> {
 impl Slots {
     fn grow(&mut self, cuda: &Cuda) -> Result<()> {
         let allocate = |space, size: usize| {
-            cuda.allocate(space, PAGE * size)?.ok_or_else(|| Error::new(ErrorKind::OutOfMemory, "there is no memory left to track more launches; wait for some, or free memory"))
+            cuda.allocate(space, PAGE * size)?.ok_or_else(|| {
+                Error::new(
+                    ErrorKind::OutOfMemory,
+                    "there is no memory left to track more launches; wait for some, or free memory",
+                )
+            })
         };
-        let (states, reports) = (allocate(Space::Device, STATE)?, allocate(Space::Pinned, size_of::<Report>())?);
-        let slot = |index| Slot { state: states + index * STATE, report: reports + index * size_of::<Report>(), origin: None, is_dirty: false };
+        let (states, reports) =
+            (allocate(Space::Device, STATE)?, allocate(Space::Pinned, size_of::<Report>())?);
+        let slot = |index| Slot {
+            state: states + index * STATE,
+            report: reports + index * size_of::<Report>(),
+            origin: None,
+            is_dirty: false,
+        };
         // SAFETY: the memory is new. The reports' own memory stages the states, and is zeroed after.
         unsafe {
             let staged = reports as *mut u8;
             staged.write_bytes(0, PAGE * STATE);
             for index in 0..PAGE {
-                staged.add(index * STATE + offset_of!(LaunchState, report)).cast::<usize>().write(slot(index).report);
+                staged
+                    .add(index * STATE + offset_of!(LaunchState, report))
+                    .cast::<usize>()
+                    .write(slot(index).report);
             }
-            cuda!(cuMemcpyAsync(states as _, reports as _, PAGE * STATE, cuda.private_stream.cuda()))?;
+            cuda!(cuMemcpyAsync(
+                states as _,
+                reports as _,
+                PAGE * STATE,
+                cuda.private_stream.cuda()
+            ))?;
             cuda.wait_for_stream(cuda.private_stream)?;
             staged.write_bytes(0, PAGE * size_of::<Report>());
         }
@@ -79,10 +107,16 @@ impl Slots {
             (Report::PANICKED, _) => {
                 let kernel = match origin? {
                     Origin::Kernel(kernel) => kernel,
-                    Origin::Program(program) => *kernels_of(&program.steps).get(report.tag as usize)?,
+                    Origin::Program(program) => {
+                        *kernels_of(&program.steps).get(report.tag as usize)?
+                    }
                 };
                 let mut panic = report.panic();
-                if let Some(place) = kernel.spec.ptx.and_then(|ptx| module::original_place(ptx, &panic.file, panic.line)) {
+                if let Some(place) = kernel
+                    .spec
+                    .ptx
+                    .and_then(|ptx| module::original_place(ptx, &panic.file, panic.line))
+                {
                     (panic.file, panic.line) = place;
                 }
                 panic_error(kernel, &panic)
@@ -107,9 +141,18 @@ impl Slots {
 
 impl Cuda {
     /// Lets `launch` queue work with the address of a clean state.
+    ///
+    /// # Safety
+    /// The caller holds the device's lock.
     #[inline]
-    pub(super) fn with_slot(&self, stream: RawStream, origin: Origin, launch: impl FnOnce(Address) -> Result<()>) -> Result<Option<Ticket>> {
-        let mut slots = lock(&self.slots);
+    pub(super) unsafe fn with_slot(
+        &self,
+        stream: RawStream,
+        origin: Origin,
+        launch: impl FnOnce(Address) -> Result<()>,
+    ) -> Result<Option<Ticket>> {
+        // SAFETY: the caller holds the lock, and `launch` takes no slot.
+        let slots = unsafe { &mut *self.slots.0.get() };
         if slots.free.is_empty() {
             slots.grow(self)?;
         }

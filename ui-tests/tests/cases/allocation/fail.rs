@@ -1,0 +1,12 @@
+use warplend::prelude::*;
+
+fn helper(n: usize) -> usize {
+    vec![0; n].len() + n
+}
+
+#[kernel]
+pub fn k(n: usize, y: Cells<usize>) {
+    y.set(0, helper(n));
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use warplend::prelude::*;
+
+#[derive(Clone, Copy, Value)]
+pub struct Options {
+    pub scale: &'static f32,
+}
+
+#[kernel]
+pub fn k(_options: Options) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use warplend::prelude::*;
+
+#[kernel]
+pub fn k(_y: &mut [f32]) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use warplend::prelude::*;
+
+#[kernel]
+pub fn k(_y: Disjoint<f32>) {}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use warplend::prelude::*;
+
+fn fibonacci(n: u32) -> u32 {
+    if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
+}
+
+#[kernel]
+pub fn k(n: u32, y: Cells<u32>) {
+    y.set(0, fibonacci(n));
+}
+
+fn main() {}

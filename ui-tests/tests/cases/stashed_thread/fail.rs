@@ -1,0 +1,10 @@
+use warplend::prelude::*;
+
+fn stash(_: Thread<'static>) {}
+
+#[kernel]
+pub fn k(t: Thread) {
+    stash(t);
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use warplend::prelude::*;
+
+#[kernel]
+pub fn k(_name: String) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use warplend::prelude::*;
+
+#[kernel]
+pub fn k(_name: &[u8]) {}
+
+fn main() {}

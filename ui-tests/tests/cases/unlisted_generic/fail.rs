@@ -1,0 +1,6 @@
+use warplend::prelude::*;
+
+#[kernel]
+pub fn k<T: Pod>(_x: &[T]) {}
+
+fn main() {}
