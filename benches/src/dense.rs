@@ -106,7 +106,7 @@ fn transpose(context: &Context) -> Result<Vec<Comparison>> {
 fn softmax(context: &Context) -> Result<Vec<Comparison>> {
     const WIDTH: usize = 4096;
     let is_right = |x: &[f32], i: usize, value: f32| {
-        i % 4099 != 0
+        !i.is_multiple_of(4099)
             || (value * x[i - i % WIDTH..][..WIDTH].iter().map(|x| x.exp()).sum::<f32>()
                 / x[i].exp()
                 - 1.0)

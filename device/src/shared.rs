@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use crate::Pod;
 use crate::abi::{Frame, Param, Word, read_value};
 use crate::span::{Span, span_methods};
-use crate::sys::{self, Place};
+use crate::sys;
 use crate::thread::Launch;
 
 /// The alignment of the block of shared memory, and so the most that an element can have.
@@ -56,7 +56,7 @@ impl<'k, T: Pod, const N: usize> Shared<'k, [T; N]> {
     #[inline(always)]
     fn span(self) -> Span<'k, T> {
         // SAFETY: `read` set the array aside.
-        unsafe { Span::new(Place::from(self.place), N) }
+        unsafe { Span::new(self.place.place(), N) }
     }
 
     span_methods!();
@@ -73,7 +73,7 @@ impl<'k, T: Pod> Shared<'k, [T]> {
     #[inline(always)]
     pub(crate) fn span(self) -> Span<'k, T> {
         // SAFETY: the host set the array aside, or it is a checked part of one.
-        unsafe { Span::new(Place::from(self.place), self.len as usize) }
+        unsafe { Span::new(self.place.place(), self.len as usize) }
     }
 
     span_methods!();
@@ -113,7 +113,7 @@ impl<'k, T: Pod> Shared2d<'k, T> {
         }
         let offset = row.wrapping_mul(self.columns).wrapping_mul(size_of::<T>());
         Shared {
-            place: Place::from(self.elements.place).add(offset).shared(),
+            place: self.elements.place.place().add(offset).shared(),
             len: self.columns as u32,
             marker: PhantomData,
         }
@@ -172,7 +172,7 @@ impl<'k> Arena<'k> {
             );
         }
         Shared {
-            place: Place::from(self.0.place).add(byte_offset).shared(),
+            place: self.0.place.place().add(byte_offset).shared(),
             len: len as u32,
             marker: PhantomData,
         }

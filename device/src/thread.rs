@@ -75,7 +75,7 @@ impl Thread<'_> {
         let [x, y, z] = self.context.block_dim();
         let size = x.wrapping_mul(y).wrapping_mul(z);
         // SAFETY: the runtime launches no other blocks.
-        unsafe { core::hint::assert_unchecked(size >= 1 && size <= 1024) };
+        unsafe { core::hint::assert_unchecked(size.wrapping_sub(1) < 1024) };
         size as usize
     }
 

@@ -129,8 +129,8 @@ impl Graph {
                 recorder.push(program.steps.iter().cloned(), touches, owners.clone())
             }
             Mode::Inspect(_) => {}
-            // SAFETY: the touches are those of all the steps, and of the state.
             Mode::Run | Mode::Scoped(_) => {
+                // SAFETY: the touches are those of all the steps, and of the state.
                 return unsafe {
                     target.launch(Work::new("graph", Some(Operation::Replay(program)), touches))
                 }

@@ -43,7 +43,7 @@ corpus! {
     checked_arithmetic: |x| (x as u8).checked_mul(5).map_or(0, u64::from) + u64::from((x as u8).overflowing_sub(9).0);
     wrapping_types: |x| u64::from((Wrapping(x as u8) * Wrapping(9)).0) + u64::from((Saturating(x as u8) * Saturating(9)).0);
     integer_functions: |x| x.pow(3).isqrt() + u64::from((x + 1).ilog10()) + x.next_power_of_two();
-    wide_integers: |x| ((u128::from(x) << 100) / (u128::from(x) + 3) >> 50) as u64;
+    wide_integers: |x| (((u128::from(x) << 100) / (u128::from(x) + 3)) >> 50) as u64;
     wide_to_float: |x| ((u128::from(x) << 90 | 1) as f64).to_bits() ^ u64::from((-(i128::from(x) << 70) as f32).to_bits());
     float_to_wide: |x| ((x as f64 * 1e30) as u128 >> 60) as u64 ^ ((x as f32 * -1e37) as i128 >> 64) as u64;
     float_remainder: |x| ((x as f32 * 1e10) % 3.0) as u64 + (x as f64 * -1e20).rem_euclid(7.5).to_bits();
@@ -72,7 +72,7 @@ corpus! {
     iterator_search: |x| (1..=x).rev().step_by(3).flat_map(|it| 0..it % 4).position(|it| it == 2).map_or(99, |it| it as u64);
     own_iterator: |x| Collatz(x).count() as u64;
     labelled_loops: |x| { let mut n = 0; 'outer: for a in 0..9 { for b in 0..9 { if a * b > x { break 'outer; } n += 1; } } n };
-    loop_values: |x| { let mut n = x; loop { n += 7; if n % 5 == 0 { break n; } } };
+    loop_values: |x| { let mut n = x; loop { n += 7; if n.is_multiple_of(5) { break n; } } };
     while_let: |x| { let (mut rest, mut n) = (Some(x), 0); while let Some(it) = rest { rest = it.checked_sub(9); n += 1; } n };
     let_else_and_chains: |x| { let Some(a) = x.checked_sub(5) else { return 0 }; if let Some(b) = a.checked_sub(5) && b > 9 { b } else { a } };
     match_guards: |x| match x { 0 | 1 => 5, n @ 2..10 if n % 2 == 0 => n, 10..=50 => 1, _ => 2 };
@@ -84,10 +84,10 @@ corpus! {
     trait_objects: |x| [&Square(x as u32) as &dyn Size, &Shape::pick(x)][x as usize % 2].size();
     associated_items: |x| u64::from(Square(x as u32).area()) + Square::SIDES;
     blanket_traits: |x| x.twice() + Pair::from(x).twice().sum();
-    operators: |x| (-(Pair(x, 2) + Pair::ONE))[x % 2 == 0];
+    operators: |x| (-(Pair(x, 2) + Pair::ONE))[x.is_multiple_of(2)];
     derives: |x| match Pair::from(x).cmp(&Pair(4, 4)) { Ordering::Less => Pair::default().sum(), other => other as u64 + 1 };
     enums_with_data: |x| Shape::pick(x).size() + u64::from(matches!(Shape::pick(x), Shape::Dot));
-    discriminants: |x| (if x % 2 == 0 { Level::Low } else { Level::High }) as u64;
+    discriminants: |x| (if x.is_multiple_of(2) { Level::Low } else { Level::High }) as u64;
     deref_coercion: |x| Meters(x).pow(2);
     destructors: |x| { let mut n = x; drop(Bump(&mut n)); n };
     interior_mutability: |x| { let (a, b) = (Cell::new(x), RefCell::new(2)); *b.borrow_mut() += a.replace(1); a.get() + b.take() };

@@ -182,7 +182,7 @@ fn matrix_products() -> Result<()> {
     fn halves<T: Half>() -> Product<T> {
         |stream, size, a, b, c| dense::half_gemm(stream, size, a, b, c)
     }
-    check_products(|x| x, 1e-6, |stream, size, a, b, c| dense::gemm(stream, size, a, b, c))?;
+    check_products(|x| x, 1e-6, dense::gemm)?;
     check_products(f16::from_f32, 1e-3, halves())?;
     check_products(bf16::from_f32, 8e-3, halves())
 }

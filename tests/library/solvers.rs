@@ -141,7 +141,7 @@ fn second_difference(t: Thread, x: &[f64], y: Disjoint<f64>) {
 fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<()> {
     let (stream, n) = (own_device().stream()?, 100);
     let (mut b, mut x) = (Vector::zeros(&stream, n)?, Vector::zeros(&stream, n)?);
-    second_difference(&stream, n, &vec![1.0; n], &mut b)?;
+    second_difference(&stream, n, vec![1.0; n], &mut b)?;
     for method in METHODS {
         let preconditioner =
             |r: &warplend::Recorder, x: &Vector<f64>, y: &mut Vector<f64>| y.waxpy(r, -0.5, x, x);

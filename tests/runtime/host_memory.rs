@@ -119,7 +119,10 @@ fn leaving_early_finishes_the_work_first() -> Result<()> {
     let exits: [fn(Completion<'_>) -> Result<()>; 3] = [
         |_done| Device::cuda(99).map(drop),
         |_done| panic!("leaving early"),
-        |mut done| Ok(poll_once(&mut done)),
+        |mut done| {
+            poll_once(&mut done);
+            Ok(())
+        },
     ];
     for exit in exits {
         let mut y = vec![0; n];
@@ -166,7 +169,7 @@ fn downloads_larger_than_the_staging_cap_finish_in_reverse_order() -> Result<()>
     let (device, n) = (own_device(), scaled(1 << 19, 1 << 24));
     device.set_pinned_limit(1 << 20);
     let stream = device.stream()?;
-    let (a, b) = (stream.buffer_from(&payload(1, n))?, stream.buffer_from(&payload(2, n))?);
+    let (a, b) = (stream.buffer_from(payload(1, n))?, stream.buffer_from(payload(2, n))?);
     let (mut x, mut y, held) = (vec![0; n], vec![0; n], stall(&stream));
     let (first, second) = (stream.download(&a, &mut x)?, stream.download(&b, &mut y)?);
     drop(held);

@@ -136,7 +136,8 @@ fn the_learning_policy_sends_each_kind_to_its_faster_side() -> Result<()> {
     impl Task for SlowOnCpu {
         fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
             let is_slow = (*scope.device() == Device::cpu()) == self.0;
-            Ok(std::thread::sleep(std::time::Duration::from_millis(if is_slow { 300 } else { 0 })))
+            std::thread::sleep(std::time::Duration::from_millis(if is_slow { 300 } else { 0 }));
+            Ok(())
         }
 
         fn kind(&self) -> &'static str {

@@ -52,7 +52,10 @@ fn everything_fails_after(stream: &Stream, fault: impl FnOnce() -> Result<()>) -
 #[test]
 fn a_fault_fails_all_later_calls() -> Result<()> {
     let stream = own_device().stream()?;
-    everything_fails_after(&stream, || Ok(warplend::testing::inject_fault(stream.device())))
+    everything_fails_after(&stream, || {
+        warplend::testing::inject_fault(stream.device());
+        Ok(())
+    })
 }
 
 /// # Safety

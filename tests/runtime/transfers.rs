@@ -118,7 +118,8 @@ fn a_refused_call_gives_the_numbers_and_hands_its_buffer_back() -> Result<()> {
 #[test]
 fn poison_spreads_until_it_is_overwritten() -> Result<()> {
     let (stream, other) = (stream(), stream());
-    let cures: [fn(&Stream, &mut DeviceBuffer<u32>) -> Result<Completion<'static>>; 4] = [
+    type Cure = fn(&Stream, &mut DeviceBuffer<u32>) -> Result<Completion<'static>>;
+    let cures: [Cure; 4] = [
         |s, y| s.fill(y, 0),
         |s, y| s.upload(&[0, 1], y),
         |s, y| s.copy(&s.zeros(2)?, y),

@@ -97,8 +97,8 @@ impl Context {
         // SAFETY: that is the signature of every baseline that is looked up this way.
         let function: unsafe extern "C" fn(*mut c_void, *const u64, usize) -> c_int =
             unsafe { self.baselines()?.function(name) }?;
-        // SAFETY: each benchmark passes the buffers and the size that its baseline expects.
         Ok(move |buffers, n| {
+            // SAFETY: each benchmark passes the buffers and the size that its baseline expects.
             self.foreign(buffers, |stream, addresses| unsafe {
                 function(stream, addresses.as_ptr(), n)
             })

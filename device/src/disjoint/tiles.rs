@@ -25,8 +25,8 @@ impl<'k, T: Pod> Disjoint<'k, T, Grid> {
         let rows = axis(down, thread.z * block.y + thread.y, block.z * block.y, self.height);
         strided_2d(rows, axis(across, thread.x, block.x, self.width)).map(
             #[inline(always)]
-            // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
             move |[row, column]| {
+                // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
                 ([row, column], unsafe { &mut *self.data.add(row * self.width + column) })
             },
         )
@@ -79,8 +79,8 @@ impl<T: Pod, const H: usize, const W: usize> Tile<'_, T, H, W> {
             |cell| {
                 let [row, column] = [cell / W, cell % W];
                 let is_inside = row < self.room[0] && column < self.room[1];
-                // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
                 is_inside.then(|| {
+                    // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
                     ([row, column], unsafe { &mut *self.corner.add(row * self.width + column) })
                 })
             },

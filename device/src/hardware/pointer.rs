@@ -2,7 +2,6 @@
 
 use core::marker::PhantomData;
 
-use crate::sys::Place;
 use crate::thread::Launch;
 use crate::{Pod, Shared};
 
@@ -33,10 +32,7 @@ impl<'k, T> SharedPtr<'k, T> {
     #[inline(always)]
     #[must_use]
     pub fn offset(self, count: usize) -> Self {
-        Self {
-            place: Place::from(self.place).add(count.wrapping_mul(size_of::<T>())).shared(),
-            ..self
-        }
+        Self { place: self.place.place().add(count.wrapping_mul(size_of::<T>())).shared(), ..self }
     }
 
     /// The same address, for another type.

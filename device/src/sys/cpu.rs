@@ -212,6 +212,11 @@ impl Place {
     }
 
     #[inline(always)]
+    pub fn place(self) -> Place {
+        self
+    }
+
+    #[inline(always)]
     pub fn shared(self) -> SharedPlace {
         self
     }
@@ -290,6 +295,7 @@ impl Place {
         by_size!(size_of::<T>(), |Whole, Word| {
             // SAFETY: the caller promises the place, and these numbers are aligned to their size.
             let atomic = unsafe { Whole::from_ptr(self.pointer.cast()) };
+            #[allow(clippy::useless_conversion, reason = "it is of use for the narrower words")]
             let from = |word: Word| T::from_word(u64::from(word));
             let (Ok(old) | Err(old)) =
                 atomic.fetch_update(write, read, |old| Some(change(from(old))?.to_word() as Word));

@@ -42,10 +42,13 @@ impl<T: Number> From<Expr<T>> for Program {
     }
 }
 
+/// A consumer's `run`.
+type Run = dyn Fn(&[u64], &[u64]) + Send + Sync;
+
 pub struct Generated {
     kernel: Kernel,
     ops: Vec<Op>,
-    run: Box<dyn Fn(&[u64], &[u64]) + Send + Sync>,
+    run: Box<Run>,
     words: usize,
 }
 

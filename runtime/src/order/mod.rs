@@ -132,7 +132,7 @@ impl<'a> Locked<'a> {
     pub fn checked<T>(&mut self, result: Result<T>) -> Result<T> {
         result.map_err(|error| match error.kind() {
             ErrorKind::Fault => self.fault.get_or_insert(error).clone(),
-            _ => error,
+            _ => error.given(),
         })
     }
 

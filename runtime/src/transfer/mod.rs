@@ -103,8 +103,8 @@ pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
     let mut host = to.lend();
     let mut start = || -> Result<Option<Receipt>> {
         let pack = prepare::<T>(target, &mut host, from.region, rectangle, false)?;
-        // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
         let download = |region, is_private| {
+            // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
             unsafe { start_download(target, region, is_private, &host) }.map(Some)
         };
         match pack {

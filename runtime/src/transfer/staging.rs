@@ -95,6 +95,9 @@ pub unsafe fn move_bytes(
         unsafe {
             match direction {
                 Direction::Up => copy_past_caches(address as _, (staged + done) as _, bytes),
+                Direction::Down if host.bytes() >= 4 * SMALL => {
+                    copy_past_caches((staged + done) as _, address as _, bytes)
+                }
                 Direction::Down => {
                     std::ptr::copy_nonoverlapping((staged + done) as *const u8, address as _, bytes)
                 }
@@ -103,22 +106,24 @@ pub unsafe fn move_bytes(
     }
 }
 
-/// Only the bus will read the copy, so fetching its lines into a cache first would be waste.
+/// For a copy that only the bus will read, or that would not stay in a cache anyway. Fetching its
+/// lines first would be waste.
 unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
     const LEAST: usize = 128 << 10;
-    let streamed = if cfg!(target_arch = "x86_64") && bytes >= LEAST && to.addr().is_multiple_of(64)
-    {
-        bytes & !63
+    let head = if cfg!(target_arch = "x86_64") && bytes >= LEAST {
+        to.addr().wrapping_neg() % 64
     } else {
-        0
+        bytes
     };
+    let streamed = head + (bytes - head) / 64 * 64;
     // SAFETY: the caller promises both ends. Every x86-64 has SSE2, and the fence comes before any
     // other access.
     unsafe {
+        std::ptr::copy_nonoverlapping(from, to, head);
         #[cfg(target_arch = "x86_64")]
-        if streamed > 0 {
+        if streamed > head {
             use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
-            for line in (0..streamed).step_by(64) {
+            for line in (head..streamed).step_by(64) {
                 let ([a, b, c, d], to) = (
                     from.add(line).cast::<[__m128i; 4]>().read_unaligned(),
                     to.add(line).cast::<__m128i>(),

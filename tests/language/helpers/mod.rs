@@ -97,7 +97,7 @@ impl Iterator for Collatz {
     type Item = u64;
 
     fn next(&mut self) -> Option<u64> {
-        self.0 = if self.0 % 2 == 0 { self.0 / 2 } else { 3 * self.0 + 1 };
+        self.0 = if self.0.is_multiple_of(2) { self.0 / 2 } else { 3 * self.0 + 1 };
         (self.0 > 4).then_some(self.0)
     }
 }

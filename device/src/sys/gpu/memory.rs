@@ -34,6 +34,11 @@ impl SharedPlace {
     }
 
     #[inline(always)]
+    pub fn place(self) -> Place {
+        Place::Shared(self)
+    }
+
+    #[inline(always)]
     pub fn address(self) -> u32 {
         self.address
     }
@@ -44,13 +49,6 @@ impl SharedPlace {
 pub enum Place {
     Global(*mut u8),
     Shared(SharedPlace),
-}
-
-impl From<SharedPlace> for Place {
-    #[inline(always)]
-    fn from(place: SharedPlace) -> Self {
-        Self::Shared(place)
-    }
 }
 
 /// One instruction on a place, which is its operand `{at}`. Shared memory is never referenced, so

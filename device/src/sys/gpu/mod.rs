@@ -186,7 +186,7 @@ impl Context {
 
     #[inline(always)]
     pub fn scratch(self) -> Place {
-        SharedPlace::scratch().into()
+        SharedPlace::scratch().place()
     }
 
     #[inline(always)]

@@ -89,7 +89,10 @@ fn error(status: CUresult, call: &str) -> Error {
                 "the GPU has faulted: {text} (CUDA error {code}). This is permanent until the process ends; look for the cause in `unsafe` kernels with compute-sanitizer"
             ),
         ),
-        _ => Error::new(ErrorKind::Driver, format!("{call} failed: {text} (CUDA error {code})")),
+        // It may be retried, and so never reach the caller.
+        _ => {
+            Error::deferred(ErrorKind::Driver, format!("{call} failed: {text} (CUDA error {code})"))
+        }
     }
 }
 

@@ -286,7 +286,10 @@ impl Backend for Cuda {
             // SAFETY: this is the box made below, and the driver calls this once.
             (unsafe { Box::from_raw(function.cast::<Box<dyn FnOnce() + Send>>()) })();
         }
-        self.enter()?;
+        // A plain launch asks for the context only if it fails without.
+        if token.is_some() || !matches!(operation, Operation::Step(Step::Launch(_))) {
+            self.enter()?;
+        }
         // SAFETY: the caller promises what the operation names. A slot outlives its launch.
         unsafe {
             match operation {
@@ -295,16 +298,13 @@ impl Backend for Cuda {
                         if let Some(token) = token {
                             self.gate(stream, state, token)?;
                         }
-                        self.launch(
-                            stream,
-                            call,
-                            Header {
-                                state: state as u64,
-                                tag: 0,
-                                cancellable: token.is_some().into(),
-                            },
-                            false,
-                        )
+                        let header = Header {
+                            state: state as u64,
+                            tag: 0,
+                            cancellable: token.is_some().into(),
+                        };
+                        let mut launch = || self.launch(stream, call, header, false);
+                        launch().or_else(|_| self.enter().and_then(|()| launch()))
                     })
                 }
                 Operation::Step(step) => self.move_data(stream, step).map(|()| None),

@@ -159,6 +159,7 @@ impl Cuda {
         let index = slots.free[slots.free.len() - 1];
         let slot = &mut slots.all[index];
         if slot.is_dirty {
+            self.enter()?;
             // SAFETY: the state is ours.
             unsafe { self.reset(stream, slot.state) }?;
         }
