@@ -140,7 +140,8 @@ impl Build<'_> {
 
     /// Finds the user's line, by a second build that has line tables.
     fn explain(&self, flaw: Flaw, selection: &Selection<'_>, source: &Source) -> Error {
-        if let Some(cause) = selection.cause_of_stub(&flaw.symbol) {
+        let cause = selection.cause_of_stub(&flaw.symbol).unwrap_or(Error::new(flaw.message));
+        if cause.site.is_some() {
             return cause;
         }
         let ir = self
@@ -148,8 +149,7 @@ impl Build<'_> {
             .ok()
             .and_then(|attempt| attempt.ir);
         let sites = ir.map(|ir| ir::uses_of(&ir, &flaw.symbol)).unwrap_or_default();
-        Error::new(flaw.message)
-            .at(sites.iter().find_map(|site| source.original(site)).or(self.request.site.clone()))
+        cause.at(sites.iter().find_map(|site| source.original(site)).or(self.request.site.clone()))
     }
 
     fn attempt(&self, source: &Source, extra_flags: &[&str]) -> Result<Attempt, Error> {

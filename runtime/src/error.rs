@@ -126,7 +126,7 @@ impl Error {
     /// let mut too_short = stream.zeros::<u8>(2)?;
     /// let error = stream.upload(vec![1, 2, 3], &mut too_short).unwrap_err();
     /// assert_eq!(error.take_buffer(), Some(vec![1u8, 2, 3]));
-    /// # warplend::Result::Ok(())
+    /// # Ok::<(), warplend::Error>(())
     /// ```
     pub fn take_buffer<B: Any>(&self) -> Option<B> {
         let mut buffers = lock(&self.0.buffers);

@@ -15,7 +15,7 @@
 //! let mut y = vec![2.0; 1 << 10];
 //! saxpy(&stream, y.len(), 3.0, &x, &mut y)?.wait()?;
 //! assert_eq!(y[0], 5.0);
-//! # warplend::Result::Ok(())
+//! # Ok::<(), warplend::Error>(())
 //! ```
 //!
 //! Start at [`kernel`] and [`Thread`] for what runs on the device, and at [`Device`], [`Stream`]

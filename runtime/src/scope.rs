@@ -24,7 +24,7 @@ use crate::{Completion, DeviceSlice, DeviceSliceMut, Error, Pod, Queue, Result, 
 ///     std::mem::forget(s.upload(&short_lived, &mut buffer)?);
 ///     Ok(())
 /// })?;
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 pub struct Scope<'s, 'env: 's> {
     stream: Stream,

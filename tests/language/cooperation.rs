@@ -238,14 +238,20 @@ pub fn rotate(t: Thread, quitter: usize, x: Cells<u32>) {
 }
 
 #[test]
-fn a_grid_barrier_orders_all_blocks_and_never_hangs() -> Result<()> {
-    let (stream, n) = (stream(), 64 * scaled(5, 500));
-    let mut x: Vec<u32> = (0..n as u32).collect();
+fn a_grid_barrier_that_a_block_abandons_is_a_panic() -> Result<()> {
+    let n = 64 * scaled(5, 500);
     expect_error(
-        rotate(&stream, n, 2, &mut x.clone())?.wait(),
+        rotate(&stream(), n, 2, &mut vec![0; n])?.wait(),
         ErrorKind::KernelPanic,
         &["ended while others wait"],
     );
+    Ok(())
+}
+
+#[test]
+fn a_grid_barrier_orders_all_blocks() -> Result<()> {
+    let (stream, n) = (stream(), 64 * scaled(5, 500));
+    let mut x: Vec<u32> = (0..n as u32).collect();
     rotate(&stream, n, usize::MAX, &mut x)?.wait()?;
     assert!(x.iter().enumerate().all(|(i, &it)| it as usize == (i + 195) % n));
     expect_error(

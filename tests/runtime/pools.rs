@@ -34,16 +34,17 @@ static ALLOCATOR: Counting = Counting;
 fn a_launch_on_device_buffers_allocates_nothing() -> Result<()> {
     let stream = own_device().stream()?;
     let (x, mut y) = (stream.zeros(8)?, stream.zeros(8)?);
+    mix(&stream, 8, 1, &x, &mut y)?.wait()?;
+    // Behind a stall, the first round grows every queue further than the second needs.
     let mut count = |launches| {
-        let before = ALLOCATIONS.get();
+        let (held, before) = (stall(&stream), ALLOCATIONS.get());
         (0..launches).try_for_each(|_| mix(&stream, 8, 1, &x, &mut y).map(drop))?;
         let count = ALLOCATIONS.get() - before;
+        drop(held);
         stream.synchronize().map(|()| count)
     };
-    let held = stall(&stream);
-    held.end_soon();
-    count(900)?;
-    assert_eq!(count(300)?, 0);
+    count(250)?;
+    assert_eq!(count(200)?, 0);
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cargo;
+mod plots;
 mod ptxas;
 
 use std::path::PathBuf;
@@ -27,6 +28,12 @@ enum Task {
     },
     /// Assemble every kernel in the repository with ptxas, which must be on PATH
     Ptxas,
+    /// Draw the manual's plots of CG
+    Plots {
+        /// The output of `warplend-bench --json cg_sweep`
+        #[arg(value_name = "FILE")]
+        results: PathBuf,
+    },
     /// Collect the tests, examples and benchmarks for a GPU machine that has no Rust
     Bundle {
         /// The folder to fill
@@ -51,6 +58,7 @@ fn perform(task: Task) -> Result<()> {
             cargo::run(&[&["test", "--workspace", "--no-fail-fast"], &arguments[..]].concat())
         }
         Task::Ptxas => ptxas::assemble_all(),
+        Task::Plots { results } => plots::draw(&results),
         Task::Bundle { folder, only } => bundle::collect(&folder, &only),
     }
 }

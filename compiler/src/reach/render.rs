@@ -310,6 +310,13 @@ impl<'a> Writer<'a> {
         let constant = format!("{visibility} const {name}: {MISSING} = {MISSING};");
         let (text, at) = match &item.kind {
             Kind::Function | Kind::HostFunction => (function, item.outline.head),
+            // Taking its address would compile, so that must fail later.
+            Kind::Value if tokens.text(item.outline.keyword) == "static" => (
+                format!(
+                    "unsafe extern \"C\" {{ #[link_name = \"{STUB}{id}\"] {visibility} safe static {name}: {MISSING}; }}"
+                ),
+                item.outline.head,
+            ),
             Kind::Value => (constant, item.outline.head),
             Kind::Import(leaf) => {
                 (module + if is_capitalised(item.name) { &constant } else { &function }, leaf.at)

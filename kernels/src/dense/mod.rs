@@ -11,7 +11,7 @@
 //! let mut sums = stream.zeros(3)?;
 //! dense::inclusive_scan(&stream, &x, &mut sums)?;
 //! assert_eq!((sums.to_vec()?, dense::sum(&stream, &x)?.get()?), (vec![1, 3, 6], 6));
-//! # warplend::Result::Ok(())
+//! # Ok::<(), warplend::Error>(())
 //! ```
 
 mod element;

@@ -11,7 +11,7 @@
 //! let mut solver = Solver::new(&stream, &a, Settings::new(Method::Cg))?;
 //! let report = solver.solve(&stream, &b, &mut x)?.wait()?;
 //! assert!(report.reason.is_converged());
-//! # warplend::Result::Ok(())
+//! # Ok::<(), warplend::Error>(())
 //! ```
 
 mod cg;

@@ -23,7 +23,7 @@ use super::pass::{Operation, Pass};
 ///     y.sum(f)
 /// })?; // one launch
 /// assert_eq!(stream.get(&total)?, 32.0);
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 ///
 /// A pass ends where a coefficient needs one of its reductions, where the length or the element

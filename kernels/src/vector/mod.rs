@@ -37,7 +37,7 @@ use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream,
 /// let norm = x.norm2(&stream)?;
 /// x.scale(&stream, 1.0 / &norm)?;
 /// assert_eq!(x.to_vec()?, [0.0, 1.0]);
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 ///
 /// An operation on vectors of different lengths is an error.

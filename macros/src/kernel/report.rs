@@ -27,8 +27,12 @@ pub fn failure(kernel: &Kernel<'_>, error: &Error) -> syn::Result<TokenStream> {
     };
     let message = format!("`{}` cannot be compiled for the GPU: {message}", kernel.name());
     Ok(quote_spanned! {generated(span)=>
+        // Only in a generic function is the constant left alone until then.
+        fn __warplend_fail<const LATE: bool>() {
+            const { ::core::assert!(!LATE, "{}", #message) }
+        }
         #[used]
-        static __WARPLEND_FAILURE: fn() = || const { ::core::panic!("{}", #message) };
+        static __WARPLEND_FAILURE: fn() = __warplend_fail::<true>;
     })
 }
 

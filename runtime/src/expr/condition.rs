@@ -16,7 +16,7 @@ use crate::{Completion, DeviceScalar, Queue, Result};
 /// let norm = stream.scalar(0.0f32)?;
 /// let factor = norm.gt(0.0).select(1.0 / &norm, 1.0).eval(&stream)?;
 /// assert_eq!(stream.get(&factor)?, 1.0);
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "a condition does nothing until it is evaluated"]

@@ -36,7 +36,7 @@ impl<T: Number> Expr<T> {
 /// let a = stream.scalar(9.0f64)?;
 /// let [root, half] = warplend::eval_together(&stream, [a.sqrt(), &a / 2.0])?;
 /// assert_eq!((stream.get(&root)?, stream.get(&half)?), (3.0, 4.5));
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 pub fn eval_together<'h, T: Number, const N: usize>(
     queue: &impl Queue<'h>,
@@ -68,7 +68,7 @@ pub fn eval_together<'h, T: Number, const N: usize>(
 ///     .set(&mut error, halved)
 ///     .eval(&stream)?;
 /// assert_eq!((stream.get(&error)?, stream.get(&again)?), (4.0, 1));
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 #[derive(Default)]
 #[must_use = "assignments do nothing until they are evaluated"]

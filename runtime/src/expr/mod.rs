@@ -36,7 +36,7 @@ use crate::DeviceScalar;
 /// let (a, b) = (stream.scalar(3.0f64)?, stream.scalar(4.0f64)?);
 /// let length = (&a * &a + &b * &b).sqrt().eval(&stream)?;
 /// assert_eq!(stream.get(&length)?, 5.0);
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 ///
 /// An expression keeps its scalars alive, and reads them when it is evaluated, not when it is

@@ -83,7 +83,7 @@ impl Device {
     ///
     /// let info = Device::auto()?.inspect(|q| clear(q, 1000, &mut [0.0; 0]).map(drop))?;
     /// assert!(info.ptx.contains("st.global") && info.local_bytes == 0);
-    /// # warplend::Result::Ok(())
+    /// # Ok::<(), warplend::Error>(())
     /// ```
     pub fn inspect(&self, launch: impl FnOnce(&Inspector) -> Result<()>) -> Result<KernelInfo> {
         let inspector = Inspector { stream: self.stream()?, last: RefCell::default() };

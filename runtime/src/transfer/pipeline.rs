@@ -25,7 +25,7 @@ use crate::{Device, Error, Pod, Queue, Result, Stream, View, ViewMut};
 ///     double(stream, x.len(), x, y).map(drop)
 /// })?;
 /// assert_eq!(y[9999], 3.0);
-/// # warplend::Result::Ok(())
+/// # Ok::<(), warplend::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use = "a pipeline does nothing until it is run"]
