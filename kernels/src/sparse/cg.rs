@@ -9,7 +9,7 @@ use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, REFERENCE, Scalars};
 use super::sliced::Sliced;
 use super::solver::{System, rounds_of};
-use super::sweep::{GROUP, at, gather, get, groups, put, shape};
+use super::sweep::{GROUP, at, gather, get, groups, last_at, put, shape};
 use crate::{Real, Vector};
 
 /// The step that `x` has yet to take.
@@ -63,7 +63,7 @@ fn cg_residual<T: Real>(
     for group in groups(t, r.len()) {
         let (old, w, scales) = (
             gather(group, |i| get(r, i)),
-            gather(group, |i| at(w, i, T::ZERO)),
+            gather(group, |i| last_at(w, i, T::ZERO)),
             gather(group, |i| at(scales, i, T::ONE)),
         );
         unroll!(GROUP, |k| {
@@ -104,7 +104,7 @@ fn cg_direction<T: Real>(
     let [step, carry] = control.state.get_chunk(STEP).map(T::from_f64);
     for group in groups(t, x.len()) {
         let (old_p, old_x) = (gather(group, |i| get(p, i)), gather(group, |i| get(x, i)));
-        let z = gather(group, |i| at(scales, i, T::ONE) * at(z, i, T::ZERO));
+        let z = gather(group, |i| last_at(scales, i, T::ONE) * at(z, i, T::ZERO));
         unroll!(GROUP, |k| {
             if step != T::ZERO {
                 put(x, group[k], old_x[k] + step * old_p[k]);
@@ -148,7 +148,7 @@ fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T
     }
     let mut curvature = 0.0;
     for (row, w) in w.each(t) {
-        *w = a.row_times(row, |column| at(p, column, T::ZERO));
+        *w = a.streamed_row_times(row, |column| at(p, column, T::ZERO));
         curvature += (at(p, row, T::ZERO) * *w).to_f64();
     }
     choose_step(t, control, curvature);

@@ -3,6 +3,7 @@
 //! A slice is 32 rows, padded to the longest and stored column by column, so a warp's loads coalesce.
 
 use warplend::Result;
+use warplend::hardware::load_streaming;
 use warplend::prelude::*;
 
 use super::CsrMatrix;
@@ -14,6 +15,7 @@ const SLICE: usize = 32;
 const NOWHERE: u32 = u32::MAX;
 /// Entries that a thread has in flight.
 const BATCH: usize = 8;
+const CACHED_BYTES: usize = 16 << 20;
 
 #[derive(Debug)]
 pub struct SlicedMatrix<T: Real> {
@@ -74,14 +76,35 @@ impl<T: Real> Sliced<'_, T> {
     /// One element of the product. `x` must give zero past the vector's end.
     #[inline(always)]
     pub fn row_times(self, row: usize, x: impl Fn(usize) -> T) -> T {
+        self.multiply::<false>(row, x)
+    }
+
+    /// The same, but a matrix too large for the caches leaves them to the vectors.
+    #[inline(always)]
+    pub fn streamed_row_times(self, row: usize, x: impl Fn(usize) -> T) -> T {
+        match size_of_val(self.values) > CACHED_BYTES {
+            true => self.multiply::<true>(row, x),
+            false => self.multiply::<false>(row, x),
+        }
+    }
+
+    #[inline(always)]
+    fn multiply<const STREAMED: bool>(self, row: usize, x: impl Fn(usize) -> T) -> T {
         let [start, end] =
             [row / SLICE, row / SLICE + 1].map(|slice| at(self.starts, slice, 0) as usize * SLICE);
         let (indices, values) = (&self.indices[..end], &self.values[..end]);
         let (mut place, mut sum) = (start + row % SLICE, T::ZERO);
         while place < end {
             let mut batch = [(NOWHERE, T::ZERO); BATCH];
-            unroll!(BATCH, |k| batch[k] =
-                (at(indices, place + k * SLICE, NOWHERE), at(values, place + k * SLICE, T::ZERO)));
+            unroll!(BATCH, |k| {
+                let place = place + k * SLICE;
+                batch[k] = match STREAMED {
+                    true if place < end => {
+                        (load_streaming(&indices[place]), load_streaming(&values[place]))
+                    }
+                    _ => (at(indices, place, NOWHERE), at(values, place, T::ZERO)),
+                }
+            });
             let mut factors = [T::ZERO; BATCH];
             unroll!(BATCH, |k| factors[k] = x(batch[k].0 as usize));
             unroll!(BATCH, |k| sum += batch[k].1 * factors[k]);

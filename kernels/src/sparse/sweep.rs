@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::AcqRel;
 
+use warplend::hardware::load_streaming;
 use warplend::prelude::*;
 
 use crate::Real;
@@ -40,6 +41,12 @@ pub fn groups(t: Thread, len: usize) -> impl Iterator<Item = [usize; GROUP]> {
 #[inline(always)]
 pub fn at<T: Copy>(values: &[T], index: usize, otherwise: T) -> T {
     values.get(index).copied().unwrap_or(otherwise)
+}
+
+/// `at` for an element's last use in an iteration.
+#[inline(always)]
+pub fn last_at<T: Pod>(values: &[T], index: usize, otherwise: T) -> T {
+    values.get(index).map_or(otherwise, load_streaming)
 }
 
 #[inline(always)]

@@ -22,7 +22,7 @@
 //! let outcome = runner.execute(Squares(vec![3.0; 100], vec![0.0; 100])).wait();
 //! outcome.result?;
 //! assert_eq!(outcome.task.1[0], 9.0);
-//! # Result::Ok(())
+//! # Ok::<(), warplend::Error>(())
 //! ```
 
 mod pending;
