@@ -303,6 +303,8 @@ impl Context {
                 }
             }
         }
+        // Arriving apart, the first warp would take a slower barrier, which synccheck also faults.
+        self.sync_warp();
         self.sync_block();
     }
 
