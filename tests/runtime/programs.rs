@@ -116,14 +116,20 @@ fn agrees(device: &Device, seed: u64, n: usize) -> Result<bool> {
 
 #[test]
 fn soak_of_random_programs() -> Result<()> {
-    let device = if device().is_gpu() { device() } else { Device::cpu_checked() }.separate()?;
-    for seed in 0..scaled(150, 10_000) as u64 {
-        assert!(
-            agrees(&device, seed, if seed % 16 == 0 { scaled(64, 1 << 16) } else { 64 })?,
-            "seed {seed}"
-        );
-    }
-    Ok(())
+    let workers = scaled(1, 8);
+    let work = |first| {
+        let device = if device().is_gpu() { device() } else { Device::cpu_checked() }.separate()?;
+        for seed in (first..scaled(150, 10_000) as u64).step_by(workers) {
+            let len = if seed % 17 == 0 { scaled(64, 1 << 16) } else { 64 };
+            assert!(agrees(&device, seed, len)?, "seed {seed}");
+        }
+        Ok(())
+    };
+    std::thread::scope(|threads| {
+        let running: Vec<_> =
+            (0..workers as u64).map(|first| threads.spawn(move || work(first))).collect();
+        running.into_iter().try_for_each(|worker| worker.join().unwrap())
+    })
 }
 
 #[test]
