@@ -18,7 +18,9 @@ pub fn embedded_kernels(file: &[u8]) -> Vec<Embedded> {
         let text = String::from_utf8_lossy(text);
         let ptx = &text[text.find(&marker)?..];
         let name = ptx[marker.len()..].lines().next()?.to_owned();
-        ptx.contains("\n.version ").then(|| Embedded { name, ptx: ptx.to_owned() })
+        // A linker may lay the marker's halves side by side, but then no name follows.
+        (!name.is_empty() && ptx.contains("\n.version "))
+            .then(|| Embedded { name, ptx: ptx.to_owned() })
     };
     file.split(|&byte| byte == 0).filter(|text| text.len() > 100).filter_map(kernel).collect()
 }

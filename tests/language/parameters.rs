@@ -50,7 +50,7 @@ fn values_of_odd_size_no_size_padding_and_wide_alignment_round_trip() -> Result<
     let (stream, mut same) = (stream(), [0]);
     größe(
         &stream,
-        1,
+        Launch::new(1, 1),
         [1, 2, 3],
         Empty,
         Padded(4, 0.5, true),

@@ -353,3 +353,12 @@ impl Place {
         unsafe { self.modify(touch, order, |old: T| Some(old.updated(update, value))) }
     }
 }
+
+// The host never compiles these, so cargo would not rebuild the kernels after an edit to them.
+const _: [&str; 5] = [
+    include_str!("gpu/atomic.rs"),
+    include_str!("gpu/memory.rs"),
+    include_str!("gpu/mod.rs"),
+    include_str!("gpu/panic.rs"),
+    include_str!("gpu/support.rs"),
+];

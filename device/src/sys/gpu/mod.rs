@@ -276,20 +276,26 @@ impl Context {
         if self.tally(true) != self.block[0] * self.block[1] * self.block[2] {
             fail(crate::grid::LEFT_EARLY, [0; 3]);
         }
-        if self.local_index() == 0 {
+        // A whole warp waits. One that had split would take a slow path to the next barriers, which
+        // synccheck also faults.
+        if self.local_index() < 32 {
             let header = header();
             let share = if self.block_idx() == [0; 3] { FLIP - (self.blocks() - 1) } else { 1 };
             let counter = state!(header, arrived).pointer();
-            let (before, mut tries): (u32, u32);
+            let (mut before, mut tries) = (0u32, 0u32);
             // SAFETY: the state outlives the launch.
             unsafe {
-                asm!("atom.add.release.gpu.global.u32 {}, [{}], {};", out(reg32) before, in(reg64) counter, in(reg32) share, options(nostack));
+                asm!(
+                    "{{ .reg .pred first; setp.eq.u32 first, {3}, 0;",
+                    "@first atom.add.release.gpu.global.u32 {0}, [{1}], {2}; }}",
+                    inout(reg32) before, in(reg64) counter, in(reg32) share, in(reg32) self.local_index() as u32, options(nostack)
+                );
+                let before = self.shuffle(before, Source::Lane(0));
                 let has_flipped = || {
                     let now: u32;
                     asm!("ld.acquire.gpu.global.u32 {}, [{}];", out(reg32) now, in(reg64) counter, options(nostack));
                     (now ^ before) & FLIP != 0
                 };
-                tries = 0;
                 while !has_flipped() {
                     tries += 1;
                     if tries % TRIES_PER_POLL == 0 {
@@ -303,8 +309,6 @@ impl Context {
                 }
             }
         }
-        // Arriving apart, the first warp would take a slower barrier, which synccheck also faults.
-        self.sync_warp();
         self.sync_block();
     }
 
