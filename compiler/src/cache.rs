@@ -13,7 +13,17 @@ use std::time::{Duration, SystemTime};
 use crate::Error;
 
 /// The folders whose entries can be built again without a download.
-const KINDS: [&str; 5] = ["sysroot", "device", "dependencies", "kernels", "scratch"];
+const KINDS: [&str; 9] = [
+    "probes",
+    "sysroot",
+    "std",
+    "device",
+    "dependencies",
+    "expansions",
+    "crates",
+    "kernels",
+    "scratch",
+];
 const DEFAULT_LIMIT_MIB: u64 = 2048;
 /// An entry used this recently may be part of a running build.
 const IN_USE: Duration = Duration::from_secs(3600);
@@ -35,18 +45,14 @@ pub fn root() -> Result<PathBuf, Error> {
 
 /// The place of the entry that depends on `inputs`.
 pub(crate) fn entry(kind: &str, inputs: impl Hash) -> Result<PathBuf, Error> {
-    // Whatever changes this crate's output changes its source.
-    const OWN_SOURCE: [&str; 7] = [
-        env!("CARGO_PKG_VERSION"),
-        include_str!("child.rs"),
-        include_str!("kernel.rs"),
-        include_str!("ir/lowering.rs"),
-        include_str!("ptx/mod.rs"),
-        include_str!("ptx/checks.rs"),
-        include_str!("sysroot/patches.rs"),
-    ];
+    // The build script hashes the source of this crate, or the part that makes such an entry.
+    let source = match kind {
+        "probes" | "sysroot" | "device" => env!("CORE_SOURCE_HASH"),
+        "std" => env!("LIBRARIES_SOURCE_HASH"),
+        _ => env!("SOURCE_HASH"),
+    };
     let mut hasher = DefaultHasher::new();
-    (if kind == "kernels" { &OWN_SOURCE[..] } else { &OWN_SOURCE[..1] }, inputs).hash(&mut hasher);
+    (env!("CARGO_PKG_VERSION"), source, inputs).hash(&mut hasher);
     let first = hasher.finish();
     hasher.write_u8(0);
     Ok(root()?.join(kind).join(format!("{first:016x}{:016x}", hasher.finish())))

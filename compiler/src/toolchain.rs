@@ -8,6 +8,8 @@ use crate::{Error, cache};
 
 /// The oldest minor version of Rust whose LLVM has the intrinsics that kernels use.
 const OLDEST: u32 = 95;
+/// The newest Rust that warplend is tested on.
+const NEWEST: &str = "1.100.0";
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
 /// A `rustc` and what belongs to it.
@@ -61,6 +63,14 @@ impl Toolchain {
             )));
         }
         Ok(Self { release, identity, rustc })
+    }
+
+    /// The error for a compiler that cannot build kernels.
+    pub(crate) fn unfit(&self, cause: &str) -> Error {
+        Error::new(format!(
+            "Rust {} cannot build kernels: {cause}\nput these lines in a `rust-toolchain.toml` beside your `Cargo.toml`, for rustup:\n[toolchain]\nchannel = \"{NEWEST}\"",
+            self.release
+        ))
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -46,6 +46,13 @@ pub fn print(arguments: fmt::Arguments<'_>) {
     assert!(result.is_ok(), "a formatting trait implementation returned an error");
 }
 
+/// Where the printing macros of the GPU's `std` lead. Unlike `no_mangle`, the attribute lets a
+/// kernel that does not print drop it.
+#[rustc_std_internal_symbol]
+fn warplend_print(arguments: fmt::Arguments<'_>) {
+    print(arguments);
+}
+
 /// Prints to the host's standard output.
 #[macro_export]
 macro_rules! print {

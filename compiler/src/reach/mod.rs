@@ -11,7 +11,7 @@ mod external;
 mod generated;
 mod index;
 mod keep;
-mod lexer;
+pub(crate) mod lexer;
 mod parse;
 mod render;
 mod repair;

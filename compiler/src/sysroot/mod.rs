@@ -1,14 +1,19 @@
-//! Builds what every kernel links to: `core` and `libm` from rust-src, and the device crate.
+//! Builds what kernels link to: `core`, `libm` and `std` from rust-src, and the device crate.
 
+mod edit;
 mod patches;
+mod sources;
+mod standard;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use warplend_device::__private::SOURCE_DIR;
 
+use self::sources::{Sources, files_under};
 use crate::child::{self, Arch, TARGET};
 use crate::toolchain::output_of;
 use crate::{Error, Toolchain, cache};
@@ -21,19 +26,6 @@ pub struct Libraries<'a> {
     fast_math: bool,
     pub sysroot: PathBuf,
     device: PathBuf,
-}
-
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut files = Vec::new();
-    for child in fs::read_dir(folder).map_err(Error::io("read", folder))?.flatten() {
-        if child.path().is_dir() {
-            files.extend(files_under(&child.path())?)
-        } else {
-            files.push(child.path())
-        }
-    }
-    files.sort();
-    Ok(files)
 }
 
 fn device_source_hash() -> Result<u64, Error> {
@@ -50,11 +42,8 @@ fn device_source_hash() -> Result<u64, Error> {
 
 impl<'a> Libraries<'a> {
     pub fn new(toolchain: &'a Toolchain, arch: Arch<'a>, fast_math: bool) -> Result<Self, Error> {
-        let sysroot = cache::entry("sysroot", (toolchain, arch.flags(), patches::PATCHES))?;
-        let device = cache::entry(
-            "device",
-            (&sysroot, fast_math, child::CONVERGENT, include_str!("mod.rs"), device_source_hash()?),
-        )?;
+        let sysroot = cache::entry("sysroot", (toolchain, arch))?;
+        let device = cache::entry("device", (&sysroot, fast_math, device_source_hash()?))?;
         Ok(Self { toolchain, arch, fast_math, sysroot, device })
     }
 
@@ -62,86 +51,73 @@ impl<'a> Libraries<'a> {
         self.device.join("libwarplend_device.rlib")
     }
 
+    /// Builds `core` and the device crate, unless they are there.
     pub fn build(&self) -> Result<(), Error> {
         cache::build_once(&self.sysroot, |folder| self.build_sysroot(folder))?;
         cache::build_once(&self.device, |folder| self.build_device(folder))
     }
 
-    fn library(
-        &self,
-        sysroot: &Path,
-        name: &str,
-        root: &Path,
-        out: &Path,
-        flags: &[&str],
-    ) -> Result<(), Error> {
+    /// Builds `std` and `alloc` unless they are there, and gives their folder, for `-L`.
+    pub fn std(&self) -> Result<PathBuf, Error> {
+        cache::build_once(&self.sysroot, |folder| self.build_sysroot(folder))?;
+        let entry = cache::entry("std", &self.sysroot)?;
+        cache::build_once(&entry, |folder| standard::build(self, folder))?;
+        Ok(entry)
+    }
+
+    /// The command that compiles one library into `out`.
+    fn compiler(&self, sysroot: &Path, name: &str, root: &Path, out: &Path) -> Command {
         let mut command = child::command(self.toolchain, self.arch, sysroot);
+        command.args(["--crate-type=rlib", "--crate-name", name]).arg(root);
+        command.arg("--out-dir").arg(out);
         command
-            .args(["--crate-type=rlib", "--crate-name", name])
-            .args(flags)
-            .arg(root)
-            .arg("--out-dir")
-            .arg(out);
-        let release = &self.toolchain.release;
-        output_of(&mut command).map(drop).map_err(|error| {
-            Error::new(format!("Rust {release} cannot build `{name}` for the GPU; use a version that warplend's README lists, or a newer warplend\n{error}"))
+    }
+
+    fn run(&self, name: &str, compiler: &mut Command) -> Result<(), Error> {
+        output_of(compiler).map(drop).map_err(|error| {
+            self.toolchain.unfit(&format!("`{name}` does not build for the GPU: {error}"))
         })
     }
 
     fn build_sysroot(&self, sysroot: &Path) -> Result<(), Error> {
         self.toolchain.check_target()?;
-        let (sources, copy) = (self.toolchain.sources()?, cache::Scratch::new()?);
-        for part in ["core", "stdarch/crates/core_arch", "portable-simd/crates/core_simd"] {
-            for file in files_under(&sources.join(part))? {
-                let target = copy.0.join(file.strip_prefix(&sources).unwrap_or(&file));
-                // Writing the bytes leaves behind any read-only mode.
-                let copied = fs::create_dir_all(target.parent().unwrap_or(&copy.0))
-                    .and_then(|()| fs::write(&target, fs::read(&file)?));
-                copied.map_err(Error::io("copy", &file))?;
-            }
-        }
-        patches::apply(&copy.0.join("core/src"), &self.toolchain.release)?;
+        let parts = [
+            "core",
+            "stdarch/crates/core_arch",
+            "portable-simd/crates/core_simd",
+            "compiler-builtins/libm",
+        ];
+        let sources = Sources::copy(&self.toolchain.sources()?, &parts)?;
+        patches::apply(&sources.path("core/src"), &self.toolchain.release)?;
 
         let out = sysroot.join("lib/rustlib").join(TARGET).join("lib");
-        let remap = format!("--remap-path-prefix={}=library", copy.0.display());
-        let standard = ["--edition=2024", "-Zforce-unstable-if-unmarked", &remap];
-        self.library(sysroot, "core", &copy.0.join("core/src/lib.rs"), &out, &standard)?;
+        let compiler = |name, root| self.compiler(sysroot, name, &sources.path(root), &out);
+        self.run("core", compiler("core", "core/src/lib.rs").args(sources.flags()))?;
         // Every crate links to this one, but PTX cannot call what it would hold.
-        copy.write(
+        sources.write(
             "builtins.rs",
             "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]",
         )?;
-        self.library(sysroot, "compiler_builtins", &copy.0.join("builtins.rs"), &out, &standard)?;
-        let remap = format!("--remap-path-prefix={}=library", sources.display());
-        let flags =
-            ["--edition=2021", "--cfg=optimizations_enabled", "-Cmetadata=warplend", &remap];
-        self.library(
-            sysroot,
-            "warplend_libm",
-            &sources.join("compiler-builtins/libm/src/lib.rs"),
-            &out,
-            &flags,
-        )
+        self.run(
+            "compiler_builtins",
+            compiler("compiler_builtins", "builtins.rs").args(sources.flags()),
+        )?;
+        let mut libm = compiler("warplend_libm", "compiler-builtins/libm/src/lib.rs");
+        libm.args(["--edition=2021", "--cfg=optimizations_enabled", "-Cmetadata=warplend"]);
+        self.run("libm", libm.args(&sources.flags()[2..]))
     }
 
     fn build_device(&self, out: &Path) -> Result<(), Error> {
         let libm = self.sysroot.join("lib/rustlib").join(TARGET).join("lib/libwarplend_libm.rlib");
-        let mut flags = vec![
-            "--edition=2024".to_owned(),
-            format!("--extern=libm={}", libm.display()),
-            format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"),
-        ];
+        let root = Path::new(SOURCE_DIR).join("src/lib.rs");
+        let mut command = self.compiler(&self.sysroot, "warplend_device", &root, out);
+        command.arg("--edition=2024").args(child::CONVERGENT);
+        command.arg(format!("--extern=libm={}", libm.display()));
+        command.arg(format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"));
         // Inside an entry point it finds the launch's header without shared memory.
-        flags.push("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline".to_owned());
-        flags.extend(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
-        flags.extend(self.fast_math.then(|| "--cfg=warplend_fast_math".to_owned()));
-        let flags: Vec<_> = flags.iter().map(String::as_str).chain(child::CONVERGENT).collect();
-        self.library(
-            &self.sysroot,
-            "warplend_device",
-            &Path::new(SOURCE_DIR).join("src/lib.rs"),
-            out,
-            &flags,
-        )
+        command.arg("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline");
+        command.args(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
+        command.args(self.fast_math.then_some("--cfg=warplend_fast_math"));
+        self.run("warplend-device", &mut command)
     }
 }
