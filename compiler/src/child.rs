@@ -79,7 +79,6 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
         // Turns what the device crate says of its pointers into `ld.global`. Without the tree
         // of dominators, that holds only in the first basic block.
         "-Cpasses=function(require<domtree>,infer-address-spaces)",
-        "-Zcrate-attr=no_std",
         "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch)",
     ];
     let mut flags: Vec<_> = fixed.into_iter().chain(CONVERGENT).map(str::to_owned).collect();

@@ -20,27 +20,31 @@ impl fmt::Display for Site {
     }
 }
 
+/// One link of the chain from a kernel to what it cannot use.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// A function or another item.
+    pub name: String,
+    /// Where that item uses the next one.
+    pub site: Site,
+}
+
 /// Why a kernel could not be compiled.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Error {
-    /// The cause and the fix. It does not repeat `site`.
+    /// The cause and the fix.
     pub message: String,
-    /// The user's code at fault, where there is one.
-    pub site: Option<Site>,
+    /// The way from the kernel to the code at fault; empty if no code is.
+    pub chain: Vec<Step>,
+    /// The host's build fails too, and its own message is the better one.
+    pub fails_on_host: bool,
 }
 
 impl Error {
     /// An error that belongs to no line of the user's.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), site: None }
-    }
-
-    /// Points the error at the user's code.
-    #[must_use]
-    pub fn at(mut self, site: impl Into<Option<Site>>) -> Self {
-        self.site = site.into();
-        self
+        Self { message: message.into(), chain: Vec::new(), fails_on_host: false }
     }
 
     /// For `map_err`: "cannot `action` `path`: cause".
@@ -51,10 +55,14 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.site {
-            Some(site) => write!(f, "{site}: {}", self.message),
-            None => f.write_str(&self.message),
+        f.write_str(&self.message)?;
+        for (index, Step { name, site }) in self.chain.iter().enumerate() {
+            match self.chain.get(index + 1) {
+                Some(next) => write!(f, "\n  {site}: `{name}` uses `{}`", next.name)?,
+                None => write!(f, "\n  {site}: `{name}` does it here")?,
+            }
         }
+        Ok(())
     }
 }
 

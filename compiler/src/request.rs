@@ -1,6 +1,6 @@
 //! What `#[kernel]` asks for, and what it gets back.
 
-use crate::Site;
+use crate::Place;
 use proc_macro2::TokenStream;
 
 /// One kernel, with all of its instances.
@@ -8,12 +8,8 @@ use proc_macro2::TokenStream;
 pub struct Request {
     /// The kernel's name.
     pub name: String,
-    /// Where that name stands; `None` if it is in no file.
-    pub site: Option<Site>,
-    /// The function as written, without `#[kernel]`.
-    pub item: syn::ItemFn,
-    /// The same function with the hidden lifetimes and attributes that the macro adds.
-    pub body: syn::ItemFn,
+    /// One of its [`places`](crate::places).
+    pub place: Place,
     /// One for each instance.
     pub entries: Vec<Entry>,
     /// The options of the attribute.
@@ -59,15 +55,6 @@ pub struct Options {
     pub unroll_threshold: Option<u32>,
 }
 
-/// The result of [`compile`](crate::compile).
-#[derive(Clone, Debug)]
-pub enum Output {
-    /// The caller makes no code (check, clippy, rustdoc, an editor), so none was compiled.
-    Skipped,
-    /// One module for each [`Entry`], in order.
-    Built(Vec<Module>),
-}
-
 /// The PTX of one entry point.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -77,4 +64,17 @@ pub struct Module {
     pub ptx: String,
     /// The device's values of [`Entry::layouts`].
     pub layouts: Vec<u64>,
+    /// Why it may be slower than it should be.
+    pub warnings: Vec<String>,
+}
+
+impl Module {
+    /// Whether two builds differ at most in the lines that their panics name.
+    pub fn have_same_code(first: &[Self], second: &[Self]) -> bool {
+        let is_code = |line: &&str| !line.starts_with("// lines ");
+        let is_same = |(a, b): (&Self, &Self)| {
+            a.ptx.lines().filter(is_code).eq(b.ptx.lines().filter(is_code))
+        };
+        first.iter().zip(second).all(is_same)
+    }
 }

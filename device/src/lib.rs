@@ -40,15 +40,12 @@ mod thread;
 mod warp;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope};
-#[cfg(not(target_arch = "nvptx64"))]
 pub use bytemuck::{Pod, Zeroable};
 pub use cells::Cells;
 pub use chunk::SliceExt;
 pub use disjoint::{Disjoint, Each, Grid, Rows, Tiles, WarpRows, Wide};
 pub use math::{FloatExt, HalfBits};
 pub use shared::{Arena, Shared, Shared2d};
-#[cfg(target_arch = "nvptx64")]
-pub use sys::support::{Pod, Zeroable};
 pub use thread::{Dim3, Thread};
 
 /// What most kernels need.
@@ -64,6 +61,18 @@ pub mod __private {
     pub use crate::abi;
     #[cfg(target_arch = "nvptx64")]
     pub use crate::sys::support;
+    pub use bytemuck;
+
+    /// `==` for constants.
+    pub const fn is_same_text(first: &str, second: &str) -> bool {
+        let (mut first, mut second) = (first.as_bytes(), second.as_bytes());
+        while let ([a, first_rest @ ..], [b, second_rest @ ..]) = (first, second)
+            && *a == *b
+        {
+            (first, second) = (first_rest, second_rest);
+        }
+        first.is_empty() && second.is_empty()
+    }
 
     /// Where the compiler finds this crate's source.
     #[cfg(not(target_arch = "nvptx64"))]

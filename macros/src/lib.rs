@@ -91,3 +91,25 @@ pub fn derive_value(input: TokenStream) -> TokenStream {
 pub fn derive_arguments(input: TokenStream) -> TokenStream {
     derive::arguments::expand(&parse_macro_input!(input)).into()
 }
+
+/// Derives `bytemuck::Pod`, as bytemuck's own derive does, but with no need to depend on bytemuck.
+///
+/// The type must be `Copy`, `Zeroable` and `#[repr(C)]` or `#[repr(transparent)]`, with no padding
+/// and only `Pod` fields. It can then be an element of a buffer.
+#[proc_macro_derive(Pod, attributes(bytemuck))]
+pub fn derive_pod(input: TokenStream) -> TokenStream {
+    derive::bytemuck::expand("Pod", input.into()).into()
+}
+
+/// Derives `bytemuck::Zeroable`, as bytemuck's own derive does, but with no need to depend on
+/// bytemuck.
+#[proc_macro_derive(Zeroable, attributes(bytemuck, zeroable))]
+pub fn derive_zeroable(input: TokenStream) -> TokenStream {
+    derive::bytemuck::expand("Zeroable", input.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn discard(_: TokenStream, _: TokenStream) -> TokenStream {
+    TokenStream::new()
+}

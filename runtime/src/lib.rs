@@ -72,10 +72,17 @@ pub use stream::{Priority, Stream};
 pub use transfer::{HostSource, HostTarget, Pipeline, Rectangle};
 pub use warplend_device::{
     Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid,
-    HalfBits, MemoryScope, Pod, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
-    Zeroable, disjoint, unroll,
+    HalfBits, MemoryScope, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
+    disjoint, unroll,
 };
-pub use warplend_macros::{Arguments, Value, foreign, kernel};
+pub use warplend_macros::{Arguments, Pod, Value, Zeroable, foreign, kernel};
+
+/// An import by name would bring bytemuck's derives along with its traits. A glob yields to ours.
+mod marker_traits {
+    #[allow(unused_imports, reason = "the derives among these are hidden")]
+    pub use bytemuck::{Pod, Zeroable};
+}
+pub use marker_traits::*;
 
 /// Features of particular GPUs, for kernels that are tuned by hand.
 ///
@@ -88,7 +95,7 @@ pub mod hardware {
 
 /// What most programs need.
 pub mod prelude {
-    pub use crate::{Arguments, Value, kernel};
+    pub use crate::{Arguments, Pod, Value, Zeroable, kernel};
     pub use crate::{
         Completion, Device, DeviceBuffer, DeviceScalar, Launch, Pinned, Queue, Stream, write_only,
     };
@@ -101,5 +108,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::launch::support::*;
     pub use crate::launch::{Call, Kernel, Spec};
-    pub use warplend_device::abi;
+    pub use bytemuck;
+    pub use warplend_device::{__private::is_same_text, abi};
+    pub use warplend_macros::discard;
 }

@@ -20,6 +20,35 @@ fn readable(symbol: &str) -> String {
     path.rsplit("::").next().unwrap_or(&path).to_owned()
 }
 
+pub fn mutable_static(name: &str) -> String {
+    format!(
+        "the static `{name}` is mutable, and each device would have its own; pass a `Cells` parameter instead"
+    )
+}
+
+/// Why a symbol is not defined. `std` calls `warplend_lacks_*` wherever it would leave the process.
+fn undefined(symbol: &str) -> String {
+    let service = match symbol.strip_prefix("warplend_lacks_") {
+        Some("alloc" | "collections") => {
+            return "it allocates memory, and the GPU has no heap; use an array, or pass a buffer to the kernel".to_owned();
+        }
+        Some("fs" | "path" | "fd") => "the file system",
+        Some("time") => "the clock",
+        Some("thread" | "thread_local" | "sync") => "the host's threads or locks",
+        Some("random") => "the system's random numbers",
+        Some(_) => "the operating system",
+        None => {
+            return format!(
+                "`{}` is a foreign symbol, which the GPU cannot link to; write it in Rust, or use it on the host",
+                readable(symbol)
+            );
+        }
+    };
+    format!(
+        "it uses {service}, which only the host has; do that there, and pass the result to the kernel"
+    )
+}
+
 impl Ptx {
     pub fn flaw(&self, entry: &Entry, options: &Options, ir: &str) -> Option<Flaw> {
         let flaw = |symbol: &str, message| Some(Flaw { symbol: symbol.to_owned(), message });
@@ -32,24 +61,12 @@ impl Ptx {
                     ),
                 );
             } else if text.starts_with(".extern") && !SUPPLIED.contains(&name.as_str()) {
-                return flaw(
-                    name,
-                    format!(
-                        "`{}` is not defined on the GPU; a kernel can call only Rust code that does not need `std`",
-                        readable(name)
-                    ),
-                );
+                return flaw(name, undefined(name));
             } else if text.lines().count() == 1
                 && !name.starts_with("anon")
                 && ir::is_mutable(ir, name)
             {
-                return flaw(
-                    name,
-                    format!(
-                        "the static `{}` is mutable, and each device would have its own; pass a `Cells` parameter instead",
-                        readable(name)
-                    ),
-                );
+                return flaw(name, mutable_static(&readable(name)));
             }
         }
         let by_name = self.by_name();

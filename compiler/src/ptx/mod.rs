@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use crate::{Entry, Options};
 
-pub use checks::Flaw;
+pub use checks::{Flaw, mutable_static};
 
 /// The static that holds the values of an entry's layout probes, before its index.
 pub const LAYOUTS: &str = "__WARPLEND_LAYOUTS_";

@@ -1,152 +1,145 @@
-//! What becomes of attributes in the GPU's build, where the host's procedural macros are missing.
+//! Which attributes and macros are the compiler's own, and what becomes of them on the GPU.
 
 use std::ops::Range;
 
 use super::config::Config;
-use crate::param_impl;
+use super::lexer::Tokens;
 
 /// They change the code, and the child compiler knows them.
-const KEPT: [&str; 11] = [
-    "inline",
-    "repr",
-    "cold",
-    "track_caller",
+const KEPT: [&str; 7] =
+    ["inline", "repr", "cold", "track_caller", "default", "derive", "link_name"];
+/// They do not change what code on the GPU does.
+const DROPPED: [&str; 28] = [
+    "allow",
+    "automatically_derived",
+    "cfg",
+    "clippy",
+    "deny",
+    "deprecated",
+    "diagnostic",
+    "doc",
+    "expect",
+    "export_name",
+    "forbid",
+    "ignore",
+    "link",
+    "link_section",
     "macro_export",
     "macro_use",
-    "default",
-    "non_exhaustive",
-    "link_name",
-    "cfg",
-    "cfg_attr",
-];
-/// They do not change what a function does.
-const HARMLESS: [&str; 15] = [
-    "doc",
-    "allow",
-    "expect",
-    "warn",
-    "deny",
-    "forbid",
     "must_use",
-    "deprecated",
-    "rustfmt",
-    "clippy",
-    "diagnostic",
-    "unsafe",
     "no_mangle",
-    "export_name",
-    "automatically_derived",
+    "non_exhaustive",
+    "path",
+    "rustfmt",
+    "should_panic",
+    "target_feature",
+    "test",
+    "unsafe",
+    "used",
+    "warn",
+    "kernel",
 ];
-const BUILT_IN_DERIVES: [&str; 9] =
+/// The attributes of a crate's root that decide whether it compiles.
+const OF_CRATE: [&str; 3] = ["feature", "recursion_limit", "type_length_limit"];
+
+const DERIVES: [&str; 9] =
     ["Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"];
+/// They define no item, and mean the same in both builds once `cfg!` is evaluated.
+const MACROS: [&str; 32] = [
+    "addr_of",
+    "addr_of_mut",
+    "asm",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "cfg",
+    "column",
+    "concat",
+    "dbg",
+    "debug_assert",
+    "debug_assert_eq",
+    "debug_assert_ne",
+    "eprint",
+    "eprintln",
+    "file",
+    "format",
+    "format_args",
+    "line",
+    "matches",
+    "module_path",
+    "offset_of",
+    "panic",
+    "print",
+    "println",
+    "stringify",
+    "todo",
+    "unimplemented",
+    "unreachable",
+    "vec",
+    "write",
+    "writeln",
+];
 
-impl Config<'_> {
-    /// The text for the attribute whose `#` is at `at`.
-    pub fn translated_attribute(&self, at: usize) -> String {
-        let tokens = &self.file.tokens;
-        let is_inner = tokens.text(at + 1) == "!";
-        let Some(open) = tokens.attribute_bracket(at) else { return String::new() };
-        // A macro's pattern, or what it passes on, cannot be judged here.
-        if tokens.contains(tokens.inside(open), "$")
-            && !tokens.marks_host_function(open + 1)
-            && tokens.text(open + 1) != "derive"
-        {
-            return tokens.source(at..tokens.next(open));
-        }
-        let translate = |attribute: Range<usize>| match tokens.text(attribute.start) {
-            "cfg" if self.is_active(std::slice::from_ref(&attribute)) => None,
-            "cfg" => Some("cfg(any())".to_owned()),
-            "derive" if tokens.contains(attribute.clone(), "$") => Some(tokens.source(attribute)),
-            "derive" => {
-                let known: Vec<_> = self
-                    .derives(&[attribute])
-                    .into_iter()
-                    .filter(|name| BUILT_IN_DERIVES.contains(name))
-                    .collect();
-                Some(format!("derive({})", known.join(", ")))
-            }
-            _ if tokens.marks_host_function(attribute.start) => Some("cfg(any())".to_owned()),
-            name => KEPT.contains(&name).then(|| tokens.source(attribute)),
-        };
-        let mark = if is_inner { "#!" } else { "#" };
-        self.attributes(at..at + 1)
-            .into_iter()
-            .filter_map(translate)
-            .map(|text| format!("{mark}[{text}]"))
-            .collect()
-    }
+/// How a kernel's key starts, in the documentation that marks it in an expansion.
+pub const KERNEL_MARK: &str = "warplend kernel ";
 
-    fn derives(&self, attributes: &[Range<usize>]) -> Vec<&'static str> {
-        let tokens = &self.file.tokens;
-        let lists = attributes.iter().filter(|it| tokens.text(it.start) == "derive");
-        lists
-            .flat_map(|it| tokens.list(tokens.inside(it.start + 1)))
-            .filter_map(|path| tokens.word(path.end - 1))
-            .collect()
-    }
+pub fn is_built_in_attribute(name: &str) -> bool {
+    KEPT.contains(&name) || DROPPED.contains(&name)
+}
 
-    /// The first attribute in `range` that must be a procedural macro.
-    pub fn attribute_macro(&self, range: Range<usize>) -> Option<usize> {
-        let is_known = |name| KEPT.contains(&name) || HARMLESS.contains(&name);
-        self.attributes(range)
-            .into_iter()
-            .map(|it| it.start)
-            .find(|&at| !is_known(self.file.tokens.text(at)))
-    }
+pub fn is_built_in_derive(name: &str) -> bool {
+    DERIVES.contains(&name)
+}
 
-    /// What stands in for the derives of warplend and bytemuck on a type. `definition` gives the
-    /// type's text after `cfg`.
-    pub fn derived_impls(
-        &self,
-        attributes: Range<usize>,
-        definition: impl FnOnce() -> String,
-    ) -> String {
-        let has_bytemuck = self.invocation.dependencies.contains("bytemuck");
-        let mut derives = self.derives(&self.attributes(attributes));
-        derives.retain(|&name| {
-            matches!(name, "Value" | "Arguments")
-                || has_bytemuck && matches!(name, "Pod" | "Zeroable")
-        });
-        let Some(mut input) = (!derives.is_empty())
-            .then(definition)
-            .and_then(|text| syn::parse_str::<syn::DeriveInput>(&text).ok())
-        else {
-            return String::new();
-        };
-        remove_inactive(&mut input.data);
-        let (name, (parameters, arguments, bounds)) =
-            (&input.ident, input.generics.split_for_impl());
-        let tokens = derives.into_iter().map(|derive| match derive {
-            "Value" => param_impl::value_impl(&input),
-            "Arguments" => param_impl::param_impl(&input, &syn::parse_quote!(::__warplend)),
-            "Pod" => quote::quote!(unsafe impl #parameters ::bytemuck::Pod for #name #arguments #bounds {}),
-            _ => quote::quote!(unsafe impl #parameters ::bytemuck::Zeroable for #name #arguments #bounds {}),
-        });
-        tokens.map(|it| it.to_string().replace('\n', " ")).collect()
+pub fn is_built_in_macro(name: &str) -> bool {
+    MACROS.contains(&name)
+}
+
+impl Tokens {
+    /// The key of the kernel that the attribute whose contents start at `at` marks.
+    pub fn kernel_key(&self, at: usize) -> Option<&'static str> {
+        let text = Some(self.text(at + 2)).filter(|_| self.text(at) == "doc")?;
+        text.trim_matches('"').strip_prefix(KERNEL_MARK)
     }
 }
 
-/// Only conditions that fail are left in the text.
-fn remove_inactive(data: &mut syn::Data) {
-    let is_active =
-        |attributes: &[syn::Attribute]| !attributes.iter().any(|it| it.path().is_ident("cfg"));
-    let filter = |fields: &mut syn::Fields| match fields {
-        syn::Fields::Named(syn::FieldsNamed { named: list, .. })
-        | syn::Fields::Unnamed(syn::FieldsUnnamed { unnamed: list, .. }) => {
-            *list =
-                std::mem::take(list).into_iter().filter(|field| is_active(&field.attrs)).collect();
+impl Config<'_> {
+    /// The text for the attribute whose `#` is at `at`. Any that is not built in has been expanded,
+    /// or served a derive that has.
+    pub fn translated_attribute(&self, at: usize) -> String {
+        let tokens = &self.file.tokens;
+        let is_expanded = tokens.0[at].context.is_some();
+        let translate = |attribute: Range<usize>| match tokens.text(attribute.start) {
+            "cfg" if self.is_active(std::slice::from_ref(&attribute)) => None,
+            "cfg" => Some("cfg(any())".to_owned()),
+            "default" if is_expanded => None,
+            name => KEPT.contains(&name).then(|| tokens.source(attribute)),
+        };
+        let mark = if tokens.text(at + 1) == "!" { "#!" } else { "#" };
+        let translated = self.attributes(at..at + 1).into_iter().filter_map(translate);
+        translated.map(|text| format!("{mark}[{text}]")).collect()
+    }
+
+    /// The inner attributes that the file starts with.
+    fn of_file(&self) -> Vec<Range<usize>> {
+        let tokens = &self.file.tokens;
+        let mut end = 0;
+        while tokens.text(end) == "#" && tokens.text(end + 1) == "!" {
+            end = tokens.next(end + 2);
         }
-        syn::Fields::Unit => {}
-    };
-    match data {
-        syn::Data::Struct(data) => filter(&mut data.fields),
-        syn::Data::Enum(data) => {
-            data.variants = std::mem::take(&mut data.variants)
-                .into_iter()
-                .filter(|it| is_active(&it.attrs))
-                .collect();
-            data.variants.iter_mut().for_each(|variant| filter(&mut variant.fields));
-        }
-        syn::Data::Union(_) => {}
+        self.attributes(0..end)
+    }
+
+    /// For a crate's root: the attributes that its copy needs.
+    pub fn crate_attributes(&self) -> Vec<String> {
+        let tokens = &self.file.tokens;
+        let needed =
+            self.of_file().into_iter().filter(|it| OF_CRATE.contains(&tokens.text(it.start)));
+        needed.map(|attribute| tokens.source(attribute)).collect()
+    }
+
+    /// For a crate's root.
+    pub fn is_no_std(&self) -> bool {
+        self.of_file().iter().any(|it| self.file.tokens.text(it.start) == "no_std")
     }
 }

@@ -1,15 +1,13 @@
 //! Evaluates what depends on the host's build: `cfg` conditions and environment variables.
 
 use super::lexer::Tokens;
-use super::tree::File;
-use crate::Invocation;
+use super::tree::{Crate, File};
 use std::ops::Range;
-use std::path::PathBuf;
 
 /// The build's configuration as one file sees it.
 #[derive(Clone, Copy)]
 pub struct Config<'a> {
-    pub invocation: &'a Invocation,
+    pub krate: &'a Crate,
     pub file: &'a File,
 }
 
@@ -18,8 +16,21 @@ impl Config<'_> {
         &self.file.tokens
     }
 
-    /// Whether a condition holds on the host. Only a file that names the GPU target, and so asks
-    /// to differ there, sees that target.
+    /// The answer to `name = "value"` at `at`, if the GPU is asked and not the host. That is so only
+    /// in a file that names the GPU target, and so asks to differ there, and in a portable crate.
+    pub fn on_gpu(&self, at: usize) -> Option<bool> {
+        let tokens = self.tokens();
+        let value = Some(tokens.text(at + 2))
+            .filter(|it| tokens.text(at + 1) == "=" && it.ends_with('"'))?;
+        let sees_gpu = self.file.names_gpu || self.krate.is_portable;
+        match tokens.text(at) {
+            "target_arch" if sees_gpu => Some(value == "\"nvptx64\""),
+            "target_feature" if sees_gpu => Some(false),
+            "target_os" if value == "\"cuda\"" => Some(true),
+            _ => None,
+        }
+    }
+
     pub fn holds(&self, condition: Range<usize>) -> bool {
         let (tokens, at) = (self.tokens(), condition.start);
         let operands = || tokens.list(tokens.inside(at + 1)).into_iter();
@@ -27,16 +38,12 @@ impl Config<'_> {
             ("all", "(") => operands().all(|operand| self.holds(operand)),
             ("any", "(") => operands().any(|operand| self.holds(operand)),
             ("not", "(") => !operands().all(|operand| self.holds(operand)),
-            ("true" | "_", _) => true,
-            (name, next) => {
+            ("true", _) => true,
+            (_, next) => self.on_gpu(at).unwrap_or_else(|| {
                 let value = if next == "=" { tokens.string(at + 2) } else { None };
-                match name {
-                    "target_arch" if self.file.names_gpu => value.as_deref() == Some("nvptx64"),
-                    "target_os" if value.as_deref() == Some("cuda") => true,
-                    "target_feature" if self.file.names_gpu => false,
-                    _ => self.invocation.host_cfg.contains(&(name.to_owned(), value)),
-                }
-            }
+                let name = tokens.word(at).unwrap_or_default().to_owned();
+                self.krate.conditions.contains(&(name, value))
+            }),
         }
     }
 
@@ -69,44 +76,18 @@ impl Config<'_> {
         })
     }
 
-    /// The contents of the branch that a `cfg_select!` or `cfg_if!` takes.
-    pub fn chosen_branch(&self, branches: Range<usize>) -> Range<usize> {
-        let (tokens, mut start) = (self.tokens(), branches.start);
-        while let Some(open) = tokens.find(start..branches.end, &["{"]) {
-            let chosen = match tokens.text(start) {
-                "if" | "else" => tokens
-                    .find(start..open, &["#"])
-                    .is_none_or(|at| self.is_active(&self.attributes(at..open))),
-                "," => self.holds(start + 1..open),
-                _ => self.holds(start..open),
-            };
-            if chosen {
-                return tokens.inside(open);
-            }
-            start = tokens.next(open);
-        }
-        0..0
-    }
-
     /// The value of a string literal, or of `env!` and `concat!` over such.
     pub fn string(&self, at: usize) -> Option<String> {
         let tokens = self.tokens();
         let (path, bang) = tokens.path(at);
         match path.last() {
             None => tokens.string(at),
-            Some(&"env") => std::env::var(self.string(bang + 2)?).ok(),
+            Some(&"env") => self.krate.unit.variable(&self.string(bang + 2)?),
             Some(&"concat") => {
                 let parts = tokens.list(tokens.inside(bang + 1));
                 parts.into_iter().map(|part| self.string(part.start)).collect()
             }
             Some(_) => None,
         }
-    }
-
-    /// The file that the argument of an `include!` at `at` names, and its contents.
-    pub fn included(&self, at: usize) -> Option<(PathBuf, Vec<u8>)> {
-        let path = self.file.directory().join(self.string(at)?);
-        let contents = std::fs::read(self.invocation.directory.join(&path)).ok()?;
-        Some((path, contents))
     }
 }

@@ -1,137 +1,158 @@
-//! What is worked out once for a crate, however many kernels it has.
+//! What is worked out once for a tree, however many kernels it has: its globs and its `impl`s.
 
-use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
-use super::external::{Origin, origin};
-use super::generated::{self, Generated};
-use super::resolve::{self, Globs, Namespace, Resolver, Target};
-use super::tree::{File, ItemId, Kind, Tree};
-use crate::Invocation;
+use super::external::{Library, is_in_std_prelude};
+use super::lexer::Class;
+use super::resolve::{self, Globs, Namespace, Resolver};
+use super::syntax::Path;
+use super::tree::{ItemId, Kind, Tree};
 
+#[derive(Default)]
 pub struct Index {
-    pub tree: Tree,
     pub globs: Globs,
-    pub generated: HashMap<ItemId, Generated>,
-    /// The `impl`s that could exist on the GPU, under each type and trait that they join.
+    pub impls: HashMap<ItemId, Impl>,
+    /// The `impl`s of each type and trait.
     pub impls_of: HashMap<ItemId, Vec<ItemId>>,
-    /// The crate's types and traits that an `impl` joins. It matters only if all of them do.
-    pub subjects: HashMap<ItemId, Vec<ItemId>>,
-    /// The `impl`s of traits whose methods the language or another crate may call.
-    pub foreign_trait_impls: Vec<ItemId>,
+    /// The `impl`s whose header names no item for certain. They are kept with their crate.
+    pub unattached: Vec<ItemId>,
+}
+
+/// What the header of an `impl` names, apart from its bounds.
+///
+/// The `impl` applies only to code that has all of these, so other code does not miss it.
+#[derive(Default)]
+pub struct Impl {
+    pub subjects: Vec<ItemId>,
+    pub libraries: BTreeSet<Library>,
+    /// The tokens that name them.
+    pub header: Range<usize>,
+    pub implemented: Option<Implemented>,
+}
+
+/// The trait of an `impl`.
+pub struct Implemented {
+    /// The trait's item, if its source is read.
+    pub item: Option<ItemId>,
+    /// Its path in its own library if that is known, or else as written.
+    pub path: Path,
+    pub library: Option<Library>,
 }
 
 impl Index {
-    pub fn of(invocation: &'static Invocation) -> &'static Self {
-        static INDEX: OnceLock<Index> = OnceLock::new();
-        INDEX.get_or_init(|| Self::new(invocation))
-    }
-
-    fn new(invocation: &Invocation) -> Self {
-        let path = invocation.root.clone().unwrap_or("kernel".into());
-        let text = invocation.root.as_ref().and_then(|root| std::fs::read_to_string(root).ok());
-        let mut tree = Tree::parse(invocation.clone(), File::new(path, text.unwrap_or_default()));
-        let generated = generated::declare(&mut tree);
-        let globs = resolve::resolve_globs(&tree);
-        let mut index = Self {
-            tree,
-            globs,
-            generated,
-            impls_of: HashMap::new(),
-            subjects: HashMap::new(),
-            foreign_trait_impls: Vec::new(),
-        };
-        for id in 0..index.tree.items.len() {
-            if matches!(index.tree.items[id].kind, Kind::Impl) {
-                index.add_impl(id);
-            }
+    pub fn new(tree: &Tree) -> Self {
+        let mut index = Self { globs: resolve::resolve_globs(tree), ..Self::default() };
+        for id in (0..tree.items.len()).filter(|&id| matches!(tree.items[id].kind, Kind::Impl)) {
+            let described = index.describe(tree, id);
+            described
+                .subjects
+                .iter()
+                .for_each(|&it| index.impls_of.entry(it).or_default().push(id));
+            index.unattached.extend(described.subjects.is_empty().then_some(id));
+            index.impls.insert(id, described);
         }
         index
     }
 
-    pub fn resolver(&self) -> Resolver<'_> {
-        Resolver::new(&self.tree, &self.globs)
-    }
-
-    fn add_impl(&mut self, id: ItemId) {
-        let (tokens, outline) = (self.tree.tokens(id), self.tree.items[id].outline);
+    fn describe(&self, tree: &Tree, id: ItemId) -> Impl {
+        let (tokens, outline) = (tree.tokens(id), tree.items[id].outline);
         let end = outline.body.unwrap_or(outline.end);
-        let has_generics = tokens.text(outline.keyword + 1) == "<";
-        let start = match has_generics {
-            true => {
+        let start = match tokens.text(outline.keyword + 1) {
+            "<" => {
                 tokens.find_in_signature(outline.keyword + 1..end, &[">"]).map_or(end, |at| at + 1)
             }
-            false => outline.keyword + 1,
+            _ => outline.keyword + 1,
         };
         let end = tokens.find_in_signature(start..end, &["where"]).unwrap_or(end);
-        let parameters = (outline.keyword + 2..start)
-            .filter(|&at| matches!(tokens.before(at), "<" | "," | "const"));
-        let parameters: Vec<_> = parameters.filter_map(|at| tokens.word(at)).collect();
-        let mut subjects = Vec::new();
-        if self.collect_subjects(id, start..end, &parameters, &mut subjects, 0).is_none() {
-            return;
-        }
+        let mut described = Impl { header: start..end, ..Impl::default() };
+        self.collect(tree, id, start..end, &mut described, 0);
         if tokens.find_in_signature(start..end, &["for"]).is_some() {
-            let name = tokens.path(start).0;
-            // The device crate gives every type these.
-            if matches!(name.last(), Some(&("Pod" | "Zeroable")))
-                && !self.tree.invocation.dependencies.contains("bytemuck")
-            {
-                return;
-            }
-            let found = self.resolver().path(self.tree.items[id].scope, &name, Namespace::Type);
-            if !found.items().any(|item| matches!(self.tree.items[item].kind, Kind::Trait)) {
-                self.foreign_trait_impls.push(id);
-            }
+            let path = tokens.path(start).0;
+            let found =
+                Resolver::new(tree, &self.globs).path(tree.items[id].scope, &path, Namespace::Type);
+            let external = found.externals().next();
+            described.implemented = Some(Implemented {
+                item: found.items().find(|&it| matches!(tree.items[it].kind, Kind::Trait)),
+                library: external.map(|it| it.library()),
+                path: external.map_or(path, |it| it.path.clone()),
+            });
         }
-        subjects.iter().for_each(|&subject| self.impls_of.entry(subject).or_default().push(id));
-        self.subjects.insert(id, subjects);
+        described
     }
 
-    /// `None` if the tokens name something that the GPU lacks.
-    fn collect_subjects(
+    /// Adds what `range` of an `impl` or an alias names. A name that could be one of several things
+    /// adds none, since the `impl` would then be missed wherever one of the others is absent.
+    fn collect(
         &self,
+        tree: &Tree,
         item: ItemId,
-        range: std::ops::Range<usize>,
-        parameters: &[&str],
-        subjects: &mut Vec<ItemId>,
+        range: Range<usize>,
+        into: &mut Impl,
         depth: usize,
-    ) -> Option<()> {
-        let (tree, tokens) = (&self.tree, self.tree.tokens(item));
-        for (_, path) in tokens.paths(range).filter(|(_, path)| !parameters.contains(&path[0])) {
-            let found = self.resolver().path(tree.items[item].scope, &path, Namespace::Type);
-            if found.targets.is_empty() && matches!(path[..], ["Vec" | "String" | "Box"]) {
-                return None;
+    ) {
+        let tokens = tree.tokens(item);
+        let generics = tree.items[item].outline.keyword..range.start;
+        let declared = generics.filter(|&at| matches!(tokens.before(at), "<" | "," | "const"));
+        let parameters: Vec<_> = declared.filter_map(|at| tokens.word(at)).collect();
+        // `<A as B>::C` is a type that code may have without `A`.
+        if tokens.contains(range.clone(), "as") {
+            let is_projection = |at| tokens.text(at) == "<" && !tokens.is(at - 1, Class::Word);
+            let first = range.clone().find(|&at| is_projection(at)).unwrap_or(range.start);
+            return self.collect(tree, item, range.start..first, into, depth);
+        }
+        // An array's length or a constant argument can be had without what it names.
+        let value = |at| match tokens.text(at) {
+            "{" => Some(at..tokens.next(at)),
+            "[" => Some(tokens.find(tokens.inside(at), &[";"])?..tokens.next(at)),
+            _ => None,
+        };
+        let values: Vec<_> = range.clone().filter_map(value).collect();
+        let is_type = |(at, path): &(usize, Path)| {
+            let is_constant =
+                path.len() > 1 && path.last().is_some_and(|it| *it == it.to_uppercase());
+            !parameters.contains(&path[0])
+                && !is_constant
+                && !values.iter().any(|it| it.contains(at))
+        };
+        for (_, path) in tokens.paths(range).filter(is_type) {
+            let found = Resolver::new(tree, &self.globs).path(
+                tree.items[item].scope,
+                &path,
+                Namespace::Type,
+            );
+            if found.targets.is_empty() && is_in_std_prelude(&path, false) {
+                into.libraries.insert(Library::Std);
             }
-            for target in found.targets {
-                match target {
-                    Target::External(path)
-                        if origin(&tree.invocation, &path) == Origin::Missing =>
-                    {
-                        return None;
+            if found.targets.len() > 1 {
+                continue;
+            }
+            into.libraries.extend(found.externals().map(|it| it.library()));
+            for named in found.items() {
+                match tree.items[named].kind {
+                    Kind::Alias if depth < 16 => {
+                        let range = tree.items[named].outline.range();
+                        let value = tree.tokens(named).find_in_signature(range.clone(), &["="]);
+                        self.collect(
+                            tree,
+                            named,
+                            value.unwrap_or(range.end)..range.end,
+                            into,
+                            depth + 1,
+                        );
                     }
-                    Target::Item(alias)
-                        if matches!(tree.items[alias].kind, Kind::Alias) && depth < 16 =>
-                    {
-                        let range = tree.items[alias].outline.range();
-                        let value = tree
-                            .tokens(alias)
-                            .find_in_signature(range.clone(), &["="])
-                            .unwrap_or(range.end);
-                        self.collect_subjects(alias, value..range.end, &[], subjects, depth + 1)?;
-                    }
-                    Target::Item(subject)
-                        if matches!(
-                            tree.items[subject].kind,
-                            Kind::Type | Kind::Trait | Kind::MacroCall
-                        ) =>
-                    {
-                        subjects.push(subject)
-                    }
+                    Kind::Type | Kind::Trait => into.subjects.push(named),
                     _ => {}
                 }
             }
         }
-        Some(())
+    }
+}
+
+impl Impl {
+    pub fn implements(&self, name: &str) -> bool {
+        self.implemented
+            .as_ref()
+            .is_some_and(|it| it.item.is_none() && it.path.last() == Some(&name))
     }
 }

@@ -1,323 +1,341 @@
 //! Follows a kernel's paths to every item that it may use.
 //!
-//! Types are unknown here, so a method is kept if its type is and its name is mentioned anywhere.
+//! Types are unknown here, so a member is kept if its type is and its name is mentioned anywhere.
+//! That also keeps a trait and its `impl`s in step: each has the member, or none has.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::anchor::Anchor;
-use super::external::{Origin, may_be_trait, origin};
-use super::index::Index;
-use super::lexer::{Class, Tokens};
-use super::resolve::{Found, NAMESPACES, Namespace, Target};
-use super::syntax::Path;
+use super::external::{Library, is_in_std_prelude};
+use super::lexer::Tokens;
+use super::repair::Level;
+use super::resolve::{Found, Link, NAMESPACES, Namespace, Resolver, Target};
+use super::syntax::{Path, is_capitalised};
 use super::tree::{ItemId, Kind, ScopeId, Tree};
+use super::{Plan, Program};
 
 #[derive(Default)]
 pub struct Kept {
     pub items: BTreeSet<ItemId>,
-    pub uses_dependencies: bool,
+    pub links: BTreeSet<Link>,
+    /// The optional libraries that kept code names.
+    pub libraries: BTreeSet<Library>,
+    /// The libraries that are not built, but whose absence might change what kept code means.
+    pub missed: BTreeSet<Library>,
+    /// Imports that kept code sees, of globs or maybe traits that the GPU's build lacks. Only the
+    /// host's compiler can tell whether they are used.
+    pub doubtful: BTreeSet<ItemId>,
+    /// Every word in kept code.
+    pub words: HashSet<&'static str>,
+    /// The words that follow a `.` or a `::`.
+    pub members: HashSet<&'static str>,
     /// The code asks for its own file or line, so those must be the real ones.
     pub needs_true_lines: bool,
 }
 
 struct Walk<'a> {
-    index: &'a Index,
+    program: &'a Program,
     tree: &'a Tree,
-    /// The kernel, if the source shows it, and the items around it. Their code is not kept.
-    around: Vec<ItemId>,
+    plan: &'a Plan,
+    /// Follows only the paths that surely name an item, and guesses at no method.
+    is_strict: bool,
     kept: Kept,
     pending: Vec<ItemId>,
-    /// Every word in kept code.
-    words: HashSet<&'static str>,
-    /// The scopes whose traits and globs kept code sees.
-    scopes: BTreeSet<ScopeId>,
+    /// The scopes whose traits and globs kept code sees, and whether it does so from another crate.
+    scopes: BTreeSet<(ScopeId, bool)>,
     /// The traits and `impl`s whose members may be needed.
     containers: BTreeSet<ItemId>,
     resolved: HashSet<(ScopeId, Path, Namespace)>,
-    expanded: HashSet<(ScopeId, ItemId)>,
 }
 
 impl Kept {
-    pub fn reached_from(index: &Index, anchor: &Anchor) -> Self {
-        let tree = &index.tree;
-        let parent = |&item: &ItemId| tree.items[item].parent;
-        let around = std::iter::successors(anchor.item.as_ref().and_then(parent), parent);
-        let around = around
-            .filter(|&item| {
-                matches!(tree.items[item].kind, Kind::Function | Kind::HostFunction | Kind::Value)
-            })
-            .collect();
-        let (kept, pending, words, scopes, containers, resolved, expanded) = Default::default();
-        let mut walk = Walk {
-            index,
-            tree,
-            around,
-            kept,
-            pending,
-            words,
-            scopes,
-            containers,
-            resolved,
-            expanded,
-        };
-        if let Some(kernel) = anchor.kernel() {
-            walk.kept.items.insert(kernel);
-            walk.follow_code(kernel);
-        }
-        if anchor.item.is_some() {
-            for file in anchor.detached.iter().chain([&anchor.glue]) {
-                walk.scan(&file.tokens, file.tokens.all(), &|_| anchor.scope);
-            }
-        } else {
-            let mut words =
-                anchor.detached.iter().flat_map(|file| file.tokens.words(file.tokens.all()));
-            walk.kept.uses_dependencies =
-                words.any(|word| tree.invocation.dependencies.contains(word));
-        }
+    pub fn reached_from(program: &Program, anchor: &Anchor, plan: &Plan) -> Self {
+        let mut walk = Walk::new(program, plan, false);
+        walk.start_at(anchor);
         loop {
-            while let Some(item) = walk.pending.pop() {
-                walk.follow(item);
-            }
-            walk.keep_implicit();
+            walk.follow_pending();
+            walk.keep_traits_in_scope();
+            walk.keep_impls();
             if walk.pending.is_empty() {
                 break;
             }
         }
-        walk.kept.needs_true_lines |= walk.words.contains("Location");
+        walk.kept.needs_true_lines |= walk.kept.words.contains("Location");
         walk.kept
+    }
+
+    /// The optional libraries that a kernel, or some `items` that it reaches, surely use.
+    pub fn surely_needed(
+        program: &Program,
+        anchor: &Anchor,
+        items: &[ItemId],
+    ) -> BTreeSet<Library> {
+        let plan = Plan::everything();
+        let mut walk = Walk::new(program, &plan, true);
+        walk.start_at(anchor);
+        items.iter().for_each(|&item| walk.keep(item));
+        walk.follow_pending();
+        walk.kept.libraries
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(program: &'a Program, plan: &'a Plan, is_strict: bool) -> Self {
+        let (kept, pending, scopes, containers, resolved) = Default::default();
+        Self {
+            program,
+            tree: &program.tree,
+            plan,
+            is_strict,
+            kept,
+            pending,
+            scopes,
+            containers,
+            resolved,
+        }
+    }
+
+    fn resolver(&self) -> Resolver<'a> {
+        self.program.resolver()
+    }
+
+    fn start_at(&mut self, anchor: &Anchor) {
+        let kernel = &self.tree.items[anchor.kernel];
+        self.follow_code(anchor.kernel, kernel.outline.end);
+        self.scan(&anchor.glue, anchor.glue.all(), &|_| kernel.scope);
+    }
+
     fn keep(&mut self, item: ItemId) {
-        if !self.around.contains(&item)
-            && !matches!(self.tree.items[item].kind, Kind::Inactive)
-            && self.kept.items.insert(item)
-        {
+        if self.kept.items.insert(item) {
             self.pending.push(item);
         }
     }
 
-    fn keep_found(&mut self, found: &Found, scope: ScopeId) {
-        found.trail.iter().for_each(|&item| self.keep(item));
-        for target in &found.targets {
-            match *target {
-                Target::Item(item) => {
-                    self.keep(item);
-                    // The paths in a macro mean what they do where it is called.
-                    let definition = &self.tree.items[item];
-                    if matches!(definition.kind, Kind::MacroDefinition)
-                        && self.expanded.insert((scope, item))
-                    {
-                        self.scan(
-                            self.tree.tokens(item),
-                            definition.outline.keyword + 3..definition.outline.end,
-                            &|_| scope,
-                        );
-                    }
-                }
-                Target::External(ref path) => {
-                    self.kept.uses_dependencies |=
-                        origin(&self.tree.invocation, path) == Origin::Dependency
-                }
-                Target::Module(_) => {}
-            }
+    fn keep_found(&mut self, found: &Found) {
+        found.trail.iter().copied().chain(found.items()).for_each(|item| self.keep(item));
+        self.kept.links.extend(&found.links);
+        // A crate's name alone may as well be a variable's.
+        let libraries = found.externals().filter(|it| it.path.len() > 1).map(|it| it.library());
+        self.kept.libraries.extend(libraries.filter(|it| it.is_optional()));
+    }
+
+    fn follow_pending(&mut self) {
+        while let Some(item) = self.pending.pop() {
+            self.follow(item);
         }
     }
 
     fn follow(&mut self, id: ItemId) {
-        let (tree, item) = (self.tree, &self.tree.items[id]);
-        if let Some(container) = tree.container(id) {
+        let item = &self.tree.items[id];
+        if let Some(container) = self.tree.container(id) {
             self.keep(container);
         }
-        match &item.kind {
-            Kind::Import(leaf) => {
+        let body = self.tree.body_start(id).unwrap_or(item.outline.end);
+        match (&item.kind, self.plan.level(id)) {
+            (_, Some(Level::Stub)) => self.follow_code(id, body),
+            (_, Some(_)) => {}
+            (Kind::Import(leaf), None) => {
                 let namespaces = if leaf.name == "*" { &NAMESPACES[..1] } else { &NAMESPACES };
                 for &namespace in namespaces {
-                    let found = self.index.resolver().import(id, namespace);
-                    self.keep_found(&found, item.scope);
+                    let found = self.resolver().import(id, namespace);
+                    self.keep_found(&found);
                 }
             }
-            Kind::Impl | Kind::Trait | Kind::Foreign => {
-                self.scan(
-                    tree.tokens(id),
-                    item.outline.keyword..item.outline.body.unwrap_or(item.outline.end),
-                    &|_| item.scope,
-                );
+            (Kind::Impl | Kind::Trait | Kind::Foreign, None) => {
+                self.follow_code(id, body);
                 self.containers.extend((!matches!(item.kind, Kind::Foreign)).then_some(id));
             }
-            Kind::Function | Kind::Value | Kind::Type | Kind::Alias | Kind::MacroCall => {
-                self.follow_code(id)
+            (Kind::Function | Kind::Value | Kind::Type | Kind::Alias, None) => {
+                self.follow_code(id, item.outline.end);
             }
             _ => {}
         }
     }
 
-    fn follow_code(&mut self, id: ItemId) {
-        let (tree, item) = (self.tree, &self.tree.items[id]);
-        for range in tree.own_ranges(id, item.outline.head..item.outline.end) {
-            self.scan(tree.tokens(id), range, &|at| tree.scope_at(id, at));
+    /// Follows the item's own tokens, up to `end`.
+    fn follow_code(&mut self, id: ItemId, end: usize) {
+        let tree = self.tree;
+        let tokens = tree.tokens(id);
+        // The visibility may hold a path too.
+        for range in tree.own_ranges(id, tree.items[id].outline.head..end) {
+            self.scan(tokens, range, &|at| tree.scope_at(id, at));
         }
-        item.children.iter().for_each(|&child| self.keep(child));
-        self.kept.uses_dependencies |=
-            matches!(item.kind, Kind::Type) && tree.invocation.dependencies.contains("bytemuck");
     }
 
     fn scan(&mut self, tokens: &Tokens, range: Range<usize>, scope_at: &dyn Fn(usize) -> ScopeId) {
-        self.words.extend(tokens.words(range.clone()));
-        for (at, path) in tokens.paths(range.clone()) {
-            let after = tokens.path(at).1;
-            let is_macro = tokens.text(after) == "!" && tokens.is(after + 1, Class::Open);
-            self.kept.needs_true_lines |=
-                is_macro && matches!(path.last(), Some(&("line" | "file" | "dbg")));
-            match tokens.text(after) {
-                _ if is_macro => self.resolve(scope_at(at), path, &[Namespace::Macro]),
-                // A field or a variable that is being declared.
-                ":" if path.len() == 1 => {}
-                // A macro may be passed to another by name.
-                _ if self.tree.macros.contains_key(path[0]) => {
-                    self.resolve(scope_at(at), path, &NAMESPACES)
+        for at in range.clone() {
+            if let Some(word) = tokens.word(at) {
+                self.kept.words.insert(word);
+                self.kept.members.extend(matches!(tokens.before(at), "." | "::").then_some(word));
+            } else if tokens.text(at).ends_with(['"', '#']) {
+                // A format string may name a constant, as `{LIMIT}` or `{:WIDTH$}`.
+                let fields =
+                    tokens.text(at).split('{').skip(1).filter_map(|it| it.split('}').next());
+                let is_apart = |letter: char| !letter.is_alphanumeric() && letter != '_';
+                for name in fields.flat_map(|field| field.split(is_apart)) {
+                    self.resolve(
+                        scope_at(at),
+                        vec![name.trim_start_matches('0')],
+                        Namespace::Value,
+                    );
                 }
-                _ => self.resolve(scope_at(at), path, &[Namespace::Type, Namespace::Value]),
             }
         }
-        for at in range.clone() {
-            match tokens.text(at) {
-                "use" => {
-                    let end = tokens.find(at..range.end, &[";"]).unwrap_or(at + 1);
-                    tokens
-                        .leaves(at + 1..end, &[])
-                        .into_iter()
-                        .for_each(|leaf| self.resolve(scope_at(at), leaf.path, &NAMESPACES));
+        for (at, path) in tokens.paths(range) {
+            let after = tokens.path(at).1;
+            let is_macro = tokens.macro_called(after).is_some();
+            self.kept.needs_true_lines |=
+                is_macro && matches!(path.last(), Some(&("line" | "file" | "dbg")));
+            let may_be_variable = path.len() == 1
+                && !is_capitalised(path[0])
+                && !matches!(tokens.text(after), "(" | "::" | "!");
+            if tokens.before(at) == "fn" || may_be_variable && self.is_strict {
+                continue;
+            }
+            let found = NAMESPACES.map(|it| self.resolve(scope_at(at), path.clone(), it));
+            if found == [Some(false); 2] && is_in_std_prelude(&path, is_macro) {
+                self.kept.libraries.insert(Library::Std);
+            }
+        }
+    }
+
+    /// Keeps what a path names, and says whether that is anything; `None` if it has done so before.
+    fn resolve(&mut self, scope: ScopeId, path: Path, namespace: Namespace) -> Option<bool> {
+        if !self.resolved.insert((scope, path.clone(), namespace)) {
+            return None;
+        }
+        self.scopes.extend(self.tree.visible_scopes(scope).map(|scope| (scope, false)));
+        let found = self.resolver().path(scope, &path, namespace);
+        self.keep_found(&found);
+        if self.is_strict {
+            // `Type::name` surely means a member of that name.
+            let impls = found.items().filter_map(|it| self.program.index.impls_of.get(&it));
+            for &member in impls.flatten().flat_map(|&it| &self.tree.items[it].children) {
+                if path.len() > 1 && path.last() == Some(&self.tree.items[member].name) {
+                    self.keep(member);
                 }
-                // A format string may name a constant.
-                text if text.ends_with(['"', '#']) => {
-                    let names =
-                        text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
-                    names.for_each(|name| {
-                        self.resolve(scope_at(at), vec![name], &[Namespace::Value])
-                    });
+            }
+        }
+        Some(!found.targets.is_empty())
+    }
+
+    fn keep_traits_in_scope(&mut self) {
+        let tree = self.tree;
+        let mut seen = BTreeSet::new();
+        while let Some(&(scope, is_outside)) = self.scopes.difference(&seen).next() {
+            seen.insert((scope, is_outside));
+            let scope = &tree.scopes[scope];
+            for &source in scope.globs.iter().chain(&scope.method_sources) {
+                if !is_outside || tree.may_be_exported(source) {
+                    self.consider(source, is_outside);
+                }
+            }
+        }
+    }
+
+    /// Keeps a glob, or a trait or its import, if kept code may depend on it without naming it.
+    fn consider(&mut self, source: ItemId, is_outside: bool) {
+        let tree = self.tree;
+        let is_glob = tree.items[source].name == "*";
+        let found = match tree.items[source].kind {
+            Kind::Trait => Target::Item(source).into(),
+            _ if is_glob => self.program.index.globs.get(&source).cloned().unwrap_or_default(),
+            _ => self.resolver().import(source, Namespace::Type),
+        };
+        for target in &found.targets {
+            match target {
+                &Target::Module(module) if is_glob => {
+                    let leaves_crate = tree.scopes[module].krate != tree.crate_of(source);
+                    self.scopes.insert((module, is_outside || leaves_crate));
+                    self.keep(source);
+                }
+                &Target::Item(item) if matches!(tree.items[item].kind, Kind::Trait) => {
+                    let is_called =
+                        |&member: &ItemId| self.kept.members.contains(tree.items[member].name);
+                    if tree.items[item].children.iter().any(is_called) {
+                        self.keep(source);
+                    }
+                }
+                Target::External(external) if is_glob || external.may_be_trait() => {
+                    match external.library() {
+                        Library::HostOnly => {}
+                        Library::Crate(artifact) if artifact.is_proc_macro => {}
+                        library if self.plan.has(library) && self.plan.level(source).is_none() => {
+                            self.keep(source);
+                        }
+                        // The host's compiler is asked about one crate at a time.
+                        library if is_outside => _ = self.kept.missed.insert(library),
+                        _ => _ = self.kept.doubtful.insert(source),
+                    }
                 }
                 _ => {}
             }
         }
     }
 
-    fn resolve(&mut self, scope: ScopeId, path: Path, namespaces: &[Namespace]) {
-        self.scopes.extend(self.tree.visible_scopes(scope));
-        for &namespace in namespaces {
-            if self.resolved.insert((scope, path.clone(), namespace)) {
-                let found = self.index.resolver().path(scope, &path, namespace);
-                self.keep_found(&found, scope);
-            }
-        }
-    }
-
-    /// Keeps what no path names: traits in scope, `impl`s, and their members.
-    fn keep_implicit(&mut self) {
-        let (index, tree) = (self.index, self.tree);
-        let mut seen = BTreeSet::new();
-        while let Some(&scope) = self.scopes.difference(&seen).next() {
-            seen.insert(scope);
-            tree.scopes[scope].globs.iter().for_each(|&glob| self.consider_glob(glob));
-            tree.scopes[scope]
-                .method_sources
-                .iter()
-                .for_each(|&source| self.consider_trait(source));
-        }
+    fn keep_impls(&mut self) {
+        let (index, tree) = (&self.program.index, self.tree);
+        let crates: BTreeSet<_> =
+            self.scopes.iter().map(|&(it, _)| tree.scopes[it].krate).collect();
+        let unattached = index.unattached.iter().filter(|&&it| crates.contains(&tree.crate_of(it)));
+        // An `impl` of a type that the GPU's build lacks can only fail.
+        let is_there = |it: &ItemId| self.kept.items.contains(it) && self.plan.level(*it).is_none();
         let joined = self.kept.items.iter().filter_map(|item| index.impls_of.get(item)).flatten();
-        let joined: Vec<_> = joined
-            .filter(|id| index.subjects[id].iter().all(|subject| self.kept.items.contains(subject)))
-            .copied()
-            .collect();
-        for id in joined {
-            let (tokens, outline) = (tree.tokens(id), tree.items[id].outline);
-            if tokens
-                .find_in_signature(outline.keyword..outline.body.unwrap_or(outline.end), &["for"])
-                .is_some()
-            {
+        let joined = joined.filter(|it| index.impls[it].subjects.iter().all(is_there));
+        for id in joined.chain(unattached).copied().collect::<BTreeSet<_>>() {
+            let described = &index.impls[&id];
+            if !described.libraries.iter().all(|&library| self.plan.has(library)) {
+                self.pass_over(id);
+            } else if described.implemented.is_some() {
                 self.keep(id);
+            } else {
+                self.containers.insert(id);
             }
-            self.containers.insert(id);
         }
         for container in self.containers.clone() {
-            let keeps_all = index.foreign_trait_impls.contains(&container);
+            // The language or another library may call any member of its own traits.
+            let implemented = index.impls.get(&container).and_then(|it| it.implemented.as_ref());
+            let keeps_all = implemented.is_some_and(|it| it.item.is_none());
             for &member in &tree.items[container].children {
-                let name = tree.items[member].name;
-                match tree.items[member].kind {
-                    // What a macro makes in one place must be kept in the trait and all its impls.
-                    Kind::MacroCall => self.keep(member),
-                    _ if keeps_all || self.words.contains(name) => self.keep(member),
-                    _ => {}
+                let is_type = matches!(tree.items[member].kind, Kind::Alias);
+                let names = if is_type { &self.kept.words } else { &self.kept.members };
+                let is_named = names.contains(tree.items[member].name);
+                if (keeps_all || is_named) && !matches!(tree.items[member].kind, Kind::Inactive) {
+                    self.keep(member);
                 }
             }
         }
-        let is_subject = |&item: &ItemId| {
-            matches!(tree.items[item].kind, Kind::Type | Kind::Trait | Kind::Alias)
-        };
-        let mut names: HashSet<_> = self
-            .kept
-            .items
-            .iter()
-            .copied()
-            .filter(is_subject)
-            .map(|item| tree.items[item].name)
-            .collect();
-        names.extend(
-            self.kept
-                .items
-                .iter()
-                .filter_map(|item| index.generated.get(item))
-                .flat_map(|it| &it.names)
-                .filter(|name| super::syntax::is_capitalised(name)),
-        );
-        for (&call, generated) in &index.generated {
-            if generated.implemented.iter().any(|word| names.contains(word)) {
-                self.keep(call);
-            }
-        }
     }
 
-    fn consider_glob(&mut self, glob: ItemId) {
-        for target in self.index.globs.get(&glob).into_iter().flat_map(|found| &found.targets) {
-            match target {
-                Target::Module(module) => _ = self.scopes.insert(*module),
-                Target::External(path)
-                    if origin(&self.tree.invocation, path) != Origin::Missing => {}
-                _ => continue,
-            }
-            self.keep(glob);
-        }
-    }
-
-    fn consider_trait(&mut self, source: ItemId) {
-        let tree = self.tree;
-        if self.kept.items.contains(&source) {
-            return;
-        }
-        let found = match tree.items[source].kind {
-            Kind::Trait => Target::Item(source).into(),
-            _ => self.index.resolver().import(source, Namespace::Type),
+    /// Notes the library of a trait whose `impl` is left out, if a call might miss that `impl` and
+    /// reach another method of the same name.
+    fn pass_over(&mut self, id: ItemId) {
+        let (index, tree) = (&self.program.index, self.tree);
+        let described = &index.impls[&id];
+        let Some(implemented) = &described.implemented else { return };
+        let Some(library) = implemented.library.filter(|&it| !self.plan.has(it)) else { return };
+        let imports_it = |&import: &ItemId| {
+            let found = self.resolver().import(import, Namespace::Type);
+            found.externals().any(|it| {
+                it.library() == library
+                    && (tree.items[import].name == "*" || it.path.last() == implemented.path.last())
+            })
         };
-        let is_called = |target: &Target| match target {
-            Target::Item(id) if matches!(tree.items[*id].kind, Kind::Trait) => {
-                let is_used = |&member: &ItemId| {
-                    matches!(tree.items[member].kind, Kind::MacroCall)
-                        || self.words.contains(tree.items[member].name)
-                };
-                tree.items[*id].children.iter().any(is_used)
-            }
-            Target::Item(id) => self
-                .index
-                .generated
-                .get(id)
-                .is_some_and(|it| it.names.iter().any(|name| self.words.contains(name))),
-            Target::External(path) => may_be_trait(&tree.invocation, path),
-            Target::Module(_) => false,
-        };
-        if found.targets.iter().any(is_called) {
-            self.keep(source);
+        let derefs = |other: &ItemId| index.impls[other].implements("Deref");
+        // The trait may provide methods that the `impl` does not show.
+        let may_fall_through =
+            described.subjects.iter().flat_map(|it| &index.impls_of[it]).any(derefs)
+                || tree.items[id]
+                    .children
+                    .iter()
+                    .any(|&it| self.kept.members.contains(tree.items[it].name));
+        // A library's macros may reach a trait of `core` through it, as `derive_more::core::ops::Add`.
+        let is_standard = implemented.path[1..].iter().any(|it| matches!(*it, "core" | "std"));
+        if library.is_optional()
+            && (is_standard || may_fall_through && self.kept.doubtful.iter().any(imports_it))
+        {
+            self.kept.missed.insert(library);
         }
     }
 }

@@ -23,6 +23,10 @@ pub struct Token {
     pub text: &'static str,
     pub line: u32,
     pub column: u32,
+    /// Where it starts in its text, in bytes.
+    pub offset: usize,
+    /// For a token that a macro gave, its hygiene: 0 unless it is private to that macro's call.
+    pub context: Option<u32>,
     /// Nothing stands between this token and the one before.
     pub joined: bool,
     /// The index after this token or, for an opening bracket, after its group.
@@ -36,22 +40,28 @@ pub struct Tokens(pub Vec<Token>);
 impl Tokens {
     /// The text is leaked: a crate is read once, and stays in use until its compiler exits.
     pub fn new(text: String) -> Self {
-        let text: &'static str = text.leak().trim_start_matches('\u{feff}');
+        Self::of(text.leak())
+    }
+
+    pub fn of(text: &'static str) -> Self {
         let bytes = text.as_bytes();
-        let (mut tokens, mut open) = (Vec::<Token>::new(), Vec::new());
-        let (mut at, mut line, mut column, mut joined) = (0, 1, 1, false);
+        let mut tokens = Vec::new();
+        let mut at = text.len() - text.trim_start_matches('\u{feff}').len();
+        let (mut line, mut column, mut joined) = (1, 1, false);
         while at < bytes.len() {
             let (class, end) = scan(text, at);
             if let Some(class) = class {
-                let next = tokens.len() + 1;
-                if class == Class::Open {
-                    open.push(tokens.len());
-                } else if class == Class::Close
-                    && let Some(partner) = open.pop()
-                {
-                    tokens[partner].next = next;
-                }
-                tokens.push(Token { class, text: &text[at..end], line, column, joined, next });
+                let text = &text[at..end];
+                tokens.push(Token {
+                    class,
+                    text,
+                    line,
+                    column,
+                    offset: at,
+                    context: None,
+                    joined,
+                    next: 0,
+                });
             }
             joined = class.is_some();
             while at < end {
@@ -61,6 +71,22 @@ impl Tokens {
                     _ => column += 1,
                 }
                 at += 1;
+            }
+        }
+        Self::matched(tokens)
+    }
+
+    /// Matches the brackets of tokens that come from several places.
+    pub fn matched(mut tokens: Vec<Token>) -> Self {
+        let mut open = Vec::new();
+        for at in 0..tokens.len() {
+            tokens[at].next = at + 1;
+            if tokens[at].class == Class::Open {
+                open.push(at);
+            } else if tokens[at].class == Class::Close
+                && let Some(partner) = open.pop()
+            {
+                tokens[partner].next = at + 1;
             }
         }
         Self(tokens)
@@ -242,5 +268,34 @@ fn comment_end(bytes: &[u8], mut at: usize) -> usize {
             [] => return at,
             _ => at += 1,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(source: &'static str) -> Vec<&'static str> {
+        Tokens::of(source).0.iter().map(|token| token.text).collect()
+    }
+
+    #[test]
+    fn literals_and_comments_hide_their_brackets() {
+        let source = r###"a /* { /* } */ */ "}\"" r#"{"}"# '}' b'{' // }
+            'a r#fn"###;
+        assert_eq!(texts(source), ["a", r#""}\"""#, r##"r#"{"}"#"##, "'}'", "b'{'", "'a", "r#fn"]);
+    }
+
+    #[test]
+    fn columns_count_characters_and_offsets_count_bytes() {
+        let last = Tokens::of("\u{feff}a\ngröße = 1").0[2];
+        assert_eq!((last.line, last.column, last.offset), (2, 7, 13));
+    }
+
+    #[test]
+    fn a_group_is_skipped_whole() {
+        let tokens = Tokens::of("f(a, [b, c]), g<A, B>, d");
+        assert_eq!(tokens.find(tokens.all(), &[","]), Some(10));
+        assert_eq!(tokens.find_in_signature(11..tokens.0.len(), &[","]), Some(17));
     }
 }

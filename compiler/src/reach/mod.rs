@@ -1,56 +1,109 @@
-//! Finds the source that a kernel reaches, and makes a crate of it for the GPU.
+//! Finds the source that a kernel reaches, and makes crates of it for the GPU.
 //!
-//! The user's crate is read once into a [`Tree`](tree::Tree). For each kernel, `keep` follows its
-//! paths, and `render` writes out what was kept. Kept code that does not compile for the GPU is
-//! taken out again by `repair`, and is an error only if the kernel really uses it.
+//! The README beside this file says why what is left out cannot change the meaning of the rest.
 
 mod anchor;
 mod attributes;
 mod config;
+mod expansion;
 mod external;
-mod generated;
 mod index;
 mod keep;
+mod layout;
 pub(crate) mod lexer;
 mod parse;
+mod program;
 mod render;
 mod repair;
 mod resolve;
 mod source;
+mod stand_ins;
 mod syntax;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Error, Invocation, Request};
-use anchor::Anchor;
-use index::Index;
+pub use anchor::{Anchor, Place, kernel_mark};
+pub use external::Library;
+pub use program::Program;
+pub use render::Machine;
+pub use repair::Blocked;
+pub use source::{CrateSource, Line, Source};
+pub use tree::ItemId;
+
 use keep::Kept;
-use repair::Repair;
-use tree::ItemId;
+use repair::{Level, Repair};
 
-pub use source::Source;
-
-/// What one kernel needs of the crate.
-pub struct Selection<'a> {
-    index: &'static Index,
-    request: &'a Request,
-    anchor: Anchor,
-    kept: Kept,
+/// What a build for the GPU has, and what it has had to do without.
+#[derive(Clone, Default)]
+pub struct Plan {
+    /// The optional libraries that are built; `None` stands for every library.
+    libraries: Option<BTreeSet<Library>>,
     repairs: BTreeMap<ItemId, Repair>,
 }
 
-impl<'a> Selection<'a> {
-    pub fn new(invocation: &'static Invocation, request: &'a Request) -> Result<Self, Error> {
-        let index = Index::of(invocation);
-        let anchor = Anchor::find(&index.tree, request)?;
-        let kept = Kept::reached_from(index, &anchor);
-        let mut selection = Self { index, request, anchor, kept, repairs: BTreeMap::new() };
-        selection.foresee_repairs();
-        Ok(selection)
+impl Plan {
+    /// As on the host, where nothing is missing.
+    pub fn everything() -> Self {
+        Self::default()
     }
 
-    pub fn uses_dependencies(&self) -> bool {
-        self.kept.uses_dependencies
+    pub fn with(libraries: BTreeSet<Library>) -> Self {
+        Self { libraries: Some(libraries), repairs: BTreeMap::new() }
+    }
+
+    pub fn has(&self, library: Library) -> bool {
+        match &self.libraries {
+            Some(built) if library.is_optional() => built.contains(&library),
+            Some(_) => library != Library::HostOnly,
+            None => true,
+        }
+    }
+
+    fn level(&self, item: ItemId) -> Option<Level> {
+        self.repairs.get(&item).map(|repair| repair.level)
+    }
+}
+
+/// What one kernel needs of the program, under a plan.
+pub struct Selection<'a> {
+    program: &'a Program,
+    anchor: &'a Anchor,
+    plan: Plan,
+    kept: Kept,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(program: &'a Program, anchor: &'a Anchor, plan: Plan) -> Self {
+        let kept = Kept::reached_from(program, anchor, &plan);
+        let mut selection = Self { program, anchor, plan, kept };
+        selection.foresee_repairs();
+        selection
+    }
+
+    /// The optional libraries that kept code names.
+    pub fn named_libraries(&self) -> &BTreeSet<Library> {
+        &self.kept.libraries
+    }
+
+    /// The libraries that must be built before the rest can be trusted.
+    pub fn missed_libraries(&self) -> &BTreeSet<Library> {
+        &self.kept.missed
+    }
+
+    /// The imports of which only the host's compiler can tell whether kept code uses them.
+    pub fn doubtful_imports(&self) -> &BTreeSet<ItemId> {
+        &self.kept.doubtful
+    }
+
+    /// Has the host's compiler asked about these imports instead.
+    pub fn doubting(mut self, imports: BTreeSet<ItemId>) -> Self {
+        self.kept.doubtful = imports;
+        self
+    }
+
+    /// The optional libraries that the kernel or `items` surely use.
+    pub fn surely_needed(&self, items: &[ItemId]) -> BTreeSet<Library> {
+        Kept::surely_needed(self.program, self.anchor, items)
     }
 }

@@ -1,10 +1,7 @@
 //! Reads a crate's module tree into a [`Tree`].
 
-use super::lexer::Class;
 use super::syntax::{Leaf, Outline};
-use super::tree::{File, FileId, Item, ItemId, Kind, ROOT, Scope, ScopeId, Tree};
-use crate::Invocation;
-use std::collections::HashMap;
+use super::tree::{File, FileId, Item, ItemId, Kind, Scope, ScopeId, Tree};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -25,22 +22,22 @@ struct Place<'a> {
 }
 
 impl Tree {
-    pub fn parse(invocation: Invocation, root: File) -> Self {
-        let (directory, all) = (root.directory().to_owned(), root.tokens.all());
-        let mut tree = Self {
-            invocation,
-            files: vec![root],
-            scopes: vec![Scope::default()],
-            items: Vec::new(),
-            top: Vec::new(),
-            macros: HashMap::new(),
-            macro_makers: HashMap::new(),
-        };
+    /// Adds the items of the last crate, whose root file is `root`.
+    pub fn parse(&mut self, root: File) {
+        let directory = root.directory().to_owned();
+        let all = root.tokens.all();
         let (path_base, module_base) = (&*directory, &*directory);
-        let place =
-            Place { file: ROOT, scope: ROOT, parent: None, path_base, module_base, depth: 0 };
-        tree.read_items(all, place);
-        tree
+        let place = Place {
+            file: self.files.len(),
+            scope: self.scopes.len(),
+            parent: None,
+            path_base,
+            module_base,
+            depth: 0,
+        };
+        self.scopes.push(Scope { krate: root.krate, ..Scope::default() });
+        self.files.push(root);
+        self.read_items(all, place);
     }
 
     fn read_items(&mut self, range: Range<usize>, place: Place) {
@@ -70,7 +67,9 @@ impl Tree {
         let attributes = config.attributes(outline.start..outline.head);
         let name = tokens.word(tokens.name_of(&outline)).unwrap_or_default();
         let inside = outline.body.map_or(0..0, |open| tokens.inside(open));
-        let is_host_function = attributes.iter().any(|each| tokens.marks_host_function(each.start));
+        let is_host_function = attributes.iter().any(|each| {
+            tokens.marks_host_function(each.start) || tokens.kernel_key(each.start).is_some()
+        });
         let kind = match tokens.text(outline.keyword) {
             _ if !config.is_active(&attributes) => Kind::Inactive,
             "use" => {
@@ -83,7 +82,7 @@ impl Tree {
                 let at = outline.end - 2;
                 let path = match tokens.word(outline.keyword + 2).unwrap_or_default() {
                     "self" => vec!["crate"],
-                    name => vec!["::", name],
+                    name => vec!["extern", name],
                 };
                 let name = tokens.word(at).unwrap_or_default();
                 self.add(name, Kind::Import(Leaf { path, name, at }), outline, place);
@@ -95,13 +94,6 @@ impl Tree {
                 return self.read_module(name, path, outline, place);
             }
             "!" if name == "include" => return self.read_include(outline, place),
-            "!" if name == "cfg_select" || name == "cfg_if" => {
-                if self.scopes[place.scope].block.is_none() {
-                    Kind::Branch
-                } else {
-                    Kind::MacroCall
-                }
-            }
             "!" => Kind::MacroCall,
             "macro_rules" => Kind::MacroDefinition,
             "fn" if is_host_function => Kind::HostFunction,
@@ -117,9 +109,10 @@ impl Tree {
         let place = Place { parent: Some(id), ..place };
         match self.items[id].kind {
             Kind::Impl | Kind::Trait | Kind::Foreign => self.read_items(inside, place),
-            Kind::Branch => self.read_items(self.config(place.file).chosen_branch(inside), place),
-            Kind::Function | Kind::HostFunction | Kind::Value => {
-                self.read_code(outline.keyword..outline.end, place);
+            Kind::Function | Kind::HostFunction | Kind::Value | Kind::Type | Kind::Alias => {
+                // The braces of a type hold no statements, but an array's length in them may.
+                let is_type = matches!(self.items[id].kind, Kind::Type) && outline.body.is_some();
+                self.read_code(if is_type { inside } else { outline.keyword..outline.end }, place);
             }
             _ => {}
         }
@@ -132,23 +125,33 @@ impl Tree {
             .is_some_and(|parent| matches!(self.items[parent].kind, Kind::Impl | Kind::Trait));
         let Scope { names, globs, method_sources, .. } = &mut self.scopes[scope];
         match kind {
-            Kind::MacroDefinition => self.macros.entry(name).or_default().push(id),
+            Kind::MacroDefinition => _ = self.macros.insert(name),
             Kind::Import(_) if name == "*" => globs.push(id),
             Kind::Import(_) | Kind::Trait => {
                 method_sources.push(id);
                 names.entry(name).or_default().push(id);
             }
             Kind::Impl | Kind::Foreign | Kind::MacroCall => {}
-            Kind::Include(_) | Kind::Branch | Kind::Inactive => {}
+            Kind::Include(_) | Kind::Inactive => {}
             _ if is_associated => {}
             _ => names.entry(name).or_default().push(id),
         }
         match parent {
             Some(parent) => self.items[parent].children.push(id),
-            None => self.top.push(id),
+            None => self.crates[self.files[file].krate].top.push(id),
         }
-        let (children, blocks) = (Vec::new(), Vec::new());
-        self.items.push(Item { kind, name, file, outline, scope, parent, children, blocks });
+        let (children, blocks, renamed) = Default::default();
+        self.items.push(Item {
+            kind,
+            name,
+            file,
+            outline,
+            scope,
+            parent,
+            children,
+            blocks,
+            renamed,
+        });
         id
     }
 
@@ -159,8 +162,6 @@ impl Tree {
             let tokens = &self.files[place.file].tokens;
             let token = tokens.0[at];
             at = match token.text.as_bytes() {
-                // The arguments of a macro are not yet code.
-                [b'!'] if token.joined && tokens.is(at - 1, Class::Word) => tokens.next(at + 1),
                 [b'#'] => {
                     let (config, after) = (self.config(place.file), tokens.after_attributes(at));
                     let is_active = config.is_active(&config.attributes(at..after));
@@ -181,7 +182,10 @@ impl Tree {
         let mut at = self.after_inner_attributes(place.file, start);
         let mut outlines = Vec::new();
         while at < end {
-            if let Some(outline) = tokens.outline(at, end) {
+            // A macro call among statements is part of the body around it.
+            if let Some(outline) =
+                tokens.outline(at, end).filter(|it| tokens.text(it.keyword) != "!")
+            {
                 outlines.push(outline);
                 at = outline.end;
                 continue;
@@ -205,7 +209,8 @@ impl Tree {
     }
 
     fn add_scope(&mut self, parent: ScopeId, block: Option<Range<usize>>) -> ScopeId {
-        self.scopes.push(Scope { parent: Some(parent), block, ..Scope::default() });
+        let krate = self.scopes[parent].krate;
+        self.scopes.push(Scope { krate, parent: Some(parent), block, ..Scope::default() });
         self.scopes.len() - 1
     }
 
@@ -254,10 +259,9 @@ impl Tree {
     }
 
     fn read_include(&mut self, outline: Outline, place: Place) {
-        let is_statement = self.scopes[place.scope].block.is_some();
-        let included = self.config(place.file).included(outline.keyword + 2);
-        let file = included.filter(|_| !is_statement).and_then(|(path, _)| self.load(path, place));
-        let Some(file) = file else {
+        let included = self.config(place.file).string(outline.keyword + 2);
+        let path = included.map(|path| self.files[place.file].directory().join(path));
+        let Some(file) = path.and_then(|path| self.load(path, place)) else {
             self.add("include", Kind::MacroCall, outline, place);
             return;
         };
@@ -272,8 +276,15 @@ impl Tree {
         if place.depth > MAX_FILE_DEPTH {
             return None;
         }
-        let text = std::fs::read_to_string(self.invocation.directory.join(&path)).ok()?;
-        self.files.push(File::new(path, text));
+        let krate = self.files[place.file].krate;
+        let file = match self.expanded.iter().position(|file| file.path == path) {
+            Some(at) => self.expanded.remove(at),
+            None => {
+                let text = std::fs::read_to_string(self.crates[krate].unit.directory.join(&path));
+                File::new(krate, path, text.ok()?)
+            }
+        };
+        self.files.push(file);
         Some(self.files.len() - 1)
     }
 }

@@ -1,144 +1,178 @@
-//! Writes out the kept items as a crate.
+//! Writes out the kept items as crates.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::Selection;
-use super::config::Config;
-use super::lexer::{Class, Token};
-use super::repair::{Level, STUB};
-use super::source::{Source, page_name};
-use super::syntax::{Leaf, escaped, is_capitalised};
-use super::tree::{File, ItemId, Kind, ROOT, Tree};
+use super::expansion::{self, Renamed};
+use super::lexer::Token;
+use super::repair::Level;
+use super::source::{CrateSource, Mark, Page, Source};
+use super::syntax::{Leaf, escaped};
+use super::tree::{CrateId, FileId, ItemId, Kind, Tree};
+use super::{Library, Selection};
+use crate::host::Artifact;
 
-const MISSING: &str = "::__warplend::__private::support::Missing";
+/// What the source is compiled for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Machine {
+    Gpu,
+    /// Only to learn which of the doubtful imports are used.
+    Host,
+}
+
+/// What std's macros expand to, and what does the same without `std`.
+const WITHOUT_STD: [([&str; 4], &str); 3] = [
+    (["::", "std", "io", "_print"], "::__warplend::print::print"),
+    (["::", "std", "io", "_eprint"], "::__warplend::print::print"),
+    (["::", "std", "rt", "begin_panic"], "::core::panicking::panic"),
+];
 
 struct Writer<'a> {
     selection: &'a Selection<'a>,
     tree: &'a Tree,
-    /// The kept items and all that are around them.
-    shown: BTreeSet<ItemId>,
-    source: Source,
+    machine: Machine,
+    /// The items to write, and all that are around them.
+    shown: &'a BTreeSet<ItemId>,
+    /// Tells this crate's pages from those of the others.
+    prefix: String,
+    pages: Vec<Page>,
     page: usize,
 }
 
 impl Selection<'_> {
-    pub fn render(&self) -> Source {
-        let tree = &self.index.tree;
-        let outwards =
-            |&item: &ItemId| std::iter::successors(Some(item), |&item| tree.items[item].parent);
-        let shown = self.kept.items.iter().chain(&self.anchor.item).flat_map(outwards).collect();
-        let mut source = Source { has_true_lines: self.kept.needs_true_lines, ..Source::default() };
-        source.add_page(tree.files[ROOT].path.clone(), Some(ROOT));
-        let mut writer = Writer { selection: self, tree, shown, source, page: 0 };
-        tree.top.iter().for_each(|&item| writer.item(item));
-        if self.anchor.item.is_none() {
-            writer.add("#[allow(unused_imports)] use ::__warplend::prelude::*;");
-            writer.kernel_and_glue();
+    pub fn render(&self, machine: Machine) -> Source {
+        let tree = &self.program.tree;
+        let mut written: BTreeSet<_> =
+            self.kept.items.iter().copied().chain([self.anchor.kernel]).collect();
+        let mut links = self.kept.links.clone();
+        if machine == Machine::Host {
+            for &import in &self.kept.doubtful {
+                let found = self.program.resolver().import(import, super::resolve::Namespace::Type);
+                written.extend(found.trail.iter().chain([&import]));
+                links.extend(found.links);
+            }
         }
-        writer.source.append("extern crate core as std; #[macro_use] extern crate __warplend;");
-        writer.source
+        let shown = written.iter().flat_map(|&item| tree.ancestors(item)).collect();
+        let externs_of =
+            |krate| links.iter().filter(move |it| it.from == krate).map(|it| (it.name, it.to));
+
+        let mut order = Vec::new();
+        let read = |to| tree.crates.iter().position(|it| it.unit.artifact == Some(to));
+        let dependencies = |krate| externs_of(krate).filter_map(|(_, to)| read(to)).collect();
+        after_dependencies(tree.crate_of(self.anchor.kernel), &dependencies, &mut order);
+        let render = |(position, &krate): (usize, &CrateId)| {
+            let unit = tree.crates[krate].unit;
+            let namesakes =
+                order[..position].iter().filter(|&&it| tree.crates[it].unit.name == unit.name);
+            let prefix = if position + 1 == order.len() {
+                "f".to_owned()
+            } else {
+                format!("{}-{}-", unit.name, namesakes.count())
+            };
+            let writer = Writer {
+                selection: self,
+                tree,
+                machine,
+                shown: &shown,
+                prefix,
+                pages: Vec::new(),
+                page: 0,
+            };
+            writer.krate(krate, externs_of(krate).collect())
+        };
+        Source(order.iter().enumerate().map(render).collect())
+    }
+}
+
+fn after_dependencies(
+    krate: CrateId,
+    dependencies: &dyn Fn(CrateId) -> Vec<CrateId>,
+    order: &mut Vec<CrateId>,
+) {
+    if !order.contains(&krate) {
+        dependencies(krate).into_iter().for_each(|it| after_dependencies(it, dependencies, order));
+        order.push(krate);
     }
 }
 
 impl<'a> Writer<'a> {
-    fn add(&mut self, text: &str) {
-        self.source.pages[self.page].add(text);
-    }
-
-    fn place(&mut self, token: &Token, text: &str) {
-        self.source.pages[self.page].place(token, text);
-    }
-
-    fn on_new_page(
-        &mut self,
-        file: &File,
-        id: Option<usize>,
-        write: impl FnOnce(&mut Self),
-    ) -> String {
-        let page = self.source.add_page(file.path.clone(), id);
-        let outer = std::mem::replace(&mut self.page, page);
-        write(self);
-        self.page = outer;
-        page_name(page)
-    }
-
-    fn kernel_and_glue(&mut self) {
-        let anchor = &self.selection.anchor;
-        for file in anchor.detached.iter().chain([&anchor.glue]) {
-            let name = self.on_new_page(file, None, |writer| {
-                if std::ptr::eq(file, &anchor.glue) {
-                    return file.tokens.0.iter().for_each(|token| writer.place(token, token.text));
-                }
-                writer.add("#[inline(always)]");
-                writer.tokens(
-                    Config { invocation: &writer.tree.invocation, file },
-                    file.tokens.all(),
-                );
-            });
-            // In a block, `include!` would have to give an expression.
-            match self.tree.scopes[anchor.scope].block {
-                None => self.add(&format!("include!({name:?});")),
-                Some(_) => {
-                    let text =
-                        self.source.pages.pop().map(|page| page.into_line()).unwrap_or_default();
-                    self.add(&text);
-                }
-            }
-        }
-    }
-
-    /// Copies tokens, with what depends on the host's build evaluated.
-    fn tokens(&mut self, config: Config<'_>, range: Range<usize>) {
-        let (tokens, mut at) = (&config.file.tokens, range.start);
-        while at < range.end {
-            let token = &tokens.0[at];
-            if let Some(open) = tokens.attribute_bracket(at) {
-                let text = config.translated_attribute(at);
-                if !text.is_empty() {
-                    self.place(token, &text);
-                }
-                at = tokens.next(open);
-            } else if let Some((text, end)) = self.evaluated_macro(config, at) {
-                self.place(token, &text);
-                at = end;
-            } else {
-                self.place(token, token.text);
-                at += 1;
-            }
-        }
-    }
-
-    /// The value and the end of a call at `at` that the child compiler would evaluate differently.
-    fn evaluated_macro(&mut self, config: Config<'_>, at: usize) -> Option<(String, usize)> {
-        let tokens = &config.file.tokens;
-        if tokens.before(at) == "::" || !matches!(tokens.text(at + 1), "!" | "::") {
-            return None;
-        }
-        let (path, bang) = tokens.path(at);
-        let arguments = tokens.inside(bang + 1);
-        if tokens.text(bang) != "!"
-            || !tokens.is(bang + 1, Class::Open)
-            || tokens.contains(arguments.clone(), "$")
-        {
-            return None;
-        }
-        let contents = || config.included(arguments.start).map(|(_, bytes)| bytes);
-        let text = match *path.last()? {
-            "cfg" => config.holds(arguments.clone()).to_string(),
-            "include_bytes" => format!("b\"{}\"", contents()?.escape_ascii()),
-            "include_str" => format!("{:?}", String::from_utf8(contents()?).ok()?),
-            "include" => {
-                let included = super::lexer::Tokens::new(String::from_utf8(contents()?).ok()?);
-                format!("({})", included.source(included.all()))
-            }
-            "env" | "option_env" => {
-                self.source.environment.push(std::env::var(config.string(arguments.start)?).ok());
-                return None;
-            }
-            _ => return None,
+    fn krate(mut self, id: CrateId, externs: Vec<(&'static str, Artifact)>) -> CrateSource {
+        let krate = &self.tree.crates[id];
+        self.on_new_page(krate.root_file, &krate.top);
+        let root = self.tree.config(krate.root_file);
+        let mut attributes = root.crate_attributes();
+        let is_taken = |name: &str| {
+            let named = self.tree.scopes[krate.root_scope].names.get(name).into_iter().flatten();
+            named.into_iter().any(|&it| self.shown.contains(&it) && !self.is_standard_crate(it))
         };
-        Some((text, tokens.next(bang + 1)))
+        let has_std = self.selection.plan.has(Library::Std);
+        let mut declarations = Vec::new();
+        if self.machine == Machine::Gpu && !has_std {
+            attributes.push("no_std".to_owned());
+            declarations.extend((!is_taken("std")).then(|| "extern crate core as std;".to_owned()));
+        } else {
+            attributes.extend(root.is_no_std().then(|| "no_std".to_owned()));
+            let standard = [if root.is_no_std() { "std" } else { "core" }, "alloc"];
+            declarations.extend(
+                standard.iter().filter(|it| !is_taken(it)).map(|it| format!("extern crate {it};")),
+            );
+        }
+        // The device crate brings `println!`, and the methods of floats that `core` lacks.
+        let links_std = !root.is_no_std() || krate.unit.uses_warplend() || self.declares_std(id);
+        if self.machine == Machine::Gpu && links_std {
+            declarations.push("#[macro_use] extern crate __warplend;".to_owned());
+        }
+        if krate.unit.edition == "2015" {
+            let free = externs.iter().filter(|(name, _)| !is_taken(name));
+            declarations.extend(free.map(|(name, _)| format!("extern crate {name};")));
+        }
+        self.pages[0].add(&declarations.concat());
+        CrateSource { unit: krate.unit, pages: self.pages, attributes, externs }
+    }
+
+    fn declares_std(&self, krate: CrateId) -> bool {
+        self.tree.scopes[self.tree.crates[krate].root_scope].names.contains_key("std")
+    }
+
+    /// Whether the item is an `extern crate` at the root that every copy gets anyway.
+    fn is_standard_crate(&self, id: ItemId) -> bool {
+        let item = &self.tree.items[id];
+        let is_at_root = self.tree.scopes[item.scope].parent.is_none();
+        matches!(item.name, "core" | "std" | "alloc")
+            && self.tree.keyword(id) == "extern"
+            && is_at_root
+    }
+
+    fn add(&mut self, text: &str) {
+        self.pages[self.page].add(text);
+    }
+
+    /// Writes `text` for the token `at` of `item`.
+    fn place(&mut self, item: ItemId, at: usize, text: &str) {
+        self.pages[self.page].place(&self.tree.tokens(item).0[at], text, Mark { item, token: at });
+    }
+
+    /// Writes text that is in no file, as if it stood at the token `at`.
+    fn place_made(&mut self, item: ItemId, at: usize, text: &str) {
+        let token = Token { joined: false, ..self.tree.tokens(item).0[at] };
+        self.pages[self.page].place(&token, text, Mark { item, token: at });
+    }
+
+    fn on_new_page(&mut self, file: FileId, items: &[ItemId]) -> String {
+        let name = format!("{}{}.rs", self.prefix, self.pages.len());
+        let outer = std::mem::replace(&mut self.page, self.pages.len());
+        self.pages.push(Page::new(
+            name.clone(),
+            self.tree.files[file].path.clone(),
+            self.selection.kept.needs_true_lines,
+        ));
+        self.items(items);
+        self.page = outer;
+        name
+    }
+
+    fn items(&mut self, items: &[ItemId]) {
+        items.iter().for_each(|&item| self.item(item));
     }
 
     fn item(&mut self, id: ItemId) {
@@ -146,186 +180,230 @@ impl<'a> Writer<'a> {
             return;
         }
         let (selection, item) = (self.selection, &self.tree.items[id]);
-        let (config, outline) = (self.tree.config(item.file), item.outline);
-        let tokens = &config.file.tokens;
-        let children =
-            |writer: &mut Self| item.children.iter().for_each(|&child| writer.item(child));
-        match (&item.kind, selection.repairs.get(&id).map(|repair| repair.level)) {
-            _ if selection.anchor.kernel() == Some(id) => {
-                self.add("#[inline(always)]");
-                self.code(id, outline.head..outline.end);
-            }
+        let outline = item.outline;
+        let is_asked_about = self.machine == Machine::Host
+            && matches!(item.kind, Kind::Import(_))
+            && !selection.kept.items.contains(&id)
+            || self.machine == Machine::Host && selection.kept.doubtful.contains(&id);
+        match (&item.kind, selection.plan.level(id)) {
             (&Kind::Module(_, file), _) => {
-                let name =
-                    file.map(|file| self.on_new_page(&self.tree.files[file], Some(file), children));
-                self.add(&format!("#[macro_use] #[path = {:?}]", name.as_deref().unwrap_or(".")));
-                self.tokens(
-                    config,
-                    outline.head..outline.body.map_or(outline.end, |open| open + 1),
+                let name = file.map(|file| self.on_new_page(file, &item.children));
+                self.place_made(
+                    id,
+                    outline.head,
+                    &format!("#[path = {:?}] ", name.as_deref().unwrap_or(".")),
                 );
+                self.tokens(id, outline.head..outline.body.map_or(outline.end, |open| open + 1));
                 if file.is_none() {
-                    children(self);
+                    self.items(&item.children);
                     self.add("}");
                 }
             }
             (&Kind::Include(file), _) => {
-                let name = self.on_new_page(&self.tree.files[file], Some(file), children);
-                self.add(&format!("include!({name:?});"));
+                let name = self.on_new_page(file, &item.children);
+                self.place_made(id, outline.head, &format!("include!({name:?});"));
             }
-            (Kind::Branch, _) => children(self),
-            (_, Some(Level::Removed)) => {}
+            (Kind::Import(leaf), _) if is_asked_about => self.import(id, leaf),
             _ if !selection.kept.items.contains(&id) => self.shell(id),
-            (_, Some(Level::Placeholder)) => self.placeholder(id),
-            (_, Some(Level::Stub)) => {
-                let head = outline.start..outline.keyword;
-                let constness = tokens.find(outline.head..head.end, &["const"]);
-                self.tokens(config, outline.head..constness.unwrap_or(head.end));
-                self.tokens(
-                    config,
-                    constness.map_or(head.end, |at| at + 1)..outline.body.unwrap_or(outline.end),
-                );
-                self.add(&format!(
-                    "{{ unsafe extern \"C\" {{ safe fn {STUB}{id}() -> !; }} {STUB}{id}() }}"
-                ));
+            (_, Some(level)) => {
+                self.stand_in(id, level);
+                self.shell(id);
             }
             (Kind::Import(leaf), None) => self.import(id, leaf),
-            (Kind::Impl | Kind::Trait | Kind::Foreign, None) if outline.body.is_some() => {
-                self.tokens(config, outline.start..outline.body.unwrap_or(outline.end) + 1);
-                for &member in &item.children {
-                    if selection.kept.items.contains(&member) {
-                        self.item(member);
-                    }
-                }
+            (Kind::Impl | Kind::Trait | Kind::Foreign, None) => {
+                self.tokens(id, outline.start..outline.body.map_or(outline.end, |open| open + 1));
+                item.children.iter().for_each(|&member| self.member(member));
                 self.add("}");
+                let is_whole = |it: &ItemId| {
+                    selection.kept.items.contains(it) && selection.plan.level(*it).is_none()
+                };
                 item.children
                     .iter()
-                    .filter(|member| !selection.kept.items.contains(member))
-                    .for_each(|&member| self.item(member));
+                    .filter(|it| !is_whole(it))
+                    .for_each(|&member| self.shell(member));
             }
-            (kind, None) => {
+            (_, None) => {
                 self.code(id, outline.range());
-                if matches!(kind, Kind::Type) {
-                    let definition = || self.text_of(config, outline.head..outline.end);
-                    let impls = config.derived_impls(outline.start..outline.head, definition);
-                    self.add(&impls);
-                } else if tokens.text(outline.keyword) == "static"
-                    && self.tree.container(id).is_none()
-                {
-                    self.add(&format!(
-                        "const _: fn() = || ::__warplend::__private::support::is_immutable(&{});",
-                        escaped(item.name)
-                    ));
+                if self.machine == Machine::Gpu && self.tree.keyword(id) == "static" {
+                    let name = escaped(item.name);
+                    self.add(&format!("const _: fn() = || ::__warplend::__private::support::is_immutable(&{name});"));
                 }
             }
         }
-        if selection.anchor.item == Some(id) {
-            self.kernel_and_glue();
+    }
+
+    fn member(&mut self, id: ItemId) {
+        match self.selection.plan.level(id) {
+            _ if !self.selection.kept.items.contains(&id) => {}
+            Some(level) => self.stand_in(id, level),
+            None => self.code(id, self.tree.items[id].outline.range()),
         }
     }
 
-    fn text_of(&mut self, config: Config<'_>, range: Range<usize>) -> String {
-        self.on_new_page(config.file, None, |writer| writer.tokens(config, range));
-        self.source.pages.pop().map(|page| page.into_line()).unwrap_or_default()
-    }
-
-    /// Code that may have items inside it.
-    fn code(&mut self, id: ItemId, range: Range<usize>) {
-        let (tree, mut at) = (self.tree, range.start);
-        let config = tree.config(tree.items[id].file);
-        for &child in tree.items[id].children.iter().filter(|&&child| !tree.is_statement(child)) {
-            let outline = tree.items[child].outline;
-            self.tokens(config, at..outline.start.max(at));
-            self.item(child);
-            at = outline.end;
+    fn stand_in(&mut self, id: ItemId, level: Level) {
+        let (item, tokens) = (&self.tree.items[id], self.tree.tokens(id));
+        let outline = item.outline;
+        match (level, &item.kind) {
+            (Level::Stub, _) => {
+                // The stub of a function cannot be `const`.
+                let constness = tokens.find(outline.head..outline.keyword, &["const"]);
+                let body = self.tree.body_start(id).unwrap_or(outline.end - 1);
+                self.tokens(id, outline.head..constness.unwrap_or(outline.keyword));
+                self.tokens(id, constness.map_or(outline.keyword, |at| at + 1)..body);
+                self.place_made(id, body, &self.tree.stub_body(id));
+            }
+            (Level::Placeholder, Kind::Import(leaf)) => {
+                self.place_made(id, leaf.at, &self.tree.placeholder(id))
+            }
+            (Level::Placeholder, _) => {
+                self.place_made(id, outline.head, &self.tree.placeholder(id))
+            }
+            (Level::Removed, _) => {}
         }
-        self.tokens(config, at..range.end);
     }
 
-    /// Stands for a function or an `impl` of which only some inner items are needed.
+    fn import(&mut self, id: ItemId, leaf: &Leaf) {
+        if self.is_standard_crate(id) {
+            return;
+        }
+        let is_doubtful =
+            self.machine == Machine::Host && self.selection.kept.doubtful.contains(&id);
+        // rustc counts an import as used if another crate could use it.
+        let is_exported = is_doubtful && self.tree.may_be_exported(id);
+        let visibility =
+            if is_exported { "pub(crate)".to_owned() } else { self.tree.visibility(id) };
+        let segment = |&name: &&str| if name == "::" { String::new() } else { escaped(name) };
+        let path = leaf.path.iter().map(segment).collect::<Vec<_>>().join("::");
+        let is_std_missing = self.machine == Machine::Gpu && !self.selection.plan.has(Library::Std);
+        let text = match (&leaf.path[..], escaped(leaf.name)) {
+            (["extern", "std"], name) if is_std_missing => {
+                format!("{visibility} extern crate core as {name};")
+            }
+            (["extern", krate], name) => format!("{visibility} extern crate {krate} as {name};"),
+            (["crate"], name) if self.tree.keyword(id) == "extern" => {
+                format!("{visibility} extern crate self as {name};")
+            }
+            _ if leaf.name == "*" => format!("{visibility} use {path}::*;"),
+            (_, name) => format!("{visibility} use {path} as {name};"),
+        };
+        self.place_made(id, leaf.at, &text);
+    }
+
+    /// The kernel and its entry points, in a scope of their own, as they are on the host.
+    fn kernel(&mut self, id: ItemId) {
+        let outline = self.tree.items[id].outline;
+        self.add("const _: () = { #[inline(always)]");
+        self.code(id, self.tree.tokens(id).after_visibility(outline.head)..outline.end);
+        if self.machine == Machine::Gpu {
+            let glue = &self.selection.anchor.glue;
+            self.place_made(id, outline.end - 1, &glue.source(glue.all()));
+        }
+        self.add("};");
+    }
+
+    /// Stands for an item of which only the kernel or some inner items are needed.
     fn shell(&mut self, id: ItemId) {
         let (tree, item) = (self.tree, &self.tree.items[id]);
-        self.add("const _: () = {");
+        if id == self.selection.anchor.kernel {
+            return self.kernel(id);
+        } else if matches!(item.kind, Kind::Impl | Kind::Trait | Kind::Foreign) {
+            return item.children.iter().for_each(|&member| self.shell(member));
+        }
         let mut open = Vec::new();
-        for &child in
-            item.children.iter().filter(|child| self.shown.contains(child)).collect::<Vec<_>>()
-        {
-            let mut blocks: Vec<_> = tree
-                .outwards(tree.items[child].scope)
-                .take_while(|scope| item.blocks.contains(scope))
-                .collect();
+        for &child in item.children.iter().filter(|child| self.shown.contains(child)) {
+            let scopes = tree.outwards(tree.items[child].scope);
+            let mut blocks: Vec<_> =
+                scopes.take_while(|scope| item.blocks.contains(scope)).collect();
             blocks.reverse();
+            if open.is_empty() {
+                self.add("const _: () = {");
+            }
             let common = open.iter().zip(&blocks).take_while(|(a, b)| a == b).count();
             self.add(&("}".repeat(open.len() - common) + &"{".repeat(blocks.len() - common)));
             open = blocks;
             self.item(child);
         }
-        self.add(&("}".repeat(open.len()) + "};"));
+        if !open.is_empty() {
+            self.add(&("}".repeat(open.len()) + "};"));
+        }
     }
 
-    fn visibility(&self, id: ItemId) -> String {
-        let (tokens, head) = (self.tree.tokens(id), self.tree.items[id].outline.head);
-        tokens.source(head..tokens.after_visibility(head))
+    /// Code that may have items inside it.
+    fn code(&mut self, id: ItemId, range: Range<usize>) {
+        let mut at = range.start;
+        for &child in &self.tree.items[id].children {
+            let outline = self.tree.items[child].outline;
+            self.tokens(id, at..outline.start.max(at));
+            self.item(child);
+            at = outline.end;
+        }
+        self.tokens(id, at..range.end);
     }
 
-    fn import(&mut self, id: ItemId, leaf: &Leaf) {
-        let tokens = self.tree.tokens(id);
-        let segments: Vec<_> = leaf
-            .path
-            .iter()
-            .map(|&it| if it == "::" { String::new() } else { escaped(it) })
-            .collect();
-        let (visibility, path) = (self.visibility(id), segments.join("::"));
-        let text = match leaf.name {
-            "std" | "core" | "__warplend" => return,
-            "*" => format!("{visibility} use {path}::*;"),
-            _ if tokens.text(self.tree.items[id].outline.keyword) == "extern" => {
-                tokens.source(self.tree.items[id].outline.head..self.tree.items[id].outline.end)
+    fn renamed(&self, id: ItemId) -> Option<&'a Renamed> {
+        let (tree, item) = (self.tree, &self.tree.items[id]);
+        let rename = || {
+            let has_variables =
+                matches!(item.kind, Kind::Function | Kind::HostFunction | Kind::Value);
+            if !has_variables || tree.tokens(id).0[item.outline.keyword].context.is_none() {
+                return Some(Renamed::new());
             }
-            name => format!("{visibility} use {path} as {};", escaped(name)),
+            let is_constant = |name: &str| {
+                tree.items.iter().any(|it| it.name == name && matches!(it.kind, Kind::Value))
+            };
+            let contexts = &tree.crates[tree.crate_of(id)].contexts;
+            expansion::renamed(
+                tree.tokens(id),
+                item.outline.head..item.outline.end,
+                contexts,
+                &is_constant,
+            )
         };
-        self.source.pages[self.page].place_alone(&tokens.0[leaf.at], &text);
+        item.renamed.get_or_init(rename).as_ref()
     }
 
-    /// Keeps the name taken, so that nothing else slips into its place, and makes any use an error.
-    fn placeholder(&mut self, id: ItemId) {
-        let (tokens, item) = (self.tree.tokens(id), &self.tree.items[id]);
-        let (visibility, name) = (self.visibility(id), escaped(item.name));
-        let parameters = tokens
-            .find_in_signature(item.outline.keyword..item.outline.end, &["("])
-            .map(|open| tokens.list(tokens.inside(open)));
-        let receiver = parameters
-            .and_then(|list| list.into_iter().next())
-            .filter(|first| tokens.contains(first.clone(), "self"));
-        let receiver = receiver.map_or("", |first| {
-            match (tokens.text(first.start), tokens.contains(first, "mut")) {
-                ("&", true) => "&mut self,",
-                ("&", false) => "&self,",
-                _ => "self,",
-            }
-        });
-        let module = format!("{visibility} mod {name} {{}}");
-        let function = format!(
-            "{visibility} fn {name}({receiver} _: {MISSING}, _: {MISSING}, _: [{MISSING}; 1]) {{}}"
-        );
-        let constant = format!("{visibility} const {name}: {MISSING} = {MISSING};");
-        let (text, at) = match &item.kind {
-            Kind::Function | Kind::HostFunction => (function, item.outline.head),
-            // Taking its address would compile, so that must fail later.
-            Kind::Value if tokens.text(item.outline.keyword) == "static" => (
-                format!(
-                    "unsafe extern \"C\" {{ #[link_name = \"{STUB}{id}\"] {visibility} safe static {name}: {MISSING}; }}"
-                ),
-                item.outline.head,
-            ),
-            Kind::Value => (constant, item.outline.head),
-            Kind::Import(leaf) => {
-                (module + if is_capitalised(item.name) { &constant } else { &function }, leaf.at)
-            }
-            _ if item.outline.body.is_none() && tokens.text(item.outline.keyword) == "struct" => {
-                (module + &constant, item.outline.head)
-            }
-            _ => (module, item.outline.head),
+    /// Copies tokens of an item, with what depends on the host's build evaluated.
+    fn tokens(&mut self, id: ItemId, range: Range<usize>) {
+        let config = self.tree.config(self.tree.items[id].file);
+        let tokens = &config.file.tokens;
+        let Some(renamed) = self.renamed(id) else {
+            let error =
+                "::core::compile_error! { \"warplend cannot parse what macros made of this\" }";
+            return self.place_made(id, self.tree.items[id].outline.head, error);
         };
-        self.source.pages[self.page].place_alone(&tokens.0[at], &text);
+        let mut at = range.start;
+        while at < range.end {
+            let (text, end) = match tokens.attribute_bracket(at) {
+                Some(open) => (Some(config.translated_attribute(at)), tokens.next(open)),
+                None => self
+                    .replaced_path(id, at)
+                    .map_or((None, at + 1), |(text, end)| (Some(text), end)),
+            };
+            match text.as_ref().or(renamed.get(&at)) {
+                Some(text) if text.is_empty() => {}
+                Some(text) => self.place(id, at, text),
+                None => self.place(id, at, tokens.text(at)),
+            }
+            at = end;
+        }
+    }
+
+    /// The text and the end of a `cfg!`, or of a path into `std`'s printing or panics, at `at`.
+    fn replaced_path(&self, id: ItemId, at: usize) -> Option<(String, usize)> {
+        let config = self.tree.config(self.tree.items[id].file);
+        let tokens = &config.file.tokens;
+        if !matches!(tokens.text(at), "::" | "cfg" | "core" | "std") || tokens.before(at) == "::" {
+            return None;
+        }
+        let (path, after) = tokens.path(at);
+        if path.last() == Some(&"cfg") && tokens.macro_called(after).is_some() {
+            return Some((
+                config.holds(tokens.inside(after + 1)).to_string(),
+                tokens.next(after + 1),
+            ));
+        }
+        let (_, replacement) = WITHOUT_STD.iter().find(|(known, _)| path == known)?;
+        let is_needed = self.machine == Machine::Gpu && !self.selection.plan.has(Library::Std);
+        is_needed.then(|| ((*replacement).to_owned(), after))
     }
 }

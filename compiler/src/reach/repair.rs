@@ -1,222 +1,378 @@
 //! Takes kept code that cannot run on the GPU out of the way, and remembers why.
+//!
+//! Whatever takes an item's place makes each use of it an error. The few things that nothing can
+//! stand in for are removed only if that provably changes no call.
 
-use super::Selection;
-use super::external::{Origin, explain, origin};
-use super::resolve::{NAMESPACES, Target};
-use super::source::Source;
+use super::keep::Kept;
+use super::resolve::NAMESPACES;
+use super::source::{Mark, Source};
+use super::stand_ins::STUB;
 use super::tree::{ItemId, Kind};
+use super::{Library, Selection};
 use crate::diagnostic::Diagnostic;
+use crate::error::Step;
 use crate::{Error, Site};
 
-/// A stub calls this undefined function, with its item's number after it.
-pub const STUB: &str = "__warplend_stub_";
-const MUTABLE: &str =
-    "is mutable, and each device would have its own; pass a `Cells` parameter instead";
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Level {
-    /// A function without its body. A call is an error if it survives optimisation.
+    /// A function without its body, or an associated constant without its value.
     Stub,
     /// Only the name is left.
     Placeholder,
     Removed,
 }
 
+#[derive(Clone)]
 pub struct Repair {
     pub level: Level,
-    cause: Error,
+    cause: Blocked,
+}
+
+/// Why a kernel, or an item that it uses, cannot be compiled.
+#[derive(Clone)]
+pub struct Blocked {
+    pub error: Error,
+    /// The items at fault. A library that they use may be all that is missing.
+    pub items: Vec<ItemId>,
+    /// No library can help.
+    pub is_final: bool,
+}
+
+impl Blocked {
+    pub fn for_now(message: String, item: Option<ItemId>) -> Self {
+        Self { error: Error::new(message), items: Vec::from_iter(item), is_final: false }
+    }
+
+    pub fn for_good(message: String) -> Self {
+        Self { error: Error::new(message), items: Vec::new(), is_final: true }
+    }
+
+    fn used_by(mut self, step: Step, item: ItemId) -> Self {
+        self.error.chain.insert(0, step);
+        self.items.push(item);
+        self
+    }
 }
 
 impl Selection<'_> {
+    fn set(&mut self, id: ItemId, level: Level, cause: Blocked) {
+        self.plan.repairs.entry(id).or_insert(Repair { level, cause }).level = level;
+    }
+
+    fn walk_again(&mut self) {
+        self.kept = Kept::reached_from(self.program, self.anchor, &self.plan);
+        self.foresee_repairs();
+    }
+
     /// Makes the repairs that need no compiler to find.
     pub(super) fn foresee_repairs(&mut self) {
-        let tree = &self.index.tree;
-        for &id in self.kept.items.iter().filter(|&&id| Some(id) != self.anchor.kernel()) {
-            let (tokens, item) = (tree.tokens(id), &tree.items[id]);
-            let (name, outline) = (item.name, item.outline);
-            let (level, at, message) = match &item.kind {
-                Kind::HostFunction => (
-                    Level::Placeholder,
-                    None,
-                    format!(
-                        "`{name}` is a kernel or a test, which only the host can call; move the shared code into a plain function"
-                    ),
-                ),
-                Kind::Value if tokens.text(outline.keyword + 1) == "mut" => {
-                    (Level::Placeholder, None, format!("the static `{name}` {MUTABLE}"))
-                }
-                Kind::Function => {
-                    match tree.config(item.file).attribute_macro(outline.start..outline.head) {
-                        Some(at) => (
-                            Level::Stub,
-                            Some(at),
-                            format!(
-                                "`{name}` has an attribute macro, which cannot run in the GPU's build; remove it"
-                            ),
-                        ),
-                        None => continue,
-                    }
-                }
-                Kind::Import(_) => {
-                    let targets = NAMESPACES
-                        .into_iter()
-                        .flat_map(|namespace| self.index.resolver().import(id, namespace).targets);
-                    let mut paths = targets.filter_map(|target| {
-                        if let Target::External(path) = target { Some(path) } else { None }
-                    });
-                    let Some(path) =
-                        paths.find(|path| origin(&tree.invocation, path) == Origin::Missing)
-                    else {
-                        continue;
-                    };
-                    (
-                        if matches!(name, "*" | "_") { Level::Removed } else { Level::Placeholder },
-                        None,
-                        explain(&path),
-                    )
-                }
-                _ => continue,
-            };
-            let cause = Error::new(message).at(at.and_then(|at| tree.files[item.file].site(at)));
-            self.repairs.insert(id, Repair { level, cause });
+        let fresh = self.kept.items.iter().filter(|&&id| self.plan.level(id).is_none());
+        let foreseen: Vec<_> = fresh.filter_map(|&id| Some((id, self.foreseen(id)?))).collect();
+        for (id, cause) in &foreseen {
+            self.take_out(*id, cause.clone());
+        }
+        if !foreseen.is_empty() {
+            self.walk_again();
         }
     }
 
-    /// Repairs what failed to compile, or gives the error if that is the kernel itself.
-    pub fn repair(&mut self, source: &Source, errors: &[Diagnostic]) -> Result<(), Error> {
-        let tree = &self.index.tree;
-        let (mut repaired, mut fatal) = (Vec::new(), None);
-        for error in errors {
-            let places: Vec<_> =
-                error.sites.iter().filter_map(|site| self.place_of(source, site)).collect();
-            let blamed = places.iter().find(|place| {
-                place
-                    .item
-                    .is_none_or(|item| !matches!(tree.items[item].kind, Kind::MacroDefinition))
-            });
-            match blamed.and_then(|place| Some((place.item?, place.token))) {
-                Some((item, token))
-                    if Some(item) != self.anchor.kernel() && self.kept.items.contains(&item) =>
-                {
-                    if !repaired.contains(&item) {
-                        repaired.push(item);
-                        self.escalate(item, token, self.cause(error, &places));
-                    }
-                }
-                _ => fatal = fatal.or(Some((error, places))),
+    fn foreseen(&self, id: ItemId) -> Option<Blocked> {
+        let tree = &self.program.tree;
+        let (item, name) = (&tree.items[id], tree.items[id].name);
+        match item.kind {
+            Kind::HostFunction => Some(Blocked::for_good(format!(
+                "`{name}` is a kernel or a test, which only the host can call; move the shared code into a plain function"
+            ))),
+            Kind::Value if tree.tokens(id).text(item.outline.keyword + 1) == "mut" => {
+                Some(mutable(name))
             }
-        }
-        match fatal {
-            Some((error, places)) => Err(self.cause(error, &places)),
-            None => Ok(()),
-        }
-    }
-
-    fn escalate(&mut self, id: ItemId, token: usize, cause: Error) {
-        let item = &self.index.tree.items[id];
-        let has_name = !matches!(item.name, "*" | "_")
-            && matches!(
-                item.kind,
-                Kind::Function
-                    | Kind::Value
-                    | Kind::Type
-                    | Kind::Alias
-                    | Kind::Trait
-                    | Kind::Import(_)
-            );
-        let level = match self.repairs.get(&id).map(|repair| repair.level) {
-            None if matches!(item.kind, Kind::Function)
-                && item.outline.body.is_some_and(|open| token >= open) =>
+            Kind::Function | Kind::Value
+                if tree.ancestors(self.anchor.kernel).any(|it| it == id) =>
             {
-                Level::Stub
+                Some(Blocked::for_good(format!(
+                    "`{name}` holds the kernel, so only the host can use it; move the kernel out"
+                )))
             }
-            None | Some(Level::Stub) if has_name => Level::Placeholder,
-            _ => Level::Removed,
-        };
-        self.repairs.entry(id).or_insert(Repair { level, cause }).level = level;
+            Kind::Import(_) => {
+                let found =
+                    NAMESPACES.map(|namespace| self.program.resolver().import(id, namespace));
+                let missing = found
+                    .iter()
+                    .flat_map(|it| it.externals())
+                    .find(|it| !self.plan.has(it.library()))?;
+                let cause = Blocked::for_now(host_only(&missing.path.join("::")), Some(id));
+                Some(Blocked { is_final: missing.library() == Library::HostOnly, ..cause })
+            }
+            _ => None,
+        }
     }
 
-    fn place_of(&self, source: &Source, site: &Site) -> Option<Place> {
-        let (tree, (page, site)) = (&self.index.tree, source.locate(site)?);
-        let Some(file) = page.file else {
-            let detached = self.anchor.detached.as_ref().filter(|file| file.path == site.file);
-            let word = detached.and_then(|file| file.tokens.word(file.token_at(&site)?));
-            return Some(Place { site: detached.map(|_| site), item: None, token: 0, word });
-        };
-        let token = tree.files[file].token_at(&site)?;
-        let mut item = tree.item_at(file, token);
-        if let Some(inner) = item {
-            // The leaves of a `use` share their tokens. Each is written where its last one is.
-            let is_leaf = |&&other: &&ItemId| {
-                tree.items[other].file == file
-                    && matches!(&tree.items[other].kind, Kind::Import(leaf) if leaf.at == token)
-            };
-            item = self.kept.items.iter().find(is_leaf).copied().or(if tree.is_statement(inner) {
-                tree.items[inner].parent
-            } else {
-                item
+    /// Leaves only the name of an item, or nothing if it has none that could be used.
+    fn take_out(&mut self, id: ItemId, cause: Blocked) {
+        let tree = &self.program.tree;
+        let item = &tree.items[id];
+        let container =
+            tree.container(id).filter(|&it| !matches!(tree.items[it].kind, Kind::Foreign));
+        let implemented =
+            container.and_then(|it| self.program.index.impls.get(&it)?.implemented.as_ref());
+        let of_trait = implemented
+            .map_or(container.filter(|&it| matches!(tree.items[it].kind, Kind::Trait)), |it| {
+                it.item
             });
+        let is_type = matches!(item.kind, Kind::Alias);
+        match (container, of_trait) {
+            // Without the `impl`'s member the trait's default would take over, so that goes too.
+            (_, Some(of_trait)) if !is_type => {
+                let impls = self.program.index.impls.iter().filter(|(_, it)| {
+                    it.implemented.as_ref().is_some_and(|it| it.item == Some(of_trait))
+                });
+                let containers = impls
+                    .map(|(&it, _)| (it, Level::Removed))
+                    .chain([(of_trait, Level::Placeholder)]);
+                for (container, level) in containers {
+                    let members = tree.items[container]
+                        .children
+                        .iter()
+                        .filter(|&&it| tree.items[it].name == item.name);
+                    members.for_each(|&member| self.set(member, level, cause.clone()));
+                }
+            }
+            (Some(container), _) if is_type || implemented.is_some() => {
+                self.take_out(container, cause)
+            }
+            _ if matches!(item.name, "*" | "_")
+                || matches!(item.kind, Kind::Impl | Kind::Foreign) =>
+            {
+                self.set(id, Level::Removed, cause)
+            }
+            _ => self.set(id, Level::Placeholder, cause),
         }
-        Some(Place { word: tree.files[file].tokens.word(token), site: Some(site), item, token })
+    }
+
+    /// Repairs what failed to compile, unless that is the kernel itself or nothing is left to try.
+    pub fn repair(&mut self, source: &Source, errors: &[Diagnostic]) -> Result<(), Blocked> {
+        let levels = |selection: &Self| {
+            selection.plan.repairs.iter().map(|(&id, it)| (id, it.level)).collect::<Vec<_>>()
+        };
+        let before = levels(self);
+        let marks_of = |error: &Diagnostic| {
+            error.sites.iter().filter_map(|it| source.locate(it)).collect::<Vec<_>>()
+        };
+        // A stub's constant fails where it is defined, but the fault lies with its user.
+        let located = errors.iter().map(|error| (error, marks_of(error)));
+        let (mut repaired, mut fatal) = (Vec::new(), None);
+        for (error, marks) in located {
+            let is_used_stub = error.message.contains(STUB);
+            match marks.get(usize::from(is_used_stub)).filter(|it| it.item != self.anchor.kernel) {
+                Some(&mark) if !repaired.contains(&mark.item) => {
+                    repaired.push(mark.item);
+                    self.degrade(mark, self.cause(error, &marks));
+                }
+                Some(_) => {}
+                None => fatal = fatal.or(Some((error, marks))),
+            }
+        }
+        if let Some((error, marks)) =
+            fatal.or((levels(self) == before).then(|| (&errors[0], marks_of(&errors[0]))))
+        {
+            return Err(self.cause(error, &marks));
+        }
+        self.walk_again();
+        Ok(())
+    }
+
+    fn degrade(&mut self, Mark { item: id, token }: Mark, cause: Blocked) {
+        let tree = &self.program.tree;
+        let item = &tree.items[id];
+        let can_be_stub = match item.kind {
+            Kind::Function => true,
+            // Any other constant is evaluated whether it is used or not.
+            Kind::Value => tree.keyword(id) == "const" && tree.container(id).is_some(),
+            _ => false,
+        };
+        let is_in_body = tree.body_start(id).is_some_and(|start| token >= start);
+        match self.plan.level(id) {
+            None if can_be_stub && is_in_body => self.set(id, Level::Stub, cause),
+            None | Some(Level::Stub) => self.take_out(id, cause),
+            // The placeholder of an import clashes with an item in a namespace that it does not bind.
+            Some(_) if matches!(item.kind, Kind::Import(_)) && self.has_namesake(id) => {
+                self.set(id, Level::Removed, cause)
+            }
+            Some(_) => {}
+        }
+    }
+
+    fn has_namesake(&self, id: ItemId) -> bool {
+        let item = &self.program.tree.items[id];
+        self.program.tree.scopes[item.scope].names.get(item.name).is_some_and(|it| it.len() > 1)
     }
 
     /// The first mistake behind an error, which may be that of a repaired item that it is about.
-    fn cause(&self, error: &Diagnostic, places: &[Place]) -> Error {
-        let tree = &self.index.tree;
-        let site = places.iter().find_map(|place| place.site.clone()).or(self.request.site.clone());
-        let word = places.first().and_then(|place| place.word);
+    fn cause(&self, error: &Diagnostic, marks: &[Mark]) -> Blocked {
+        let tree = &self.program.tree;
+        let stub = error.message.split(STUB).nth(1).and_then(|id| id.trim().parse().ok());
+        let Some(&mark) = marks.get(usize::from(stub.is_some())).or(marks.first()) else {
+            return Blocked::for_now(error.message.clone(), None);
+        };
+        let word = tree.tokens(mark.item).word(mark.token);
         let is_about = |&(&id, repair): &(&ItemId, &Repair)| {
-            let is_named =
-                |name: &str| word == Some(name) || error.message.contains(&format!("`{name}`"));
-            let is_pointed_at = places.iter().skip(1).any(|place| place.item == Some(id));
-            let makes_it = self
-                .index
-                .generated
-                .get(&id)
-                .is_some_and(|it| it.names.iter().any(|name| is_named(name)));
-            repair.level > Level::Stub
-                && (is_named(tree.items[id].name) || is_pointed_at || makes_it)
+            let name = tree.items[id].name;
+            let is_named = word == Some(name) || error.message.contains(&format!("`{name}`"));
+            let is_pointed_at = marks[1..].iter().any(|it| it.item == id);
+            stub == Some(id)
+                || id != mark.item && repair.level > Level::Stub && (is_named || is_pointed_at)
         };
-        if let Some((_, Repair { cause, .. })) = self.repairs.iter().find(is_about) {
-            return cause.clone().at(cause.site.clone().or(site));
+        let cause = match self.plan.repairs.iter().find(is_about) {
+            Some((_, repair)) => repair.cause.clone(),
+            None if error.message.contains("Freeze") => return mutable(tree.items[mark.item].name),
+            None => self.explanation(error, mark),
+        };
+        self.step(mark).into_iter().fold(cause, |cause, step| cause.used_by(step, mark.item))
+    }
+
+    fn explanation(&self, error: &Diagnostic, mark: Mark) -> Blocked {
+        let tokens = self.program.tree.tokens(mark.item);
+        let item = &self.program.tree.items[mark.item];
+        let path = match &item.kind {
+            Kind::Import(leaf) => leaf.path.clone(),
+            _ => {
+                let in_path = |&at: &usize| {
+                    tokens.before(at) == "::" && tokens.word(at.wrapping_sub(2)).is_some()
+                };
+                let mut starts =
+                    std::iter::successors(Some(mark.token), |at| in_path(at).then(|| at - 2));
+                tokens.path(starts.by_ref().last().unwrap_or(mark.token)).0
+            }
+        };
+        if path.contains(&"arch") || path.last().is_some_and(|it| it.starts_with("_mm")) {
+            return Blocked::for_good(format!(
+                "`{}` is for the host's processor; give this code a version for the GPU, under `#[cfg(target_arch = \"nvptx64\")]`",
+                path.join("::")
+            ));
         }
-        let message = match word {
-            _ if error.message.contains("Freeze") => {
-                let name = places
-                    .first()
-                    .and_then(|place| place.item)
-                    .map_or("", |item| tree.items[item].name);
-                return Error::new(format!("the static `{name}` {MUTABLE}"));
-            }
-            Some(name)
-                if tree.invocation.externs.iter().any(|it| it == name)
-                    && origin(&tree.invocation, &[name]) == Origin::Missing =>
-            {
-                explain(&[name])
-            }
-            _ if self.anchor.item.is_none() => format!(
-                "{}; a kernel that is in no file, or that a macro makes in several modules, sees only the prelude and its own body, so move this into it",
+        let message = match error.code.as_deref() {
+            _ if self.anchor.is_detached => format!(
+                "{}; a kernel whose source is in no file sees only the prelude, other crates and its own body, so move this into it",
                 error.message
             ),
-            _ => format!(
-                "{}; code on the GPU has `core` and the crates in `device-dependencies`, so it cannot allocate or use the operating system",
-                error.message
-            ),
+            // The host has compiled the same code, so these names exist there.
+            Some("E0405" | "E0412" | "E0422" | "E0425" | "E0432" | "E0433") if !path.is_empty() => {
+                host_only(&path.join("::"))
+            }
+            _ => error.message.clone(),
         };
-        Error::new(message).at(site)
+        Blocked::for_now(message, Some(mark.item).filter(|&it| it != self.anchor.kernel))
+    }
+
+    fn step(&self, mark: Mark) -> Option<Step> {
+        let tree = &self.program.tree;
+        let named = tree.ancestors(mark.item).find(|&it| {
+            !matches!(tree.items[it].kind, Kind::Import(_))
+                && !matches!(tree.items[it].name, "" | "_")
+        });
+        let name = match tree.items[mark.item].kind {
+            Kind::Import(_) => return None,
+            Kind::Impl => "impl",
+            _ => named.map_or("_", |it| tree.items[it].name),
+        };
+        Some(Step {
+            name: name.to_owned(),
+            site: tree.files[tree.items[mark.item].file].site(mark.token)?,
+        })
+    }
+
+    /// The item and the user's place that a child compiler's place stands for.
+    pub fn original(&self, source: &Source, site: &Site) -> Option<Step> {
+        self.step(source.locate(site)?)
     }
 
     /// Why the function that calls `symbol` is a stub, if it is one.
-    pub fn cause_of_stub(&self, symbol: &str) -> Option<Error> {
+    pub fn cause_of_stub(&self, symbol: &str) -> Option<Blocked> {
         let id = symbol.strip_prefix(STUB)?.parse().ok()?;
-        Some(self.repairs.get(&id)?.cause.clone())
+        Some(self.plan.repairs.get(&id)?.cause.clone())
+    }
+
+    /// Fails if a removed `impl` might have served kept code, which then found another method, or
+    /// runs no destructor. Operators and bounds need no check, since nothing else can serve them.
+    pub fn check_removals(&self) -> Result<(), Blocked> {
+        let (tree, index) = (&self.program.tree, &self.program.index);
+        for (id, repair) in self.plan.repairs.iter().filter(|(id, _)| self.kept.items.contains(id))
+        {
+            let Some(described) = index.impls.get(id) else { continue };
+            // Kept code can have no value of a type that failed in the header.
+            let failed_at =
+                repair.cause.error.chain.first().filter(|_| repair.cause.items.last() == Some(id));
+            let header =
+                described.header.clone().filter_map(|at| tree.files[tree.items[*id].file].site(at));
+            if failed_at.is_some_and(|step| header.into_iter().any(|site| site == step.site))
+                && !described.implements("Drop")
+            {
+                continue;
+            }
+            let of_trait = described.implemented.as_ref().and_then(|it| it.item);
+            let members = of_trait.iter().chain([id]).flat_map(|&it| &tree.items[it].children);
+            let is_called = |&member: &ItemId| {
+                let is_method = matches!(tree.items[member].kind, Kind::Function)
+                    && tree.tokens(member).receiver(&tree.items[member].outline).is_some();
+                (is_method || described.implemented.is_none())
+                    && self.kept.members.contains(tree.items[member].name)
+            };
+            let derefs = described
+                .subjects
+                .iter()
+                .flat_map(|it| &index.impls_of[it])
+                .any(|it| index.impls[it].implements("Deref"));
+            let has_unseen_methods = described.implemented.is_some() && of_trait.is_none();
+            if described.implements("Drop")
+                || derefs && has_unseen_methods
+                || members.into_iter().any(is_called)
+            {
+                let mut cause = repair.cause.clone();
+                cause.items.push(*id);
+                return Err(cause);
+            }
+        }
+        Ok(())
+    }
+
+    /// The libraries that some imports lead to, and why one of the imports is missing.
+    pub fn libraries_of(&self, imports: &[ItemId]) -> (Vec<Library>, Option<Blocked>) {
+        let found = imports.iter().map(|&it| self.program.resolver().import(it, NAMESPACES[0]));
+        let libraries =
+            found.flat_map(|it| it.externals().map(|it| it.library()).collect::<Vec<_>>());
+        let cause = |id: &ItemId| {
+            let mut cause = self.plan.repairs.get(id)?.cause.clone();
+            cause.error.chain.extend(
+                self.program.tree.site(*id).map(|site| Step { name: "use".to_owned(), site }),
+            );
+            Some(cause)
+        };
+        (libraries.collect(), imports.iter().find_map(cause))
+    }
+
+    /// The doubtful imports of a crate that are not at any of the `unused` places.
+    pub fn used_imports(
+        &self,
+        source: &Source,
+        krate: &super::CrateSource,
+        unused: &[Site],
+    ) -> Vec<ItemId> {
+        let tree = &self.program.tree;
+        let unused: Vec<_> =
+            unused.iter().filter_map(|site| source.locate(site)).map(|it| it.item).collect();
+        let is_used = |id: &ItemId| {
+            std::ptr::eq(tree.crates[tree.crate_of(*id)].unit, krate.unit) && !unused.contains(id)
+        };
+        self.kept.doubtful.iter().copied().filter(is_used).collect()
     }
 }
 
-/// A place that an error points at.
-struct Place {
-    site: Option<Site>,
-    item: Option<ItemId>,
-    token: usize,
-    word: Option<&'static str>,
+fn mutable(name: &str) -> Blocked {
+    Blocked::for_good(crate::ptx::mutable_static(name))
+}
+
+fn host_only(path: &str) -> String {
+    format!(
+        "`{path}` exists only on the host; do that work there, and pass the result to the kernel"
+    )
 }

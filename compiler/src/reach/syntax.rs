@@ -59,8 +59,6 @@ impl Tokens {
         match (self.text(at), self.text(at + 1)) {
             ("pub", "(") => self.next(at + 1),
             ("pub", _) => at + 1,
-            // `$vis` in a macro.
-            ("$", _) if self.is(at + 1, Class::Word) && self.is(at + 2, Class::Word) => at + 2,
             _ => at,
         }
     }
@@ -81,7 +79,7 @@ impl Tokens {
                 _ => break,
             };
         }
-        let named = self.is(keyword + 1, Class::Word) || self.text(keyword + 1) == "$";
+        let named = self.is(keyword + 1, Class::Word);
         let last = match self.text(keyword) {
             "use" => self.find(keyword..limit, &[";"])?,
             "const" | "static" | "type" if named => self.find(keyword..limit, &[";"])?,
@@ -144,10 +142,10 @@ impl Tokens {
     /// The paths in `range`, each with its first token.
     pub fn paths(&self, range: Range<usize>) -> impl Iterator<Item = (usize, Path)> {
         let starts_path = |&at: &usize| match (self.before(at), self.text(at)) {
-            ("$", text) => text == "crate",
             ("." | "::", _) => false,
             (before, "::") => {
-                before != ">" && (!self.is(at.wrapping_sub(1), Class::Word) || is_keyword(before))
+                // After `>` it may go on from `<T>`, or start afresh as in `impl<T> ::a::B`.
+                !self.is(at.wrapping_sub(1), Class::Word) || is_keyword(before)
             }
             (_, text) => self.is(at, Class::Word) && !is_keyword(text),
         };
@@ -159,7 +157,7 @@ impl Tokens {
 
     /// The leaves of the `use` tree in `range`.
     pub fn leaves(&self, range: Range<usize>, prefix: &[&'static str]) -> Vec<Leaf> {
-        let (own, mut at) = self.path(range.start + usize::from(self.text(range.start) == "$"));
+        let (own, mut at) = self.path(range.start);
         let mut path = [prefix, &own].concat();
         if self.text(at) == "::" {
             at += 1;
@@ -182,8 +180,33 @@ impl Tokens {
 
     /// Whether the attribute whose contents start at `at` makes a function host-only.
     pub fn marks_host_function(&self, at: usize) -> bool {
-        let at = at + usize::from(self.text(at) == "$");
         matches!(self.path(at).0.last(), Some(&("kernel" | "test" | "bench")))
+    }
+
+    /// The path of the macro that is called with the `!` at `bang`, if one is.
+    pub fn macro_called(&self, bang: usize) -> Option<(usize, Path)> {
+        let is_name = |at: usize| self.is(at, Class::Word) && !is_keyword(self.text(at));
+        let mut start = bang.checked_sub(1).filter(|&name| is_name(name))?;
+        if self.text(bang) != "!" || !self.is(bang + 1, Class::Open) {
+            return None;
+        }
+        while self.before(start) == "::" && start >= 2 && is_name(start - 2) {
+            start -= 2;
+        }
+        Some((start, self.path(start).0))
+    }
+
+    /// How the function with this outline takes `self`: `&self`, `&mut self`, `self` or not at all.
+    pub fn receiver(&self, outline: &Outline) -> Option<&'static str> {
+        let open = self.find_in_signature(outline.keyword..outline.end, &["("])?;
+        let first = self.list(self.inside(open)).into_iter().next()?;
+        let name = self.find(first.clone(), &["self"]).filter(|&it| self.text(it + 1) != "::")?;
+        let form = if self.text(name + 1) == ":" { name + 2..first.end } else { first };
+        Some(match (self.text(form.start), self.contains(form, "mut")) {
+            ("&", true) => "&mut self",
+            ("&", false) => "&self",
+            _ => "self",
+        })
     }
 }
 
@@ -238,4 +261,54 @@ pub fn escaped(name: &str) -> String {
     let reserved = ["abstract", "become", "box", "do", "final", "gen", "macro", "override"];
     let raw = is_keyword(name) || reserved.contains(&name) || matches!(name, "try" | "yield");
     if raw && name != "_" { format!("r#{name}") } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_ends_where_rustc_ends_it() {
+        for source in [
+            "pub(crate) const unsafe fn f<const N: usize>() -> A<{ N }> where A: Fn() -> u8 {} next",
+            "#[a] #[b] const C: S = S { a: 1 }; next",
+            "struct S<T>(T) where T: A; next",
+            "unsafe extern \"C\" { fn f(); } next",
+            "a::b! { c } next",
+            "macro_rules! m ( () => {} ); next",
+        ] {
+            let tokens = Tokens::of(source);
+            let outline = tokens.outline(0, tokens.0.len()).unwrap();
+            assert_eq!(tokens.text(outline.end), "next", "{source}");
+        }
+    }
+
+    #[test]
+    fn a_use_tree_has_a_leaf_for_each_name() {
+        let tokens = Tokens::of("a::{self, b as c, d::{*, e as _}}");
+        let leaves = tokens.leaves(tokens.all(), &[]);
+        let found: Vec<_> = leaves.iter().map(|leaf| (leaf.path.join("::"), leaf.name)).collect();
+        let expected = [("a", "a"), ("a::b", "c"), ("a::d", "*"), ("a::d::e", "_")];
+        assert_eq!(found, expected.map(|(path, name)| (path.to_owned(), name)));
+    }
+
+    #[test]
+    fn a_negation_is_no_macro_call() {
+        let tokens = Tokens::of("if !(a) { std::assert!(b != (c)) }");
+        let calls: Vec<_> = tokens.all().filter_map(|at| tokens.macro_called(at)).collect();
+        assert_eq!(calls, [(6, vec!["std", "assert"])]);
+    }
+
+    #[test]
+    fn receivers_are_told_apart() {
+        for (source, receiver) in [
+            ("fn f<F: Fn(u8)>(&'a mut self) {}", Some("&mut self")),
+            ("fn f(mut self) {}", Some("self")),
+            ("fn f(self: &Self) {}", Some("&self")),
+            ("fn f(a: self::A) {}", None),
+        ] {
+            let tokens = Tokens::of(source);
+            assert_eq!(tokens.receiver(&tokens.outline(0, tokens.0.len()).unwrap()), receiver);
+        }
+    }
 }

@@ -1,50 +1,58 @@
-//! The user's crate as files, scopes and items. It is read once, and shared by all its kernels.
+//! Crates as files, scopes and items. Each is read once, and shared by all kernels.
 
-use super::config::Config;
-use super::lexer::Tokens;
-use super::syntax::{Leaf, Outline};
-use crate::{Invocation, Site};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use super::config::Config;
+use super::expansion::{Contexts, Renamed};
+use super::lexer::Tokens;
+use super::syntax::{Leaf, Outline};
+use crate::Site;
+use crate::host::{Condition, Invocation, Unit};
+
+pub type CrateId = usize;
 pub type FileId = usize;
 pub type ScopeId = usize;
 pub type ItemId = usize;
 
-/// The crate root, as a file and as a scope.
-pub const ROOT: usize = 0;
+#[derive(Debug)]
+pub struct Crate {
+    pub unit: &'static Unit,
+    pub root_file: FileId,
+    pub root_scope: ScopeId,
+    /// The items of the root file.
+    pub top: Vec<ItemId>,
+    /// Every `cfg` that held for it on the host.
+    pub conditions: BTreeSet<Condition>,
+    /// Its code for particular processors gives way to its code for any other.
+    pub is_portable: bool,
+    pub contexts: Contexts,
+}
 
 #[derive(Debug)]
 pub struct File {
+    pub krate: CrateId,
     /// As the host's rustc names it.
     pub path: PathBuf,
+    pub text: &'static str,
     pub tokens: Tokens,
     /// A condition in it mentions `"nvptx64"`.
     pub names_gpu: bool,
 }
 
 impl File {
-    pub fn new(path: PathBuf, text: String) -> Self {
-        let may_name_gpu = text.contains("\"nvptx64\"");
-        let tokens = Tokens::new(text);
-        Self {
-            path,
-            names_gpu: may_name_gpu && tokens.contains(tokens.all(), "\"nvptx64\""),
-            tokens,
-        }
+    pub fn new(krate: CrateId, path: PathBuf, text: String) -> Self {
+        let text = text.leak();
+        let tokens = Tokens::of(text);
+        let is_gpu = |at| tokens.text(at) == "target_arch" && tokens.text(at + 2) == "\"nvptx64\"";
+        let names_gpu = text.contains("\"nvptx64\"") && tokens.all().any(is_gpu);
+        Self { krate, path, text, tokens, names_gpu }
     }
 
     pub fn directory(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
-    }
-
-    /// The last token that starts at or before `site`.
-    pub fn token_at(&self, site: &Site) -> Option<usize> {
-        self.tokens
-            .0
-            .partition_point(|token| (token.line, token.column) <= (site.line, site.column))
-            .checked_sub(1)
     }
 
     pub fn site(&self, at: usize) -> Option<Site> {
@@ -56,10 +64,11 @@ impl File {
 /// A module, or a block that holds items.
 #[derive(Debug, Default)]
 pub struct Scope {
+    pub krate: CrateId,
     pub parent: Option<ScopeId>,
     /// Its braces and what they enclose; `None` for a module.
     pub block: Option<Range<usize>>,
-    /// The items that bind, or may bind, each name.
+    /// The items that bind each name.
     pub names: HashMap<&'static str, Vec<ItemId>>,
     pub globs: Vec<ItemId>,
     /// The traits and the imports but globs: whatever may bring methods into scope.
@@ -72,8 +81,6 @@ pub enum Kind {
     Module(ScopeId, Option<FileId>),
     /// `include!`, which adds the items of a file to this scope.
     Include(FileId),
-    /// `cfg_select!` or `cfg_if!`, which adds the items of one branch to this scope.
-    Branch,
     Function,
     /// A kernel or a test. On the host, it is not the function that its source shows.
     HostFunction,
@@ -86,9 +93,10 @@ pub enum Kind {
     Impl,
     /// An `extern` block.
     Foreign,
-    /// A leaf of a `use`, or an `extern crate`.
+    /// A leaf of a `use`, or an `extern crate`, whose path starts with `extern`.
     Import(Leaf),
     MacroDefinition,
+    /// None is left once the crate is expanded.
     MacroCall,
     /// Removed by `cfg`, or a module whose file is missing.
     Inactive,
@@ -107,40 +115,74 @@ pub struct Item {
     pub children: Vec<ItemId>,
     /// The scopes in its body, but not in its children's; each comes before those inside it.
     pub blocks: Vec<ScopeId>,
+    /// Worked out when the item is first written.
+    pub renamed: OnceLock<Option<Renamed>>,
 }
 
 #[derive(Debug)]
 pub struct Tree {
-    pub invocation: Invocation,
+    pub invocation: &'static Invocation,
+    pub crates: Vec<Crate>,
     pub files: Vec<File>,
     pub scopes: Vec<Scope>,
     pub items: Vec<Item>,
-    /// The items of the root file.
-    pub top: Vec<ItemId>,
-    /// Every `macro_rules!`, by name.
-    pub macros: HashMap<&'static str, Vec<ItemId>>,
-    /// The macro calls that may define a macro, by its name.
-    pub macro_makers: HashMap<&'static str, Vec<ItemId>>,
+    /// The name of every `macro_rules!`.
+    pub macros: BTreeSet<&'static str>,
+    /// Files with their macros expanded, which the parser takes instead of reading them.
+    pub expanded: Vec<File>,
 }
 
 impl Tree {
+    pub fn new(invocation: &'static Invocation) -> Self {
+        let (crates, files, scopes, items, macros, expanded) = Default::default();
+        Self { invocation, crates, files, scopes, items, macros, expanded }
+    }
+
     pub fn tokens(&self, item: ItemId) -> &Tokens {
         &self.files[self.items[item].file].tokens
     }
 
-    pub fn config(&self, file: FileId) -> Config<'_> {
-        Config { invocation: &self.invocation, file: &self.files[file] }
+    pub fn crate_of(&self, item: ItemId) -> CrateId {
+        self.scopes[self.items[item].scope].krate
     }
 
-    pub fn has_attribute(&self, item: ItemId, name: &str) -> bool {
-        let Item { file, outline, .. } = self.items[item];
-        let attributes = self.config(file).attributes(outline.start..outline.head);
-        attributes.iter().any(|attribute| self.tokens(item).text(attribute.start) == name)
+    pub fn config(&self, file: FileId) -> Config<'_> {
+        let file = &self.files[file];
+        Config { krate: &self.crates[file.krate], file }
+    }
+
+    /// Such as `fn` or `static`.
+    pub fn keyword(&self, item: ItemId) -> &'static str {
+        self.tokens(item).text(self.items[item].outline.keyword)
+    }
+
+    /// Where the item is named.
+    pub fn site(&self, id: ItemId) -> Option<Site> {
+        let item = &self.items[id];
+        self.files[item.file].site(match &item.kind {
+            Kind::Import(leaf) => leaf.at,
+            _ => self.tokens(id).name_of(&item.outline),
+        })
+    }
+
+    /// False if only the module of `item` and those inside it can see it.
+    pub fn may_be_public(&self, item: ItemId) -> bool {
+        self.tokens(item).text(self.items[item].outline.head) == "pub"
+    }
+
+    /// False if no other crate can see it.
+    pub fn may_be_exported(&self, item: ItemId) -> bool {
+        self.may_be_public(item) && self.tokens(item).text(self.items[item].outline.head + 1) != "("
     }
 
     /// `scope` and all that enclose it, innermost first.
     pub fn outwards(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
         std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
+    }
+
+    /// `item` and all that enclose it, innermost first.
+    pub fn ancestors(&self, item: ItemId) -> impl Iterator<Item = ItemId> {
+        std::iter::successors(Some(item), |&item| self.items[item].parent)
     }
 
     /// The scopes whose names `scope` sees: its enclosing blocks, then its module.
@@ -151,20 +193,16 @@ impl Tree {
     }
 
     pub fn module_of(&self, scope: ScopeId) -> ScopeId {
-        self.visible_scopes(scope).last().unwrap_or(ROOT)
+        self.visible_scopes(scope).last().unwrap_or(scope)
     }
 
     /// The scope of the token `at` of `item`.
     pub fn scope_at(&self, item: ItemId, at: usize) -> ScopeId {
         let item = &self.items[item];
-        let holds = |&&block: &&ScopeId| self.scopes[block].block.as_ref().unwrap().contains(&at);
+        let holds = |&&block: &&ScopeId| {
+            self.scopes[block].block.as_ref().is_some_and(|it| it.contains(&at))
+        };
         *item.blocks.iter().rfind(holds).unwrap_or(&item.scope)
-    }
-
-    /// The innermost item that holds a token.
-    pub fn item_at(&self, file: FileId, at: usize) -> Option<ItemId> {
-        // Children come after their parents.
-        self.items.iter().rposition(|item| item.file == file && item.outline.range().contains(&at))
     }
 
     /// The `impl`, trait or `extern` block that `item` is a member of.
@@ -174,25 +212,28 @@ impl Tree {
             .then_some(parent)
     }
 
-    /// Whether `item` is a macro call among the statements of a body, and so part of that body.
-    pub fn is_statement(&self, item: ItemId) -> bool {
-        let Item { kind, scope, .. } = &self.items[item];
-        matches!(kind, Kind::MacroCall)
-            && self.scopes[*scope].block.is_some()
-            && self.container(item).is_none()
-    }
-
     /// The parts of `range` in `item` that belong to none of its children.
     pub fn own_ranges(&self, item: ItemId, range: Range<usize>) -> Vec<Range<usize>> {
         let (mut ranges, mut start) = (Vec::new(), range.start);
         for &child in &self.items[item].children {
             let outline = self.items[child].outline;
-            if !self.is_statement(child) && (start..range.end).contains(&outline.start) {
+            if (start..range.end).contains(&outline.start) {
                 ranges.push(start..outline.start);
                 start = outline.end;
             }
         }
         ranges.push(start..range.end);
         ranges
+    }
+
+    /// Where the body of a function, or the value of a constant, starts.
+    pub fn body_start(&self, item: ItemId) -> Option<usize> {
+        let outline = self.items[item].outline;
+        match self.items[item].kind {
+            Kind::Value => {
+                self.tokens(item).find_in_signature(outline.keyword..outline.end, &["="])
+            }
+            _ => outline.body,
+        }
     }
 }

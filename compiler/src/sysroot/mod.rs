@@ -1,5 +1,6 @@
 //! Builds what kernels link to: `core`, `libm` and `std` from rust-src, and the device crate.
 
+mod bytemuck;
 mod edit;
 mod patches;
 mod sources;
@@ -25,7 +26,9 @@ pub struct Libraries<'a> {
     pub arch: Arch<'a>,
     fast_math: bool,
     pub sysroot: PathBuf,
-    device: PathBuf,
+    /// The root file of the bytemuck that the device crate is built with.
+    bytemuck: PathBuf,
+    pub device: PathBuf,
 }
 
 fn device_source_hash() -> Result<u64, Error> {
@@ -41,10 +44,16 @@ fn device_source_hash() -> Result<u64, Error> {
 }
 
 impl<'a> Libraries<'a> {
-    pub fn new(toolchain: &'a Toolchain, arch: Arch<'a>, fast_math: bool) -> Result<Self, Error> {
+    pub fn new(
+        toolchain: &'a Toolchain,
+        arch: Arch<'a>,
+        fast_math: bool,
+        bytemuck: PathBuf,
+    ) -> Result<Self, Error> {
         let sysroot = cache::entry("sysroot", (toolchain, arch))?;
-        let device = cache::entry("device", (&sysroot, fast_math, device_source_hash()?))?;
-        Ok(Self { toolchain, arch, fast_math, sysroot, device })
+        let device =
+            cache::entry("device", (&sysroot, fast_math, &bytemuck, device_source_hash()?))?;
+        Ok(Self { toolchain, arch, fast_math, sysroot, bytemuck, device })
     }
 
     pub fn device_crate(&self) -> PathBuf {
@@ -109,10 +118,12 @@ impl<'a> Libraries<'a> {
 
     fn build_device(&self, out: &Path) -> Result<(), Error> {
         let libm = self.sysroot.join("lib/rustlib").join(TARGET).join("lib/libwarplend_libm.rlib");
+        self.build_bytemuck(out)?;
         let root = Path::new(SOURCE_DIR).join("src/lib.rs");
         let mut command = self.compiler(&self.sysroot, "warplend_device", &root, out);
         command.arg("--edition=2024").args(child::CONVERGENT);
         command.arg(format!("--extern=libm={}", libm.display()));
+        command.arg(format!("--extern=bytemuck={}", out.join(bytemuck::FILE).display()));
         command.arg(format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"));
         // Inside an entry point it finds the launch's header without shared memory.
         command.arg("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline");

@@ -1,4 +1,5 @@
-//! `#[derive(Value)]` and `#[derive(Arguments)]`.
+//! The derives.
 
 pub mod arguments;
+pub mod bytemuck;
 pub mod value;

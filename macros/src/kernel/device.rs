@@ -1,26 +1,30 @@
 //! The PTX entry points that call a kernel, and their compilation.
 
 use super::options::{Numbers, literal};
-use super::{Entry, Kernel, layouts, report};
+use super::{Entry, Kernel, layouts};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Result, parse_quote};
-use warplend_compiler::{self as compiler, Module, Options, Output, Request};
+use warplend_compiler::{self as compiler, Module, Options, Place, Request};
 
 /// What came of the device build.
 pub enum Build {
-    /// This is a run that makes no code, such as `cargo check`.
-    Skipped,
     /// One module for each entry.
     Built(Vec<Module>),
     Failed(compiler::Error),
 }
 
-pub fn compile(kernel: &Kernel<'_>) -> Result<Build> {
+/// Checks the options as far as a run that makes no code can.
+pub fn check_literals(kernel: &Kernel<'_>) -> Result<()> {
+    let known = kernel.entries.iter().filter_map(|it| Some((it, it.numbers.literals()?)));
+    known.into_iter().try_for_each(|(entry, values)| entry.numbers.check(&values).map(drop))
+}
+
+pub fn compile(kernel: &Kernel<'_>, place: &Place) -> Result<Build> {
     let literals: Option<Vec<_>> = kernel.entries.iter().map(|it| it.numbers.literals()).collect();
-    let values = match literals.map_or_else(|| evaluate(kernel), Ok) {
+    let values = match literals.map_or_else(|| evaluate(kernel, place), Ok) {
         Ok(values) => values,
-        Err(build) => return Ok(build),
+        Err(error) => return Ok(Build::Failed(error)),
     };
     let checked = kernel.entries.iter().zip(&values).map(|(entry, it)| entry.numbers.check(it));
     let numbers = checked.collect::<Result<Vec<_>>>()?;
@@ -31,9 +35,9 @@ pub fn compile(kernel: &Kernel<'_>) -> Result<Build> {
         let group: Vec<usize> =
             (0..numbers.len()).filter(|&i| numbers[i] == numbers[first]).collect();
         let entries = group.iter().map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
-        match run(kernel, entries.collect(), &numbers[first]) {
+        match run(kernel, place, entries.collect(), &numbers[first]) {
             Ok(built) => group.iter().zip(built).for_each(|(&i, it)| modules[i] = Some(it)),
-            Err(build) => return Ok(build),
+            Err(error) => return Ok(Build::Failed(error)),
         }
     }
     Ok(Build::Built(modules.into_iter().flatten().collect()))
@@ -41,7 +45,10 @@ pub fn compile(kernel: &Kernel<'_>) -> Result<Build> {
 
 /// Finds the values of options such as `block = BLOCK`. A macro cannot see constants, so a build of
 /// an empty entry point evaluates them.
-fn evaluate(kernel: &Kernel<'_>) -> std::result::Result<Vec<Numbers<u64>>, Build> {
+fn evaluate(
+    kernel: &Kernel<'_>,
+    place: &Place,
+) -> std::result::Result<Vec<Numbers<u64>>, compiler::Error> {
     let mut layouts = Vec::new();
     for entry in &kernel.entries {
         entry
@@ -54,7 +61,7 @@ fn evaluate(kernel: &Kernel<'_>) -> std::result::Result<Vec<Numbers<u64>>, Build
     };
     let symbol = "__warplend_options".to_owned();
     let entry = compiler::Entry { symbol, glue, layouts, ..Default::default() };
-    let modules = run(kernel, vec![entry], &Numbers::default())?;
+    let modules = run(kernel, place, vec![entry], &Numbers::default())?;
     let mut values = modules.into_iter().flat_map(|module| module.layouts);
     let mut value = |expr: &syn::Expr| literal(expr).or_else(|| values.next()).unwrap_or(0);
     Ok(kernel.entries.iter().map(|entry| entry.numbers.map(&mut value)).collect())
@@ -62,9 +69,10 @@ fn evaluate(kernel: &Kernel<'_>) -> std::result::Result<Vec<Numbers<u64>>, Build
 
 fn run(
     kernel: &Kernel<'_>,
+    place: &Place,
     entries: Vec<compiler::Entry>,
     numbers: &Numbers<u32>,
-) -> std::result::Result<Vec<Module>, Build> {
+) -> std::result::Result<Vec<Module>, compiler::Error> {
     let options = Options {
         block: numbers.block,
         max_threads: numbers.max_threads,
@@ -76,19 +84,7 @@ fn run(
         stack: numbers.stack,
         unroll_threshold: numbers.unroll_threshold,
     };
-    let request = Request {
-        name: kernel.name(),
-        site: report::site_of(kernel.item.sig.ident.span()),
-        item: kernel.item.clone(),
-        body: kernel.body.clone(),
-        entries,
-        options,
-    };
-    match compiler::compile(&request) {
-        Ok(Output::Built(modules)) => Ok(modules),
-        Ok(Output::Skipped) => Err(Build::Skipped),
-        Err(error) => Err(Build::Failed(error)),
-    }
+    compiler::compile(&Request { name: kernel.name(), place: place.clone(), entries, options })
 }
 
 fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> compiler::Entry {

@@ -1,12 +1,12 @@
 //! The host's side of each instance: its description for the runtime and its CPU entry point.
 
-use super::device::{Build, static_shared};
-use super::{Entry, Kernel, layouts, report};
+use super::device::static_shared;
+use super::{Entry, Kernel, layouts};
 use crate::names::generated;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::ffi::CString;
-use syn::{Expr, Result, parse_quote};
+use syn::{Expr, parse_quote};
 use warplend_compiler::Module;
 use warplend_compiler::param_kind::{Kind, leaves};
 
@@ -14,29 +14,23 @@ use warplend_compiler::param_kind::{Kind, leaves};
 ///
 /// Each instance is a `static`, so its code is made in the crate that defines the kernel, and the
 /// wrapper needs no bound besides the user's.
-pub fn select(kernel: &Kernel<'_>, build: Build) -> Result<TokenStream> {
-    let (modules, failure) = match build {
-        Build::Built(modules) => (modules, None),
-        Build::Skipped => (Vec::new(), None),
-        Build::Failed(error) => (Vec::new(), Some(report::failure(kernel, &error)?)),
-    };
+pub fn select(kernel: &Kernel<'_>, modules: &[Module]) -> TokenStream {
     let instances = (kernel.entries.iter().enumerate())
         .map(|(index, entry)| instance(kernel, entry, modules.get(index)));
     if kernel.options.instances.is_empty() {
-        return Ok(quote!({ #failure #(#instances)* }));
+        return quote!({ #(#instances)* });
     }
     let (krate, name) = (kernel.krate, kernel.name());
     let tests = kernel.entries.iter().map(|entry| entry.instance.is_called(krate));
     let listed = kernel.entries.iter().map(|entry| entry.instance.label());
     let called_with = kernel.entries[0].instance.called_with();
-    Ok(quote!({
-        #failure
+    quote!({
         #(if #tests { #instances } else)* {
             return ::core::result::Result::Err(
                 #krate::__private::unlisted_instance(#name, &[#(&#called_with),*], &[#(#listed),*]),
             );
         }
-    }))
+    })
 }
 
 fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> TokenStream {

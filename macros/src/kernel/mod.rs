@@ -5,6 +5,7 @@ mod host;
 mod instances;
 mod layouts;
 mod options;
+mod places;
 mod report;
 mod signature;
 
@@ -24,7 +25,6 @@ use warplend_compiler::param_kind::{Kind, form_has_rows};
 struct Kernel<'a> {
     krate: &'a Path,
     item: &'a ItemFn,
-    body: &'a ItemFn,
     options: Options,
     entries: Vec<Entry>,
 }
@@ -47,13 +47,16 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
             return quote!(#error #tokens);
         }
     };
+    if warplend_compiler::is_expanding() {
+        return places::marked(&item);
+    }
     let krate = runtime_crate();
     let body = signature::body(&item);
     let mut parameters = signature::parameters(&item.sig);
     let names = Names::avoiding(quote!(#options #tokens));
 
-    let expansion = Kernel::new(&krate, &item, &body, options, &mut parameters)
-        .and_then(|kernel| host::select(&kernel, device::compile(&kernel)?));
+    let expansion = Kernel::new(&krate, &item, options, &mut parameters)
+        .and_then(|kernel| places::select(&kernel));
     let (selection, error) = match expansion {
         Ok(selection) => (Some(selection), None),
         Err(error) => (None, Some(error.into_compile_error())),
@@ -93,7 +96,6 @@ impl<'a> Kernel<'a> {
     fn new(
         krate: &'a Path,
         item: &'a ItemFn,
-        body: &'a ItemFn,
         options: TokenStream,
         parameters: &mut [Parameter<'_>],
     ) -> Result<Self> {
@@ -127,7 +129,7 @@ impl<'a> Kernel<'a> {
             Entry { symbol: unused(&mut symbols, symbol(&name)), instance, kinds, numbers }
         };
         let entries = instances.into_iter().map(entry).collect();
-        Ok(Self { krate, item, body, options, entries })
+        Ok(Self { krate, item, options, entries })
     }
 
     fn name(&self) -> String {

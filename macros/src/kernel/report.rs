@@ -1,10 +1,15 @@
 //! Turns a failed device build into one error at the user's token.
 
-use super::Kernel;
-use crate::names::generated;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
+use syn::ItemFn;
+use syn::ext::IdentExt;
 use warplend_compiler::{Error, Site};
+
+use crate::names::generated;
 
 /// Where `span` starts, if that is in a file.
 pub fn site_of(span: Span) -> Option<Site> {
@@ -12,28 +17,43 @@ pub fn site_of(span: Span) -> Option<Site> {
     Some(Site { file: span.local_file()?, line: span.line() as u32, column: span.column() as u32 })
 }
 
-/// Items that fail the build with `error`, or the error itself if it is not about the user's code.
-///
-/// A mistake in plain Rust fails both builds, and the host's message is the better one. So these
-/// items fail only when rustc comes to generate code, which it does if it found no other error.
-pub fn failure(kernel: &Kernel<'_>, error: &Error) -> syn::Result<TokenStream> {
-    let name = kernel.item.sig.ident.span();
-    let Some(site) = &error.site else {
-        return Err(syn::Error::new(name, &error.message));
-    };
-    let (span, message) = match find(kernel.item.to_token_stream(), site) {
-        Some(span) => (span, error.message.clone()),
-        None => (name, error.to_string()),
-    };
-    let message = format!("`{}` cannot be compiled for the GPU: {message}", kernel.name());
-    Ok(quote_spanned! {generated(span)=>
-        // Only in a generic function is the constant left alone until then.
-        fn __warplend_fail<const LATE: bool>() {
+/// Whether this is the first time that `message` is given. What is wrong with the set-up is wrong
+/// for every kernel, and is said once.
+fn is_news(message: &str) -> bool {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_owned())
+}
+
+/// Items that fail the build with `error`.
+pub fn failure(kernel: &ItemFn, error: &Error) -> TokenStream {
+    let name = &kernel.sig.ident;
+    let first_step =
+        error.chain.first().and_then(|step| find(kernel.to_token_stream(), &step.site));
+    let span = first_step.unwrap_or(name.span());
+    let message = format!("`{}` cannot be compiled for the GPU: {error}", name.unraw());
+    if !error.fails_on_host && (!error.chain.is_empty() || is_news(&error.message)) {
+        return syn::Error::new(span, message).into_compile_error();
+    }
+    // Another error is on its way. Should it not come, this one does when rustc generates code.
+    quote_spanned! {generated(span)=>
+        fn __warplend_fail<const LATE: ::core::primitive::bool>() {
             const { ::core::assert!(!LATE, "{}", #message) }
         }
         #[used]
         static __WARPLEND_FAILURE: fn() = __warplend_fail::<true>;
-    })
+    }
+}
+
+/// Statements that warn of `warnings`. A macro has no other way to warn than a deprecation.
+pub fn warnings(kernel: &ItemFn, warnings: &[String]) -> TokenStream {
+    let warn = |warning| {
+        quote_spanned! {kernel.sig.ident.span()=> {
+            #[deprecated(note = #warning)]
+            struct SlowKernels;
+            let _ = SlowKernels;
+        }}
+    };
+    warnings.iter().filter(|warning| is_news(warning)).map(warn).collect()
 }
 
 fn find(tokens: TokenStream, site: &Site) -> Option<Span> {

@@ -1,24 +1,5 @@
 //! What a GPU build needs and `core` does not supply.
 
-/// Stands in for `bytemuck::Pod`. The host's build of the same source checks the real bound.
-pub trait Pod: Zeroable + Copy + 'static {}
-
-impl<T: Copy + 'static> Pod for T {}
-
-/// Stands in for `bytemuck::Zeroable`.
-pub trait Zeroable: Sized {
-    #[inline(always)]
-    fn zeroed() -> Self {
-        // SAFETY: the host's build has checked that the type is `Zeroable`.
-        unsafe { core::mem::zeroed() }
-    }
-}
-
-impl<T> Zeroable for T {}
-
-/// The type of what stands in for an item that cannot be compiled for the GPU.
-pub struct Missing;
-
 /// Compiles only for a static that cannot change.
 pub fn is_immutable<T: core::marker::Freeze + ?Sized>(_: &T) {}
 

@@ -1,0 +1,13 @@
+//! What the host's build is: the crate being compiled, and each crate that it depends on.
+//!
+//! Nothing here resolves a manifest again. It reads what cargo really did, so features, patches,
+//! vendored sources and offline builds need no care.
+
+mod dep_info;
+mod invocation;
+mod profile;
+mod records;
+mod unit;
+
+pub use invocation::{EXPANDING, Invocation, is_expanding, runtime_crate_name};
+pub use unit::{Artifact, Condition, Unit};

@@ -1,0 +1,114 @@
+//! Takes one kernel from its source to its PTX, or from the cache.
+
+mod attempt;
+mod features;
+mod lines;
+mod on_host;
+mod search;
+mod whole;
+
+use std::fs;
+use std::sync::{Mutex, PoisonError};
+
+use crate::cache::{self, Scratch};
+use crate::child::Arch;
+use crate::host::Invocation;
+use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection};
+use crate::sysroot::Libraries;
+use crate::{Error, Module, Request, Site, ptx};
+
+/// One kernel's build for the GPU.
+struct Job<'a> {
+    invocation: &'static Invocation,
+    request: &'a Request,
+    anchor: &'a Anchor,
+    libraries: &'a Libraries<'a>,
+}
+
+/// Does `work` on the crate that rustc is building in this process, which is read only once.
+fn with_program<T>(
+    invocation: &'static Invocation,
+    work: impl FnOnce(&mut Program) -> Result<T, Error>,
+) -> Result<T, Error> {
+    static PROGRAM: Mutex<Option<Result<Program, Error>>> = Mutex::new(None);
+    let mut program = PROGRAM.lock().unwrap_or_else(PoisonError::into_inner);
+    let program = program.get_or_insert_with(|| Program::new(invocation));
+    let outcome = program.as_mut().map_err(|error| error.clone()).and_then(work);
+    outcome.map_err(|mut error| {
+        error.fails_on_host = on_host::has_errors(invocation);
+        error
+    })
+}
+
+/// Where the kernel `item`, whose name stands at `site`, is in its crate. There is no place if the
+/// caller makes no code (check, clippy, rustdoc, an editor), and several if a macro has made equal
+/// kernels that only their surroundings tell apart.
+pub fn places(item: &syn::ItemFn, site: Option<&Site>) -> Result<Vec<Place>, Error> {
+    match Invocation::current()? {
+        Some(invocation) => with_program(invocation, |program| program.places(item, site)),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Compiles one kernel of the crate that rustc is building, into one module for each entry.
+pub fn compile(request: &Request) -> Result<Vec<Module>, Error> {
+    let invocation =
+        Invocation::current()?.ok_or_else(|| Error::new("this compiler makes no code"))?;
+    let options = &request.options;
+    let libraries = Libraries::new(
+        &invocation.toolchain,
+        Arch::of(options),
+        options.fast_math,
+        invocation.bytemuck()?,
+    )?;
+    let job = Job { invocation, request, anchor: &Anchor::new(request), libraries: &libraries };
+    with_program(invocation, |program| job.modules(program))
+}
+
+impl Job<'_> {
+    fn modules(&self, program: &mut Program) -> Result<Vec<Module>, Error> {
+        program.read_reached(self.anchor)?;
+        // Whatever the search comes to leave out, it decides from this.
+        let whole = Selection::new(program, self.anchor, Plan::everything()).render(Machine::Gpu);
+        let externs =
+            whole.0.iter().flat_map(|krate| &krate.externs).map(|&(_, artifact)| artifact);
+        let unread = externs
+            .filter(|&it| matches!(Library::of(it), Library::Crate(_)) && !program.is_read(it));
+        let stamps: Vec<_> = unread.map(|artifact| artifact.stamp()).collect();
+        let crates: Vec<_> = whole.0.iter().map(|krate| krate.identity()).collect();
+        let entry =
+            cache::entry("kernels", (self.libraries, &self.request.options, crates, stamps))?;
+
+        if !cache::is_present(&entry) {
+            self.libraries.build()?;
+            let (modules, compiled) = self.search(program)?;
+            let scratch = Scratch::new()?;
+            for (index, ptx) in modules.iter().enumerate() {
+                scratch.write(&format!("{index}.ptx"), ptx)?;
+            }
+            scratch.write("lines.json", &lines::stored(&compiled, &whole))?;
+            scratch.publish(&entry)?;
+        }
+
+        let read = |name: &str| {
+            fs::read_to_string(entry.join(name)).map_err(Error::io("read", &entry.join(name)))
+        };
+        let table = lines::table(&read("lines.json")?, &whole).ok_or_else(|| {
+            Error::new(format!("{} is damaged; run `cargo warplend clean`", entry.display()))
+        })?;
+        let module = |(index, instance): (usize, &crate::Entry)| {
+            let ptx = read(&format!("{index}.ptx"))?;
+            let marker = crate::embedded::MARKER.concat();
+            let title = format!(
+                "{marker}{}::{}{}",
+                self.invocation.unit.name, self.request.name, instance.instance
+            );
+            Ok(Module {
+                warnings: Vec::new(),
+                layouts: ptx::layouts(&ptx),
+                ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),
+            })
+        };
+        self.request.entries.iter().enumerate().map(module).collect()
+    }
+}

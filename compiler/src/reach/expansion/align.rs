@@ -1,0 +1,93 @@
+//! Gives expanded tokens their places in the source, which rustc does not print.
+//!
+//! A run of tokens that the source has too gets its place there. Any other token gets that of the
+//! macro call, as in the host's own panics. Only messages depend on this.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use crate::reach::lexer::{Class, Token, Tokens};
+
+/// So many equal tokens are taken for no accident.
+const RUN: usize = 3;
+
+pub fn place(expanded: &mut [Token], source: &Tokens, written: Range<usize>) {
+    let mut runs = HashMap::<_, Vec<usize>>::new();
+    for (index, run) in source.0[written.clone()].windows(RUN).enumerate() {
+        runs.entry(texts(run)).or_default().push(written.start + index);
+    }
+    let calls = outermost_calls(source, written.clone());
+    let (mut cursor, mut is_in_run) = (written.start, true);
+    for at in 0..expanded.len() {
+        is_in_run &= cursor < written.end
+            && is_callers(&expanded[at])
+            && expanded[at].text == source.text(cursor);
+        if !is_in_run && let Some(starts) = run_at(expanded, at).and_then(|run| runs.get(&run)) {
+            cursor = *starts.iter().find(|&&start| start >= cursor).unwrap_or(&starts[0]);
+            is_in_run = true;
+        }
+        let call = || {
+            calls.iter().find(|call| {
+                call.contains(&cursor) || call.end == written.end && cursor == call.end
+            })
+        };
+        let place = if is_in_run { cursor } else { call().map_or(cursor, |call| call.start) };
+        let place = source.0[place.min(written.end - 1)];
+        (expanded[at].line, expanded[at].column) = (place.line, place.column);
+        cursor += usize::from(is_in_run);
+    }
+}
+
+fn is_callers(token: &Token) -> bool {
+    token.context == Some(0)
+}
+
+fn texts(run: &[Token]) -> [&'static str; RUN] {
+    std::array::from_fn(|index| run[index].text)
+}
+
+fn run_at(tokens: &[Token], at: usize) -> Option<[&'static str; RUN]> {
+    let run = tokens.get(at..at + RUN)?;
+    let is_telling = run.iter().any(|it| matches!(it.class, Class::Word | Class::Literal));
+    (is_telling && run.iter().all(is_callers)).then(|| texts(run))
+}
+
+fn outermost_calls(source: &Tokens, range: Range<usize>) -> Vec<Range<usize>> {
+    let (mut calls, mut at) = (Vec::new(), range.start);
+    while at < range.end {
+        match source.macro_called(at) {
+            Some((start, _)) => {
+                at = source.next(at + 1);
+                calls.push(start..at);
+            }
+            None => at += 1,
+        }
+    }
+    calls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_keep_their_lines_and_the_rest_has_the_calls() {
+        let source = Tokens::of("fn f() {\nm!(\na[i],\n);\nb.unwrap();\n}");
+        let mut expanded = Tokens::of("fn f() { own(a[i]); own(); b.unwrap(); }").0;
+        expanded.iter_mut().for_each(|it| it.context = Some(u32::from(it.text == "own")));
+        place(&mut expanded, &source, source.all());
+        let words = expanded.iter().filter(|it| it.class == Class::Word);
+        let lines: Vec<_> = words.map(|it| (it.text, it.line)).collect();
+        let expected = [
+            ("fn", 1),
+            ("f", 1),
+            ("own", 2),
+            ("a", 3),
+            ("i", 3),
+            ("own", 2),
+            ("b", 5),
+            ("unwrap", 5),
+        ];
+        assert_eq!(lines, expected);
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads the hygiene that rustc prints: `name /* SYMBOL#CONTEXT */`, and two tables at the end.
+
+use std::collections::HashMap;
+
+use super::DOLLAR_CRATE;
+use crate::reach::lexer::{Token, Tokens};
+
+/// The contexts that tell variables apart, counted from 1. Context 0 is the source's own.
+#[derive(Debug, Default)]
+pub struct Contexts(Vec<Context>);
+
+#[derive(Debug)]
+pub struct Context {
+    /// The context of the macro's definition.
+    pub parent: u32,
+    pub macro_name: &'static str,
+}
+
+impl Contexts {
+    pub fn get(&self, context: u32) -> Option<&Context> {
+        self.0.get(context.checked_sub(1)? as usize)
+    }
+
+    /// Also gives the number here for each of rustc's.
+    fn read(tables: &'static str) -> (Self, Vec<u32>) {
+        let macro_of = |line: &'static str| {
+            let (expansion, rest) = line.split_once(": parent: crate")?;
+            Some((expansion, rest.split('"').nth(1)?))
+        };
+        let macros: HashMap<_, _> = tables.lines().filter_map(macro_of).collect();
+        let context_of = |line: &'static str| {
+            let (parent, mark) = line.split_once(": parent: #")?.1.split_once(", outer_mark: (")?;
+            Some((parent.parse::<usize>().ok()?, mark.split_once(", ")?))
+        };
+        let (mut contexts, mut numbers, mut known) = (Self::default(), Vec::new(), HashMap::new());
+        for (parent, (expansion, transparency)) in tables.lines().filter_map(context_of) {
+            let parent = numbers.get(parent).copied().unwrap_or(0);
+            // A procedural macro's `call_site` is transparent: its names are the caller's.
+            if numbers.is_empty() || transparency.starts_with("Transparent") {
+                numbers.push(parent);
+                continue;
+            }
+            numbers.push(*known.entry((parent, expansion)).or_insert_with(|| {
+                contexts.0.push(Context {
+                    parent,
+                    macro_name: macros.get(expansion).copied().unwrap_or_default(),
+                });
+                contexts.0.len() as u32
+            }));
+        }
+        (contexts, numbers)
+    }
+}
+
+/// The symbol and the context that are printed after `token`.
+fn annotation(printed: &'static str, token: &Token) -> Option<(&'static str, usize)> {
+    let comment = printed[token.offset + token.text.len()..].trim_start().strip_prefix("/*")?;
+    let (symbol, context) = comment.split_once("*/")?.0.trim().split_once('#')?;
+    Some((symbol, context.parse().ok()?))
+}
+
+/// The tokens of a printed crate, each with its context.
+pub fn annotated(printed: &'static str) -> (Tokens, Contexts) {
+    let (code, tables) = printed.rsplit_once("/*\nExpansions:").unwrap_or((printed, ""));
+    let (contexts, numbers) = Contexts::read(tables);
+    let mut tokens = Tokens::of(code).0;
+    let dollar_crate =
+        tokens.iter().rfind(|it| it.text == "crate").and_then(|it| annotation(code, it));
+    for at in 0..tokens.len() {
+        let annotation = annotation(code, &tokens[at]);
+        tokens[at].context =
+            Some(annotation.and_then(|(_, it)| numbers.get(it).copied()).unwrap_or(0));
+        let is_dollar_crate = annotation.zip(dollar_crate).is_some_and(|(a, b)| a.0 == b.0);
+        if is_dollar_crate && !matches!(tokens[at].text, "crate" | "core" | "std" | "alloc") {
+            tokens[at].text = format!("{DOLLAR_CRATE}{}", tokens[at].text).leak();
+        }
+    }
+    (Tokens(tokens), contexts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRINTED: &str = r#"x /* 7#0 */ x /*
+        7#1 */ x /* 7#2 */ x /* 7#3 */ ::dep /* 0#1 */ ::dep /* 9#1 */ crate /* 0#1 */
+/*
+Expansions:
+crate0::{{expn1}}: parent: crate0::{{expn0}}, call_site_ctxt: #0, def_site_ctxt: #0, kind: Macro(Bang, "m")
+crate0::{{expn2}}: parent: crate0::{{expn0}}, call_site_ctxt: #0, def_site_ctxt: #0, kind: Macro(Bang, "p")
+
+SyntaxContexts:
+#0: parent: #0, outer_mark: (crate0::{{expn0}}, Opaque)
+#1: parent: #0, outer_mark: (crate0::{{expn1}}, SemiOpaque)
+#2: parent: #0, outer_mark: (crate0::{{expn2}}, Transparent)
+#3: parent: #2, outer_mark: (crate0::{{expn1}}, SemiOpaque)
+*/"#;
+
+    #[test]
+    fn transparent_marks_are_dropped() {
+        let (tokens, contexts) = annotated(PRINTED);
+        let numbers: Vec<_> = tokens.0[..4].iter().map(|it| it.context.unwrap()).collect();
+        assert_eq!(numbers, [0, 1, 0, 1]);
+        assert_eq!(contexts.get(1).unwrap().macro_name, "m");
+    }
+
+    #[test]
+    fn a_dollar_crate_is_told_from_a_crates_name() {
+        let (tokens, _) = annotated(PRINTED);
+        assert_eq!([tokens.text(5), tokens.text(7)], ["__warplend_crate_dep", "dep"]);
+    }
+}

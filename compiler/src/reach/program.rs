@@ -1,0 +1,125 @@
+//! The crates whose source is read: the kernel's own, and the dependencies that it may reach.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use super::anchor::Anchor;
+use super::expansion::{self, Contexts, Survey};
+use super::index::Index;
+use super::keep::Kept;
+use super::resolve::Resolver;
+use super::tree::{Crate, File, Tree};
+use super::{Library, Plan};
+use crate::Error;
+use crate::host::{Artifact, Invocation, Unit};
+
+pub struct Program {
+    pub(super) tree: Tree,
+    pub(super) index: Index,
+    /// The dependencies that have been read, or are to be built whole.
+    considered: BTreeSet<Artifact>,
+}
+
+impl Program {
+    pub fn new(invocation: &'static Invocation) -> Result<Self, Error> {
+        let mut program = Self {
+            tree: Tree::new(invocation),
+            index: Index::default(),
+            considered: BTreeSet::new(),
+        };
+        program.read(&invocation.unit)?;
+        Ok(program)
+    }
+
+    pub(super) fn resolver(&self) -> Resolver<'_> {
+        Resolver::new(&self.tree, &self.index.globs)
+    }
+
+    /// Reads the dependencies that a kernel may reach and that cannot be built whole: the user's
+    /// own, and those that use warplend. Both hold host code beside the rest.
+    pub fn read_reached(&mut self, anchor: &Anchor) -> Result<(), Error> {
+        loop {
+            let crates = self.tree.crates.len();
+            for link in Kept::reached_from(self, anchor, &Plan::everything()).links {
+                let is_library =
+                    matches!(Library::of(link.to), Library::Crate(_)) && !link.to.is_proc_macro;
+                if is_library && !self.considered.contains(&link.to) {
+                    let unit = Unit::of(link.to, self.tree.invocation)?;
+                    if !unit.is_fetched() || unit.uses_warplend() {
+                        self.read(unit)?;
+                    }
+                    self.considered.insert(link.to);
+                }
+            }
+            if self.tree.crates.len() == crates {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn is_read(&self, artifact: Artifact) -> bool {
+        self.tree.crates.iter().any(|it| it.unit.artifact == Some(artifact))
+    }
+
+    /// Adds a crate with its macros expanded.
+    pub fn read(&mut self, unit: &'static Unit) -> Result<(), Error> {
+        let krate = self.tree.crates.len();
+        let text = unit.root.as_ref().map(|root| {
+            let path = unit.directory.join(root);
+            fs::read_to_string(&path).map_err(Error::io("read", &path))
+        });
+        let path = unit.root.clone().unwrap_or("kernel".into());
+        let root = File::new(krate, path, text.transpose()?.unwrap_or_default());
+        let is_portable = self.is_portable(unit);
+        let first_item = self.tree.items.len();
+        self.add_crate(unit, root, is_portable);
+
+        let items = Survey::items_to_expand(&self.tree, krate);
+        if !items.is_empty() {
+            let expanded = expansion::expand(&self.tree, krate, &items);
+            let Crate { root_file, root_scope, .. } = self.tree.crates[krate];
+            self.tree.crates.truncate(krate);
+            self.tree.files.truncate(root_file);
+            self.tree.scopes.truncate(root_scope);
+            self.tree.items.truncate(first_item);
+            let (mut files, contexts) = expanded?;
+            let root = files.remove(0);
+            self.tree.expanded = files;
+            self.add_crate(unit, root, is_portable);
+            self.tree.expanded.clear();
+            self.tree.crates[krate].contexts = contexts;
+        }
+        self.reindex();
+        Ok(())
+    }
+
+    /// A dependency that has code for particular processors is built as for any other processor.
+    /// The kernel's own package never is: its author can name the GPU.
+    fn is_portable(&self, unit: &Unit) -> bool {
+        let has_intrinsics = |file| {
+            let text = fs::read_to_string(unit.directory.join(file)).unwrap_or_default();
+            ["arch::x86", "arch::aarch64", "arch::{", "asm!"].iter().any(|it| text.contains(it))
+        };
+        unit.package_folder != self.tree.invocation.unit.package_folder
+            && (unit.is_fetched() && !unit.uses_warplend() || unit.files.iter().any(has_intrinsics))
+    }
+
+    pub(super) fn add_crate(&mut self, unit: &'static Unit, root: File, is_portable: bool) {
+        let mut conditions = unit.conditions();
+        conditions.extend(self.tree.invocation.target_cfg.iter().cloned());
+        self.tree.crates.push(Crate {
+            unit,
+            root_file: self.tree.files.len(),
+            root_scope: self.tree.scopes.len(),
+            top: Vec::new(),
+            conditions,
+            is_portable,
+            contexts: Contexts::default(),
+        });
+        self.tree.parse(root);
+    }
+
+    pub(super) fn reindex(&mut self) {
+        self.index = Index::new(&self.tree);
+    }
+}

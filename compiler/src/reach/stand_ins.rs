@@ -1,0 +1,76 @@
+//! What is written in the place of an item that cannot be compiled for the GPU.
+
+use super::lexer::Class;
+use super::syntax::{escaped, is_capitalised};
+use super::tree::{ItemId, Kind, Tree};
+
+/// A stub calls this undefined function, with its item's number after it.
+pub const STUB: &str = "__warplend_stub_";
+/// A type that no real code uses, and its value.
+const MISSING: &str = "[[(); 7]; 0]";
+
+impl Tree {
+    pub fn visibility(&self, id: ItemId) -> String {
+        let (tokens, head) = (self.tokens(id), self.items[id].outline.head);
+        tokens.source(head..tokens.after_visibility(head))
+    }
+
+    /// A body or a value that is an error only if it is used.
+    pub fn stub_body(&self, id: ItemId) -> String {
+        match self.items[id].kind {
+            Kind::Value => format!("= ::core::panic!(\"{STUB}{id}\");"),
+            _ => format!("{{ unsafe extern \"C\" {{ safe fn {STUB}{id}() -> !; }} {STUB}{id}() }}"),
+        }
+    }
+
+    /// Keeps the name taken, so that nothing else slips into its place, and makes any use an error.
+    pub fn placeholder(&self, id: ItemId) -> String {
+        let (tokens, item) = (self.tokens(id), &self.items[id]);
+        let (visibility, name) = (self.visibility(id), escaped(item.name));
+        let container = self.container(id).map(|it| &self.items[it].kind);
+        let receiver = tokens
+            .receiver(&item.outline)
+            .filter(|_| matches!(item.kind, Kind::Function | Kind::HostFunction));
+        // A trait stays usable as `dyn` only if such a function asks for a size.
+        let needs_size = matches!(container, Some(Kind::Trait))
+            && !receiver.is_some_and(|it| it.starts_with('&'));
+        let bound = if needs_size { "where Self: ::core::marker::Sized" } else { "" };
+        let receiver = receiver.map(|it| format!("{it},")).unwrap_or_default();
+        let function = format!(
+            "{visibility} fn {name}({receiver} _: {MISSING}, _: {MISSING}, _: [{MISSING}; 1]) {bound}"
+        );
+        let constant =
+            |visibility: &str, name: &str| format!("{visibility} const {name}: {MISSING} = [];");
+        let module = |contents: &str| format!("{visibility} mod {name} {{ {contents} }}");
+        // Taking its address would compile, so that must fail later.
+        let variable =
+            format!("#[link_name = \"{STUB}{id}\"] {visibility} static {name}: {MISSING};");
+        match (&item.kind, self.keyword(id)) {
+            (Kind::Function, _) if matches!(container, Some(Kind::Foreign)) => function + ";",
+            (Kind::Function | Kind::HostFunction, _) => function + "{}",
+            (_, "static") if container.is_some() => variable,
+            (_, "static") => format!("unsafe extern \"C\" {{ {variable} }}"),
+            (Kind::Value, _) => constant(&visibility, &name),
+            (Kind::Import(_), _) if is_capitalised(item.name) => {
+                module("") + &constant(&visibility, &name)
+            }
+            (Kind::Import(_), _) => module("") + &function + "{}",
+            // A glob may import the variants, which a pattern would otherwise take for variables.
+            (_, "enum") => {
+                let inside = item.outline.body.map_or(0..0, |open| tokens.inside(open));
+                let names = tokens.outermost(inside).filter(|&at| {
+                    tokens.is(at, Class::Word) && matches!(tokens.before(at), "{" | "," | "]")
+                });
+                let names: std::collections::BTreeSet<_> =
+                    names.map(|at| tokens.text(at)).collect();
+                module(
+                    &names.into_iter().map(|variant| constant("pub", variant)).collect::<String>(),
+                )
+            }
+            (_, "struct") if item.outline.body.is_none() => {
+                module("") + &constant(&visibility, &name)
+            }
+            _ => module(""),
+        }
+    }
+}

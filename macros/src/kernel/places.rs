@@ -1,0 +1,75 @@
+//! Compiles a kernel for its place in the crate.
+//!
+//! A macro can make equal kernels in several modules, which differ only in what they see there. An
+//! attribute is not told its module, so each is compiled, and the host picks by `module_path!()`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Error, ItemFn, Result};
+use warplend_compiler::{self as compiler, Module};
+
+use super::device::{self, Build};
+use super::{Kernel, host, report};
+
+/// The function as the GPU's build finds it in an expanded crate.
+pub fn marked(item: &ItemFn) -> TokenStream {
+    let mark = compiler::kernel_mark(item, report::site_of(item.sig.ident.span()).as_ref());
+    let mut function = item.clone();
+    function.attrs.retain(|it| matches!(it.style, syn::AttrStyle::Inner(_)));
+    quote!(#[doc = #mark] #function)
+}
+
+/// An expression that gives the `&'static Kernel` to launch.
+pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
+    let failed = |error| {
+        let (failure, selection) =
+            (report::failure(kernel.item, &error), host::select(kernel, &[]));
+        Ok(quote!({ #failure #selection }))
+    };
+    let name = &kernel.item.sig.ident;
+    let places = match compiler::places(kernel.item, report::site_of(name.span()).as_ref()) {
+        Ok(places) => places,
+        Err(error) => return failed(error),
+    };
+    if places.is_empty() {
+        device::check_literals(kernel)?;
+        return Ok(host::select(kernel, &[]));
+    }
+    let mut builds: Vec<(&str, Vec<Module>)> = Vec::new();
+    for place in &places {
+        let modules = match device::compile(kernel, place)? {
+            Build::Built(modules) => modules,
+            Build::Failed(error) => return failed(error),
+        };
+        match builds.iter().find(|(module, _)| *module == place.module) {
+            None => builds.push((&place.module, modules)),
+            Some((_, known)) if Module::have_same_code(known, &modules) => {}
+            Some(_) => {
+                let message = "a macro makes this kernel several times in one module, with the same \
+                    text but different meanings, so the GPU's build cannot tell which is which; give \
+                    each its own name or module";
+                return Err(Error::new(name.span(), message));
+            }
+        }
+    }
+
+    let krate = kernel.krate;
+    let warnings = report::warnings(kernel.item, &builds[0].1[0].warnings);
+    let is_alone = builds.len() == 1;
+    let choices = builds.iter().map(|(module, modules)| {
+        let is_here = match is_alone {
+            true => quote!(true),
+            false => quote!(#krate::__private::is_same_text(::core::module_path!(), #module)),
+        };
+        (is_here, host::select(kernel, modules))
+    });
+    let (conditions, selections): (Vec<_>, Vec<_>) = choices.unzip();
+    Ok(match is_alone {
+        true => quote!({ #warnings #(#selections)* }),
+        false => quote!({
+            #warnings
+            const _: () = ::core::assert!(#(#conditions)||*, "warplend cannot find this kernel's module; report this");
+            #(if const { #conditions } { #selections } else)* { ::core::unreachable!() }
+        }),
+    })
+}
