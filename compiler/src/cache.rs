@@ -13,17 +13,8 @@ use std::time::{Duration, SystemTime};
 use crate::Error;
 
 /// The folders whose entries can be built again without a download.
-const KINDS: [&str; 9] = [
-    "probes",
-    "sysroot",
-    "std",
-    "device",
-    "dependencies",
-    "expansions",
-    "crates",
-    "kernels",
-    "scratch",
-];
+const KINDS: [&str; 8] =
+    ["sysroot", "std", "device", "dependencies", "expansions", "crates", "kernels", "scratch"];
 const DEFAULT_LIMIT_MIB: u64 = 2048;
 /// An entry used this recently may be part of a running build.
 const IN_USE: Duration = Duration::from_secs(3600);
@@ -47,7 +38,7 @@ pub fn root() -> Result<PathBuf, Error> {
 pub(crate) fn entry(kind: &str, inputs: impl Hash) -> Result<PathBuf, Error> {
     // The build script hashes the source of this crate, or the part that makes such an entry.
     let source = match kind {
-        "probes" | "sysroot" | "device" => env!("CORE_SOURCE_HASH"),
+        "sysroot" | "device" => env!("CORE_SOURCE_HASH"),
         "std" => env!("LIBRARIES_SOURCE_HASH"),
         _ => env!("SOURCE_HASH"),
     };
@@ -196,6 +187,26 @@ pub fn clean() -> Result<(), Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_is_named_by_its_inputs() {
+        assert_eq!(entry("kernels", 1).unwrap(), entry("kernels", 1).unwrap());
+        assert_ne!(entry("kernels", 1).unwrap(), entry("kernels", 2).unwrap());
+    }
+
+    #[test]
+    fn an_entry_is_whole_or_absent_and_is_built_once() {
+        let home = Scratch::new().unwrap();
+        let entry = home.0.join("entry");
+        let write =
+            |folder: &Path| fs::write(folder.join("a"), "").map_err(Error::io("write", folder));
+        let fail = |folder: &Path| write(folder).and(Err(Error::new("failed")));
+        assert!(build_once(&entry, fail).is_err());
+        assert!(!entry.exists());
+        build_once(&entry, write).unwrap();
+        build_once(&entry, fail).unwrap();
+        assert!(entry.join("a").exists());
+    }
 
     #[test]
     fn trimming_removes_the_oldest_entries_that_are_not_in_use() {

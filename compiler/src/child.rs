@@ -1,5 +1,6 @@
 //! The flags of the child compiler, which builds for the GPU.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -23,6 +24,7 @@ impl<'a> Arch<'a> {
     /// The oldest PTX that serves it, so that the most drivers can load it.
     fn ptx_version(self) -> u32 {
         match self.generation() {
+            88 | 110..120 => 90,
             ..90 => 80,
             90..100 => 83,
             _ => 88,
@@ -42,7 +44,6 @@ impl<'a> Arch<'a> {
             "-Cembed-bitcode=yes",
             "-Cno-vectorize-slp",
             "-Cno-vectorize-loops",
-            "-Zub-checks=no",
             "--cap-lints=allow",
         ];
         let mut flags: Vec<_> = fixed.map(str::to_owned).into();
@@ -59,11 +60,17 @@ impl<'a> Arch<'a> {
 pub const CONVERGENT: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
 
+/// Flags that only make kernels faster, so a compiler that has lost one can do without it.
+pub const OPTIONAL_FLAGS: [&str; 1] = ["-Zub-checks=no"];
+/// The file in a sysroot that lists those of them that its compiler knows.
+pub const KNOWN_FLAGS: &str = "flags";
+
 /// A compiler for `arch`. Only it sees `RUSTC_BOOTSTRAP`; the host's build stays on stable Rust.
 pub fn command(toolchain: &Toolchain, arch: Arch<'_>, sysroot: &Path) -> Command {
     let mut command = toolchain.rustc();
     command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0");
     command.args(["--target", TARGET, "--sysroot"]).arg(sysroot).args(arch.flags());
+    command.args(fs::read_to_string(sysroot.join(KNOWN_FLAGS)).unwrap_or_default().lines());
     command
 }
 
@@ -95,4 +102,28 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
 /// The target machine for LLVM: its CPU and features.
 pub fn machine(arch: Arch<'_>) -> [String; 2] {
     [arch.0.to_owned(), format!("+ptx{}", arch.ptx_version())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_architecture_has_the_instructions_of_older_ones() {
+        assert_eq!(Arch("sm_86").includes().collect::<Vec<_>>(), ["sm_75", "sm_80", "sm_86"]);
+        assert_eq!(machine(Arch("sm_90a")), ["sm_90a", "+ptx83"]);
+    }
+
+    #[test]
+    fn optional_flags_are_passed_only_if_the_sysroot_lists_them() {
+        let toolchain = Toolchain::on_path().unwrap();
+        let sysroot = tempfile::tempdir().unwrap();
+        let is_passed = || {
+            let command = command(&toolchain, Arch("sm_75"), sysroot.path());
+            command.get_args().any(|it| it == OPTIONAL_FLAGS[0])
+        };
+        assert!(!is_passed());
+        fs::write(sysroot.path().join(KNOWN_FLAGS), OPTIONAL_FLAGS.join("\n")).unwrap();
+        assert!(is_passed());
+    }
 }

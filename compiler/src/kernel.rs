@@ -113,10 +113,11 @@ impl Build<'_> {
         if !helpers.is_empty() {
             source.append(&helpers);
             attempt = self.attempt(&source, &[])?;
-            let lowered = attempt.ir.as_deref().map(ir::lower);
-            attempt.ptx = lowered
-                .map(|ir| ir::emit_ptx(&self.invocation.toolchain, self.libraries.arch, &ir))
-                .transpose()?;
+        }
+        if let Some(ir) = &attempt.ir
+            && let Some(ptx) = ir::mend(&self.invocation.toolchain, self.libraries.arch, ir)?
+        {
+            attempt.ptx = Some(ptx);
         }
         let (Some(ptx), Some(ir)) = (&attempt.ptx, &attempt.ir) else {
             let cause = attempt

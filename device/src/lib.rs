@@ -5,7 +5,6 @@
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(
-        abi_unadjusted,
         asm_experimental_arch,
         core_float_math,
         core_intrinsics,
@@ -15,6 +14,7 @@
         rustc_attrs
     )
 )]
+#![cfg_attr(warplend_unadjusted_abi, feature(abi_unadjusted))]
 
 #[doc(hidden)]
 pub mod abi;

@@ -1,32 +1,21 @@
 //! Turns mended IR into PTX with the toolchain's own LLVM, since rustc reads no IR.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::{fs, ptr};
+use std::ptr;
 
 use libloading::Library;
 
 use crate::child::{self, Arch};
+use crate::toolchain::Llvm;
 use crate::{Error, Toolchain};
 
 type Handle = *mut c_void;
 
 pub fn emit_ptx(toolchain: &Toolchain, arch: Arch<'_>, ir: &str) -> Result<String, Error> {
-    let folder = toolchain.sysroot()?.join("lib");
-    let files = fs::read_dir(&folder).map_err(Error::io("read", &folder))?.flatten();
-    // The smaller file of that name is a linker script.
-    let llvm = files
-        .filter(|file| file.file_name().to_string_lossy().starts_with("libLLVM"))
-        .max_by_key(|file| file.metadata().map_or(0, |data| data.len()));
-    let emit = || {
-        // SAFETY: this is the library that the running compiler has loaded already.
-        let library =
-            unsafe { Library::new(llvm.ok_or("this toolchain has no shared libLLVM")?.path()) }?;
-        // SAFETY: it is LLVM.
-        unsafe { emit_with(Box::leak(Box::new(library)), arch, ir) }
-    };
-    emit().map_err(|cause| {
-        Error::new(format!("float `%` and casts between floats and 128-bit integers need LLVM, which failed ({cause}); avoid them, or use rustup's toolchain for Linux"))
-    })
+    let llvm = Llvm::of(toolchain)?;
+    // SAFETY: it is LLVM.
+    unsafe { emit_with(llvm.library, arch, ir) }
+        .map_err(|cause| Error::new(format!("it failed; report this to warplend ({cause})")))
 }
 
 /// What it makes is left to the end of the compiler's process.
@@ -81,5 +70,25 @@ unsafe fn emit_with(
             call!(LLVMGetBufferSize(output => Handle) -> usize),
         );
         Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn emitted(ir: &str) -> Result<String, Error> {
+        emit_ptx(&Toolchain::on_path().unwrap(), Arch("sm_90"), ir)
+    }
+
+    #[test]
+    fn the_ptx_is_for_the_architecture() {
+        let ir = format!("target triple = \"{}\"\ndefine void @f() {{ ret void }}", child::TARGET);
+        assert!(emitted(&ir).unwrap().contains(".version 8.3\n.target sm_90"));
+    }
+
+    #[test]
+    fn malformed_ir_is_an_error_with_llvms_reason() {
+        assert!(emitted("nonsense").unwrap_err().message.contains("expected top-level entity"));
     }
 }

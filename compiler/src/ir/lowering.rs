@@ -70,8 +70,47 @@ pub fn needed_helpers(ir: &str) -> String {
     HELPERS.iter().filter(|(name, _)| needed.contains(*name)).map(definition).collect()
 }
 
-pub fn lower(ir: &str) -> String {
-    ir.lines()
-        .map(|line| replacement(line).map_or_else(|| line.to_owned(), |(_, call)| call) + "\n")
-        .collect()
+/// `None` if there is nothing to replace.
+pub fn lower(ir: &str) -> Option<String> {
+    ir.lines().find_map(replacement)?;
+    let lowered = |line| replacement(line).map_or_else(|| line.to_owned(), |(_, call)| call) + "\n";
+    Some(ir.lines().map(lowered).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_operation_becomes_a_call_to_a_helper_that_exists() {
+        let cases = [
+            (
+                "frem nnan float %a, 3.000000e+00, !dbg !7",
+                "float",
+                "frem_float(float %a, float 3.000000e+00)",
+            ),
+            ("frem double %a, %b", "double", "frem_double(double %a, double %b)"),
+            ("uitofp nneg i128 %a to float", "float", "uitofp_float(i128 %a)"),
+            ("sitofp i128 %a to double", "double", "sitofp_double(i128 %a)"),
+            ("fptoui float %a to i128", "i128", "fptoui_float(float %a)"),
+            (
+                "tail call noundef i128 @llvm.fptosi.sat.i128.f64(double %a) #3",
+                "i128",
+                "fptosi_double(double %a)",
+            ),
+        ];
+        for (instruction, returned, call) in cases {
+            let ir = format!("  %r = {instruction}");
+            assert_eq!(lower(&ir).unwrap(), format!("  %r = call {returned} @__warplend_{call}\n"));
+            let helper = call.split('(').next().unwrap();
+            assert!(needed_helpers(&ir).contains(&format!("fn __warplend_{helper}(")));
+        }
+    }
+
+    #[test]
+    fn other_operations_stay() {
+        let ir = "  %a = mul i128 %x, %y\n  %frem = uitofp i64 %x to float\n";
+        assert_eq!(lower(ir), None);
+        assert_eq!(needed_helpers(ir), "");
+    }
 }

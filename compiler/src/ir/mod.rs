@@ -1,14 +1,16 @@
 //! Reading and mending a kernel's LLVM IR, as text.
 
+mod cycles;
 mod llvm;
 mod lowering;
+mod mend;
 
 use std::collections::HashMap;
 
 use crate::Site;
 
-pub use llvm::emit_ptx;
-pub use lowering::{lower, needed_helpers};
+pub use lowering::needed_helpers;
+pub use mend::mend;
 
 /// Whether `symbol` is a variable that is not constant.
 pub fn is_mutable(ir: &str, symbol: &str) -> bool {

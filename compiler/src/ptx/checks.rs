@@ -23,7 +23,10 @@ fn readable(symbol: &str) -> String {
 impl Ptx {
     pub fn flaw(&self, entry: &Entry, options: &Options, ir: &str) -> Option<Flaw> {
         let flaw = |symbol: &str, message| Some(Flaw { symbol: symbol.to_owned(), message });
-        for Item { name, text, .. } in &self.items {
+        let by_name = self.by_name();
+        for Item { name, .. } in &self.items {
+            // Of a declaration and its definition, the definition counts.
+            let text = &by_name[name.as_str()].text;
             if let Some(arch) = name.strip_prefix("warplend_needs_arch_") {
                 return flaw(
                     name,
@@ -52,7 +55,6 @@ impl Ptx {
                 );
             }
         }
-        let by_name = self.by_name();
         let parameters = by_name
             .get(&*entry.symbol)
             .and_then(|item| item.text.split_once("\n{\n"))

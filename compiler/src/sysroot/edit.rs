@@ -216,3 +216,59 @@ impl<'a> File<'a> {
         changed + &self.text[done..]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Edit::{self, Body, Inline, Prepend, Remove, Replace};
+    use super::File;
+
+    /// The edited text, with single spaces.
+    fn edited(edit: Edit<'_>, text: &str) -> String {
+        edit.applied_to(text).unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_replacement_ignores_layout_and_comments_and_keeps_line_numbers() {
+        let text = "// a(b)\né; a (\nb); \"a(b)\"";
+        assert_eq!(Replace("a(b)", "c").applied_to(text).unwrap(), "// a(b)\né; c\n; \"a(b)\"");
+    }
+
+    #[test]
+    fn an_edit_that_finds_nothing_says_so() {
+        for edit in [Replace("g", ""), Remove("fn g"), Prepend("g", ""), Body("g", ""), Inline("g")]
+        {
+            assert_eq!(edit.applied_to("fn f() {} // fn g() {}"), None);
+        }
+    }
+
+    #[test]
+    fn a_removed_item_takes_its_own_attributes_along() {
+        let text =
+            "#![a] #[b] #[c(d)] pub(crate) const fn f() {} #[e] static S: T = T {}; fn g() {}";
+        assert_eq!(edited(Remove("fn f"), text), "#![a] #[e] static S: T = T {}; fn g() {}");
+        assert_eq!(edited(Remove("static S"), "#[e] static S: T = T {}; fn g() {}"), "fn g() {}");
+    }
+
+    #[test]
+    fn a_body_is_found_behind_a_signature_with_braces() {
+        let text = "trait T { fn f(); } fn f<const N: u8>(g: fn()) -> A<{ N }> { #![a] 1 }";
+        assert!(edited(Body("f", "2"), text).ends_with("-> A<{ N }> { 2 }"));
+        assert!(edited(Prepend("f", "g();"), text).ends_with("{ #![a] g(); 1 }"));
+    }
+
+    #[test]
+    fn inlining_touches_only_its_own_function_which_stays_cold() {
+        let text =
+            "#[inline(never)] fn e() {} #[cfg_attr(a, inline(never), cold)] #[b] pub fn f() {}";
+        let expected = "#[inline(never)] fn e() {} #[b] #[cold] #[inline(always)] pub fn f() {}";
+        assert_eq!(edited(Inline("f"), text), expected);
+    }
+
+    #[test]
+    fn the_functions_of_a_const_impl_are_const() {
+        let text = "const unsafe fn a() {} impl<T: A<u8>> const B for T { fn b() {} }
+            const impl B for u8 { fn c() {} } impl B for *const u8 { fn d() {} }";
+        let is_const: Vec<_> = File::new(text).functions().iter().map(|it| it.is_const).collect();
+        assert_eq!(is_const, [true, true, true, false]);
+    }
+}

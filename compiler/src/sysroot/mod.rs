@@ -1,21 +1,24 @@
 //! Builds what kernels link to: `core`, `libm` and `std` from rust-src, and the device crate.
 
+mod base;
 mod edit;
+mod failure;
 mod patches;
+mod probes;
 mod sources;
 mod standard;
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
+use std::{env, fs};
 
 use warplend_device::__private::SOURCE_DIR;
 
-use self::sources::{Sources, files_under};
-use crate::child::{self, Arch, TARGET};
-use crate::toolchain::output_of;
+use self::failure::Failure;
+use self::sources::files_under;
+use crate::child::{self, Arch};
 use crate::{Error, Toolchain, cache};
 
 /// The libraries for one architecture. Naming them builds nothing.
@@ -42,7 +45,7 @@ fn device_source_hash() -> Result<u64, Error> {
 
 impl<'a> Libraries<'a> {
     pub fn new(toolchain: &'a Toolchain, arch: Arch<'a>, fast_math: bool) -> Result<Self, Error> {
-        let sysroot = cache::entry("sysroot", (toolchain, arch))?;
+        let sysroot = cache::entry("sysroot", (toolchain, arch, env::var_os("WARPLEND_RUST_SRC")))?;
         let device = cache::entry("device", (&sysroot, fast_math, device_source_hash()?))?;
         Ok(Self { toolchain, arch, fast_math, sysroot, device })
     }
@@ -53,16 +56,22 @@ impl<'a> Libraries<'a> {
 
     /// Builds `core` and the device crate, unless they are there.
     pub fn build(&self) -> Result<(), Error> {
-        cache::build_once(&self.sysroot, |folder| self.build_sysroot(folder))?;
+        cache::build_once(&self.sysroot, |folder| base::build(self, folder))?;
         cache::build_once(&self.device, |folder| self.build_device(folder))
     }
 
     /// Builds `std` and `alloc` unless they are there, and gives their folder, for `-L`.
     pub fn std(&self) -> Result<PathBuf, Error> {
-        cache::build_once(&self.sysroot, |folder| self.build_sysroot(folder))?;
+        cache::build_once(&self.sysroot, |folder| base::build(self, folder))?;
         let entry = cache::entry("std", &self.sysroot)?;
         cache::build_once(&entry, |folder| standard::build(self, folder))?;
         Ok(entry)
+    }
+
+    /// What this version of Rust costs kernels in speed. It is empty until `core` is built.
+    pub fn warnings(&self) -> Vec<String> {
+        let text = fs::read_to_string(self.sysroot.join(base::WARNINGS)).unwrap_or_default();
+        text.lines().map(str::to_owned).collect()
     }
 
     /// The command that compiles one library into `out`.
@@ -73,44 +82,16 @@ impl<'a> Libraries<'a> {
         command
     }
 
-    fn run(&self, name: &str, compiler: &mut Command) -> Result<(), Error> {
-        output_of(compiler).map(drop).map_err(|error| {
-            self.toolchain.unfit(&format!("`{name}` does not build for the GPU: {error}"))
-        })
-    }
-
-    fn build_sysroot(&self, sysroot: &Path) -> Result<(), Error> {
-        self.toolchain.check_target()?;
-        let parts = [
-            "core",
-            "stdarch/crates/core_arch",
-            "portable-simd/crates/core_simd",
-            "compiler-builtins/libm",
-        ];
-        let sources = Sources::copy(&self.toolchain.sources()?, &parts)?;
-        patches::apply(&sources.path("core/src"), &self.toolchain.release)?;
-
-        let out = sysroot.join("lib/rustlib").join(TARGET).join("lib");
-        let compiler = |name, root| self.compiler(sysroot, name, &sources.path(root), &out);
-        self.run("core", compiler("core", "core/src/lib.rs").args(sources.flags()))?;
-        // Every crate links to this one, but PTX cannot call what it would hold.
-        sources.write(
-            "builtins.rs",
-            "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]",
-        )?;
-        self.run(
-            "compiler_builtins",
-            compiler("compiler_builtins", "builtins.rs").args(sources.flags()),
-        )?;
-        let mut libm = compiler("warplend_libm", "compiler-builtins/libm/src/lib.rs");
-        libm.args(["--edition=2021", "--cfg=optimizations_enabled", "-Cmetadata=warplend"]);
-        self.run("libm", libm.args(&sources.flags()[2..]))
+    fn run(&self, name: &str, compiler: &mut Command) -> Result<(), Failure> {
+        failure::run(self.toolchain, name, compiler)
     }
 
     fn build_device(&self, out: &Path) -> Result<(), Error> {
-        let libm = self.sysroot.join("lib/rustlib").join(TARGET).join("lib/libwarplend_libm.rlib");
+        let libm = base::library_folder(&self.sysroot).join("libwarplend_libm.rlib");
+        let flags = self.sysroot.join(base::DEVICE_FLAGS);
         let root = Path::new(SOURCE_DIR).join("src/lib.rs");
         let mut command = self.compiler(&self.sysroot, "warplend_device", &root, out);
+        command.args(fs::read_to_string(&flags).map_err(Error::io("read", &flags))?.lines());
         command.arg("--edition=2024").args(child::CONVERGENT);
         command.arg(format!("--extern=libm={}", libm.display()));
         command.arg(format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"));
@@ -118,6 +99,6 @@ impl<'a> Libraries<'a> {
         command.arg("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline");
         command.args(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
         command.args(self.fast_math.then_some("--cfg=warplend_fast_math"));
-        self.run("warplend-device", &mut command)
+        Ok(self.run("warplend-device", &mut command)?)
     }
 }

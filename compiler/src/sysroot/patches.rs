@@ -1,20 +1,12 @@
 //! Changes to `core` that keep everyday panics away from its formatting code.
 //!
 //! That code takes 50 registers or more from every thread of any kernel that can reach it. A
-//! patched function hands a constant message, and up to three numbers, to the device crate.
+//! patched function hands a constant message, and up to three numbers, to the device crate. A
+//! kernel is correct without any of these changes.
 
-use std::fs;
-use std::path::Path;
-
+use super::edit::Edit::{self, Append, Inline, Prepend, Replace};
+use super::sources::Sources;
 use crate::Error;
-
-#[derive(Hash)]
-pub enum Patch {
-    /// Inlines the function whose signature starts like this, and puts a statement at its start.
-    Divert(&'static str, &'static str),
-    Replace(&'static str, &'static str),
-    Append(&'static str),
-}
 
 const HOOK: &str = r#"
 #[inline(always)]
@@ -29,71 +21,78 @@ pub(crate) const fn report(message: &str, a: usize, b: usize, c: usize) -> ! {
 }
 "#;
 
-pub const PATCHES: &[(&str, Patch)] = &[
-    ("panicking.rs", Patch::Append(HOOK)),
+/// The file, the function that is inlined, and the statement put at its start.
+const DIVERSIONS: [(&str, &str, &str); 8] = [
+    ("panicking.rs", "panic_fmt", "if let Some(text) = fmt.as_str() { report(text, 0, 0, 0) }"),
+    ("panicking.rs", "panic", "report(expr, 0, 0, 0);"),
+    ("panicking.rs", "panic_nounwind", "report(expr, 0, 0, 0);"),
+    // The macro that defines the panics of arithmetic.
+    ("panicking.rs", "$lang", ""),
     (
         "panicking.rs",
-        Patch::Divert(
-            "pub const fn panic_fmt(",
-            "if let Some(text) = fmt.as_str() { report(text, 0, 0, 0) }",
-        ),
+        "panic_bounds_check",
+        r#"report("index out of bounds: the len is \u{1} but the index is \u{1}", len, index, 0);"#,
     ),
-    ("panicking.rs", Patch::Divert("pub const fn panic(", "report(expr, 0, 0, 0);")),
-    ("panicking.rs", Patch::Divert("pub const fn panic_nounwind(", "report(expr, 0, 0, 0);")),
-    ("panicking.rs", Patch::Divert("pub const fn $lang(", "")),
-    (
-        "panicking.rs",
-        Patch::Divert(
-            "fn panic_bounds_check(",
-            r#"report("index out of bounds: the len is \u{1} but the index is \u{1}", len, index, 0);"#,
-        ),
-    ),
-    ("option.rs", Patch::Divert("const fn unwrap_failed(", "")),
-    (
-        "option.rs",
-        Patch::Divert("const fn expect_failed(", "crate::panicking::report(msg, 0, 0, 0);"),
-    ),
+    ("option.rs", "unwrap_failed", ""),
+    ("option.rs", "expect_failed", "crate::panicking::report(msg, 0, 0, 0);"),
     (
         "slice/index.rs",
-        Patch::Divert(
-            "const fn slice_index_fail(",
-            r#"crate::panicking::report("range \u{1}..\u{1} is out of range for a slice of length \u{1}", start, end, len);"#,
-        ),
+        "slice_index_fail",
+        r#"crate::panicking::report("range \u{1}..\u{1} is out of range for a slice of length \u{1}", start, end, len);"#,
     ),
-    // As in `clamp`, which would format floats.
-    ("panic.rs", Patch::Replace("$crate::panic!($runtime_msg)", "$crate::panic!($const_msg)")),
 ];
 
-impl Patch {
-    fn applied_to(&self, text: &str) -> Option<String> {
-        match *self {
-            Self::Append(code) => Some(format!("{text}{code}")),
-            Self::Replace(old, new) => text.contains(old).then(|| text.replace(old, new)),
-            Self::Divert(signature, statement) => {
-                let start = text.find(signature)?;
-                let (inline, body) =
-                    (text[..start].rfind("inline(never)")?, start + text[start..].find('{')? + 1);
-                // `optimize(size)` stays out of the way of `inline(always)`.
-                let attributes = text[inline..body]
-                    .replacen("inline(never)", "inline(always)", 1)
-                    .replace(", optimize(size)", "");
-                Some(format!("{}{attributes}{statement}{}", &text[..inline], &text[body..]))
-            }
-        }
+/// As in `clamp`, which would format floats.
+const CONSTANT_MESSAGES: Edit<'_> =
+    Replace("$crate::panic!($runtime_msg)", "$crate::panic!($const_msg)");
+
+/// Applies the patches that fit, and names what the others would have changed.
+pub fn apply(sources: &Sources) -> Result<Vec<&'static str>, Error> {
+    let mut missed = Vec::new();
+    let mut patch = |file: &str, name, edits: &[Edit<'_>]| {
+        let edited = |text: &str| {
+            edits.iter().try_fold(text.to_owned(), |text, edit| edit.applied_to(&text))
+        };
+        sources
+            .change(format!("core/src/{file}"), edited)
+            .map(|fits| missed.extend((!fits).then_some(name)))
+    };
+    patch("panicking.rs", "panicking", &[Append(HOOK)])?;
+    for (file, name, statement) in DIVERSIONS {
+        patch(file, name, &[Inline(name), Prepend(name, statement)])?;
     }
+    patch("panic.rs", "const_panic", &[CONSTANT_MESSAGES])?;
+    Ok(missed)
 }
 
-pub fn apply(core: &Path, release: &str) -> Result<(), Error> {
-    for (file, patch) in PATCHES {
-        let path = core.join(file);
-        let text = fs::read_to_string(&path).map_err(Error::io("read", &path))?;
-        let unknown = || {
-            Error::new(format!(
-                "warplend does not know the `core/src/{file}` of Rust {release}; use a version that its README lists, or a newer warplend"
-            ))
-        };
-        fs::write(&path, patch.applied_to(&text).ok_or_else(unknown)?)
-            .map_err(Error::io("write", &path))?;
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::Toolchain;
+
+    #[test]
+    fn every_patch_fits_the_installed_core() {
+        let library = Toolchain::on_path().unwrap().sources().unwrap();
+        let sources = Sources::copy(&library, &["core/src"]).unwrap();
+        assert_eq!(apply(&sources).unwrap(), [""; 0]);
     }
-    Ok(())
+
+    #[test]
+    fn a_patch_that_does_not_fit_is_named_and_the_others_are_applied() {
+        let library = tempfile::tempdir().unwrap();
+        fs::create_dir_all(library.path().join("core/src")).unwrap();
+        let option = "#[inline(never)] fn renamed() {} #[inline(never)] fn unwrap_failed() {}";
+        fs::write(library.path().join("core/src/option.rs"), option).unwrap();
+        let sources = Sources::copy(library.path(), &["core"]).unwrap();
+
+        let missed = apply(&sources).unwrap();
+        assert!(missed.contains(&"expect_failed"));
+        assert!(!missed.contains(&"unwrap_failed"));
+        assert_eq!(
+            fs::read_to_string(sources.path("core/src/option.rs")).unwrap(),
+            "#[inline(never)] fn renamed() {}  #[inline(always)] fn unwrap_failed() { }"
+        );
+    }
 }

@@ -62,12 +62,17 @@ impl Sources {
         fs::write(&path, changed).map_err(Error::io("write", &path)).map(|()| true)
     }
 
+    /// The flag that keeps this copy's folder out of the places that panics report.
+    pub fn remapping(&self) -> String {
+        format!("--remap-path-prefix={}=library", self.0.0.display())
+    }
+
     /// What a crate of the standard library is compiled with.
     pub fn flags(&self) -> Vec<String> {
         vec![
             "--edition=2024".to_owned(),
             "-Zforce-unstable-if-unmarked".to_owned(),
-            format!("--remap-path-prefix={}=library", self.0.0.display()),
+            self.remapping(),
         ]
     }
 }

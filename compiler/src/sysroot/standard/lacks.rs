@@ -58,3 +58,26 @@ pub fn hollow(text: &str, what: &str) -> String {
     }
     file.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_part_of_the_platform_layer_counts_as_lacking() {
+        assert_eq!(needed_by(Path::new("sys/fs/unsupported.rs")), Some("fs"));
+        assert_eq!(needed_by(Path::new("sys/clipboard.rs")), Some("clipboard"));
+        assert_eq!(needed_by(Path::new("io/cursor.rs")), None);
+    }
+
+    #[test]
+    fn every_function_but_a_const_one_gets_the_call() {
+        let text = "const fn new() { 1 } fn open() { fn inner() { 2 } 3 }";
+        let marked = |text: String| text.replace(&call("fs"), "LACKS");
+        assert_eq!(
+            marked(guard(text, "fs")),
+            "const fn new() { 1 } fn open() { if true LACKS fn inner() { if true LACKS 2 } 3 }"
+        );
+        assert_eq!(marked(hollow(text, "fs")), "const fn new() { 1 } fn open() { LACKS }");
+    }
+}

@@ -8,9 +8,9 @@ mod tables;
 
 use std::path::Path;
 
-use super::Libraries;
 use super::sources::Sources;
-use crate::Error;
+use super::{Libraries, probes};
+use crate::{Error, child};
 
 /// `std` includes documentation and modules from the folders beside it.
 const PARTS: [&str; 7] = [
@@ -23,6 +23,9 @@ const PARTS: [&str; 7] = [
     "stdarch/crates/core_arch",
 ];
 
+/// Makes code for a function only in the kernels that call it, so that the rest cost them no time.
+const LAZY: &str = "-Zcross-crate-inline-threshold=always";
+
 pub fn build(libraries: &Libraries<'_>, out: &Path) -> Result<(), Error> {
     let sources = Sources::copy(&libraries.toolchain.sources()?, &PARTS)?;
     patches::apply(&sources, libraries.toolchain)?;
@@ -30,8 +33,8 @@ pub fn build(libraries: &Libraries<'_>, out: &Path) -> Result<(), Error> {
 
     let mut flags = sources.flags();
     flags.push(format!("-L{}", out.display()));
-    // A function then becomes code only in the kernels that call it, so the rest cost no time.
-    flags.push("-Zcross-crate-inline-threshold=always".to_owned());
+    let compiler = child::command(libraries.toolchain, libraries.arch, &libraries.sysroot);
+    flags.extend(probes::knows(compiler, LAZY).then(|| LAZY.to_owned()));
     let build = |name: &str, root: &str, externs: &[(&str, &str)]| {
         let mut command = libraries.compiler(&libraries.sysroot, name, &sources.path(root), out);
         command.args(&flags).arg("--cfg=backtrace_in_libstd");
@@ -47,5 +50,5 @@ pub fn build(libraries: &Libraries<'_>, out: &Path) -> Result<(), Error> {
     build("warplend_shims", "shims.rs", &[])?;
     let shims = ["cfg_if", "rustc_demangle", "libc", "unwind"].map(|it| (it, "warplend_shims"));
     let real = ["alloc", "std_detect"].map(|name| (name, name));
-    build("std", "std/src/lib.rs", &[&shims[..], &real].concat())
+    Ok(build("std", "std/src/lib.rs", &[&shims[..], &real].concat())?)
 }

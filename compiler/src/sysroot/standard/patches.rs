@@ -33,6 +33,10 @@ const CUDA: &str = r#"target_os = "cuda""#;
 /// Takes the code for a target that has no threads and no system either.
 const AS_BARE_TARGET: Edit<'_> = Replace(r#"target_os = "zkvm""#, CUDA);
 
+/// The locks for such targets refuse one that has threads. Here they never run.
+const ALLOW_THREADS: Edit<'_> =
+    Replace("#[cfg(target_has_threads)] compile_error!", "#[cfg(false)] compile_error!");
+
 /// Where one of these finds nothing to change, either it is not needed, or `std` or the kernel that
 /// needs it fails to build.
 const FITTING: &[(&str, Edit<'_>)] = &[
@@ -79,6 +83,9 @@ pub fn apply(sources: &Sources, toolchain: &Toolchain) -> Result<(), Error> {
         if let Some(what) = lacks::needed_by(file.strip_prefix(&root).unwrap_or(&file)) {
             sources.change(&file, |text| Some(lacks::guard(text, what)))?;
         }
+        if file.ends_with("no_threads.rs") {
+            sources.change(&file, |text| ALLOW_THREADS.applied_to(text))?;
+        }
     }
     sources.change("std/src/sys/alloc/zkvm.rs", |text| Some(lacks::hollow(text, "alloc")))?;
     sources.write("std/src/warplend_tables.rs", include_str!("shims/tables.rs"))?;
@@ -92,6 +99,10 @@ pub fn apply(sources: &Sources, toolchain: &Toolchain) -> Result<(), Error> {
 
     // Without one of these, a kernel could differ from the host in silence.
     let host = format!("target_os = \"{OS}\"");
+    let lacks_random = lacks::call("random") + "; KEYS.with";
+    sources.change("std/src/hash/random.rs", |text| {
+        Replace("KEYS.with", &lacks_random).applied_to(text)
+    })?;
     let lacks_io = lacks::call("io") + ";";
     let essential = [
         ("std/src/sys/env_consts.rs", Replace(&host, CUDA)),
@@ -104,4 +115,54 @@ pub fn apply(sources: &Sources, toolchain: &Toolchain) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_installed_std_loses_what_the_device_crate_supplies() {
+        let toolchain = Toolchain::on_path().unwrap();
+        let sources = Sources::copy(&toolchain.sources().unwrap(), &["std/src"]).unwrap();
+        apply(&sources, &toolchain).unwrap();
+        let read = |file: &str| fs::read_to_string(sources.path("std/src").join(file)).unwrap();
+        assert!(!read("panicking.rs").contains("\n#[panic_handler]"));
+        assert!(read("panicking.rs").contains(BEGIN_PANIC));
+        assert!(!read("num/f32.rs").contains("pub fn sqrt"));
+        assert_eq!(read("io/stdio.rs").matches(PRINT).count(), 2);
+        assert!(read("sys/time/unsupported.rs").contains("warplend_lacks_time"));
+    }
+
+    #[test]
+    fn a_std_that_could_differ_in_silence_is_refused() {
+        let library = tempfile::tempdir().unwrap();
+        fs::create_dir_all(library.path().join("std/src")).unwrap();
+        fs::write(library.path().join("std/src/lib.rs"), "").unwrap();
+        let sources = Sources::copy(library.path(), &["std"]).unwrap();
+        let error = apply(&sources, &Toolchain::on_path().unwrap()).unwrap_err();
+        assert!(error.message.contains("env_consts.rs"));
+    }
+
+    #[test]
+    fn the_device_crate_has_every_stable_float_method() {
+        let library = Toolchain::on_path().unwrap().sources().unwrap();
+        let device = std::path::Path::new(warplend_device::__private::SOURCE_DIR);
+        let methods = fs::read_to_string(device.join("src/math/methods.rs")).unwrap();
+        for file in ["std/src/num/f32.rs", "std/src/num/f64.rs"] {
+            let text = fs::read_to_string(library.join(file)).unwrap();
+            let names: Vec<_> = text
+                .split("\n    #[stable(")
+                .skip(1)
+                .filter_map(|rest| rest.split_once("fn ")?.1.split('(').next())
+                .collect();
+            assert!(names.contains(&"sqrt"));
+            for name in names {
+                let is_defined = |before| methods.contains(&format!("{before} {name}("));
+                assert!(is_defined("fn]") || is_defined("fn"), "`{name}` of {file} is missing");
+            }
+        }
+    }
 }

@@ -35,3 +35,23 @@ pub fn without_hashbrown(text: &str) -> Option<String> {
     }
     Some(file.finish() + "use crate::warplend_tables as base;\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_of_hashbrown_become_stand_ins_with_the_same_parameters() {
+        let text = "use hashbrown::hash_map::{self as base, Other};
+struct Map<K, V, S, A> { base: base::HashMap<K, V, S, A> }
+struct Iter<'a, K> { base: base::AnyName<'a, K> }
+fn convert(error: hashbrown::Error) { base::anything() }";
+        let expected = "
+struct Map<K, V, S, A> { base: base::HashMap<K, V, S, A> }
+struct Iter<'a, K> { base: base::Absent<(&'a (),K,)> }
+fn convert(error: base::Absent<()>) { LACKS }use crate::warplend_tables as base;
+";
+        let changed = without_hashbrown(text).unwrap();
+        assert_eq!(changed.replace(&lacks::call("collections"), "LACKS"), expected);
+    }
+}

@@ -21,7 +21,14 @@ pub use panic::fail;
 
 macro_rules! intrinsics {
     ($($symbol:literal $name:ident($($type:ty),*) $(-> $result:ty)?;)*) => {
-        unsafe extern "unadjusted" {
+        // The compiler probes for the name of this ABI.
+        #[cfg(warplend_unadjusted_abi)]
+        intrinsics!(in "unadjusted": $($symbol $name($($type),*) $(-> $result)?;)*);
+        #[cfg(not(warplend_unadjusted_abi))]
+        intrinsics!(in "llvm-intrinsic": $($symbol $name($($type),*) $(-> $result)?;)*);
+    };
+    (in $abi:literal: $($symbol:literal $name:ident($($type:ty),*) $(-> $result:ty)?;)*) => {
+        unsafe extern $abi {
             $(#[link_name = concat!("llvm.nvvm.", $symbol)] pub safe fn $name($(_: $type),*) $(-> $result)?;)*
         }
     };

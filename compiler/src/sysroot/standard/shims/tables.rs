@@ -29,6 +29,12 @@ impl<T, S> Table<T, S, Global> {
 impl<T, S, A> Table<T, S, A> {
     #[rustc_const_stable_indirect]
     pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
-        Self { control: NonZero::<usize>::MIN, counts: [0; 3], hasher, allocator, entries: PhantomData }
+        Self {
+            control: NonZero::<usize>::MIN,
+            counts: [0; 3],
+            hasher,
+            allocator,
+            entries: PhantomData,
+        }
     }
 }

@@ -1,15 +1,19 @@
 //! The Rust toolchain that compiles kernels, and its library's sources.
 
+mod libllvm;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use crate::{Error, cache};
 
-/// The oldest minor version of Rust whose LLVM has the intrinsics that kernels use.
-const OLDEST: u32 = 95;
+pub(crate) use libllvm::Llvm;
+
+/// The oldest Rust that cargo lets build warplend. Only `cargo warplend` can meet an older one.
+const OLDEST: &str = env!("CARGO_PKG_RUST_VERSION");
 /// The newest Rust that warplend is tested on.
-const NEWEST: &str = "1.100.0";
+pub(crate) const NEWEST: &str = "1.100.0";
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
 /// A `rustc` and what belongs to it.
@@ -52,25 +56,36 @@ impl Toolchain {
 
     fn of(rustc: PathBuf) -> Result<Self, Error> {
         let identity = output_of(Command::new(&rustc).arg("-vV"))?;
-        let release = identity
-            .lines()
-            .find_map(|line| line.strip_prefix("release: "))
-            .unwrap_or_default()
-            .to_owned();
-        if release.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(OLDEST) {
-            return Err(Error::new(format!(
-                "warplend needs Rust 1.{OLDEST} or later, but this is {release}; run `rustup update`"
-            )));
+        Self::described_by(identity, rustc)
+    }
+
+    fn described_by(identity: String, rustc: PathBuf) -> Result<Self, Error> {
+        let mut toolchain = Self { release: String::new(), identity, rustc };
+        toolchain.release = toolchain.fact("release").to_owned();
+        let minor = |release: &str| release.split('.').nth(1)?.parse::<u32>().ok();
+        if minor(&toolchain.release) < minor(OLDEST) {
+            return Err(toolchain.unfit(&format!("warplend needs {OLDEST} or later")));
         }
-        Ok(Self { release, identity, rustc })
+        Ok(toolchain)
+    }
+
+    /// A value that `rustc -vV` prints, or an empty text.
+    fn fact(&self, name: &str) -> &str {
+        let mut lines = self.identity.lines();
+        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
     }
 
     /// The error for a compiler that cannot build kernels.
     pub(crate) fn unfit(&self, cause: &str) -> Error {
         Error::new(format!(
-            "Rust {} cannot build kernels: {cause}\nput these lines in a `rust-toolchain.toml` beside your `Cargo.toml`, for rustup:\n[toolchain]\nchannel = \"{NEWEST}\"",
+            "Rust {} cannot build kernels: {cause}\nto use rustup's Rust {NEWEST}, put these lines in `rust-toolchain.toml`:\n[toolchain]\nchannel = \"{NEWEST}\"",
             self.release
         ))
+    }
+
+    /// Where its LLVM is as a shared library, which a few kernels need.
+    pub fn llvm_library(&self) -> Result<String, Error> {
+        Llvm::of(self).map(|llvm| llvm.place)
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -91,15 +106,26 @@ impl Toolchain {
 
     /// Checks that this compiler can make PTX.
     pub fn check_target(&self) -> Result<(), Error> {
-        let cpus =
-            output_of(self.rustc().args(["--print=target-cpus", "--target", crate::child::TARGET]));
-        match cpus {
-            Ok(cpus) if cpus.contains("sm_75") => Ok(()),
-            _ => Err(Error::new(format!(
-                "the LLVM of {} has no NVPTX back end; install Rust with rustup",
-                self.rustc.display()
-            ))),
+        self.check_arch("sm_75")
+    }
+
+    /// Checks that it can make PTX for `arch`, since LLVM would only warn.
+    pub(crate) fn check_arch(&self, arch: &str) -> Result<(), Error> {
+        let mut rustc = self.rustc();
+        let cpus = output_of(rustc.args(["--print=target-cpus", "--target", crate::child::TARGET]));
+        let cpus = cpus.unwrap_or_default();
+        let known: Vec<_> = cpus.split_whitespace().filter(|it| it.starts_with("sm_")).collect();
+        if known.is_empty() {
+            return Err(self.unfit("its LLVM has no NVPTX back end"));
         }
+        if !known.contains(&arch) {
+            return Err(Error::new(format!(
+                "the LLVM of Rust {} does not know the architecture `{arch}`; use a newer Rust, or one of {}",
+                self.release,
+                known.join(", ")
+            )));
+        }
+        Ok(())
     }
 
     fn own_sources(&self) -> Result<PathBuf, Error> {
@@ -165,5 +191,38 @@ impl Toolchain {
                 self.release, why(rustup.map(drop)), why(conda)
             ))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIX: &str = "\n[toolchain]\nchannel = \"1.100.0\"";
+
+    fn described(release: &str) -> Result<Toolchain, Error> {
+        Toolchain::described_by(format!("release: {release}\n"), "no-such-rustc".into())
+    }
+
+    #[test]
+    fn an_old_compiler_is_refused_with_the_lines_that_fix_it() {
+        let message = described("1.90.0").unwrap_err().message;
+        assert!(message.starts_with("Rust 1.90.0 cannot build kernels"));
+        assert!(message.ends_with(FIX));
+        assert_eq!(described("1.101.0-nightly").unwrap().release, "1.101.0-nightly");
+    }
+
+    #[test]
+    fn a_compiler_that_lists_no_gpus_is_refused_with_the_lines_that_fix_it() {
+        let message = described("1.100.0").unwrap().check_target().unwrap_err().message;
+        assert!(message.contains("no NVPTX"));
+        assert!(message.ends_with(FIX));
+    }
+
+    #[test]
+    fn an_unknown_architecture_is_refused_with_the_known_ones() {
+        let message = Toolchain::on_path().unwrap().check_arch("sm_999").unwrap_err().message;
+        assert!(message.contains("`sm_999`"));
+        assert!(message.contains("sm_90a"));
     }
 }
