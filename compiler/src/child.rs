@@ -1,7 +1,7 @@
 //! The flags of the child compiler, which builds for the GPU.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::{Options, Toolchain};
@@ -65,11 +65,22 @@ pub const OPTIONAL_FLAGS: [&str; 1] = ["-Zub-checks=no"];
 /// The file in a sysroot that lists those of them that its compiler knows.
 pub const KNOWN_FLAGS: &str = "flags";
 
+/// Where a sysroot may have its own description of the target. The file's name names the target.
+pub fn target_description(sysroot: &Path) -> PathBuf {
+    sysroot.join(TARGET).with_extension("json")
+}
+
 /// A compiler for `arch`. Only it sees `RUSTC_BOOTSTRAP`; the host's build stays on stable Rust.
 pub fn command(toolchain: &Toolchain, arch: Arch<'_>, sysroot: &Path) -> Command {
     let mut command = toolchain.rustc();
     command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0");
-    command.args(["--target", TARGET, "--sysroot"]).arg(sysroot).args(arch.flags());
+    let description = target_description(sysroot);
+    if description.exists() {
+        command.args(["-Zunstable-options", "--target"]).arg(description);
+    } else {
+        command.args(["--target", TARGET]);
+    }
+    command.arg("--sysroot").arg(sysroot).args(arch.flags());
     command.args(fs::read_to_string(sysroot.join(KNOWN_FLAGS)).unwrap_or_default().lines());
     command
 }

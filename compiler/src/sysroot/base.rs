@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
-use super::{Failure, Libraries, patches, probes};
+use super::{Failure, Libraries, patches, probes, target};
 use crate::Error;
 use crate::child::{self, TARGET};
 use crate::toolchain::NEWEST;
@@ -29,6 +29,7 @@ pub fn library_folder(sysroot: &Path) -> PathBuf {
 pub fn build(libraries: &Libraries<'_>, sysroot: &Path) -> Result<(), Error> {
     let Libraries { toolchain, arch, .. } = *libraries;
     toolchain.check_arch(arch.0)?;
+    target::describe(toolchain, arch, sysroot)?;
     let write = |name: &str, lines: String| {
         let path = sysroot.join(name);
         fs::write(&path, lines).map_err(Error::io("write", &path))

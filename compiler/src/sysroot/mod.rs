@@ -7,6 +7,7 @@ mod patches;
 mod probes;
 mod sources;
 mod standard;
+mod target;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
