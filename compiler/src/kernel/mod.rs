@@ -104,7 +104,7 @@ impl Job<'_> {
                 self.invocation.unit.name, self.request.name, instance.instance
             );
             Ok(Module {
-                warnings: Vec::new(),
+                warnings: self.libraries.warnings(),
                 layouts: ptx::layouts(&ptx),
                 ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),
             })

@@ -170,10 +170,11 @@ impl Job<'_> {
         let helpers = attempt.ir.as_deref().map(ir::needed_helpers).unwrap_or_default();
         if !helpers.is_empty() {
             attempt = self.attempt(source, available, &helpers, &[])?;
-            let lowered = attempt.ir.as_deref().map(ir::lower);
-            attempt.ptx = lowered
-                .map(|ir| ir::emit_ptx(&self.invocation.toolchain, self.libraries.arch, &ir))
-                .transpose()?;
+        }
+        if let Some(ir) = &attempt.ir
+            && let Some(ptx) = ir::mend(&self.invocation.toolchain, self.libraries.arch, ir)?
+        {
+            attempt.ptx = Some(ptx);
         }
         let (Some(ptx), Some(ir)) = (&attempt.ptx, &attempt.ir) else {
             let logged = attempt.log.lines().next().unwrap_or("no reason given");
