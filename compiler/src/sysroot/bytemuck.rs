@@ -27,6 +27,6 @@ impl Libraries<'_> {
     pub(super) fn build_bytemuck(&self, out: &Path) -> Result<(), Error> {
         let mut command = self.compiler(&self.sysroot, "bytemuck", &self.bytemuck, out);
         command.arg("--edition=2018").args(FEATURES.map(|it| format!("--cfg=feature=\"{it}\"")));
-        self.run("bytemuck", &mut command)
+        Ok(self.run("bytemuck", &mut command)?)
     }
 }
