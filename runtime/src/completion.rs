@@ -7,11 +7,12 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
+use crate::claim::Claim;
 use crate::error::Moment;
-use crate::order::{Mark, Site};
+use crate::order::{Mark, Site, Wait};
 use crate::sync::lock;
 use crate::transfer::Delivery;
-use crate::{Result, Stream};
+use crate::{Device, Error, Result};
 
 /// Work that has been queued. It borrows the host memory that the work was given.
 ///
@@ -30,29 +31,69 @@ pub struct Completion<'h, T = ()> {
 }
 
 struct Pending {
-    stream: Stream,
-    /// The work whose failure is this one's.
-    mark: Mark,
-    delivery: Option<Arc<Delivery>>,
-    /// A dropped guard must make the delivery, since its borrow ends.
-    delivers_on_drop: bool,
+    work: Work,
     queued: Moment,
     site: Site,
     waker: Option<Arc<Mutex<Waker>>>,
 }
 
+enum Work {
+    OnDevice(Claim),
+    /// Its host memory is owned, or is a scope's, so the guard may go at any time.
+    ToHost(Arc<Delivery>),
+    /// A dropped guard must make the delivery, since its borrow ends.
+    ToBorrowed(Arc<Delivery>),
+}
+
 enum Value<'h, T> {
     Ready(T),
-    Later(Box<dyn FnOnce() -> T + Send + 'h>),
+    Later(Box<dyn FnOnce() -> Result<T> + Send + 'h>),
+    /// `poll` has given this error, and whoever asks again gets it too.
+    Failed(Error),
     Taken,
 }
 
 impl Pending {
+    #[inline]
+    #[track_caller]
+    fn new(work: Work) -> Self {
+        Self { work, queued: Moment::now(), site: Location::caller(), waker: None }
+    }
+
+    fn device(&self) -> &Device {
+        match &self.work {
+            Work::OnDevice(claim) => claim.stream().device(),
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => delivery.stream.device(),
+        }
+    }
+
+    fn end(&self) -> Mark {
+        match &self.work {
+            Work::OnDevice(claim) => claim.mark(),
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => delivery.end,
+        }
+    }
+
+    fn own_outcome(&self, site: Site) -> Result<()> {
+        match &self.work {
+            Work::OnDevice(claim) => claim.outcome(Wait::Completion, site),
+            // SAFETY: the completion that this belongs to holds the borrow.
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => unsafe { delivery.make(site) },
+        }
+    }
+
+    /// The work's own failure, or else an earlier one on its stream that nobody else will report.
+    fn outcome(self, site: Site) -> Result<()> {
+        self.own_outcome(site).map_err(Error::given)?;
+        let earlier = self.device().lock().failures.report_unclaimed(self.end());
+        earlier.map_or(Ok(()), Err)
+    }
+
     #[inline(never)]
-    fn finish_unasked(&self) {
+    fn deliver_on_drop(&self) {
         // Finding a fault counts as being given an error, so this is asked first.
         let is_excused = self.queued.error_given_since() || std::thread::panicking();
-        if let (Err(error), false) = (self.finish(self.site), is_excused) {
+        if let (Err(error), false) = (self.own_outcome(self.site), is_excused) {
             panic!(
                 "the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}",
                 self.site,
@@ -60,44 +101,27 @@ impl Pending {
             );
         }
     }
-
-    fn end(&self) -> Mark {
-        self.delivery.as_ref().map_or(self.mark, |delivery| delivery.end)
-    }
-
-    fn finish(&self, site: Site) -> Result<()> {
-        let device = self.stream.device();
-        match &self.delivery {
-            Some(delivery) => delivery.make(site),
-            None => device
-                .wait_at(self.mark, site)
-                .and_then(|()| device.lock().failure_of(self.mark).map_or(Ok(()), Err)),
-        }
-    }
 }
 
 impl Completion<'_> {
     #[inline]
     #[track_caller]
-    pub(crate) fn new(stream: &Stream, mark: Option<Mark>) -> Self {
-        let site = Location::caller();
-        let pending = mark.map(|mark| Pending {
-            stream: stream.clone(),
-            mark,
-            delivery: None,
-            delivers_on_drop: false,
-            queued: Moment::now(),
-            site,
-            waker: None,
-        });
-        Self { pending, value: Value::Ready(()), borrow: PhantomData }
+    pub(crate) fn new(claim: Option<Claim>) -> Self {
+        match claim {
+            Some(claim) => Self::of(Some(Pending::new(Work::OnDevice(claim)))),
+            None => Self::of(None),
+        }
     }
 
-    pub(crate) fn delivering(mut self, delivery: Arc<Delivery>, on_drop: bool) -> Self {
-        if let Some(pending) = &mut self.pending {
-            (pending.delivery, pending.delivers_on_drop) = (Some(delivery), on_drop);
-        }
-        self
+    #[track_caller]
+    pub(crate) fn delivering(delivery: Arc<Delivery>, on_drop: bool) -> Self {
+        let work = if on_drop { Work::ToBorrowed(delivery) } else { Work::ToHost(delivery) };
+        Self::of(Some(Pending::new(work)))
+    }
+
+    #[inline]
+    fn of(pending: Option<Pending>) -> Self {
+        Self { pending, value: Value::Ready(()), borrow: PhantomData }
     }
 }
 
@@ -116,20 +140,16 @@ impl<'h, T> Completion<'h, T> {
     }
 
     fn finish(&mut self, site: Site) -> Result<T> {
-        if let Some(pending) = self.pending.take() {
-            pending.finish(site).map_err(crate::Error::given)?;
-            if let Some(earlier) = pending.stream.device().lock().unobserved(pending.mark, false) {
-                return Err(earlier.given());
-            }
-        }
-        Ok(std::mem::replace(&mut self.value, Value::Taken).get())
+        let outcome = self.pending.take().map_or(Ok(()), |pending| pending.outcome(site));
+        let value = std::mem::replace(&mut self.value, Value::Taken);
+        outcome.and_then(|()| value.get()).inspect_err(|error| {
+            self.value = Value::Failed(error.clone());
+        })
     }
 
     /// Whether the device has ended the work, so that `wait` has at most a last copy to make.
     pub fn is_done(&self) -> bool {
-        self.pending
-            .as_ref()
-            .is_none_or(|pending| pending.stream.device().lock().is_done(pending.end()))
+        self.pending.as_ref().is_none_or(|pending| pending.device().lock().is_done(pending.end()))
     }
 
     /// Changes the value that success gives.
@@ -140,7 +160,7 @@ impl<'h, T> Completion<'h, T> {
         let value = std::mem::replace(&mut self.value, Value::Taken);
         Completion {
             pending: self.pending.take(),
-            value: Value::Later(Box::new(move || change(value.get()))),
+            value: Value::Later(Box::new(move || value.get().map(change))),
             borrow: PhantomData,
         }
     }
@@ -151,10 +171,11 @@ impl<'h, T> Completion<'h, T> {
 }
 
 impl<T> Value<'_, T> {
-    fn get(self) -> T {
+    fn get(self) -> Result<T> {
         match self {
-            Self::Ready(value) => value,
+            Self::Ready(value) => Ok(value),
             Self::Later(make) => make(),
+            Self::Failed(error) => Err(error.given()),
             Self::Taken => panic!("a `Completion` was polled after it had ended"),
         }
     }
@@ -166,8 +187,7 @@ impl<T: Send + 'static> Completion<'static, T> {
     /// Other callbacks and futures of the device wait while it runs, so keep it short. If nothing
     /// was queued, it is called at once.
     pub fn on_done(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
-        match self.pending.as_ref().map(|pending| (pending.stream.device().clone(), pending.end()))
-        {
+        match self.pending.as_ref().map(|pending| (pending.device().clone(), pending.end())) {
             Some((device, end)) => device.watch(end, Box::new(move || callback(self.wait()))),
             None => callback(self.wait()),
         }
@@ -195,7 +215,7 @@ impl<T> Future for Completion<'_, T> {
                         let current = lock(&waker).clone();
                         current.wake();
                     };
-                    pending.stream.device().watch(pending.end(), Box::new(wake));
+                    pending.device().watch(pending.end(), Box::new(wake));
                 }
                 Poll::Pending
             }
@@ -210,11 +230,9 @@ impl<T> Future for Completion<'_, T> {
 impl<T> Drop for Completion<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        let Some(pending) = &self.pending else { return };
-        if pending.delivers_on_drop {
-            pending.finish_unasked();
+        if let Some(pending @ Pending { work: Work::ToBorrowed(_), .. }) = &self.pending {
+            pending.deliver_on_drop();
         }
-        pending.stream.device().lock().abandon(pending.mark);
     }
 }
 

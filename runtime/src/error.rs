@@ -45,7 +45,7 @@ pub struct Error(Arc<Inner>);
 struct Inner {
     kind: ErrorKind,
     message: String,
-    is_observed: AtomicBool,
+    is_seen: AtomicBool,
     buffers: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
@@ -86,20 +86,21 @@ impl Error {
         Self(Arc::new(Inner {
             kind,
             message: message.into(),
-            is_observed: false.into(),
+            is_seen: false.into(),
             buffers: Mutex::default(),
         }))
     }
 
     /// Notes that the caller is about to get this error.
     pub(crate) fn given(self) -> Self {
-        self.0.is_observed.store(true, Relaxed);
+        self.0.is_seen.store(true, Relaxed);
         LAST_GIVEN.set(CLOCK.fetch_add(1, Relaxed) + 1);
         self
     }
 
-    pub(crate) fn is_observed(&self) -> bool {
-        self.0.is_observed.load(Relaxed)
+    /// Whether any caller has been given it.
+    pub(crate) fn is_seen(&self) -> bool {
+        self.0.is_seen.load(Relaxed)
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::backend::RawEvent;
-use crate::order::Mark;
+use crate::order::{Mark, Wait};
 use crate::{Device, Error, Result, Stream};
 
 /// A point in a stream. It happens when all work before it has ended.
@@ -41,7 +41,7 @@ impl Event {
     /// Blocks until it has happened.
     #[track_caller]
     pub fn wait(&self) -> Result<()> {
-        self.device.wait_for(self.mark)
+        self.device.wait_for(self.mark, Wait::Event)
     }
 
     /// Waits for both events, and gives the time on the device from `start` to this one.

@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::backend::{Operation, Program, Step};
+use crate::claim::Claim;
 use crate::memory::{Allocation, Region};
-use crate::order::{Access, Mark, Touch, Work};
+use crate::order::{Access, Touch, Work};
 use crate::queue::{Mode, Sealed, Target};
 use crate::{DeviceScalar, DeviceSlice, Queue, Result, Stream};
 
@@ -120,7 +121,7 @@ impl Recorder {
 }
 
 impl Graph {
-    pub(crate) fn replay(&self, target: Target<'_>) -> Result<Option<Mark>> {
+    pub(crate) fn replay(&self, target: Target<'_>) -> Result<Option<Claim>> {
         crate::expr::held::release();
         let Recorded { program, touches, owners } = &*self.0;
         Region::whole(&owners[owners.len() - 1]).check_device(target.stream.device())?;

@@ -12,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::sync::{lock, wait_while};
+use crate::unwind::{self, Payload};
 
 /// Waking a thread takes about this long, so one that has just worked stays awake for as long.
 const SPIN: Duration = Duration::from_micros(100);
@@ -19,6 +20,15 @@ const SPIN: Duration = Duration::from_micros(100);
 struct Job<'a> {
     work: &'a (dyn Fn() + Sync),
     at_work: AtomicUsize,
+    /// A panic of the work, which the caller takes over.
+    panic: Mutex<Option<Payload>>,
+}
+
+impl Job<'_> {
+    fn note_panic(&self, payload: Payload) {
+        let replaced = lock(&self.panic).replace(payload);
+        replaced.into_iter().for_each(unwind::discard);
+    }
 }
 
 struct Board {
@@ -47,7 +57,8 @@ fn spin_while(condition: impl Fn() -> bool) {
     }
 }
 
-/// Calls `work` here, and at the same time on up to `copies - 1` idle helpers.
+/// Calls `work` here, and at the same time on up to `copies - 1` idle helpers. A panic in any of
+/// the calls is resumed here, once all have ended.
 pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
     struct Withdraw(&'static Job<'static>);
     impl Drop for Withdraw {
@@ -65,7 +76,7 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
     if wanted == 0 {
         return work();
     }
-    let job = Job { work, at_work: AtomicUsize::new(0) };
+    let job = Job { work, at_work: AtomicUsize::new(0), panic: Mutex::new(None) };
     // SAFETY: the guard's drop takes the job off the board and waits for every helper that took it.
     let posted = Withdraw(unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) });
     let mut board = lock(&BOARD);
@@ -84,7 +95,14 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
         _ if wanted >= 8 => POSTED.notify_all(),
         _ => POSTED.notify_one(),
     }
-    work();
+    let own = panic::catch_unwind(AssertUnwindSafe(work));
+    drop(posted);
+    if let Err(payload) = own {
+        job.note_panic(payload);
+    }
+    if let Some(payload) = lock(&job.panic).take() {
+        panic::resume_unwind(payload);
+    }
 }
 
 fn help() {
@@ -104,9 +122,8 @@ fn help() {
         if wakes_another {
             POSTED.notify_one();
         }
-        if panic::catch_unwind(AssertUnwindSafe(job.work)).is_err() {
-            // The caller would take half-done work for done.
-            std::process::abort();
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(job.work)) {
+            job.note_panic(payload);
         }
         // The caller takes the lock before it frees the job.
         let board = lock(&BOARD);

@@ -28,6 +28,7 @@ compile_error!(
 
 mod backend;
 mod cancel;
+mod claim;
 mod completion;
 mod device;
 mod error;
@@ -51,6 +52,7 @@ mod tensor_map;
 pub mod testing;
 mod trace;
 mod transfer;
+mod unwind;
 
 pub use cancel::{CancelToken, Cancellable};
 pub use completion::{Completion, wait_all};

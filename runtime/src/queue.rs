@@ -5,10 +5,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::backend::{Operation, Space, Step, Transfer};
+use crate::claim::Claim;
 use crate::launch::Inspector;
 use crate::memory::pool::Taker;
 use crate::memory::{Allocation, Region, bytes_of};
-use crate::order::{Access, Mark, Touch, Work};
+use crate::order::{Access, Touch, Work};
 use crate::scope::Loans;
 use crate::{
     CancelToken, Completion, Device, DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut,
@@ -90,11 +91,8 @@ pub trait Queue<'h>: Sealed {
         to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
         value: T,
     ) -> Result<Completion<'h>> {
-        let target = self.target();
-        Ok(Completion::new(
-            target.stream,
-            target.fill(to.as_view_mut().0.region, bytemuck::bytes_of(&value))?,
-        ))
+        let region = to.as_view_mut().0.region;
+        Ok(Completion::new(self.target().fill(region, bytemuck::bytes_of(&value))?))
     }
 
     /// Copies between buffers of equal length on this device.
@@ -108,7 +106,7 @@ pub trait Queue<'h>: Sealed {
         crate::transfer::check_lengths(from.len(), to.len())?;
         let transfer =
             Transfer::linear(to.region.address(), from.region.address(), to.region.bytes);
-        Ok(Completion::new(target.stream, target.copy(from.region, to.region, transfer)?))
+        Ok(Completion::new(target.copy(from.region, to.region, transfer)?))
     }
 
     /// Copies a rectangle between matrices on this device. Each starts at the rectangle's corner.
@@ -122,7 +120,7 @@ pub trait Queue<'h>: Sealed {
         let (target, from, to) = (self.target(), from.as_view().region, to.as_view_mut().0.region);
         let transfer =
             rectangle.transfer::<T>((from.address(), from.bytes), (to.address(), to.bytes))?;
-        Ok(Completion::new(target.stream, target.copy(from, to, transfer)?))
+        Ok(Completion::new(target.copy(from, to, transfer)?))
     }
 
     /// Brings a scalar's value to the host without blocking.
@@ -152,8 +150,7 @@ pub trait Queue<'h>: Sealed {
     /// Queues all of a graph's work, as one launch. It is ordered like any other work.
     #[track_caller]
     fn replay(&self, graph: &Graph) -> Result<Completion<'h>> {
-        let target = self.target();
-        Ok(Completion::new(target.stream, graph.replay(target)?))
+        Ok(Completion::new(graph.replay(self.target())?))
     }
 }
 
@@ -184,7 +181,7 @@ impl Target<'_> {
         step: &mut Step,
         touches: &[Touch],
         owners: impl FnOnce() -> Vec<Arc<Allocation>>,
-    ) -> Result<Option<Mark>> {
+    ) -> Result<Option<Claim>> {
         let is_launch = matches!(step, Step::Launch(_));
         match self.mode {
             Mode::Record(recorder) => recorder.push([step.clone()], touches, owners()),
@@ -210,7 +207,7 @@ impl Target<'_> {
     /// # Safety
     /// As for `Locked::enqueue`.
     #[inline]
-    pub(crate) unsafe fn launch(self, mut work: Work<'_>) -> Result<Mark> {
+    pub(crate) unsafe fn launch(self, mut work: Work<'_>) -> Result<Claim> {
         if let Some(token) = self.token {
             let flag = token.flag();
             flag.check_device(self.stream.device())?;
@@ -224,7 +221,7 @@ impl Target<'_> {
         unsafe { self.stream.enqueue(work) }
     }
 
-    pub(crate) fn fill(self, to: Region<'_>, pattern: &[u8]) -> Result<Option<Mark>> {
+    pub(crate) fn fill(self, to: Region<'_>, pattern: &[u8]) -> Result<Option<Claim>> {
         crate::expr::held::release();
         to.check_device(self.stream.device())?;
         if to.bytes == 0 {
@@ -249,7 +246,7 @@ impl Target<'_> {
         from: Region<'_>,
         to: Region<'_>,
         transfer: Transfer,
-    ) -> Result<Option<Mark>> {
+    ) -> Result<Option<Claim>> {
         crate::expr::held::release();
         [from, to].into_iter().try_for_each(|region| region.check_device(self.stream.device()))?;
         let bytes = transfer.bytes * transfer.rows;

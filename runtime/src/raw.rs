@@ -4,6 +4,7 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use crate::backend::cuda::Cuda;
@@ -79,14 +80,19 @@ pub unsafe fn with_cuda(
     buffers.iter().try_for_each(|(handle, _)| Region::whole(&handle.0).check_device(device))?;
     let touches: Vec<_> =
         buffers.iter().map(|(handle, access)| Region::whole(&handle.0).touch(*access)).collect();
-    // SAFETY: there is no operation. The first mark makes the waits, and the second follows the work.
-    let mark = || unsafe { stream.enqueue(Work::new("foreign work", None, &touches)) };
-    mark()?;
+    // Marks around the work: the first makes its waits, and the second stands for its end.
+    let mark = || Work::new("foreign work", None, &touches);
+    // SAFETY: there is no operation.
+    unsafe { stream.enqueue_part(mark()) }?;
     let raw = device.lock().lanes[stream.lane()].raw;
     cuda.enter()?;
-    let queued = queue(CudaStream { stream: raw.0 as _, context: cuda.context() });
-    let done = Completion::new(stream, Some(mark()?));
-    queued.map(|()| done)
+    let handles = CudaStream { stream: raw.0 as _, context: cuda.context() };
+    // What was queued before a panic uses the buffers too.
+    let queued = panic::catch_unwind(AssertUnwindSafe(|| queue(handles)));
+    // SAFETY: there is no operation.
+    let claim = unsafe { stream.enqueue(mark()) };
+    queued.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+    Ok(Completion::new(Some(claim?)))
 }
 
 /// Uses another library's `CUstream`. Work that either side queues on it runs in order.
@@ -132,7 +138,7 @@ pub unsafe fn adopt_buffer<T: Pod>(
             bytes_of::<T>(len)?,
             Box::new(owner),
         ));
-        stream.enqueue(Work::new(
+        stream.enqueue_part(Work::new(
             "foreign work",
             None,
             &[Region::whole(&allocation).touch(Access::Overwrite)],

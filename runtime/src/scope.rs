@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-use crate::order::{Mark, Site};
+use crate::order::{ListenerId, Mark, Site, Wait};
 use crate::queue::{Mode, Sealed, Target};
 use crate::sync::lock;
 use crate::transfer::{self, Delivery, HostSource, HostTarget};
@@ -32,10 +32,10 @@ pub struct Scope<'s, 'env: 's> {
     lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
 }
 
-/// The work of a scope.
+/// The work of a scope. Once it is dropped, however that comes about, nothing touches what was lent.
 #[derive(Default)]
 pub struct Loans {
-    streams: Mutex<Vec<Stream>>,
+    streams: Mutex<Vec<(Stream, ListenerId)>>,
     deliveries: Mutex<Vec<Arc<Delivery>>>,
     /// Background copies hold this for reading, and do nothing once it is true.
     pub(crate) is_over: Arc<RwLock<bool>>,
@@ -44,11 +44,12 @@ pub struct Loans {
 impl Loans {
     pub(crate) fn scope<'s, 'env>(&'s self, stream: &Stream) -> Scope<'s, 'env> {
         let mut streams = lock(&self.streams);
-        if !streams
-            .iter()
-            .any(|known| known.device() == stream.device() && known.lane() == stream.lane())
-        {
-            streams.push(stream.clone());
+        let is_same =
+            |known: &Stream| known.device() == stream.device() && known.lane() == stream.lane();
+        if !streams.iter().any(|(known, _)| is_same(known)) {
+            let mut state = stream.device().lock();
+            let start = state.end_of(stream.lane());
+            streams.push((stream.clone(), state.failures.listen(start)));
         }
         Scope { stream: stream.clone(), loans: self, lifetimes: PhantomData }
     }
@@ -59,45 +60,88 @@ impl Loans {
 
     /// The end of each stream's work.
     pub(crate) fn ends(&self) -> Vec<(Stream, Mark)> {
-        let streams = lock(&self.streams).clone();
-        streams
-            .into_iter()
-            .map(|stream| (stream.clone(), stream.device().lock().end_of(stream.lane())))
-            .collect()
+        let end_of = |stream: &Stream| stream.device().lock().end_of(stream.lane());
+        lock(&self.streams).iter().map(|(stream, _)| (stream.clone(), end_of(stream))).collect()
     }
 
-    /// Waits for all the work. Afterwards nothing touches what was lent, even after a fault.
-    pub(crate) fn settle(&self, site: Site) -> Result<()> {
-        crate::expr::held::release();
-        let mut failure: Option<Error> = None;
-        for delivery in std::mem::take(&mut *lock(&self.deliveries)) {
-            // A caller who has waited for it knows how it went.
-            let is_known = delivery.is_made();
-            failure = failure.or(delivery.make(site).err().filter(|_| !is_known));
+    /// Waits for all the work, and gives the first failure of a download or of a wait. It runs none
+    /// of the user's code.
+    ///
+    /// # Safety
+    /// What was lent is still borrowed.
+    unsafe fn wait(&self, site: Site) -> Option<Error> {
+        let mut failure = None;
+        // A caller who has waited for one knows how it went.
+        for delivery in lock(&self.deliveries).iter().filter(|delivery| !delivery.is_made()) {
+            // SAFETY: the caller promises the memory.
+            failure = failure.or(unsafe { delivery.make(site) }.err());
         }
         for (stream, end) in self.ends() {
-            let waited = stream.device().wait_at(end, site);
-            failure =
-                failure.or(waited.err()).or_else(|| stream.device().lock().unobserved(end, true));
+            failure = failure.or(stream.device().wait_at(end, Wait::Scope, site).err());
         }
+        self.end_loans();
+        failure
+    }
+
+    /// Waits for all the work. It gives the error of `body`, or else the first of the work.
+    ///
+    /// # Safety
+    /// What was lent is still borrowed.
+    pub(crate) unsafe fn settle<R>(&self, body: Result<R>, site: Site) -> Result<R> {
+        // SAFETY: the caller promises it.
+        let mut failure = unsafe { self.wait(site) };
+        // Only the error that is returned counts as seen. Others stay for later waits.
+        let value = body?;
+        for (stream, listener) in std::mem::take(&mut *lock(&self.streams)) {
+            let mut state = stream.device().lock();
+            let end = state.end_of(stream.lane());
+            let told_to_others = state.failures.stop_listening(listener);
+            failure = failure.or(told_to_others).or_else(|| state.failures.report_any(end));
+        }
+        failure.map_or(Ok(value), |error| Err(error.given()))
+    }
+
+    /// Waits for the background copies that are running, and disarms the rest.
+    fn end_loans(&self) {
         *self.is_over.write().unwrap_or_else(PoisonError::into_inner) = true;
-        failure.map_or(Ok(()), Err)
+    }
+}
+
+impl Drop for Loans {
+    fn drop(&mut self) {
+        self.end_loans();
+        for (stream, listener) in lock(&self.streams).iter() {
+            stream.device().lock().failures.stop_listening(*listener);
+        }
     }
 }
 
 impl Stream {
     /// Runs `body` with a [`Scope`] on this stream, and then waits for the scope's streams, also
-    /// after a panic. It gives `body`'s error, or else the first that nobody has seen.
+    /// after a panic. It gives `body`'s error, or else the first that nobody has seen. A failure of
+    /// the scope's work is given even if another thread's wait on the stream got it first.
     #[track_caller]
     pub fn scope<'env, R>(
         &self,
         body: impl for<'s> FnOnce(&Scope<'s, 'env>) -> Result<R>,
     ) -> Result<R> {
         let loans = Loans::default();
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&loans.scope(self))));
-        let settled = loans.settle(Location::caller());
-        let value = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-        settled.map(|()| value).map_err(Error::given)
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            let outcome = body(&loans.scope(self));
+            crate::expr::held::release();
+            outcome
+        }));
+        let site = Location::caller();
+        // SAFETY: what was lent outlives `'env`, and so this call.
+        unsafe {
+            match outcome {
+                Ok(outcome) => loans.settle(outcome, site),
+                Err(payload) => {
+                    loans.wait(site);
+                    panic::resume_unwind(payload)
+                }
+            }
+        }
     }
 }
 

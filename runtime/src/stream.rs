@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::memory::Allocation;
-
 use crate::backend::cpu::Cpu;
 use crate::backend::{Operation, RawStream, Step};
-use crate::order::{LaneKind, Mark, Work};
+use crate::claim::Claim;
+use crate::memory::Allocation;
+use crate::order::{LaneKind, Mark, Wait, Work};
 use crate::queue::{Mode, Sealed, Target};
 use crate::transfer::{self, HostSource, HostTarget};
 use crate::{
@@ -113,26 +113,48 @@ impl Stream {
         self.0.kind == LaneKind::Inline
     }
 
+    /// Queues work whose outcome may be asked for.
+    ///
     /// # Safety
     /// As for `Locked::enqueue`.
     #[inline(never)]
-    pub(crate) unsafe fn enqueue(&self, work: Work<'_>) -> Result<Mark> {
+    pub(crate) unsafe fn enqueue(&self, work: Work<'_>) -> Result<Claim> {
         let is_launch =
             matches!(work.operation, Some(Operation::Step(Step::Launch(_)) | Operation::Replay(_)));
         let mut state = self.device().lock();
         // SAFETY: the caller promises it.
-        let mark = unsafe { state.enqueue(self.lane(), work) }?;
+        let mark = unsafe { state.enqueue(self.lane(), work, true) }?;
         state.stats.launches += u64::from(is_launch);
         drop(state);
-        if self.is_inline() {
-            self.device().wait_for(mark)?;
-        }
+        let claim = Claim::new(self, mark);
+        self.run_if_inline(mark)?;
+        Ok(claim)
+    }
+
+    /// Queues a part of other work. It can fail only by poison, which the whole must check for.
+    ///
+    /// # Safety
+    /// As for `Locked::enqueue`.
+    pub(crate) unsafe fn enqueue_part(&self, work: Work<'_>) -> Result<Mark> {
+        // SAFETY: the caller promises it.
+        let mark = unsafe { self.device().lock().enqueue(self.lane(), work, false) }?;
+        self.run_if_inline(mark)?;
         Ok(mark)
     }
 
-    /// The end of the work queued so far.
+    #[inline]
+    fn run_if_inline(&self, mark: Mark) -> Result<()> {
+        if self.is_inline() { self.device().wait_for(mark, Wait::Pacing) } else { Ok(()) }
+    }
+
+    /// The end of the work queued so far, with that which this thread holds back.
     pub(crate) fn end(&self) -> Result<Mark> {
         crate::expr::held::release();
+        self.end_of_queued()
+    }
+
+    /// As `end`, but it runs none of the user's code.
+    pub(crate) fn end_of_queued(&self) -> Result<Mark> {
         let mut state = self.device().lock();
         if self.0.kind == LaneKind::Foreign {
             state.enqueue_marker(self.lane(), None)
@@ -227,13 +249,8 @@ impl Stream {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let end = self.end()?;
-        self.device().wait_for(end)?;
-        let mut state = self.device().lock();
-        let outcome = state.unobserved(end, true).map_or(Ok(()), |error| Err(error.given()));
-        if Arc::strong_count(&self.0) == 1 {
-            state.forget_observed(self.lane());
-        }
-        outcome
+        self.device().wait_for(end, Wait::Stream)?;
+        self.device().lock().failures.report_any(end).map_or(Ok(()), Err)
     }
 
     /// A new stream whose work starts after all that is queued on this one.
@@ -256,7 +273,8 @@ impl Stream {
             )));
         }
         crate::expr::held::release();
-        device.lock().enqueue_marker(self.lane(), Some(mark)).map(drop)
+        let after = Some(mark).filter(|_| !device.omits(Wait::Join));
+        device.lock().enqueue_marker(self.lane(), after).map(drop)
     }
 }
 

@@ -1,35 +1,39 @@
 //! Planted faults, for warplend's own tests. None of this is stable.
 
-use crate::order::{Access, Touch, Use};
 use crate::{Device, Error, ErrorKind};
 
-/// A kind of wait.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wait {
-    ReadAfterWrite,
-    WriteAfterRead,
-    WriteAfterWrite,
-    /// That of released memory's next owner.
-    Reuse,
-}
+pub use crate::order::Wait;
 
-impl Wait {
-    pub(crate) fn covers(self, earlier: &Use, later: &Touch) -> bool {
-        self == match (earlier.writes, later.access) {
-            (_, Access::Read) => Self::ReadAfterWrite,
-            (false, _) => Self::WriteAfterRead,
-            (true, _) => Self::WriteAfterWrite,
-        }
-    }
-}
-
+/// Removes one kind of wait.
+///
 /// # Safety
-/// Work will race, so it must not trust its data.
+/// Work will race, so it must not trust its data, and may use host memory after its borrow.
 pub unsafe fn omit_wait(device: &Device, wait: Wait) {
-    device.lock().omitted_wait = Some(wait);
+    device.lock().planted.omitted_wait = Some(wait);
 }
 
+/// Undoes [`omit_wait`].
+pub fn restore_wait(device: &Device) {
+    device.lock().planted.omitted_wait = None;
+}
+
+/// Makes every later call fail, as after a hardware fault. Queued work still runs, and is waited for.
 pub fn inject_fault(device: &Device) {
     device.lock().fault =
         Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
+}
+
+/// Makes the next submit report an error of the driver, after its work has been queued.
+pub fn fail_next_submit_halfway(device: &Device) {
+    device.lock().planted.fails_halfway = true;
+}
+
+/// Makes the next wait of the host report an error of the driver, instead of waiting.
+pub fn fail_next_wait(device: &Device) {
+    device.lock().planted.fails_wait = true;
+}
+
+/// How many failures the device remembers.
+pub fn kept_failures(device: &Device) -> usize {
+    device.lock().failures.count()
 }

@@ -103,11 +103,11 @@ impl Trace {
         backend: &dyn Backend,
         stream: RawStream,
         name: &'static str,
-        submit: impl FnOnce() -> Result<T>,
+        submit: impl FnOnce() -> T,
     ) -> Result<(T, Box<Span>)> {
         let events = [backend.new_event(true)?, backend.new_event(true)?];
         backend.record(events[0], stream)?;
-        let submitted = submit()?;
+        let submitted = submit();
         // The work is queued, and must reach the log whatever happens to its event.
         let _ = backend.record(events[1], stream);
         Ok((submitted, Box::new(Span { name, events })))

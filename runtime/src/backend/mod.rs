@@ -116,6 +116,25 @@ pub enum Operation<'a> {
     Host(Box<dyn FnOnce() + Send>),
 }
 
+/// Why a submit failed. What it had queued until then still runs.
+pub struct Refusal {
+    pub error: Error,
+    /// Whether that includes writes to the operation's outputs.
+    pub has_written: bool,
+}
+
+impl Refusal {
+    pub fn halfway(error: Error) -> Self {
+        Self { error, has_written: true }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self { error, has_written: false }
+    }
+}
+
 /// What a kernel needs and can have on a device.
 #[derive(Clone, Copy, Default)]
 pub struct Resources {
@@ -188,7 +207,7 @@ pub trait Backend: Any + Send + Sync {
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>>;
+    ) -> Result<Option<Ticket>, Refusal>;
 
     /// The failure, if any, of work that has ended. It is asked once.
     ///
@@ -197,9 +216,8 @@ pub trait Backend: Any + Send + Sync {
     unsafe fn collect(&self, ticket: Ticket) -> Option<Error>;
 }
 
-pub fn panic_error(kernel: &Kernel, panic: &Panic) -> Error {
+pub fn panic_error(name: &str, panic: &Panic) -> Error {
     let Panic { file, line, column, message, block, thread } = panic;
-    let name = kernel.spec.name;
     Error::deferred(
         ErrorKind::KernelPanic,
         format!(

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use crate::backend::{Backend, Space};
-use crate::order::{LaneKind, Locked, State};
+use crate::order::{LaneKind, Locked, State, Wait};
 use crate::sync::lock;
 use crate::trace::Trace;
 use crate::{Priority, Result, Stream};
@@ -104,7 +104,8 @@ impl Device {
         Stream::new(self, LaneKind::Own(priority))
     }
 
-    /// Waits for the work of all streams, and gives the first error that nobody has seen.
+    /// Waits for the work of all streams, dropped ones too, and gives the first error that nobody
+    /// has seen.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         crate::expr::held::release();
@@ -112,13 +113,13 @@ impl Device {
         let ends: Vec<_> = (0..state.lanes.len()).map(|lane| state.end_of(lane)).collect();
         drop(state);
         for &end in &ends {
-            self.wait_for(end)?;
+            self.wait_for(end, Wait::Device)?;
         }
-        let state = self.lock();
+        let mut state = self.lock();
         state.check_fault()?;
-        ends.into_iter()
-            .find_map(|end| state.unobserved(end, true))
-            .map_or(Ok(()), |error| Err(error.given()))
+        let failures = &mut state.failures;
+        let orphan = failures.report_orphan();
+        orphan.or_else(|| ends.iter().find_map(|&end| failures.report_any(end))).map_or(Ok(()), Err)
     }
 }
 

@@ -10,10 +10,10 @@ use super::arguments::{Bind, BindOutput, BindScalar};
 use super::{In, Kernel, Launch, Out, ScalarIn};
 use crate::backend::{HEADER_WORDS, KernelCall, Step, Variant, Words};
 use crate::memory::{Allocation, Region};
-use crate::order::{Access, Touch};
+use crate::order::{Access, Touch, Wait};
 use crate::queue::{Mode, Target};
 use crate::raw::Handle;
-use crate::transfer::{self, host::Host};
+use crate::transfer::{self, Receipt, host::Host};
 use crate::{Completion, Error, Queue, Result};
 
 /// A launch whose arguments are being bound, in the order of the kernel's parameters.
@@ -224,7 +224,7 @@ impl<'q, 'h> Call<'q, 'h> {
         let Some([blocks, threads]) =
             self.shape.fit(backend, kernel, variant, &resources, shared_bytes)?
         else {
-            return Ok(Completion::new(target.stream, None));
+            return Ok(Completion::new(None));
         };
         let owners_of_one =
             if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
@@ -240,16 +240,16 @@ impl<'q, 'h> Call<'q, 'h> {
         });
         let Step::Launch(call) = &mut step else { unreachable!("it was just made") };
         if let Mode::Inspect(inspector) = target.mode {
-            return inspector.note(call, &resources).map(|()| Completion::new(target.stream, None));
+            return inspector.note(call, &resources).map(|()| Completion::new(None));
         }
         // SAFETY: the caller promises the arguments, whose touches have been collected.
         unsafe {
             if !self.hosts.is_empty() {
                 return self.submit_with_host_memory(call.clone());
             }
-            let mark = target
+            let claim = target
                 .submit(name, &mut step, &self.touches, || std::mem::take(&mut self.owners))?;
-            Ok(Completion::new(target.stream, mark))
+            Ok(Completion::new(claim))
         }
     }
 
@@ -296,22 +296,19 @@ impl<'q, 'h> Call<'q, 'h> {
             for (host, copy, _) in copied().filter(|(.., access)| *access != Access::Overwrite) {
                 transfer::start_upload(target, host, copy)?;
             }
-            let Some(mark) =
-                target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new)?
-            else {
-                unreachable!("host memory is not recorded")
-            };
+            let submitted = target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new);
             if is_in_place {
-                stream.device().wait_for(mark)?;
+                stream.device().wait_to_end_borrow(stream.lane(), Wait::LaunchInPlace)?;
             }
+            let Some(launch) = submitted? else { unreachable!("host memory is not recorded") };
             if self.hosts.iter().all(|(.., access)| *access == Access::Read) {
-                return Ok(Completion::new(stream, Some(mark)));
+                return Ok(Completion::new(Some(launch)));
             }
-            let mut receipts = Vec::new();
+            let mut receipts = vec![Receipt::from(launch)];
             for (host, copy, _) in copied().filter(|(.., access)| *access != Access::Read) {
                 receipts.push(transfer::start_download(target, copy, true, host)?);
             }
-            Ok(transfer::complete(target, mark, receipts, true))
+            Ok(transfer::complete(target, receipts, true))
         }
     }
 }

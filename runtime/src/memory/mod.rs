@@ -6,10 +6,10 @@ pub mod pool;
 mod scalar;
 mod view;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::backend::{Address, Space};
-use crate::order::{Access, Keepsake, Touch};
+use crate::order::{Access, KeepAlive, Mark, Touch, Wait};
 use crate::{Device, Error, Result};
 
 pub use buffer::DeviceBuffer;
@@ -30,8 +30,8 @@ pub struct Allocation {
 enum Source {
     /// With the size of its block. Zero if it is empty.
     Pool(Space, usize),
-    /// Dropping this releases the memory.
-    Owner(std::sync::Mutex<Option<Keepsake>>),
+    /// Dropping this releases the memory. The mutex only makes it `Sync`.
+    Owner(Mutex<KeepAlive>),
 }
 
 impl Allocation {
@@ -42,7 +42,7 @@ impl Allocation {
         space: Space,
         address: Address,
         bytes: usize,
-        owner: Keepsake,
+        owner: KeepAlive,
     ) -> Self {
         let track = device.lock().tracks.open(Default::default(), space == Space::Pinned);
         Self {
@@ -50,36 +50,47 @@ impl Allocation {
             address,
             bytes,
             track,
-            source: Source::Owner(Some(owner).into()),
+            source: Source::Owner(Mutex::new(owner)),
         }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        let source = std::mem::replace(&mut self.source, Source::Pool(Space::Device, 0));
+        let wait = match source {
+            Source::Pool(Space::Device, _) => Wait::DeviceReuse,
+            Source::Pool(Space::Pinned, _) => Wait::PinnedReuse,
+            Source::Owner(_) => Wait::Release,
+        };
         let mut state = self.device.lock();
         let mut uses = state.tracks.close(self.track);
-        uses.retain(|it| !state.is_retired(it.mark));
-        #[cfg(feature = "testing")]
-        uses.retain(|_| state.omitted_wait != Some(crate::testing::Wait::Reuse));
-        match &self.source {
+        uses.retain(|it| !state.is_retired(it.mark) && !state.omits(wait));
+        match source {
             Source::Pool(_, 0) => {}
-            &Source::Pool(space, bytes) => {
+            Source::Pool(space, bytes) => {
                 state.pools[space as usize].give(pool::Block { address: self.address, bytes, uses })
             }
-            Source::Owner(_) if state.fault.is_some() => std::mem::forget(std::mem::replace(
-                &mut self.source,
-                Source::Pool(Space::Device, 0),
-            )),
+            Source::Owner(owner) if state.fault.is_some() => std::mem::forget(owner),
             Source::Owner(owner) => {
                 drop(state);
-                let owner = Arc::new(std::sync::Mutex::new(crate::sync::lock(owner).take()));
-                for (pending, owner) in uses.iter().zip(std::iter::repeat(owner)) {
-                    self.device.watch(pending.mark, Box::new(move || drop(owner)));
+                let owner = Arc::new(owner);
+                for pending in &uses {
+                    release_after(&self.device, pending.mark, Arc::clone(&owner));
                 }
             }
         }
     }
+}
+
+/// Drops `owner` once the work is known to have ended. If the driver cannot tell, it is leaked.
+fn release_after(device: &Device, mark: Mark, owner: impl Send + 'static) {
+    let watched = device.clone();
+    let release = move || {
+        let has_ended = watched.lock().is_retired(mark);
+        if has_ended { drop(owner) } else { std::mem::forget(owner) }
+    };
+    device.watch(mark, Box::new(release));
 }
 
 /// Bytes of an allocation.

@@ -13,8 +13,8 @@ use super::pool::Taker;
 use super::view::elements;
 use super::{Allocation, Region, bytes_of};
 use crate::backend::Space;
-use crate::order::Access;
-use crate::{Device, Pod, Result};
+use crate::order::{Access, Wait};
+use crate::{Device, Error, ErrorKind, Pod, Result};
 
 /// What the device may still be doing, so that most dereferences take no lock.
 #[derive(Default)]
@@ -42,14 +42,34 @@ impl Lent {
         let conflicts =
             if access == Access::Read { Self::WRITING } else { Self::READING | Self::WRITING };
         if self.0.load(Ordering::Acquire) & conflicts != 0 {
-            // A device that has faulted copies no more.
-            let _ = region.owner.device.wait_to_touch(region.touch(access));
+            wait_for_copies(region, access);
             self.0.fetch_and(!conflicts, Ordering::Release);
         }
     }
 }
 
+/// A dereference cannot return an error, so it panics where going on would be wrong.
+#[track_caller]
+fn wait_for_copies(region: Region<'_>, access: Access) {
+    let device = &region.owner.device;
+    let is_fault_known = device.lock().fault.as_ref().is_some_and(Error::is_seen);
+    let wait = if access == Access::Read { Wait::PinnedRead } else { Wait::PinnedWrite };
+    let Err(error) = device.wait_to_touch(region.touch(access), wait) else { return };
+    // A device that has faulted copies no more, so a program that knows may use its memory again.
+    let is_harmless =
+        error.kind() == ErrorKind::Fault && (is_fault_known || std::thread::panicking());
+    assert!(
+        is_harmless,
+        "a `Pinned` buffer was used while a copy of it could not be finished; call `wait` on the \
+         copy to handle this: {error}"
+    );
+}
+
 /// An array in page-locked host memory, which is copied with no staging. It dereferences to a slice.
+///
+/// # Panics
+/// A dereference waits for the copies that it conflicts with. It panics if that wait fails, unless
+/// the cause is a fault of the device that the program has been told of.
 pub struct Pinned<T> {
     allocation: Arc<Allocation>,
     pub(crate) lent: Lent,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::{Allocation, Source};
 use crate::backend::{Address, Space};
-use crate::order::{Locked, Mark, Uses};
+use crate::order::{Locked, Mark, Uses, Wait};
 use crate::{Device, Error, ErrorKind, Result};
 
 const SMALLEST: usize = 256;
@@ -168,7 +168,7 @@ impl Device {
             let pending = state.pending_uses(space, None);
             drop(state);
             match pending.first() {
-                Some(&mark) if bytes <= limit => self.wait_for(mark)?,
+                Some(&mark) if bytes <= limit => self.wait_for(mark, Wait::Pacing)?,
                 _ => {
                     return self
                         .try_allocate(space, bytes, taker)?

@@ -1,7 +1,6 @@
 //! The bookkeeping of one stream. Lanes are reused, and their numbers go on, so a mark never dangles.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -22,21 +21,33 @@ pub enum LaneKind {
 
 /// Work in flight.
 pub struct Entry {
-    pub ticket: Option<Ticket>,
+    pub outcome: Outcome,
     pub touches: SmallVec<[Touch; 4]>,
+    /// The work on other lanes that it was made to wait for.
     pub waits: SmallVec<[Mark; 1]>,
-
     pub span: Option<Box<Span>>,
-    pub is_silent: bool,
-    /// Its completion has been dropped.
-    pub is_abandoned: bool,
+    pub audience: Audience,
 }
 
-/// Consecutive work that failed for one reason.
-pub struct Failure {
-    pub numbers: RangeInclusive<u64>,
-    pub error: Error,
-    pub is_abandoned: bool,
+/// How work goes, if its inputs are not poisoned.
+pub enum Outcome {
+    Fine,
+    /// The back end tells, once it has ended.
+    Unknown(Ticket),
+    /// Its submit failed, after a part that writes had been queued.
+    Failed(Error),
+    /// Its submit failed before that, so its outputs stay as they were.
+    Skipped,
+}
+
+/// Who is to hear that work has failed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Claim,
+    /// Its claim has been dropped, so the next wait on its stream.
+    Stream,
+    /// It is a part of other work, or its caller has been given the error already.
+    Nobody,
 }
 
 pub struct Lane {
@@ -52,14 +63,13 @@ pub struct Lane {
     pub(super) owes_event: bool,
     /// By lane.
     pub(super) has_waited_for: Vec<u64>,
-    /// Those of the next entry.
+    /// The waits that have been queued since the last entry. The next entry takes them.
     pub(super) waits: SmallVec<[Mark; 1]>,
-    pub(super) failures: Vec<Failure>,
 }
 
 impl Locked<'_> {
     pub fn add_lane(&mut self, raw: RawStream, kind: LaneKind) -> usize {
-        let (events, has_waited_for, waits, failures) = Default::default();
+        let (events, has_waited_for, waits) = Default::default();
         let log = VecDeque::with_capacity(if kind == LaneKind::Inline { 4 } else { 1024 });
         self.lanes.push(Lane {
             raw,
@@ -72,7 +82,6 @@ impl Locked<'_> {
             owes_event: false,
             has_waited_for,
             waits,
-            failures,
         });
         self.lanes.len() - 1
     }
@@ -82,15 +91,18 @@ impl Locked<'_> {
         let is_free = |lane: &Lane| lane.is_free && lane.kind == kind;
         let idle = self.lanes.iter().position(|lane| is_free(lane) && lane.log.is_empty());
         let index = idle.or_else(|| {
-            (0..self.lanes.len())
-                .find(|&lane| is_free(&self.lanes[lane]) && self.is_done(self.end_of(lane)))
+            (0..self.lanes.len()).find(|&lane| {
+                let end = self.end_of(lane);
+                is_free(&self.lanes[lane]) && self.is_done(end) && self.is_retired(end)
+            })
         })?;
-        let lane = &mut self.lanes[index];
-        lane.is_free = false;
-        lane.failures.clear();
+        let end = self.end_of(index);
+        self.failures.orphan(end);
+        self.lanes[index].is_free = false;
         Some(index)
     }
 
+    #[inline]
     pub fn end_of(&self, lane: usize) -> Mark {
         Mark { lane, number: self.lanes[lane].last }
     }

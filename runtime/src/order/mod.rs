@@ -3,9 +3,13 @@
 //! One lock guards all of a device's bookkeeping, so waiting, queueing and recording are one step.
 //! Each stream has a lane, which numbers its work and logs what is in flight. Each allocation has a
 //! track, which remembers the unfinished uses of its bytes. New work waits for the uses on other
-//! lanes that it conflicts with. Failures spread when finished work is retired from the logs.
+//! lanes that it conflicts with. When finished work is retired from the logs, its failure poisons
+//! its outputs, and goes to [`Failures`].
 
+mod failures;
 mod lane;
+#[cfg(any(test, feature = "testing"))]
+mod planted;
 mod retire;
 mod track;
 mod wait;
@@ -18,29 +22,30 @@ use std::sync::{Arc, MutexGuard};
 
 use smallvec::SmallVec;
 
-use crate::backend::{Address, Backend, Operation, RawEvent};
+use crate::backend::{Address, Backend, Operation, RawEvent, Refusal};
 use crate::memory::pool::Pool;
-use crate::trace::Trace;
+use crate::trace::{Span, Trace};
 use crate::{Error, ErrorKind, Result, Stats};
-use lane::Entry;
+use lane::{Audience, Entry, Outcome};
+use track::Use;
 
+pub use failures::{Failures, ListenerId};
 pub use lane::{Lane, LaneKind};
-#[cfg(feature = "testing")]
-pub use track::Use;
 pub use track::{Access, Touch, Tracks, Uses};
+pub use wait::Wait;
 
 /// Every this many pieces of work, a lane learns how far the device has got.
 const CHECKPOINT: u64 = 1024;
 
 /// A piece of work: its lane, and its number there, from 1.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark {
     pub lane: usize,
     pub number: u64,
 }
 
 /// Keeps something alive until it is dropped.
-pub type Keepsake = Box<dyn Send>;
+pub type KeepAlive = Box<dyn Send>;
 
 #[derive(Default)]
 pub struct State {
@@ -50,15 +55,15 @@ pub struct State {
     pub pools: [Pool; 2],
     pub stats: Stats,
     pub fault: Option<Error>,
+    pub failures: Failures,
     pub trace: Option<Trace>,
     pub spare_events: VecDeque<Arc<RawEvent>>,
     /// What keeps other libraries' streams alive.
-    pub foreign_streams: Vec<Keepsake>,
+    pub foreign_streams: Vec<KeepAlive>,
     watches: Vec<(Mark, watcher::Callback)>,
     is_watching: bool,
-
-    #[cfg(feature = "testing")]
-    pub omitted_wait: Option<crate::testing::Wait>,
+    #[cfg(any(test, feature = "testing"))]
+    pub planted: planted::Planted,
 }
 
 /// The locked state of a device.
@@ -90,34 +95,19 @@ pub struct Work<'a> {
     pub touches: &'a [Touch],
     pub after: Option<Mark>,
     pub token: Option<Address>,
-
     /// A wait for it must not also wait for what is queued later.
     pub is_precise: bool,
-    /// It is a part of something else, which reports the failure.
-    pub is_silent: bool,
     pub name: &'static str,
 }
 
 impl<'a> Work<'a> {
     #[inline]
     pub fn new(name: &'static str, operation: Option<Operation<'a>>, touches: &'a [Touch]) -> Self {
-        Self {
-            operation,
-            touches,
-            after: None,
-            token: None,
-            is_precise: false,
-            is_silent: false,
-            name,
-        }
+        Self { operation, touches, after: None, token: None, is_precise: false, name }
     }
 
     pub fn precise(self) -> Self {
         Self { is_precise: true, ..self }
-    }
-
-    pub fn silent(self) -> Self {
-        Self { is_silent: true, ..self }
     }
 }
 
@@ -128,12 +118,20 @@ impl<'a> Locked<'a> {
     }
 
     /// Latches a fault, which may surface in any call.
+    #[cold]
+    fn latch(&mut self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Fault {
+            return error;
+        }
+        // A copy, which stays unseen if only a poll has found the fault.
+        let unseen = || Error::deferred(ErrorKind::Fault, error.to_string());
+        self.fault.get_or_insert_with(unseen).clone()
+    }
+
+    /// For a result of the back end that the caller will be given.
     #[inline]
     pub fn checked<T>(&mut self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| match error.kind() {
-            ErrorKind::Fault => self.fault.get_or_insert(error).clone(),
-            _ => error.given(),
-        })
+        result.map_err(|error| self.latch(error).given())
     }
 
     #[inline]
@@ -148,19 +146,16 @@ impl<'a> Locked<'a> {
 
     /// The latest unfinished work on each lane that these touches conflict with.
     #[inline]
-    pub fn conflicts(&self, touches: &[Touch]) -> SmallVec<[Mark; 4]> {
+    pub fn conflicts(
+        &self,
+        touches: &[Touch],
+        is_kept: impl Fn(&Use, &Touch) -> bool,
+    ) -> SmallVec<[Mark; 4]> {
         let mut marks = SmallVec::<[Mark; 4]>::new();
         for touch in touches {
-            for earlier in self
-                .tracks
-                .uses(touch.track)
-                .iter()
-                .filter(|it| it.conflicts_with(touch) && !self.is_retired(it.mark))
-            {
-                #[cfg(feature = "testing")]
-                if self.omitted_wait.is_some_and(|wait| wait.covers(earlier, touch)) {
-                    continue;
-                }
+            for earlier in self.tracks.uses(touch.track).iter().filter(|it| {
+                it.conflicts_with(touch) && !self.is_retired(it.mark) && is_kept(it, touch)
+            }) {
                 match marks.iter_mut().find(|mark| mark.lane == earlier.mark.lane) {
                     Some(mark) => mark.number = mark.number.max(earlier.mark.number),
                     None => marks.push(earlier.mark),
@@ -172,21 +167,36 @@ impl<'a> Locked<'a> {
 
     /// Queues work after all that it conflicts with.
     ///
+    /// Work that `is_claimed` must be given a claim. Other work is a part of something else, which
+    /// learns of a failure from the poison.
+    ///
     /// # Safety
     /// The touches cover the tracked memory that the operation uses, and all else that it names
-    /// stays valid until it has ended.
+    /// stays valid until it has ended. After an error, that is when the lane's work has ended.
     #[inline]
-    pub unsafe fn enqueue(&mut self, lane: usize, mut work: Work<'_>) -> Result<Mark> {
+    pub unsafe fn enqueue(
+        &mut self,
+        lane: usize,
+        mut work: Work<'_>,
+        is_claimed: bool,
+    ) -> Result<Mark> {
         self.check_fault()?;
+        let audience = if is_claimed { Audience::Claim } else { Audience::Nobody };
         // SAFETY: the caller promises it.
-        let queued = unsafe { self.try_enqueue(lane, &mut work) };
-
+        let queued = unsafe { self.try_enqueue(lane, &mut work, audience) };
         self.checked(queued)
     }
 
+    /// # Safety
+    /// As for `enqueue`.
     #[inline]
-    unsafe fn try_enqueue(&mut self, lane: usize, work: &mut Work<'_>) -> Result<Mark> {
-        let last = Mark { lane, number: self.lanes[lane].last };
+    unsafe fn try_enqueue(
+        &mut self,
+        lane: usize,
+        work: &mut Work<'_>,
+        audience: Audience,
+    ) -> Result<Mark> {
+        let last = self.end_of(lane);
         if last.number % CHECKPOINT == CHECKPOINT - 1 {
             self.event_after(last)?;
             self.poll_events(lane)?;
@@ -209,32 +219,64 @@ impl<'a> Locked<'a> {
             Some(operation) => unsafe { backend.submit(raw, operation, work.token) },
             None => Ok(None),
         };
-        let (ticket, span) = match &mut state.trace {
-            None => (submit()?, None),
-            Some(trace) => trace
-                .timed(backend, raw, work.name, submit)
-                .map(|(ticket, span)| (ticket, Some(span)))?,
+        let (submitted, span) = match &mut state.trace {
+            None => (submit(), None),
+            Some(trace) => {
+                let (submitted, span) = trace.timed(backend, raw, work.name, submit)?;
+                (submitted, Some(span))
+            }
         };
+        #[cfg(any(test, feature = "testing"))]
+        let submitted = state.planted.after_submit().and(submitted);
+        match submitted {
+            Ok(ticket) => {
+                let outcome = ticket.map_or(Outcome::Fine, Outcome::Unknown);
+                Ok(self.log(lane, work, outcome, audience, span))
+            }
+            Err(refusal) => Err(self.log_refused(lane, work, refusal, span)),
+        }
+    }
 
-        let mark = Mark { lane, number: last.number + 1 };
+    #[inline(always)]
+    fn log(
+        &mut self,
+        lane: usize,
+        work: &Work<'_>,
+        outcome: Outcome,
+        audience: Audience,
+        span: Option<Box<Span>>,
+    ) -> Mark {
+        let state = &mut **self;
+        let mark = Mark { lane, number: state.lanes[lane].last + 1 };
         work.touches.iter().for_each(|touch| state.tracks.note(touch, mark, &state.lanes));
         let own = &mut state.lanes[lane];
+        let touches = SmallVec::from_slice(work.touches);
         let waits = std::mem::take(&mut own.waits);
-        own.log.push_back(Entry {
-            ticket,
-            touches: SmallVec::from_slice(work.touches),
-            waits,
-            span,
-            is_silent: work.is_silent,
-            is_abandoned: false,
-        });
-        (own.last, own.owes_event) = (mark.number, work.is_precise);
-        Ok(mark)
+        own.log.push_back(Entry { outcome, touches, waits, span, audience });
+        own.last = mark.number;
+        own.owes_event = work.is_precise;
+        mark
+    }
+
+    /// A submit can take several calls of the driver, and those before the failure still run. So
+    /// refused work is ordered like any other.
+    #[cold]
+    fn log_refused(
+        &mut self,
+        lane: usize,
+        work: &Work<'_>,
+        Refusal { error, has_written }: Refusal,
+        span: Option<Box<Span>>,
+    ) -> Error {
+        let outcome = if has_written { Outcome::Failed(error.clone()) } else { Outcome::Skipped };
+        self.log(lane, work, outcome, Audience::Nobody, span);
+        error
     }
 
     #[inline(never)]
     fn order_across_lanes(&mut self, lane: usize, work: &Work<'_>) -> Result<()> {
-        let earlier = self.conflicts(work.touches).into_iter().chain(work.after);
+        let is_kept = |earlier: &Use, touch: &Touch| !self.omits(earlier.wait_before(touch));
+        let earlier = self.conflicts(work.touches, is_kept).into_iter().chain(work.after);
         earlier.filter(|mark| mark.lane != lane).try_for_each(|mark| self.order_after(lane, mark))
     }
 
@@ -279,7 +321,9 @@ impl<'a> Locked<'a> {
     /// Queues a wait for nothing but `after`, so that there is a mark to wait for.
     pub fn enqueue_marker(&mut self, lane: usize, after: Option<Mark>) -> Result<Mark> {
         // SAFETY: there is no operation.
-        unsafe { self.enqueue(lane, Work { after, ..Work::new("wait", None, &[]).precise() }) }
+        unsafe {
+            self.enqueue(lane, Work { after, ..Work::new("wait", None, &[]).precise() }, false)
+        }
     }
 }
 

@@ -1,49 +1,62 @@
-//! Takes finished work off the logs, in an order in which it could have run, and keeps its failures.
+//! Takes finished work off the logs, in an order in which it could have run.
 
-use super::lane::Failure;
+use smallvec::{SmallVec, smallvec};
+
+use super::lane::{Audience, Outcome};
 use super::{Locked, Mark};
-use crate::{Error, Result};
+use crate::Result;
 
 impl Locked<'_> {
-    /// The device has finished `mark`.
+    /// The device has finished `mark`, and so also all that it waited for.
     pub(super) fn retire(&mut self, mark: Mark) {
-        while !self.is_retired(mark) {
-            let lane = &mut self.lanes[mark.lane];
-            let Some(entry) = lane.log.pop_front() else { break };
-            let number = lane.retired + 1;
-            entry.waits.iter().for_each(|&earlier| self.retire(earlier));
-            let (backend, state) = (self.backend, &mut **self);
-            // SAFETY: the work has ended, and this is the device's lock.
-            let own = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
-            let failure = state.tracks.settle(&entry.touches, own);
-            if let (Some(trace), Some(span)) = (&mut state.trace, entry.span) {
-                trace.finish(backend, Mark { number, ..mark }, *span, &entry.waits);
-            }
-
-            let lane = &mut state.lanes[mark.lane];
-            lane.retired = number;
-            match (failure.filter(|_| !entry.is_silent), lane.failures.last_mut()) {
-                (None, _) => {}
-                (Some(error), Some(run))
-                    if run.error.is(&error) && *run.numbers.end() + 1 == number =>
-                {
-                    run.numbers = *run.numbers.start()..=number;
-                    run.is_abandoned |= entry.is_abandoned;
+        // Waits can chain through any number of lanes, too many for recursion.
+        let mut goals: SmallVec<[Mark; 8]> = smallvec![mark];
+        while let Some(&goal) = goals.last() {
+            match self.lanes[goal.lane].log.front().filter(|_| !self.is_retired(goal)) {
+                Some(next) => match next.waits.iter().find(|&&it| !self.is_retired(it)) {
+                    Some(&earlier) => goals.push(earlier),
+                    None => self.retire_next(goal.lane),
+                },
+                None => {
+                    self.recycle_up_to(goal);
+                    goals.pop();
                 }
-                (Some(error), _) => lane.failures.push(Failure {
-                    numbers: number..=number,
-                    error,
-                    is_abandoned: entry.is_abandoned,
-                }),
             }
         }
-        let state = &mut **self;
-        if state.lanes[mark.lane].log.is_empty() {
-            // This starts the ring again at its front, which is still in the cache.
-            state.lanes[mark.lane].log.clear();
+    }
+
+    #[inline]
+    fn retire_next(&mut self, lane: usize) {
+        let (backend, state) = (self.backend, &mut **self);
+        let Some(entry) = state.lanes[lane].log.pop_front() else { return };
+        state.lanes[lane].retired += 1;
+        let mark = Mark { lane, number: state.lanes[lane].retired };
+        if let (Some(trace), Some(span)) = (&mut state.trace, entry.span) {
+            trace.finish(backend, mark, *span, &entry.waits);
         }
-        while let Some((_, event)) =
-            state.lanes[mark.lane].events.pop_front_if(|(number, _)| *number <= mark.number)
+        let own_failure = match entry.outcome {
+            Outcome::Fine => None,
+            // SAFETY: the work has ended, and this is the device's lock.
+            Outcome::Unknown(ticket) => unsafe { backend.collect(ticket) },
+            Outcome::Failed(error) => Some(error),
+            Outcome::Skipped => return state.tracks.let_go_of(&entry.touches),
+        };
+        if let Some(error) = state.tracks.settle(&entry.touches, own_failure)
+            && entry.audience != Audience::Nobody
+        {
+            state.failures.add(mark, error, entry.audience == Audience::Claim);
+        }
+    }
+
+    /// Frees what served to track a lane up to `mark`, which is retired.
+    fn recycle_up_to(&mut self, mark: Mark) {
+        let state = &mut **self;
+        let lane = &mut state.lanes[mark.lane];
+        if lane.log.is_empty() {
+            // This starts the ring again at its front, which is still in the cache.
+            lane.log.clear();
+        }
+        while let Some((_, event)) = lane.events.pop_front_if(|(number, _)| *number <= mark.number)
         {
             state.spare_events.push_back(event);
         }
@@ -60,50 +73,23 @@ impl Locked<'_> {
         Ok(())
     }
 
-    /// Whether the work has ended, as far as can be told without blocking. After a fault it has.
+    /// Whether there is no point in polling further: the work has ended, or the driver cannot
+    /// tell, and a wait will give its error. Only `is_retired` shows that memory is out of use.
     pub fn is_done(&mut self, mark: Mark) -> bool {
         if !self.is_retired(mark) {
             let polled = self.event_after(mark).and_then(|_| self.poll_events(mark.lane));
-            return self.checked(polled).is_err() || self.is_retired(mark);
+            return polled.map_err(|error| self.latch(error)).is_err() || self.is_retired(mark);
         }
         true
     }
 
-    fn failure_at(&mut self, mark: Mark) -> Option<&mut Failure> {
-        let failures = &mut self.lanes[mark.lane].failures;
-        let index = failures.partition_point(|run| *run.numbers.end() < mark.number);
-        failures.get_mut(index).filter(|run| run.numbers.contains(&mark.number))
-    }
-
-    /// Why retired work failed.
-    pub fn failure_of(&mut self, mark: Mark) -> Option<Error> {
-        self.failure_at(mark).map(|run| run.error.clone())
-    }
-
-    /// Nobody will ask how this work went, so the next wait on its stream tells.
+    /// The claim on this work has been dropped.
     #[inline]
-    pub fn abandon(&mut self, mark: Mark) {
+    pub fn unclaim(&mut self, mark: Mark) {
         let lane = &mut self.lanes[mark.lane];
         match mark.number.checked_sub(lane.retired + 1) {
-            Some(index) => lane.log[index as usize].is_abandoned = true,
-            None => self.failure_at(mark).into_iter().for_each(|run| run.is_abandoned = true),
+            Some(index) => lane.log[index as usize].audience = Audience::Stream,
+            None => self.failures.unclaim(mark),
         }
-    }
-
-    /// The first failure up to `mark` that nobody has been told of. Unless `all`, it leaves those
-    /// whose completions still exist.
-    pub fn unobserved(&self, mark: Mark, all: bool) -> Option<Error> {
-        let runs = self.lanes[mark.lane]
-            .failures
-            .iter()
-            .take_while(|run| *run.numbers.start() <= mark.number);
-        runs.filter(|run| all || run.is_abandoned)
-            .find(|run| !run.error.is_observed())
-            .map(|run| run.error.clone())
-    }
-
-    /// For a lane whose work has no completions left.
-    pub fn forget_observed(&mut self, lane: usize) {
-        self.lanes[lane].failures.retain(|run| !run.error.is_observed());
     }
 }

@@ -1,6 +1,6 @@
 //! The unfinished uses, and the poisoned bytes, of each allocation.
 
-use super::{Lane, Mark};
+use super::{Lane, Mark, Wait};
 use crate::Error;
 
 /// What work does with a buffer.
@@ -29,7 +29,7 @@ pub struct Use {
     start: usize,
     end: usize,
     pub mark: Mark,
-    pub writes: bool,
+    writes: bool,
 }
 
 pub type Uses = Vec<Use>;
@@ -40,6 +40,16 @@ impl Use {
         (self.writes || touch.access != Access::Read)
             && self.start < touch.end
             && touch.start < self.end
+    }
+
+    /// The kind of wait between this use and a later touch that conflicts with it.
+    #[inline]
+    pub(super) fn wait_before(&self, later: &Touch) -> Wait {
+        match (self.writes, later.access) {
+            (_, Access::Read) => Wait::ReadAfterWrite,
+            (false, _) => Wait::WriteAfterRead,
+            (true, _) => Wait::WriteAfterWrite,
+        }
     }
 }
 
@@ -86,6 +96,12 @@ impl Tracks {
         }
     }
 
+    /// Ends the hold of finished work that changes no poison.
+    #[inline]
+    pub(super) fn let_go_of(&mut self, touches: &[Touch]) {
+        touches.iter().for_each(|touch| self.let_go(touch.track));
+    }
+
     #[inline]
     pub fn uses(&self, track: usize) -> &[Use] {
         &self.all[track].uses
@@ -116,7 +132,7 @@ impl Tracks {
     #[inline]
     pub(super) fn settle(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
         if own.is_none() && touches.iter().all(|touch| self.all[touch.track].poison.is_empty()) {
-            touches.iter().for_each(|touch| self.let_go(touch.track));
+            self.let_go_of(touches);
             return None;
         }
         self.spread(touches, own)

@@ -2,12 +2,11 @@
 //!
 //! The driver's own host functions would stall their stream, and never run after a fault.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Mark;
-use crate::Device;
+use crate::{Device, unwind};
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 
@@ -62,7 +61,7 @@ impl Device {
             }
             for (_, callback) in due {
                 // The panic has been printed, and must not take the other callbacks with it.
-                let _ = panic::catch_unwind(AssertUnwindSafe(callback));
+                let _ = unwind::contain(callback);
                 last_news = Instant::now();
             }
         }

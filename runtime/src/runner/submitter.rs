@@ -1,6 +1,5 @@
 //! The one thread that serves a device.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::task::{Flight, Job};
 use super::{Books, Place};
 use crate::sync::lock;
-use crate::{Device, Error, ErrorKind, Result};
+use crate::{Device, Error, ErrorKind, Result, unwind};
 
 /// It polls without sleeping for this long after anything has happened.
 const ALERT: Duration = Duration::from_micros(500);
@@ -54,11 +53,14 @@ impl Drop for Submitter {
     }
 }
 
+/// A callback's panic has been printed, and must not harm other tasks.
+fn shielded(report: impl FnOnce()) {
+    let _ = unwind::contain(report);
+}
+
 fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
     let (place, mut flights, mut last_news) =
         (Place::Device(index), Vec::<Flight>::new(), Instant::now());
-    // A callback's panic has been printed, and must not harm other tasks.
-    let shielded = |report: &mut dyn FnMut()| _ = panic::catch_unwind(AssertUnwindSafe(report));
     thread::scope(|retries| {
         loop {
             let job = match (last_news.elapsed() < ALERT, flights.is_empty()) {
@@ -83,18 +85,9 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                     let mut moved = lock(books);
                     moved.stats(place).in_flight -= 1;
                     moved.enter(Place::Cpu);
-                    let mut job = Some(job);
-                    retries.spawn(move || {
-                        shielded(&mut || job.take().into_iter().for_each(|job| job.run_here(books)))
-                    });
+                    retries.spawn(move || shielded(|| job.run_here(books)));
                 } else {
-                    let mut ended = Some((job, result));
-                    shielded(&mut || {
-                        ended
-                            .take()
-                            .into_iter()
-                            .for_each(|(job, result)| job.report(books, result, place))
-                    });
+                    shielded(|| job.report(books, result, place));
                 }
                 last_news = Instant::now();
             }

@@ -1,6 +1,6 @@
 //! A task, and its life from start to report.
 
-use std::panic::{self, AssertUnwindSafe, Location};
+use std::panic::Location;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use super::Books;
 use crate::order::LaneKind;
 use crate::scope::Loans;
 use crate::sync::lock;
-use crate::{Device, Error, ErrorKind, Result, Scope, Stream};
+use crate::{Device, Error, ErrorKind, Result, Scope, Stream, unwind};
 
 /// Work that owns its data, and can run on any device.
 pub trait Task: Send + 'static {
@@ -76,7 +76,7 @@ unsafe impl Send for Job {}
 /// A job whose work has been queued.
 pub struct Flight {
     job: Job,
-    loans: Box<Loans>,
+    loans: Loans,
     queued: Result<()>,
 }
 
@@ -96,18 +96,15 @@ impl Job {
     }
 
     pub fn start(mut self, stream: Result<Stream>) -> Flight {
-        let loans = Box::<Loans>::default();
-        // SAFETY: the errand is not touched again until the flight has settled its loans.
-        let run = || unsafe { self.errand.as_mut() }.run(&loans.scope(&stream?));
-        let queued = panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
-            let text = payload
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(payload.downcast_ref::<&str>().copied());
-            Err(Error::new(
-                ErrorKind::TaskPanic,
-                format!("the task panicked: {}", text.unwrap_or("with no message")),
-            ))
+        let loans = Loans::default();
+        let run = || {
+            // SAFETY: the errand is not touched again until the flight has settled its loans.
+            let queued = unsafe { self.errand.as_mut() }.run(&loans.scope(&stream?));
+            crate::expr::held::release();
+            queued
+        };
+        let queued = unwind::contain(run).unwrap_or_else(|message| {
+            Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {message}")))
         });
         Flight { job: self, loans, queued }
     }
@@ -138,7 +135,8 @@ impl Flight {
     }
 
     pub fn land(self) -> (Job, Result<()>) {
-        let settled = self.loans.settle(Location::caller());
-        (self.job, self.queued.and(settled))
+        // SAFETY: what was lent is a part of the errand, which nothing has touched since.
+        let result = unsafe { self.loans.settle(self.queued, Location::caller()) };
+        (self.job, result)
     }
 }

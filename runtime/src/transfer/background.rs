@@ -6,11 +6,12 @@
 use std::sync::{Arc, PoisonError};
 
 use super::host::Host;
-use super::staging::{self, Direction, SMALL};
+use super::staging::{self, BlockCopy, Direction, SMALL};
 use crate::Result;
 use crate::backend::Operation;
+use crate::claim::Claim;
 use crate::memory::Region;
-use crate::order::{Access, Mark, Work};
+use crate::order::{Access, Wait, Work};
 use crate::queue::{Mode, Target};
 
 /// Below this, copying at once is quicker than a host function.
@@ -28,7 +29,7 @@ pub unsafe fn try_copy(
     direction: Direction,
     host: &Host,
     region: Region<'_>,
-) -> Result<Option<Mark>> {
+) -> Result<Option<Claim>> {
     let is_over = if let Mode::Scoped(loans) = target.mode { Some(&loans.is_over) } else { None };
     let stream = target.stream;
     if host.custody.is_none() && is_over.is_none() || region.bytes <= LEAST || stream.is_inline() {
@@ -55,10 +56,10 @@ pub unsafe fn try_copy(
                 let guard =
                     is_over.as_ref().map(|it| it.read().unwrap_or_else(PoisonError::into_inner));
                 if guard.as_ref().is_none_or(|is_over| !**is_over) {
-                    let _ = staging::in_chunks(bytes, staging::chunk_bytes(bytes), |claim| {
+                    let _ = staging::in_chunks(bytes, staging::chunk_bytes(bytes), |next_chunk| {
                         // SAFETY: the function keeps owned memory alive, and the guard keeps a scope
                         // from ending. Its touch reserves the block.
-                        std::iter::from_fn(claim).for_each(|(at, bytes)| unsafe {
+                        std::iter::from_fn(next_chunk).for_each(|(at, bytes)| unsafe {
                             staging::move_bytes(direction, &host, offset + at, staged + at, bytes)
                         });
                         Ok(())
@@ -66,7 +67,7 @@ pub unsafe fn try_copy(
                 }
             };
             if direction == Direction::Down {
-                staging::queue_block(stream, direction, block, part, true)?;
+                BlockCopy::new(direction, block, part).queue_part(stream, true)?;
             }
             let touch = block.touch(if direction == Direction::Up {
                 Access::Overwrite
@@ -75,14 +76,12 @@ pub unsafe fn try_copy(
             });
             // SAFETY: as said in the function.
             last = Some(unsafe {
-                side.enqueue(
-                    Work::new("staging", Some(Operation::Host(Box::new(copy))), &[touch])
-                        .precise()
-                        .silent(),
+                side.enqueue_part(
+                    Work::new("staging", Some(Operation::Host(Box::new(copy))), &[touch]).precise(),
                 )
             }?);
             if direction == Direction::Up {
-                staging::queue_block(stream, direction, block, part, true)?;
+                BlockCopy::new(direction, block, part).queue_part(stream, false)?;
             }
         }
         Ok(())
@@ -91,7 +90,7 @@ pub unsafe fn try_copy(
     // SAFETY: there is no operation.
     let end = unsafe {
         stream.enqueue(Work {
-            after: last,
+            after: last.filter(|_| !stream.device().omits(Wait::BackgroundCopy)),
             ..Work::new("wait", None, &[region.touch(Access::Read)]).precise()
         })
     };

@@ -4,6 +4,7 @@
 //! thread and its helpers if it is borrowed, and in the background if it is owned or in a scope.
 
 mod background;
+mod delivery;
 mod download;
 pub mod host;
 mod pipeline;
@@ -14,13 +15,14 @@ mod upload;
 use std::sync::Arc;
 
 use crate::backend::Transfer;
+use crate::claim::Claim;
 use crate::memory::Region;
-use crate::order::Mark;
 use crate::queue::{Mode, Target};
 use crate::{Completion, Error, Pod, Result, View};
 use host::{Host, Returned};
 
-pub use download::{Delivery, Receipt, download_now, start_download};
+pub use delivery::{Delivery, Receipt};
+pub use download::{download_now, start_download};
 pub use host::{HostSource, HostTarget};
 pub use pipeline::Pipeline;
 pub use rectangle::Rectangle;
@@ -69,7 +71,7 @@ pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
     rectangle: Option<Rectangle>,
 ) -> Result<Completion<'h, S::Returned>> {
     let mut host = from.lend();
-    let mut start = || -> Result<Option<Mark>> {
+    let mut start = || -> Result<Option<Claim>> {
         let unpack = prepare::<T>(target, &mut host, to.region, rectangle, true)?;
         // SAFETY: a borrow lasts for this call, and in a scope until that ends.
         let upload = |region| unsafe { start_upload(target, &host, region) };
@@ -88,7 +90,7 @@ pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
         }
     };
     match start() {
-        Ok(mark) => Ok(Returned::after(Completion::new(target.stream, mark), host.custody)),
+        Ok(claim) => Ok(Returned::after(Completion::new(claim), host.custody)),
         Err(error) => Err(error.returning(host.take_back())),
     }
 }
@@ -122,25 +124,23 @@ pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
         }
     };
     let done = match start() {
-        Ok(Some(receipt)) => complete(target, receipt.mark, vec![receipt], host.custody.is_none()),
-        Ok(None) => Completion::new(target.stream, None),
+        Ok(Some(receipt)) => complete(target, vec![receipt], host.custody.is_none()),
+        Ok(None) => Completion::new(None),
         Err(error) => return Err(error.returning(host.take_back())),
     };
     Ok(Returned::after(done, host.custody))
 }
 
-/// The completion of work, with the downloads that belong to it.
+/// The completion of work on one stream that writes host memory. There is at least one receipt.
 #[track_caller]
 pub fn complete<'h>(
     target: Target<'_>,
-    mark: Mark,
     receipts: Vec<Receipt>,
     is_borrowed: bool,
 ) -> Completion<'h> {
-    let delivery = Arc::new(Delivery::new(target.stream, mark, receipts));
+    let delivery = Arc::new(Delivery::new(receipts));
     if let (Mode::Scoped(loans), true) = (target.mode, is_borrowed) {
         loans.add(Arc::clone(&delivery));
     }
-    Completion::new(target.stream, Some(mark))
-        .delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
+    Completion::delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
 }

@@ -82,11 +82,11 @@ impl Pipeline {
             Mutex::new(input.chunks(len).zip(output.chunks_mut(len)).enumerate()),
             Mutex::new(None),
         );
-        let claim = || lock(&batches).next().filter(|_| lock(&failure).is_none());
+        let next_batch = || lock(&batches).next().filter(|_| lock(&failure).is_none());
         let work = || -> Result<()> {
             let (stream, mut earlier) = (self.device.stream()?, None);
             // Each thread keeps two batches in flight, and copies one out while the other runs.
-            while let Some((index, (input, output))) = claim() {
+            while let Some((index, (input, output))) = next_batch() {
                 let (mut x, mut y) = (stream.scratch(input.len())?, stream.scratch(input.len())?);
                 staging::alone(|| stream.upload(input, &mut x))?;
                 compute(&stream, index * len, x.view(..), &mut y.view_mut(..))?;

@@ -6,9 +6,10 @@ use std::sync::{Arc, OnceLock};
 use super::host::Host;
 use crate::backend::cpu::Cpu;
 use crate::backend::{Address, Operation, Space, Step, Transfer};
+use crate::claim::Claim;
 use crate::memory::pool::Taker;
 use crate::memory::{Allocation, Region};
-use crate::order::{Access, Mark, Touch, Work};
+use crate::order::{Access, Mark, Touch, Wait, Work};
 use crate::{Error, Result, Stream, helpers};
 
 /// The most that is staged in one block.
@@ -147,35 +148,45 @@ pub fn in_chunks(
     worker: impl Fn(&dyn Fn() -> Option<(usize, usize)>) -> Result<()> + Sync,
 ) -> Result<()> {
     let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
-    let claim = || {
+    let next_chunk = || {
         let offset = next.fetch_add(chunk, Ordering::Relaxed);
         (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
     };
     helpers::fan_out(threads_for(total).min(total.div_ceil(chunk)), &|| {
-        _ = worker(&claim).map_err(|error| failure.set(error))
+        _ = worker(&next_chunk).map_err(|error| failure.set(error))
     });
     failure.into_inner().map_or(Ok(()), |error| Err(error.given()))
 }
 
-/// Queues a copy between a staging block and the device.
-pub fn queue_block(
-    stream: &Stream,
+/// A copy between a staging block and the device.
+pub struct BlockCopy {
     direction: Direction,
-    block: Region<'_>,
-    device: Region<'_>,
-    is_silent: bool,
-) -> Result<Mark> {
-    let ([own, other], block) = (direction.accesses(), block.part(0, device.bytes));
-    let mut step =
-        direction.transfer((block.address(), device.bytes), device.address(), device.bytes, 1);
-    let touches = [block.touch(own), device.touch(other)];
-    // SAFETY: the copy uses these two regions.
-    unsafe {
-        stream.enqueue(Work {
-            is_silent,
-            is_precise: !is_silent || direction == Direction::Down,
-            ..Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches)
-        })
+    step: Step,
+    touches: [Touch; 2],
+}
+
+impl BlockCopy {
+    pub fn new(direction: Direction, block: Region<'_>, device: Region<'_>) -> Self {
+        let bytes = device.bytes;
+        let block = block.part(0, bytes);
+        let [own, other] = direction.accesses();
+        let step = direction.transfer((block.address(), bytes), device.address(), bytes, 1);
+        Self { direction, step, touches: [block.touch(own), device.touch(other)] }
+    }
+
+    fn work(&mut self) -> Work<'_> {
+        Work::new(self.direction.name(), Some(Operation::Step(&mut self.step)), &self.touches)
+    }
+
+    pub fn queue(mut self, stream: &Stream) -> Result<Claim> {
+        // SAFETY: the copy uses the two regions that it touches.
+        unsafe { stream.enqueue(self.work().precise()) }
+    }
+
+    /// Queues it as a part of a larger copy. It `is_precise` if it will be waited for on its own.
+    pub fn queue_part(mut self, stream: &Stream, is_precise: bool) -> Result<Mark> {
+        // SAFETY: the copy uses the two regions that it touches.
+        unsafe { stream.enqueue_part(Work { is_precise, ..self.work() }) }
     }
 }
 
@@ -186,7 +197,7 @@ pub fn queue_pinned(
     host: &Host,
     pinned: &Arc<Allocation>,
     device: Region<'_>,
-) -> Result<Mark> {
+) -> Result<Claim> {
     let [own, other] = direction.accesses();
     let span = Region::whole(pinned)
         .part(host.address - pinned.address, (host.rows - 1) * host.pitch + host.row_bytes);
@@ -206,7 +217,7 @@ pub fn queue_pinned(
 }
 
 /// Queues a mark that follows the work on a region, and that fails if the region is poisoned.
-pub fn queue_check(stream: &Stream, region: Region<'_>) -> Result<Mark> {
+pub fn queue_check(stream: &Stream, region: Region<'_>) -> Result<Claim> {
     // SAFETY: there is no operation.
     unsafe { stream.enqueue(Work::new("wait", None, &[region.touch(Access::Read)]).precise()) }
 }
@@ -218,13 +229,13 @@ pub fn can_work_in_place(stream: &Stream, touches: &[Touch]) -> bool {
         return stream.is_inline();
     }
     let mut state = stream.device().lock();
-    let mut earlier = state.conflicts(touches);
+    let mut earlier = state.conflicts(touches, |_, _| true);
     earlier.push(state.end_of(stream.lane()));
     earlier.into_iter().all(|mark| state.is_done(mark))
 }
 
 /// Copies between `host`, from `offset` on, and the device with no staging, and waits for that.
-/// A download of poisoned bytes gives their error.
+/// The claim on a download of poisoned bytes gives their error.
 ///
 /// # Safety
 /// The host's memory is valid during the call, and nothing else uses it.
@@ -235,32 +246,23 @@ pub unsafe fn copy_unstaged(
     host: &Host,
     offset: usize,
     region: Region<'_>,
-) -> Result<Mark> {
+) -> Result<Claim> {
     let (device, access) = (stream.device(), direction.accesses()[1]);
     if device.is_gpu() {
         // The driver may block in a copy of pageable memory, which it must not do under the lock.
-        device.wait_to_touch(region.touch(access))?;
-        device.wait_for(stream.end()?)?;
+        device.wait_to_touch(region.touch(access), Wait::Pacing)?;
+        device.wait_for(stream.end_of_queued()?, Wait::Pacing)?;
     }
-    let mut last = Ok(stream.end()?);
-    for (address, done, bytes) in host.pieces(offset, region.bytes) {
+    let queued = host.pieces(offset, region.bytes).try_for_each(|(address, done, bytes)| {
         let part = region.part(done, bytes);
         let mut step = direction.transfer((address, bytes), part.address(), bytes, 1);
+        let touches = [part.touch(access)];
+        let work = Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches);
         // SAFETY: the copy is waited for below, within the caller's promise.
-        last = last.and_then(|_| unsafe {
-            stream.enqueue(
-                Work::new(
-                    direction.name(),
-                    Some(Operation::Step(&mut step)),
-                    &[part.touch(access)],
-                )
-                .silent(),
-            )
-        });
-    }
-    let checked = last.and_then(|_| queue_check(stream, region));
-    let end = device.lock().end_of(stream.lane());
-    device.wait_for(end).and(checked)
+        unsafe { stream.enqueue_part(work) }.map(drop)
+    });
+    let checked = queued.and_then(|()| queue_check(stream, region));
+    device.wait_to_end_borrow(stream.lane(), Wait::UnstagedCopy).and(checked)
 }
 
 pub fn count_unstaged(stream: &Stream) {

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::background;
 use super::host::Host;
-use super::staging::{self, Direction::Up, ONE_BLOCK};
+use super::staging::{self, BlockCopy, Direction::Up, ONE_BLOCK};
+use crate::claim::Claim;
 use crate::memory::Region;
-use crate::order::{Access, Mark};
+use crate::order::{Access, Wait};
 use crate::queue::Target;
 use crate::{Result, Stream};
 
@@ -17,15 +18,15 @@ use crate::{Result, Stream};
 /// # Safety
 /// Borrowed memory is valid during the call, and in a scope until that ends.
 #[track_caller]
-pub unsafe fn start_upload(target: Target<'_>, host: &Host, to: Region<'_>) -> Result<Mark> {
+pub unsafe fn start_upload(target: Target<'_>, host: &Host, to: Region<'_>) -> Result<Claim> {
     let stream = target.stream;
     if let Some(pinned) = &host.pinned {
         return staging::queue_pinned(stream, Up, host, pinned, to);
     }
     // SAFETY: the caller promises the memory for as long as each of these uses it.
     unsafe {
-        if let Some(mark) = background::try_copy(target, Up, host, to)? {
-            return Ok(mark);
+        if let Some(claim) = background::try_copy(target, Up, host, to)? {
+            return Ok(claim);
         }
         if staging::can_work_in_place(stream, &[to.touch(Access::Overwrite)]) {
             return staging::copy_unstaged(stream, Up, host, 0, to);
@@ -46,47 +47,41 @@ unsafe fn upload_through(
     host: &Host,
     block: Region<'_>,
     to: Region<'_>,
-) -> Result<Mark> {
+) -> Result<Claim> {
     let (chunk, caller) = (staging::chunk_bytes(to.bytes), std::thread::current().id());
     // A bit for each of at most 32 chunks.
     let (filled, sent) = (AtomicU64::new(0), AtomicUsize::new(0));
-    let send = |start: usize, end: usize, is_silent| {
-        staging::queue_block(
-            stream,
-            Up,
-            block.part(start, end - start),
-            to.part(start, end - start),
-            is_silent,
-        )
+    let copy_of = |start: usize, end: usize| {
+        BlockCopy::new(Up, block.part(start, end - start), to.part(start, end - start))
     };
-    staging::in_chunks(to.bytes, chunk, |claim| {
-        while let Some((offset, bytes)) = claim() {
+    staging::in_chunks(to.bytes, chunk, |next_chunk| {
+        while let Some((offset, bytes)) = next_chunk() {
             // SAFETY: the caller promises the memory during this call, and the chunk is this thread's.
             unsafe { staging::move_bytes(Up, host, offset, block.address() + offset, bytes) };
             filled.fetch_or(1 << (offset / chunk), Release);
             let (start, end) =
                 (sent.load(Acquire), filled.load(Acquire).trailing_ones() as usize * chunk);
             if start < end && end < to.bytes && std::thread::current().id() == caller {
-                send(start, end, true)?;
+                copy_of(start, end).queue_part(stream, false)?;
                 sent.store(end, Release);
             }
         }
         Ok(())
     })?;
-    send(sent.into_inner(), to.bytes, false)
+    copy_of(sent.into_inner(), to.bytes).queue(stream)
 }
 
 /// Each thread fills a block while the bus empties the ones before.
 unsafe fn upload_in_chunks(stream: &Stream, host: &Host, to: Region<'_>) -> Result<()> {
     let chunk = staging::chunk_bytes(to.bytes);
     let depth = 2 * staging::LARGEST_CHUNK / chunk;
-    staging::in_chunks(to.bytes, chunk, |claim| {
+    staging::in_chunks(to.bytes, chunk, |next_chunk| {
         let mut in_flight = VecDeque::new();
-        while let Some((offset, bytes)) = claim() {
+        while let Some((offset, bytes)) = next_chunk() {
             let mut block =
                 if in_flight.len() < depth { staging::try_block(stream, chunk)? } else { None };
             if let Some((oldest, mark)) = in_flight.pop_front_if(|_| block.is_none()) {
-                stream.device().wait_for(mark)?;
+                stream.device().wait_for(mark, Wait::UploadChunk)?;
                 block = Some(oldest);
             }
             let part = to.part(offset, bytes);
@@ -98,7 +93,7 @@ unsafe fn upload_in_chunks(stream: &Stream, host: &Host, to: Region<'_>) -> Resu
             };
             // SAFETY: as above, and the block's last copy has ended.
             unsafe { staging::move_bytes(Up, host, offset, block.address, bytes) };
-            let mark = staging::queue_block(stream, Up, Region::whole(&block), part, false)?;
+            let mark = BlockCopy::new(Up, Region::whole(&block), part).queue_part(stream, true)?;
             in_flight.push_back((block, mark));
         }
         Ok(())

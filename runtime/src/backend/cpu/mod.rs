@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Address, Backend, Operation, RawEvent, RawStream, Resources, Space, Ticket};
+use super::{Address, Backend, Operation, RawEvent, RawStream, Refusal, Resources, Space, Ticket};
 use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Priority, Result, helpers};
@@ -232,7 +232,7 @@ impl Backend for Cpu {
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<Ticket>, Refusal> {
         let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
         self.queue(stream).push(match operation {
             Operation::Step(step) => Job::Step(step.clone(), token, ticket),

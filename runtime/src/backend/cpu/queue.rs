@@ -9,9 +9,14 @@ use super::Failures;
 use super::steps::Machine;
 use crate::backend::{Address, Program, Step};
 use crate::sync::{lock, wait_while};
+use crate::{Error, ErrorKind, unwind};
 
 /// Under `WARPLEND_CHECK`, half of all jobs are put off until someone needs them, or for this long.
 const DAWDLE: Duration = Duration::from_millis(2);
+
+/// A thread that waits runs the queue's jobs itself, and those may wait for other queues. This bounds
+/// the stack that it takes.
+const DEEPEST_HELP: usize = 8;
 
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Job {
@@ -102,22 +107,25 @@ impl Queue {
                     self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
                 jobs = dawdled.unwrap_or_else(PoisonError::into_inner).0;
             }
-            jobs = self.run_next(jobs, false);
+            jobs = self.run_next(jobs, 0);
         }
     }
 
+    /// `depth` counts the waits that this thread is inside of. The queue's own thread has none.
     fn run_next<'a>(
         &'a self,
         mut jobs: MutexGuard<'a, Jobs>,
-        is_guest: bool,
+        depth: usize,
     ) -> MutexGuard<'a, Jobs> {
         let Some(job) = jobs.pending.pop_front() else { return jobs };
         jobs.is_running = true;
         drop(jobs);
         let run = |steps: &[Step], token, ticket| {
             let machine = Machine { is_checked: self.is_checked, is_serial: self.is_inline, token };
+            // This may be any thread that waits, and the queue must go on, so nothing may unwind.
             // SAFETY: `Backend::submit` was promised all that the steps name.
-            if let Err(error) = unsafe { machine.run(steps) } {
+            let ran = unwind::contain(|| unsafe { machine.run(steps) });
+            if let Err(error) = ran.unwrap_or_else(|message| Err(escaped_panic(&message))) {
                 lock(&self.failures).insert(ticket, error);
             }
         };
@@ -125,15 +133,20 @@ impl Queue {
             Job::Step(step, token, ticket) => run(&[step], token, ticket),
             Job::Replay(program, token, ticket) => run(&program.steps, token, ticket),
             Job::Host(function) => function(),
-            Job::Wait(point) => point.wait(),
+            Job::Wait(point) => point.wait_within(depth),
         }
         let mut jobs = lock(&self.jobs);
         (jobs.is_running, jobs.done) = (false, jobs.done + 1);
-        if jobs.wanted >= jobs.done || !jobs.pending.is_empty() && is_guest {
+        if jobs.wanted >= jobs.done || !jobs.pending.is_empty() && depth > 0 {
             self.changed.notify_all();
         }
         jobs
     }
+}
+
+fn escaped_panic(message: &str) -> Error {
+    let message = format!("a kernel panicked, and so did the `Drop` of its payload: {message}");
+    Error::deferred(ErrorKind::KernelPanic, message)
 }
 
 impl Point {
@@ -146,11 +159,18 @@ impl Point {
     }
 
     pub fn wait(&self) {
-        let (queue, mut jobs) = (&*self.queue, lock(&self.queue.jobs));
+        self.wait_within(0);
+    }
+
+    fn wait_within(&self, depth: usize) {
+        let queue = &*self.queue;
+        // An inline queue has no thread of its own.
+        let may_help = queue.is_inline || !queue.is_checked && depth < DEEPEST_HELP;
+        let mut jobs = lock(&queue.jobs);
         while jobs.done < self.count {
             // Doing the work here is quicker than waking a thread, and being woken by it.
-            if !jobs.is_running && (queue.is_inline || !queue.is_checked) {
-                jobs = queue.run_next(jobs, true);
+            if !jobs.is_running && may_help {
+                jobs = queue.run_next(jobs, depth + 1);
                 continue;
             }
             jobs.wanted = jobs.wanted.max(self.count);

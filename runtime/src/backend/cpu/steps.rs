@@ -86,7 +86,7 @@ impl Machine {
         };
         // SAFETY: the caller promises that the words fit the kernel.
         unsafe { cpu::execute(&grid, self) }.map_err(|failure| match failure {
-            Failure::Panic(panic) => panic_error(call.kernel, &panic),
+            Failure::Panic(panic) => panic_error(spec.name, &panic),
             Failure::Check(finding) => {
                 Error::deferred(ErrorKind::Check, format!("in kernel `{}`: {finding}", spec.name))
             }

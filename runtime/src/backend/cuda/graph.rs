@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::{
     self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL,
@@ -11,7 +12,7 @@ use warplend_device::abi::{Header, LaunchState};
 use super::Cuda;
 use crate::Result;
 use crate::backend::Variant;
-use crate::backend::{Address, Program, RawStream, Step};
+use crate::backend::{Address, Program, RawStream, Refusal, Step};
 
 /// Calls its function on a driver's handle when it is dropped.
 struct Owned<T>(usize, unsafe fn(*mut T) -> sys::CUresult);
@@ -47,7 +48,7 @@ impl Cuda {
         program: &Program,
         slot: Address,
         token: Option<Address>,
-    ) -> Result<()> {
+    ) -> Result<(), Refusal> {
         let (builtins, state) = (self.builtins()?, program.state);
         let is_capturing =
             self.has_loops || !program.steps.iter().any(|step| matches!(step, Step::While { .. }));
@@ -58,17 +59,24 @@ impl Cuda {
             if instance.get().is_none() {
                 self.launch_builtin(stream, builtins.prepare, 1, [state])?;
             }
-            if let Some(token) = token {
-                self.gate(stream, state, token)?;
-            }
+            // Before the gate, so that a failure here leaves no mark of a cancellation behind.
             if is_capturing && instance.get().is_none() {
                 let _ = instance.set(Box::new(walk.instantiate(&program.steps)?));
             }
-            match instance.get().and_then(|it| it.downcast_ref::<Owned<sys::CUgraphExec_st>>()) {
-                Some(graph) => cuda!(cuGraphLaunch(graph.raw(), stream.cuda()))?,
-                None => walk.queue(stream, &program.steps)?,
+            if let Some(token) = token {
+                self.gate(stream, state, token)?;
             }
-            self.launch_builtin(stream, builtins.finish, 1, [state, slot])
+            let graph =
+                instance.get().and_then(|it| it.downcast_ref::<Owned<sys::CUgraphExec_st>>());
+            let queued = match graph {
+                Some(graph) => {
+                    cuda!(cuGraphLaunch(graph.raw(), stream.cuda())).map_err(Refusal::from)
+                }
+                None => walk.queue(stream, &program.steps).map_err(Refusal::halfway),
+            };
+            // Also after an error, since it clears the state for the next replay.
+            let finished = self.launch_builtin(stream, builtins.finish, 1, [state, slot]);
+            queued.and(finished.map_err(Refusal::halfway))
         }
     }
 }
@@ -220,17 +228,19 @@ impl Walk<'_> {
         // SAFETY: each read is waited for, and the token outlives the replay.
         unsafe {
             let read = |address: Address| {
-                let mut word = 0u32;
+                // If the wait fails, the copy may still arrive, so the word is then leaked.
+                let word = Box::into_raw(Box::new(0u32));
                 cuda!(cuMemcpyAsync(
-                    (&raw mut word).expose_provenance() as _,
+                    word.expose_provenance() as _,
                     address as _,
                     4,
                     stream.cuda()
                 ))?;
-                cuda!(cuStreamSynchronize(stream.cuda())).map(|()| word)
+                cuda!(cuStreamSynchronize(stream.cuda())).map(|()| *Box::from_raw(word))
             };
+            let token = self.token.map(|token| AtomicU32::from_ptr(token as *mut u32));
             while read(condition)? != 0 && read(report)? == 0 {
-                if self.token.is_some_and(|token| (token as *const u32).read_volatile() != 0) {
+                if token.is_some_and(|token| token.load(Ordering::Relaxed) != 0) {
                     for flag in [report + 4, self.state + offset_of!(LaunchState, skip)] {
                         cuda!(cuMemsetD32Async(flag as _, 1, 1, stream.cuda()))?;
                     }

@@ -18,7 +18,9 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use warplend_device::abi::Header;
 
 use super::Variant;
-use super::{Address, Backend, Operation, RawEvent, RawStream, Resources, Space, Step, Ticket};
+use super::{
+    Address, Backend, Operation, RawEvent, RawStream, Refusal, Resources, Space, Step, Ticket,
+};
 use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Priority, Result};
@@ -281,7 +283,7 @@ impl Backend for Cuda {
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<Ticket>, Refusal> {
         unsafe extern "C" fn call(function: *mut c_void) {
             // SAFETY: this is the box made below, and the driver calls this once.
             (unsafe { Box::from_raw(function.cast::<Box<dyn FnOnce() + Send>>()) })();
@@ -304,10 +306,14 @@ impl Backend for Cuda {
                             cancellable: token.is_some().into(),
                         };
                         let mut launch = || self.launch(stream, call, header, false);
-                        launch().or_else(|_| self.enter().and_then(|()| launch()))
+                        Ok(launch().or_else(|_| self.enter().and_then(|()| launch()))?)
                     })
                 }
-                Operation::Step(step) => self.move_data(stream, step).map(|()| None),
+                // A fill may take several kernels.
+                Operation::Step(step @ Step::Fill { .. }) => {
+                    self.move_data(stream, step).map(|()| None).map_err(Refusal::halfway)
+                }
+                Operation::Step(step) => Ok(self.move_data(stream, step).map(|()| None)?),
                 Operation::Replay(program) => {
                     self.with_slot(stream, Origin::Program(program.clone()), |state| {
                         self.replay(stream, program, state, token)
@@ -318,7 +324,8 @@ impl Backend for Cuda {
                     Some(call),
                     Box::into_raw(Box::new(function)).cast()
                 ))
-                .map(|()| None),
+                .map(|()| None)
+                .map_err(Refusal::from),
             }
         }
     }

@@ -9,10 +9,10 @@ use warplend_device::abi::{LaunchState, Report};
 
 use super::{Cuda, module};
 use crate::backend::{
-    Address, Backend, Program, RawStream, Space, Step, Ticket, cancelled_error, panic_error,
+    Address, Backend, Program, RawStream, Refusal, Space, Step, Ticket, cancelled_error,
+    panic_error,
 };
 use crate::launch::Kernel;
-
 use crate::{Error, ErrorKind, Result};
 
 const PAGE: usize = 1024;
@@ -52,6 +52,21 @@ pub fn kernels_of(steps: &[Step]) -> Vec<&'static Kernel> {
         _ => Vec::new(),
     };
     steps.iter().flat_map(within).collect()
+}
+
+fn reported_panic(origin: Option<Origin>, report: &Report) -> Error {
+    let kernel = origin.and_then(|origin| match origin {
+        Origin::Kernel(kernel) => Some(kernel),
+        Origin::Program(program) => kernels_of(&program.steps).get(report.tag as usize).copied(),
+    });
+    let mut panic = report.panic();
+    if let Some(ptx) = kernel.and_then(|kernel| kernel.spec.ptx)
+        && let Some(place) = module::original_place(ptx, &panic.file, panic.line)
+    {
+        (panic.file, panic.line) = place;
+    }
+    // A report that names no kernel is still a failure.
+    panic_error(kernel.map_or("?", |kernel| kernel.spec.name), &panic)
 }
 
 impl Slots {
@@ -104,23 +119,7 @@ impl Slots {
         let report = unsafe { &mut *(slot.report as *mut Report) };
         let error = match (*report.status.get_mut(), report.interrupted) {
             (0, 0) => return None,
-            (Report::PANICKED, _) => {
-                let kernel = match origin? {
-                    Origin::Kernel(kernel) => kernel,
-                    Origin::Program(program) => {
-                        *kernels_of(&program.steps).get(report.tag as usize)?
-                    }
-                };
-                let mut panic = report.panic();
-                if let Some(place) = kernel
-                    .spec
-                    .ptx
-                    .and_then(|ptx| module::original_place(ptx, &panic.file, panic.line))
-                {
-                    (panic.file, panic.line) = place;
-                }
-                panic_error(kernel, &panic)
-            }
+            (Report::PANICKED, _) => reported_panic(origin, report),
             (status, _) => cancelled_error(status != Report::SKIPPED),
         };
         // SAFETY: zeros make a report.
@@ -149,8 +148,8 @@ impl Cuda {
         &self,
         stream: RawStream,
         origin: Origin,
-        launch: impl FnOnce(Address) -> Result<()>,
-    ) -> Result<Option<Ticket>> {
+        launch: impl FnOnce(Address) -> Result<(), Refusal>,
+    ) -> Result<Option<Ticket>, Refusal> {
         // SAFETY: the caller holds the lock, and `launch` takes no slot.
         let slots = unsafe { &mut *self.slots.0.get() };
         if slots.free.is_empty() {
