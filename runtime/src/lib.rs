@@ -21,6 +21,11 @@
 //! Start at [`kernel`] and [`Thread`] for what runs on the device, and at [`Device`], [`Stream`]
 //! and [`Completion`] for what runs on the host.
 
+// A generic bound reaches the methods of a public supertrait, even of one that cannot be named. So
+// traits are sealed by private supertraits, and this lint finds what would leak all the same.
+#![warn(unnameable_types)]
+#![allow(private_bounds, reason = "private supertraits seal the public ones")]
+
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!(
     "warplend needs a 64-bit target, so that `usize` is the same on the host and the GPU"

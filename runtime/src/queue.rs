@@ -32,7 +32,7 @@ pub struct Target<'a> {
     pub(crate) token: Option<&'a CancelToken>,
 }
 
-pub trait Sealed {
+pub(crate) trait Sealed {
     fn target(&self) -> Target<'_>;
 }
 

@@ -16,7 +16,7 @@ use crate::{Completion, Device, DeviceBuffer, Error, ErrorKind, Pod, Result, Str
 pub use crate::order::Access;
 #[doc(hidden)]
 pub use crate::{
-    expr::{Consumer, KernelCache, Program, held::Hold},
+    expr::{Consumer, Generated, KernelCache, Program, held::Hold},
     helpers::fan_out,
 };
 

@@ -62,12 +62,13 @@ pub struct Fusion<'a, Q> {
 /// Where a vector operation can go: any [`Queue`], or the [`Fusion`] of a region.
 ///
 /// The trait is sealed.
+#[expect(private_bounds, reason = "it is sealed")]
 pub trait VectorQueue<'h>: Sealed<'h> {}
 
 impl<'h, Q: Queue<'h>> VectorQueue<'h> for Q {}
 impl<'h, Q: Queue<'h>> VectorQueue<'h> for Fusion<'_, Q> {}
 
-pub trait Sealed<'h> {
+pub(crate) trait Sealed<'h> {
     type Queue: Queue<'h>;
 
     fn queue(&self) -> &Self::Queue;

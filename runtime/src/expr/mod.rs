@@ -21,7 +21,7 @@ pub use condition::Condition;
 pub use eval::{Assignments, eval_together};
 pub use number::{Float, Number};
 use postfix::{Code, Op, Operand, Postfix};
-pub use program::{Consumer, KernelCache, Program};
+pub use program::{Consumer, Generated, KernelCache, Program};
 
 use crate::DeviceScalar;
 

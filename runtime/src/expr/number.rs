@@ -8,7 +8,7 @@ pub trait Number: bytemuck::Pod + Send + Sync + Sealed {}
 /// A [`Number`] with a square root: `f32` or `f64`.
 pub trait Float: Number {}
 
-pub trait Sealed {
+pub(crate) trait Sealed {
     const KIND: Kind;
 
     /// The value's bits, zero-extended.

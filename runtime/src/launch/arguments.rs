@@ -4,17 +4,17 @@ use super::Call;
 use crate::order::Access;
 use crate::{DeviceScalar, DeviceSlice, DeviceSliceMut, Pod, View};
 
-pub trait Bind<'h, T> {
+pub(crate) trait Bind<'h, T> {
     /// Passes its address, and gives its length.
     fn bind(self, call: &mut Call<'_, 'h>) -> usize;
 }
 
-pub trait BindOutput<'h, T> {
+pub(crate) trait BindOutput<'h, T> {
     /// Passes its address, and gives its length.
     fn bind(self, call: &mut Call<'_, 'h>, access: Access) -> usize;
 }
 
-pub trait BindScalar<T> {
+pub(crate) trait BindScalar<T> {
     fn bind(self, call: &mut Call<'_, '_>);
 }
 
@@ -54,7 +54,7 @@ impl<T: Pod> ScalarIn<T> for T {}
 
 impl<T: Pod> BindScalar<T> for T {
     fn bind(self, call: &mut Call<'_, '_>) {
-        call.constant(bytemuck::bytes_of(&self));
+        call.constant(self);
     }
 }
 
@@ -124,7 +124,7 @@ where
 }
 
 /// An output that is not write-only already. It keeps the compiler from searching without end.
-pub trait Plain<'h, T>: BindOutput<'h, T> {}
+pub(crate) trait Plain<'h, T>: BindOutput<'h, T> {}
 
 impl<T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> Plain<'_, T> for &mut Y {}
 
@@ -134,6 +134,7 @@ macro_rules! host_input {
 
         impl<'h, $($generics)*> $crate::launch::Bind<'h, T> for $type where T: $crate::Pod + Send + Sync {
             fn bind(self, call: &mut $crate::launch::Call<'_, 'h>) -> usize {
+                call.check_element::<T>();
                 let len = Lend::<'h, T>::element_count(&self);
                 call.host(Lend::<'h, T>::lend(self), Access::Read);
                 len
@@ -149,6 +150,7 @@ macro_rules! host_output {
 
         impl<'h, $($generics)*> $crate::launch::BindOutput<'h, T> for $type where T: $crate::Pod + Send + Sync {
             fn bind(self, call: &mut $crate::launch::Call<'_, 'h>, access: Access) -> usize {
+                call.check_element::<T>();
                 let len = Lend::<'h, T>::element_count(&self);
                 call.host(Lend::<'h, T>::lend(self), access);
                 len

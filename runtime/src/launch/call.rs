@@ -9,12 +9,12 @@ use smallvec::SmallVec;
 use super::arguments::{Bind, BindOutput, BindScalar};
 use super::{In, Kernel, Launch, Out, ScalarIn};
 use crate::backend::{HEADER_WORDS, KernelCall, Step, Variant, Words};
-use crate::memory::{Allocation, Region};
+use crate::memory::{ALIGNMENT, Allocation, Region, is_element};
 use crate::order::{Access, Touch, Wait};
 use crate::queue::{Mode, Target};
 use crate::raw::Handle;
 use crate::transfer::{self, Receipt, host::Host};
-use crate::{Completion, Error, Queue, Result};
+use crate::{Completion, Error, Pod, Queue, Result};
 
 /// A launch whose arguments are being bound, in the order of the kernel's parameters.
 ///
@@ -35,6 +35,18 @@ pub struct Call<'q, 'h> {
     outputs: [usize; 2],
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
+}
+
+#[cold]
+fn unfit_element<T>(kernel: &str) -> Error {
+    Error::invalid(format!(
+        "`{kernel}` cannot take a reference to `{}`, which has size {} and alignment {}: an element \
+         must not be empty, or aligned to more than {ALIGNMENT} bytes; pass it by value, or change \
+         the type",
+        std::any::type_name::<T>(),
+        size_of::<T>(),
+        align_of::<T>()
+    ))
 }
 
 impl<'q, 'h> Call<'q, 'h> {
@@ -122,9 +134,21 @@ impl<'q, 'h> Call<'q, 'h> {
         self.pad();
     }
 
-    /// Passes the address of a copy of `bytes`.
-    pub(crate) fn constant(&mut self, bytes: &[u8]) {
-        let target = self.target;
+    /// Refuses an element of host memory that no device buffer could hold. Gives whether it fits.
+    #[inline]
+    pub(crate) fn check_element<T>(&mut self) -> bool {
+        if !is_element::<T>() {
+            self.error.get_or_insert(unfit_element::<T>(self.kernel.spec.name));
+        }
+        is_element::<T>()
+    }
+
+    /// Passes the address of a copy of `value`.
+    pub(crate) fn constant<T: Pod>(&mut self, value: T) {
+        if !self.check_element::<T>() {
+            return;
+        }
+        let (target, bytes) = (self.target, bytemuck::bytes_of(&value));
         let filled = target
             .allocate(bytes.len())
             .and_then(|it| target.fill(Region::whole(&it), bytes).map(|_| it));

@@ -25,7 +25,7 @@ enum Shape {
 /// A size along one, two or three axes: a `u32`, `[u32; 2]` or `[u32; 3]`. The trait is sealed.
 pub trait Sides: Sealed {}
 
-pub trait Sealed {
+pub(crate) trait Sealed {
     fn sides(self) -> [u32; 3];
 }
 

@@ -8,17 +8,19 @@ use super::{Bind, BindOutput, Call, CellsOut, In, Out};
 use crate::order::Access;
 use crate::{Error, ErrorKind};
 
+/// It is `Send`, since each of a kernel's threads gets a copy.
+///
 /// # Safety
 /// The type holds no reference and no pointer into the host's memory.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel by value",
     note = "add `#[derive(Clone, Copy, Value)]` to a struct or enum of plain values; pass buffers as `&[T]`, `Disjoint<T>` or `Cells<T>`"
 )]
-pub unsafe trait Value: Copy + 'static {}
+pub unsafe trait Value: Copy + Send + 'static {}
 
 // SAFETY: these are plain bytes.
 #[diagnostic::do_not_recommend]
-unsafe impl<T: bytemuck::NoUninit> Value for T {}
+unsafe impl<T: bytemuck::NoUninit + Send> Value for T {}
 
 pub const fn require_value<T: Value>() {}
 
@@ -40,11 +42,11 @@ pub unsafe trait Bundle<'h, KernelSide> {
     fn bind(self, call: &mut Call<'_, 'h>);
 }
 
-pub trait PointerIn<'h, T> {
+pub trait PointerIn<'h, T>: In<'h, T> {
     fn bind(self, call: &mut Call<'_, 'h>);
 }
 
-pub trait PointerOut<'h, T> {
+pub trait PointerOut<'h, T>: Out<'h, T> {
     fn bind(self, call: &mut Call<'_, 'h>);
 }
 

@@ -17,6 +17,9 @@ pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
 
+/// That of every allocation.
+pub const ALIGNMENT: usize = 256;
+
 /// Memory with a track. Dropping it never blocks.
 pub struct Allocation {
     pub device: Device,
@@ -134,11 +137,16 @@ impl<'a> Region<'a> {
     }
 }
 
+/// Whether device memory can hold a `T`.
+pub const fn is_element<T>() -> bool {
+    size_of::<T>() > 0 && align_of::<T>() <= ALIGNMENT
+}
+
 /// The size of `len` elements.
 pub fn bytes_of<T>(len: usize) -> Result<usize> {
     const {
         assert!(
-            size_of::<T>() > 0 && align_of::<T>() <= 256,
+            is_element::<T>(),
             "an element must not be empty, or aligned to more than 256 bytes"
         )
     };

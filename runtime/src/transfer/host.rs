@@ -49,8 +49,12 @@ impl Host {
         Self::new(values.as_mut_ptr(), values.len())
     }
 
-    fn owning(self, buffer: impl Any + Send) -> Self {
-        Self { custody: Some(Arc::new(Mutex::new(Some(Box::new(buffer))))), ..self }
+    /// Takes a buffer into custody. `lend` sees it in its final place, since moving a `Box` would
+    /// invalidate the pointers into it.
+    fn owning<B: Any + Send>(buffer: B, lend: impl FnOnce(&mut B) -> Self) -> Self {
+        let custody: Custody = Arc::new(Mutex::new(Some(Box::new(buffer))));
+        let host = lock(&custody).as_mut().and_then(|buffer| buffer.downcast_mut()).map(lend);
+        Self { custody: Some(custody), ..host.expect("the buffer has just been put there") }
     }
 
     /// Refuses memory that `device` cannot use.
@@ -99,7 +103,7 @@ impl Host {
     }
 }
 
-pub trait Lend<'h, T>: Sized {
+pub(crate) trait Lend<'h, T>: Sized {
     fn element_count(&self) -> usize;
 
     /// A borrow's memory stays valid for `'h`.
@@ -111,13 +115,18 @@ pub trait Lend<'h, T>: Sized {
     }
 }
 
+// Each role has a seal of its own. With `Lend` alone, a crate could implement `HostTarget` for a
+// shared slice of its own element type.
+pub(crate) trait Readable<'h, T>: Lend<'h, T> {}
+pub(crate) trait Writable<'h, T>: Lend<'h, T> {}
+
 /// Host memory that can be uploaded: a `&` of a slice, array, `Vec`, `Box<[T]>` or [`Pinned`] or one
 /// of its views, or an owned `Vec`, `Box<[T]>`, `Arc<[T]>` or `Pinned`. The trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not host memory with elements of type `{T}`",
     note = "pass `&values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"
 )]
-pub trait HostSource<'h, T>: Lend<'h, T> {
+pub trait HostSource<'h, T>: Readable<'h, T> {
     /// What `wait` gives: an owned buffer, or else `()`.
     type Returned: Returned;
 }
@@ -128,12 +137,12 @@ pub trait HostSource<'h, T>: Lend<'h, T> {
     message = "`{Self}` is not writable host memory with elements of type `{T}`",
     note = "pass `&mut values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"
 )]
-pub trait HostTarget<'h, T>: Lend<'h, T> {
+pub trait HostTarget<'h, T>: Writable<'h, T> {
     /// What `wait` gives: an owned buffer, or else `()`.
     type Returned: Returned;
 }
 
-pub trait Returned: Any + Send + Sized {
+pub(crate) trait Returned: Any + Send + Sized {
     fn after(done: Completion<'_>, custody: Option<Custody>) -> Completion<'_, Self> {
         done.map(move |()| {
             let buffer = custody.and_then(|custody| lock(&custody).take()?.downcast().ok());
@@ -165,10 +174,12 @@ macro_rules! host_memory {
     )*};
     (@roles $generics:tt $type:ty, $returned:ty, $($role:ident)+) => { $(host_memory!(@$role $generics $type, $returned);)+ };
     (@source [$($generics:tt)*] $type:ty, $returned:ty) => {
+        impl<'h, $($generics)*> Readable<'h, T> for $type where T: Pod + Send + Sync {}
         impl<'h, $($generics)*> HostSource<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
         crate::launch::host_input!([$($generics)*] $type);
     };
     (@target [$($generics:tt)*] $type:ty, $returned:ty) => {
+        impl<'h, $($generics)*> Writable<'h, T> for $type where T: Pod + Send + Sync {}
         impl<'h, $($generics)*> HostTarget<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
     };
     (@output [$($generics:tt)*] $type:ty, $returned:ty) => { crate::launch::host_output!([$($generics)*] $type); };
@@ -207,10 +218,10 @@ host_memory! {
     ['a: 'h, T] &'a mut Pinned<T>: target output -> () = |buffer| pinned!(buffer, Write);
     ['a: 'h, T] &'a mut PinnedViewMut<'_, T>: target output -> () = |buffer| pinned!(buffer, Write);
     ['a: 'h, T] PinnedViewMut<'a, T>: target -> () = |buffer| pinned!(buffer, Write);
-    [T] Vec<T>: source target owned -> Self = |mut values| Host::of_mut(&mut values).owning(values);
-    [T] Box<[T]>: source target owned -> Self = |mut values| Host::of_mut(&mut values).owning(values);
-    [T] Arc<[T]>: source owned -> Self = |values| Host::of(&values).owning(values);
-    [T] Pinned<T>: source target owned -> Self = |buffer| pinned!(buffer, Write).owning(buffer);
+    [T] Vec<T>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
+    [T] Box<[T]>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
+    [T] Arc<[T]>: source owned -> Self = |values| Host::owning(values, |values| Host::of(values));
+    [T] Pinned<T>: source target owned -> Self = |buffer| Host::owning(buffer, |buffer| pinned!(buffer, Write));
 }
 
 #[cfg(feature = "ndarray")]
