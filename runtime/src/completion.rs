@@ -4,13 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use crate::claim::Claim;
 use crate::error::Moment;
 use crate::order::{Mark, Site, Wait};
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, lock};
 use crate::transfer::Delivery;
 use crate::{Device, Error, Result};
 

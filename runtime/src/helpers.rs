@@ -5,17 +5,17 @@
 //! blocked the pool with.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::AtomicUsize;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Condvar, LazyLock, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::sync::{lock, wait_while};
+use crate::sync::modelled::atomic::AtomicUsize;
+use crate::sync::modelled::{Condvar, Mutex, lock, thread, wait_while};
 use crate::unwind::{self, Payload};
 
-/// Waking a thread takes about this long, so one that has just worked stays awake for as long.
-const SPIN: Duration = Duration::from_micros(100);
+/// Waking a thread takes about this long, so one that has just worked stays awake for as long. A
+/// model has no clock.
+const SPIN: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 100 });
 
 struct Job<'a> {
     work: &'a (dyn Fn() + Sync),
@@ -25,9 +25,12 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn note_panic(&self, payload: Payload) {
-        let replaced = lock(&self.panic).replace(payload);
-        replaced.into_iter().for_each(unwind::discard);
+    /// It never unwinds.
+    fn run(&self) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(self.work)) {
+            let replaced = lock(&self.panic).replace(payload);
+            replaced.into_iter().for_each(unwind::discard);
+        }
     }
 }
 
@@ -36,17 +39,21 @@ struct Board {
     offers: Vec<(&'static Job<'static>, usize)>,
     started: usize,
     asleep: usize,
+    /// The helpers are to end, as a model's must.
+    is_closed: bool,
 }
 
-static BOARD: Mutex<Board> = Mutex::new(Board { offers: Vec::new(), started: 0, asleep: 0 });
-/// The length of `offers`, for those who spin.
-static OFFERS: AtomicUsize = AtomicUsize::new(0);
-static POSTED: Condvar = Condvar::new();
-static FINISHED: Condvar = Condvar::new();
+pub struct Helpers {
+    board: Mutex<Board>,
+    /// The length of `offers`, for those who spin.
+    offers: AtomicUsize,
+    posted: Condvar,
+    finished: Condvar,
+}
 
 pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
@@ -60,77 +67,105 @@ fn spin_while(condition: impl Fn() -> bool) {
 /// Calls `work` here, and at the same time on up to `copies - 1` idle helpers. A panic in any of
 /// the calls is resumed here, once all have ended.
 pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
-    struct Withdraw(&'static Job<'static>);
-    impl Drop for Withdraw {
-        fn drop(&mut self) {
-            let mut board = lock(&BOARD);
-            board.offers.retain(|&(job, _)| !std::ptr::eq(job, self.0));
-            OFFERS.store(board.offers.len(), Relaxed);
-            drop(board);
-            spin_while(|| self.0.at_work.load(Acquire) > 0);
-            drop(wait_while(&FINISHED, lock(&BOARD), |_| self.0.at_work.load(Acquire) > 0));
-        }
-    }
-
-    let wanted = copies.min(cores()).saturating_sub(1);
-    if wanted == 0 {
-        return work();
-    }
-    let job = Job { work, at_work: AtomicUsize::new(0), panic: Mutex::new(None) };
-    // SAFETY: the guard's drop takes the job off the board and waits for every helper that took it.
-    let posted = Withdraw(unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) });
-    let mut board = lock(&BOARD);
-    board.offers.push((posted.0, wanted));
-    OFFERS.store(board.offers.len(), Relaxed);
-    while board.started < wanted
-        && thread::Builder::new().name("warplend-helper".into()).spawn(help).is_ok()
-    {
-        board.started += 1;
-    }
-    let asleep = board.asleep;
-    drop(board);
-    // A helper that wakes passes the call on, so the caller pays for one.
-    match asleep {
-        0 => {}
-        _ if wanted >= 8 => POSTED.notify_all(),
-        _ => POSTED.notify_one(),
-    }
-    let own = panic::catch_unwind(AssertUnwindSafe(work));
-    drop(posted);
-    if let Err(payload) = own {
-        job.note_panic(payload);
-    }
-    if let Some(payload) = lock(&job.panic).take() {
-        panic::resume_unwind(payload);
+    static HELPERS: Helpers = Helpers::new();
+    match copies.min(cores()).saturating_sub(1) {
+        0 => work(),
+        wanted => HELPERS.share(wanted, work),
     }
 }
 
-fn help() {
-    loop {
-        spin_while(|| OFFERS.load(Relaxed) == 0);
-        let mut board = lock(&BOARD);
-        board.asleep += 1;
-        board = wait_while(&POSTED, board, |board| board.offers.is_empty());
-        board.asleep -= 1;
-        let job = board.offers[0].0;
-        board.offers[0].1 -= 1;
-        board.offers.retain(|&(_, wanted)| wanted > 0);
-        OFFERS.store(board.offers.len(), Relaxed);
-        job.at_work.fetch_add(1, Relaxed);
-        let wakes_another = !board.offers.is_empty() && board.asleep > 0;
+/// Takes a job off the board, and waits for every helper that took it.
+struct Withdraw(&'static Helpers, &'static Job<'static>);
+
+impl Drop for Withdraw {
+    fn drop(&mut self) {
+        let Self(helpers, job) = *self;
+        let mut board = lock(&helpers.board);
+        board.offers.retain(|&(offered, _)| !std::ptr::eq(offered, job));
+        helpers.offers.store(board.offers.len(), Relaxed);
         drop(board);
-        if wakes_another {
-            POSTED.notify_one();
+        let is_in_use = || job.at_work.load(Acquire) > 0;
+        spin_while(is_in_use);
+        drop(wait_while(&helpers.finished, lock(&helpers.board), |_| is_in_use()));
+    }
+}
+
+impl Helpers {
+    pub const fn new() -> Self {
+        let board = Board { offers: Vec::new(), started: 0, asleep: 0, is_closed: false };
+        Self {
+            board: Mutex::new(board),
+            offers: AtomicUsize::new(0),
+            posted: Condvar::new(),
+            finished: Condvar::new(),
         }
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(job.work)) {
-            job.note_panic(payload);
+    }
+
+    /// Calls `work` here, and on up to `wanted` helpers.
+    pub fn share(&'static self, wanted: usize, work: &(dyn Fn() + Sync)) {
+        let job = Job { work, at_work: AtomicUsize::new(0), panic: Mutex::new(None) };
+        // SAFETY: no helper has the job once the guard has been dropped, which is before the job is.
+        let erased = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) };
+        let guard = Withdraw(self, erased);
+        self.post(erased, wanted);
+        job.run();
+        drop(guard);
+        let panicked = lock(&job.panic).take();
+        if let Some(payload) = panicked {
+            panic::resume_unwind(payload);
         }
-        // The caller takes the lock before it frees the job.
-        let board = lock(&BOARD);
-        let was_last = job.at_work.fetch_sub(1, Release) == 1;
+    }
+
+    fn post(&'static self, job: &'static Job<'static>, wanted: usize) {
+        let mut board = lock(&self.board);
+        board.offers.push((job, wanted));
+        self.offers.store(board.offers.len(), Relaxed);
+        let start = || thread::Builder::new().name("warplend-helper".into()).spawn(|| self.help());
+        while board.started < wanted && start().is_ok() {
+            board.started += 1;
+        }
+        let asleep = board.asleep;
         drop(board);
-        if was_last {
-            FINISHED.notify_all();
+        // A helper that wakes passes the call on, so the caller pays for one.
+        match asleep {
+            0 => {}
+            _ if wanted >= 8 => self.posted.notify_all(),
+            _ => self.posted.notify_one(),
         }
+    }
+
+    fn help(&self) {
+        loop {
+            spin_while(|| self.offers.load(Relaxed) == 0);
+            let mut board = lock(&self.board);
+            board.asleep += 1;
+            board = wait_while(&self.posted, board, |it| it.offers.is_empty() && !it.is_closed);
+            board.asleep -= 1;
+            let Some((job, wanted)) = board.offers.first_mut() else { return };
+            let job = *job;
+            *wanted -= 1;
+            board.offers.retain(|&(_, wanted)| wanted > 0);
+            self.offers.store(board.offers.len(), Relaxed);
+            job.at_work.fetch_add(1, Relaxed);
+            let wakes_another = !board.offers.is_empty() && board.asleep > 0;
+            drop(board);
+            if wakes_another {
+                self.posted.notify_one();
+            }
+            job.run();
+            // The caller takes the lock before it frees the job.
+            let board = lock(&self.board);
+            let was_last = job.at_work.fetch_sub(1, Release) == 1;
+            drop(board);
+            if was_last {
+                self.finished.notify_all();
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn close(&self) {
+        lock(&self.board).is_closed = true;
+        self.posted.notify_all();
     }
 }

@@ -44,6 +44,8 @@ mod helpers;
 #[allow(missing_docs, reason = "`Call`, `Kernel` and `Spec` are hidden")]
 mod launch;
 mod memory;
+#[cfg(test)]
+mod model;
 mod order;
 mod queue;
 pub mod raw;

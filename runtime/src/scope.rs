@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError};
 
 use crate::order::{ListenerId, Mark, Site, Wait};
 use crate::queue::{Mode, Sealed, Target};
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, RwLock, lock};
 use crate::transfer::{self, Delivery, HostSource, HostTarget};
 use crate::{Completion, DeviceSlice, DeviceSliceMut, Error, Pod, Queue, Result, Stream};
 

@@ -32,8 +32,3 @@ pub fn fail_next_submit_halfway(device: &Device) {
 pub fn fail_next_wait(device: &Device) {
     device.lock().planted.fails_wait = true;
 }
-
-/// How many failures the device remembers.
-pub fn kept_failures(device: &Device) -> usize {
-    device.lock().failures.count()
-}

@@ -5,11 +5,11 @@ mod open;
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::backend::{Backend, Space};
 use crate::order::{LaneKind, Locked, State, Wait};
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, lock};
 use crate::trace::Trace;
 use crate::{Priority, Result, Stream};
 
@@ -28,7 +28,7 @@ struct Shared {
 }
 
 impl Device {
-    fn new(backend: Box<dyn Backend>) -> Result<Self> {
+    pub(crate) fn new(backend: Box<dyn Backend>) -> Result<Self> {
         let mut state = State::default();
         state.trace = Trace::start(&*backend)?;
         state.pools[Space::Device as usize].limit = backend.info().memory_bytes;

@@ -7,13 +7,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::pool::Taker;
 use super::view::elements;
 use super::{Allocation, Region, bytes_of};
 use crate::backend::Space;
 use crate::order::{Access, Wait};
+use crate::sync::modelled::atomic::{AtomicU8, Ordering};
 use crate::{Device, Error, ErrorKind, Pod, Result};
 
 /// What the device may still be doing, so that most dereferences take no lock.

@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
-use std::thread::{self, ThreadId};
 
 use super::Mark;
 use crate::Error;
+use crate::sync::modelled::thread::{self, ThreadId};
 
 /// A server may drop streams for weeks and never ask, so past this many they are only counted.
 const MOST_ORPHANS: usize = 256;
@@ -155,11 +155,5 @@ impl Failures {
     /// Gives the first failure that another thread was told of meanwhile.
     pub fn stop_listening(&mut self, id: ListenerId) -> Option<Error> {
         self.listeners.remove(&id)?.told_to_others
-    }
-
-    /// How many failures are kept.
-    #[cfg(any(test, feature = "testing"))]
-    pub fn count(&self) -> usize {
-        self.claimed.len() + self.unclaimed.len() + self.orphans.len()
     }
 }

@@ -18,12 +18,13 @@ mod watcher;
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::backend::{Address, Backend, Operation, RawEvent, Refusal};
 use crate::memory::pool::Pool;
+use crate::sync::modelled::MutexGuard;
 use crate::trace::{Span, Trace};
 use crate::{Error, ErrorKind, Result, Stats};
 use lane::{Audience, Entry, Outcome};

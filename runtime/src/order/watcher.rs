@@ -2,18 +2,18 @@
 //!
 //! The driver's own host functions would stall their stream, and never run after a fault.
 
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Mark;
+use crate::sync::modelled::{pause, thread};
 use crate::{Device, unwind};
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 
 /// The pause between polls grows with the time since anything happened, within these bounds.
 const PAUSES: [Duration; 2] = [Duration::from_micros(10), Duration::from_micros(500)];
-/// With nothing to watch for this long, the thread ends.
-const LINGER: Duration = Duration::from_millis(50);
+/// With nothing to watch for this long, the thread ends. A model has no clock.
+const LINGER: Duration = Duration::from_millis(if cfg!(test) { 0 } else { 50 });
 
 impl Device {
     /// Calls `callback` on the watcher's thread once the work has ended, or the device has faulted.
@@ -40,7 +40,7 @@ impl Device {
         loop {
             let mut state = self.lock();
             let mut watches = std::mem::take(&mut state.watches);
-            if watches.is_empty() && last_news.elapsed() > LINGER {
+            if watches.is_empty() && last_news.elapsed() >= LINGER {
                 state.is_watching = false;
                 return;
             }
@@ -57,7 +57,7 @@ impl Device {
             state.watches = watches;
             drop(state);
             if due.is_empty() {
-                thread::sleep((last_news.elapsed() / 16).clamp(PAUSES[0], PAUSES[1]));
+                pause((last_news.elapsed() / 16).clamp(PAUSES[0], PAUSES[1]));
             }
             for (_, callback) in due {
                 // The panic has been printed, and must not take the other callbacks with it.

@@ -1,6 +1,6 @@
 //! What is left to do on the host once work that writes host memory has ended.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::download::download_in_chunks;
 use super::host::Host;
@@ -8,7 +8,7 @@ use super::staging::{self, Direction::Down};
 use crate::claim::Claim;
 use crate::memory::{Allocation, Region};
 use crate::order::{Mark, Site, Wait};
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, lock};
 use crate::{Result, Stream};
 
 /// Work that has been queued, and the copy on the host that finishes it, if it needs one.

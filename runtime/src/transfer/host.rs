@@ -1,12 +1,12 @@
 //! The kinds of host memory that a copy or a launch can be given.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::backend::Address;
 use crate::memory::Allocation;
 use crate::order::Access;
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, lock};
 use crate::{Completion, Error, Pinned, PinnedView, PinnedViewMut, Pod};
 
 /// A buffer that the runtime owns until its work has ended, or that it hands back.

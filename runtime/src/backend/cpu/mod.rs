@@ -5,13 +5,13 @@ mod steps;
 
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Address, Backend, Operation, RawEvent, RawStream, Refusal, Resources, Space, Ticket};
 use crate::launch::Kernel;
-use crate::sync::lock;
+use crate::sync::modelled::{Mutex, lock, thread};
 use crate::{DeviceInfo, Error, ErrorKind, Priority, Result, helpers};
 use queue::{Job, Point, Queue};
 
@@ -141,7 +141,7 @@ impl Backend for Cpu {
     fn new_stream(&self, _: Priority) -> Result<RawStream> {
         let queue = Queue::new(self.is_checked, false, Arc::clone(&self.failures));
         let served = Arc::clone(&queue);
-        std::thread::Builder::new()
+        thread::Builder::new()
             .name("warplend-stream".into())
             .spawn(move || served.serve())
             .map_err(|cause| {

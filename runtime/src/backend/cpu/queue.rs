@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::Failures;
 use super::steps::Machine;
 use crate::backend::{Address, Program, Step};
-use crate::sync::{lock, wait_while};
+use crate::sync::modelled::{Condvar, Mutex, MutexGuard, lock, wait_while};
 use crate::{Error, ErrorKind, unwind};
 
 /// Under `WARPLEND_CHECK`, half of all jobs are put off until someone needs them, or for this long.
