@@ -1,0 +1,12 @@
+use std::marker::PhantomData;
+
+use warplend::prelude::*;
+
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+#[repr(transparent)]
+pub struct Token(u32, PhantomData<*const ()>);
+
+#[kernel]
+pub fn k(_token: Token) {}
+
+fn main() {}
