@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::{Context, Waker};
 
 use warplend::prelude::*;
-use warplend::{ErrorKind, Result};
+use warplend::{ErrorKind, Pod, Result};
 use warplend_tests::{expect_error, own_device, scaled, stall, stream};
 
 use crate::kernels::{fail, mix, payload};
@@ -212,4 +212,32 @@ fn a_dropped_guard_does_not_hide_a_failure() -> Result<()> {
         warplend::wait_all([fail(&stream, 4, a)?, stream.fill(b, 1)?, fail(&stream, 4, c)?]);
     assert_eq!(outcomes.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true, false]);
     Ok(())
+}
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(512))]
+struct OverAligned([u8; 512]);
+
+#[kernel(instances(T = [OverAligned, [u32; 0]]))]
+fn takes_slice<T: Pod>(_x: &[T]) {}
+
+#[kernel(instances(T = [OverAligned, [u32; 0]]))]
+fn takes_scalar<T: Pod>(_x: &T) {}
+
+#[kernel(instances(T = [OverAligned, [u32; 0]]))]
+fn takes_output<T: Pod>(_y: Disjoint<T>) {}
+
+#[test]
+fn host_arguments_get_the_element_checks_of_device_buffers() {
+    fn check<T: Pod + Send + Sync>(problem: &str) {
+        let (stream, value) = (stream(), T::zeroed());
+        let refused = |outcome| expect_error(outcome, ErrorKind::InvalidInput, &[problem, "256"]);
+        let owned = refused(takes_slice::<T>(&stream, 1, vec![value; 2]).map(drop));
+        assert_eq!(owned.take_buffer::<Vec<T>>().unwrap().len(), 2);
+        refused(takes_slice::<T>(&stream, 1, &[value; 2]).map(drop));
+        refused(takes_scalar::<T>(&stream, 1, value).map(drop));
+        refused(takes_output::<T>(&stream, 1, &mut [value; 2]).map(drop));
+    }
+    check::<OverAligned>("alignment 512");
+    check::<[u32; 0]>("size 0");
 }

@@ -2,7 +2,9 @@
 
 mod asynchrony;
 mod cancellation;
+mod driver_errors;
 mod expressions;
+mod failures;
 mod graphs;
 mod host_memory;
 mod interop;
@@ -13,3 +15,4 @@ mod programs;
 mod runner;
 mod setup;
 mod transfers;
+mod unwinding;
