@@ -249,7 +249,9 @@ impl<'a> Locked<'a> {
     ) -> Mark {
         let state = &mut **self;
         let mark = Mark { lane, number: state.lanes[lane].last + 1 };
-        work.touches.iter().for_each(|touch| state.tracks.note(touch, mark, &state.lanes));
+        for touch in work.touches {
+            state.tracks.note(touch, mark, &state.lanes);
+        }
         let own = &mut state.lanes[lane];
         let touches = SmallVec::from_slice(work.touches);
         let waits = std::mem::take(&mut own.waits);

@@ -107,7 +107,7 @@ impl Tracks {
         &self.all[track].uses
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(&mut self, touch: &Touch, mark: Mark, lanes: &[Lane]) {
         let (track, writes) = (&mut self.all[touch.track], touch.access != Access::Read);
         track.holders += 1;
