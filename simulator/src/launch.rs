@@ -1,0 +1,86 @@
+//! Launches a warplend kernel as the runtime does: behind a header, and with a report for a panic.
+
+use std::mem::offset_of;
+
+use warplend_device::abi::{Header, LaunchState, Report};
+
+use crate::error::bail;
+use crate::memory::set_value;
+use crate::{Memory, Module, Result, Shape};
+
+/// How a launch went.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// What the kernel printed.
+    pub printed: String,
+    /// That of the first thread to panic. The threads after it still ran.
+    pub panic: Option<Panic>,
+}
+
+/// A kernel's panic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Panic {
+    /// With its numbers filled in.
+    pub message: String,
+    /// The user's file.
+    pub file: String,
+    /// The line in that file.
+    pub line: u32,
+    /// The index of the block.
+    pub block: [u32; 3],
+    /// The index of the thread in its block.
+    pub thread: [u32; 3],
+}
+
+impl Module {
+    /// Runs the one entry point of a kernel that warplend compiled.
+    ///
+    /// `words` are its arguments, without the header: [`Buffer::words`](crate::Buffer::words) for a
+    /// buffer, and a value's bytes padded to whole words.
+    pub fn launch(&self, shape: Shape, words: &[u64], memory: &mut Memory) -> Result<Outcome> {
+        let entries: Vec<_> = self.entries().collect();
+        let [entry] = entries[..] else {
+            bail!("a kernel has one entry point, but this module has {}", entries.len());
+        };
+        let report = memory.buffer(&[0u8; size_of::<Report>()]);
+        let mut state = [0u8; size_of::<LaunchState>()];
+        set_value(&mut state[offset_of!(LaunchState, report)..][..8], report.address());
+        let mut header = [0; size_of::<Header>() / 8];
+        header[offset_of!(Header, state) / 8] = memory.buffer(&state).address();
+
+        let printed = self.run(entry, shape, &[&header, words].concat(), memory)?;
+
+        let bytes = memory.read(report);
+        // SAFETY: the buffer has the size of a report, which holds only integers.
+        let mut report = unsafe { bytes.as_ptr().cast::<Report>().read_unaligned() };
+        let panic = (*report.status.get_mut() == Report::PANICKED).then(|| {
+            let raw = report.panic();
+            let (file, line) =
+                original_place(&self.text, &raw.file, raw.line).unwrap_or((raw.file, raw.line));
+            Panic { message: raw.message, file, line, block: raw.block, thread: raw.thread }
+        });
+        Ok(Outcome { printed, panic })
+    }
+}
+
+/// The GPU's build sees copies of the user's files, and comments in the PTX lead back from them.
+///
+/// In `// lines f1.rs 1:10,4:50 src/a%20b.rs`, lines 1 and 4 of the copy `f1.rs` start runs that are
+/// lines 10 and 50 of `src/a b.rs`.
+fn original_place(ptx: &str, file: &str, line: u32) -> Option<(String, u32)> {
+    let prefix = format!("// lines {file} ");
+    let (runs, path) = ptx.lines().find_map(|it| it.strip_prefix(&prefix))?.split_once(' ')?;
+    let starts = runs.split(',').filter_map(|run| {
+        let (copy, original) = run.split_once(':')?;
+        copy.parse::<u32>().ok().zip(original.parse::<u32>().ok())
+    });
+    let (copy, original) = starts.take_while(|&(copy, _)| copy <= line).last()?;
+    let mut parts = path.split('%');
+    let mut bytes = Vec::from(parts.next()?);
+    for part in parts {
+        let (escape, rest) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(escape, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    Some((String::from_utf8_lossy(&bytes).into_owned(), original + line - copy))
+}
