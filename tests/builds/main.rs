@@ -1,6 +1,11 @@
 //! Outside crates, built with plain cargo. These need Rust, and no GPU.
 
+mod cases;
+mod generated;
 mod project;
+mod projects;
+mod refusals;
+mod workspace;
 
 use std::process::Command;
 

@@ -1,0 +1,6 @@
+#[attributes::widened]
+struct Counter(u8);
+
+fn value(i: u32) -> u64 {
+    Counter((i * 100) as _).0.into()
+}

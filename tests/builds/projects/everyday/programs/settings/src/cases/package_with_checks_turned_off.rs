@@ -1,0 +1,3 @@
+fn value(i: u32) -> u64 {
+    never_checked::scramble(i).into()
+}

@@ -1,0 +1,3 @@
+pub fn per_metre() -> u64 {
+    100
+}
