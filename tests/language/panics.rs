@@ -1,8 +1,10 @@
 //! A kernel's panic is an error with its place, and the device goes on.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use warplend::prelude::*;
 use warplend::{ErrorKind, Result};
-use warplend_tests::{expect_error, stream};
+use warplend_tests::{expect_error, in_child, stream};
 
 const FIRST: u32 = line!() + 7;
 
@@ -79,5 +81,68 @@ fn a_panic_frees_the_blocks_at_a_grid_barrier() -> Result<()> {
         ErrorKind::KernelPanic,
         &["no barrier for me"],
     );
+    Ok(())
+}
+
+struct MeetOnExit<'k>(Thread<'k>);
+
+impl Drop for MeetOnExit<'_> {
+    fn drop(&mut self) {
+        self.0.block_reduce(1, u32::max);
+        self.0.sync_block();
+    }
+}
+
+#[kernel(block = 32)]
+fn guarded(t: Thread, x: &[u32], out: Cells<u32>) {
+    let _guard = MeetOnExit(t);
+    let sum = t.block_reduce(1, |a, b| a + b);
+    out.set(t.local_index(), sum + x[t.local_index()]);
+}
+
+#[test]
+fn a_barrier_in_a_destructor_does_not_turn_a_panic_into_an_abort() -> Result<()> {
+    if in_child(&[]).is_none() {
+        let outcome = guarded(&stream(), 32, &[0; 20], &mut [0; 32])?.wait();
+        expect_error(outcome, ErrorKind::KernelPanic, &["the len is 20"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn barriers_work_in_a_launch_that_the_host_makes_during_its_own_panic() {
+    struct LaunchOnExit<'a>(&'a mut [u32; 32]);
+    impl Drop for LaunchOnExit<'_> {
+        fn drop(&mut self) {
+            guarded(&stream(), 32, &[0; 32], self.0).unwrap().wait().unwrap();
+        }
+    }
+    let mut out = [0; 32];
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let _guard = LaunchOnExit(&mut out);
+        resume_unwind(Box::new(()))
+    }));
+    assert!(outcome.is_err());
+    assert_eq!(out, [32; 32]);
+}
+
+#[kernel]
+fn throw_a_bomb() {
+    #[cfg(not(target_arch = "nvptx64"))]
+    {
+        struct Bomb;
+        impl Drop for Bomb {
+            fn drop(&mut self) {
+                resume_unwind(Box::new(Bomb))
+            }
+        }
+        std::panic::panic_any(Bomb)
+    }
+}
+
+#[test]
+fn a_payload_whose_destructor_panics_is_still_a_kernel_panic_on_the_cpu() -> Result<()> {
+    let outcome = throw_a_bomb(&Device::cpu().stream()?, 1)?.wait();
+    expect_error(outcome, ErrorKind::KernelPanic, &["Box<dyn Any>"]);
     Ok(())
 }

@@ -2,14 +2,16 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
+use core::mem::{Discriminant, discriminant};
 use core::panic::Location;
 use core::sync::atomic::Ordering::Relaxed;
 
 use corosensei::Yielder;
 
-use super::{Grid, Progress, check, unflatten};
+use super::{Grid, Progress, check, panics, unflatten};
 use crate::abi::{Frame, Word};
 use crate::sys::Context;
+use crate::warp::Source;
 
 /// What a thread waits for. It is resumed with one word.
 #[derive(Clone, Copy)]
@@ -17,9 +19,21 @@ pub(crate) enum Wait {
     Block(bool),
     Warp,
     Ballot(bool),
-    Shuffle { word: u32, from: u32 },
+    Shuffle { word: u32, from: u32, direction: Discriminant<Source> },
     Grid,
     Spin,
+}
+
+impl Wait {
+    /// Whether a GPU waits for both with one instruction, so that the lanes of a warp can meet.
+    pub fn is_like(self, other: Self) -> bool {
+        match [self, other] {
+            [Self::Shuffle { direction: own, .. }, Self::Shuffle { direction, .. }] => {
+                own == direction
+            }
+            _ => discriminant(&self) == discriminant(&other),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,11 +76,40 @@ impl Batch<'_> {
 
     #[inline(never)]
     fn pause(&self, pause: Pause) -> u32 {
+        if std::thread::panicking() {
+            return self.answer_alone(pause);
+        }
         let answer = self.yielder.suspend(pause);
         if self.grid.check {
             check::enter(self.block.start + pause.thread);
         }
         answer
+    }
+
+    /// Answers a destructor that runs during a panic, as if all other threads had exited.
+    ///
+    /// It cannot wait: the launch has failed, and ending a waiting fiber takes a second panic,
+    /// which inside a destructor would abort the process.
+    #[cold]
+    fn answer_alone(&self, pause: Pause) -> u32 {
+        const MOST_SPINS: u32 = 1 << 20;
+        match pause.wait {
+            Wait::Block(vote) => vote.into(),
+            Wait::Ballot(vote) => u32::from(vote) << (pause.thread % 32),
+            Wait::Shuffle { word, .. } => word,
+            Wait::Warp | Wait::Grid => 0,
+            Wait::Spin => {
+                if self.progress.spins_in_panic.fetch_add(1, Relaxed) == MOST_SPINS {
+                    panics::abort(format_args!(
+                        "during a kernel's panic, a destructor waits at {} for a thread that has \
+                         been stopped; do not wait for other threads in `Drop`",
+                        pause.location
+                    ));
+                }
+                std::thread::yield_now();
+                0
+            }
+        }
     }
 }
 

@@ -48,11 +48,23 @@ pub trait Workers {
 
 pub enum Failure {
     Panic(Panic),
-    /// A finding of the checker, or a deadlock.
+    /// A finding of the checker.
     Check(String),
     /// A thread polled the token and found it cancelled.
     Cancelled,
     Resources(String),
+}
+
+impl Failure {
+    fn describe(&self) -> String {
+        match self {
+            Self::Panic(Panic { file, line, column, message, .. }) => {
+                format!("a kernel panicked at {file}:{line}:{column}: {message}")
+            }
+            Self::Check(text) | Self::Resources(text) => text.clone(),
+            Self::Cancelled => "a launch has failed".to_owned(),
+        }
+    }
 }
 
 /// What the workers of one launch share.
@@ -61,6 +73,8 @@ struct Progress {
     next_block: AtomicUsize,
     failure: OnceLock<Failure>,
     was_interrupted: AtomicBool,
+    /// How often destructors have called `spin` during a panic.
+    spins_in_panic: AtomicU32,
 }
 
 /// Runs a launch to its end.
@@ -70,11 +84,11 @@ struct Progress {
 pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Failure> {
     /// Fewer threads are not worth waking a pool for, unless each is a block with much to do.
     const SMALL: usize = 1024;
-    panics::install_hook();
     let blocks: usize = grid.blocks.iter().map(|&side| side as usize).product();
     let threads = grid.threads.iter().product::<u32>() as usize;
     let progress = Progress::default();
-    let job = || {
+    let run_blocks = || {
+        panics::install_hook();
         let culprit = std::cell::Cell::new(0);
         // SAFETY: the caller promises the launch.
         let mut scheduler = unsafe { Scheduler::new(grid, &progress, &culprit) };
@@ -95,6 +109,19 @@ pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Fail
                 return;
             }
         }
+    };
+    // Barriers take a panic on their thread for the kernel's. So a launch that a destructor makes
+    // during a panic of the host's moves to a thread of its own.
+    let job = || {
+        if !std::thread::panicking() {
+            return run_blocks();
+        }
+        std::thread::scope(|scope| {
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, run_blocks) {
+                let cause = format!("cannot start a thread for a launch during a panic: {error}");
+                let _ = progress.failure.set(Failure::Resources(cause));
+            }
+        });
     };
     if grid.check || grid.cooperative || blocks == 1 || threads > 1 && blocks * threads < SMALL {
         job();

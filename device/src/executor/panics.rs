@@ -1,6 +1,8 @@
 //! Turns a kernel's panic into a value. Only a panic hook learns the place, so there is one.
 
 use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
@@ -15,7 +17,7 @@ thread_local! {
 pub(super) fn install_hook() {
     static ONCE: Once = Once::new();
     // Under `abort` the usual message is the only one that the user will get.
-    if cfg!(panic = "abort") || std::thread::panicking() {
+    if cfg!(panic = "abort") {
         return;
     }
     ONCE.call_once(|| {
@@ -41,12 +43,17 @@ pub(super) fn catch<R>(kernel: impl FnOnce() -> R) -> Result<R, Panic> {
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
-        Panic {
-            file,
-            line,
-            column,
-            message: text.unwrap_or("Box<dyn Any>").to_owned(),
-            ..Panic::default()
-        }
+        let message = text.unwrap_or("Box<dyn Any>").to_owned();
+        // A payload's destructor may panic in turn. That second payload is not dropped.
+        std::mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
+        Panic { file, line, column, message, ..Panic::default() }
     })
+}
+
+/// Ends the process, for a thread of a kernel that can neither go on nor be unwound.
+#[cold]
+pub(super) fn abort(cause: impl Display) -> ! {
+    // `eprintln!` could panic, and a test harness would hold its text back.
+    let _ = writeln!(std::io::stderr(), "warplend: {cause}\naborting");
+    std::process::abort()
 }

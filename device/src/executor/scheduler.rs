@@ -80,6 +80,10 @@ impl<'a> Scheduler<'a> {
 
     /// Runs these blocks together, to their end.
     pub fn run(&mut self, blocks: Range<usize>) -> Result<(), Failure> {
+        self.try_run(blocks).inspect_err(|failure| self.end_fibers(&failure.describe()))
+    }
+
+    fn try_run(&mut self, blocks: Range<usize>) -> Result<(), Failure> {
         let lines = (SHARED_START + self.grid.shared_bytes).div_ceil(size_of::<Line>());
         self.memory.resize(lines * blocks.len(), Line([0; 128]));
         self.first_block = blocks.start;
@@ -242,6 +246,12 @@ impl<'a> Scheduler<'a> {
         tally.waiting_lanes[warp] = 0;
         let first = slot * self.size + warp * 32;
         let ids = first..(first + 32).min((slot + 1) * self.size);
+        let mut waiting = ids.clone().filter_map(|id| Some((id, self.pause_of(id)?)));
+        if let Some((id, pause)) = waiting.next()
+            && let Some((other, _)) = waiting.find(|(_, other)| !other.wait.is_like(pause.wait))
+        {
+            return Err(self.mismatch("divergent barrier", (id, pause), other));
+        }
         let (mut words, mut votes) = ([None; 32], 0);
         for (lane, id) in ids.clone().enumerate() {
             match self.pause_of(id).map(|pause| pause.wait) {
@@ -251,7 +261,7 @@ impl<'a> Scheduler<'a> {
             }
         }
         self.release(ids, |wait| match wait {
-            Wait::Shuffle { word, from } => words[from as usize].unwrap_or(word),
+            Wait::Shuffle { word, from, .. } => words[from as usize].unwrap_or(word),
             _ => votes,
         })
     }
@@ -273,11 +283,7 @@ impl<'a> Scheduler<'a> {
         let mut waiting = ids.filter_map(|id| Some((id, self.pause_of(id)?)));
         let Some((id, pause)) = waiting.next() else { return Ok(()) };
         if let Some((other, _)) = waiting.find(|(_, other)| other.location != pause.location) {
-            return Err(Failure::Check(format!(
-                "divergent barrier: {}, but {}",
-                self.whereabouts(id),
-                self.whereabouts(other)
-            )));
+            return Err(self.mismatch("divergent barrier", (id, pause), other));
         }
         check::meet(self.first_block * self.size + id, pause.wait);
         Ok(())
@@ -300,43 +306,54 @@ impl<'a> Scheduler<'a> {
         let waiting: Vec<_> =
             (0..self.paused.len()).filter_map(|id| Some((id, self.pause_of(id)?))).collect();
         let (id, pause) = waiting[0];
-        match waiting.iter().find(|(_, other)| other.location != pause.location) {
-            Some(&(other, _)) => Failure::Check(format!(
-                "deadlock: {}, but {}",
-                self.whereabouts(id),
-                self.whereabouts(other)
-            )),
-            None => Failure::Panic(crate::abi::Panic {
-                file: pause.location.file().to_owned(),
-                line: pause.location.line(),
-                column: pause.location.column(),
-                message: crate::grid::LEFT_EARLY.to_owned(),
-                block: unflatten(self.first_block + id / self.size, self.grid.blocks),
-                thread: unflatten(pause.thread, self.grid.threads),
-            }),
+        match waiting.iter().find(|(_, other)| !other.wait.is_like(pause.wait)) {
+            Some(&(other, _)) => self.mismatch("deadlock", (id, pause), other),
+            // Only the grid barrier waits for threads that have ended.
+            None => self.panic_at(id, pause, crate::grid::LEFT_EARLY.to_owned()),
+        }
+    }
+
+    /// Two threads that wait for each other in different places.
+    fn mismatch(&self, title: &str, (id, pause): (usize, Pause), other: usize) -> Failure {
+        let text = format!("{title}: {}, but {}", self.whereabouts(id), self.whereabouts(other));
+        if self.grid.check {
+            return Failure::Check(text);
+        }
+        let rule = "threads that wait for each other must make the same calls in the same order";
+        self.panic_at(id, pause, format!("{text}; {rule}"))
+    }
+
+    fn panic_at(&self, id: usize, pause: Pause, message: String) -> Failure {
+        Failure::Panic(crate::abi::Panic {
+            file: pause.location.file().to_owned(),
+            line: pause.location.line(),
+            column: pause.location.column(),
+            message,
+            block: unflatten(self.first_block + id / self.size, self.grid.blocks),
+            thread: unflatten(pause.thread, self.grid.threads),
+        })
+    }
+
+    /// Unwinds the threads that still wait. None may just be forgotten: a frame of its could be a
+    /// guard, such as `std::thread::scope`, that keeps the launch's buffers borrowed.
+    fn end_fibers(&mut self, cause: &str) {
+        for Paused { mut fiber, .. } in self.paused.drain(..).flatten() {
+            if cfg!(panic = "unwind") {
+                let _ = panics::catch(|| fiber.force_unwind());
+            }
+            if !fiber.done() {
+                panics::abort(format_args!(
+                    "{cause}\nthe kernel's waiting threads cannot be unwound under `panic = \"abort\"`"
+                ));
+            }
+            self.stacks.give(fiber.into_stack());
         }
     }
 }
 
 impl Drop for Scheduler<'_> {
     fn drop(&mut self) {
-        self.end_fibers();
+        self.end_fibers("a launch was abandoned");
         SPARE_MEMORY.set(std::mem::take(&mut self.memory));
-    }
-}
-
-impl Scheduler<'_> {
-    fn end_fibers(&mut self) {
-        for Paused { mut fiber, .. } in self.paused.drain(..).flatten() {
-            if cfg!(panic = "unwind") {
-                let _ = panics::catch(|| fiber.force_unwind());
-            }
-            // A stack that cannot be unwound must stay as it is.
-            if fiber.done() {
-                self.stacks.give(fiber.into_stack())
-            } else {
-                std::mem::forget(fiber)
-            }
-        }
     }
 }
