@@ -67,10 +67,9 @@ impl<'k, T: Pod> Span<'k, T> {
         let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
         // SAFETY: the chunk is in bounds, and as aligned as stated.
         unsafe {
-            if place.is_aligned(wide) {
-                place.load::<T, _>(wide)
-            } else {
-                place.load::<T, _>(align_of::<T>())
+            match place.if_aligned::<T>(wide) {
+                Some(place) => place.load::<T, _>(wide),
+                None => place.load::<T, _>(align_of::<T>()),
             }
         }
     }
@@ -81,10 +80,9 @@ impl<'k, T: Pod> Span<'k, T> {
         let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
         // SAFETY: the chunk is in bounds, and as aligned as stated.
         unsafe {
-            if place.is_aligned(wide) {
-                place.store::<T, _>(values, wide)
-            } else {
-                place.store::<T, _>(values, align_of::<T>())
+            match place.if_aligned::<T>(wide) {
+                Some(place) => place.store::<T, _>(values, wide),
+                None => place.store::<T, _>(values, align_of::<T>()),
             }
         }
     }

@@ -1,8 +1,10 @@
 //! The PTX has the instructions that make a kernel fast, and right.
 
 use warplend::Result;
+use warplend::hardware::tma::TensorMap;
+use warplend::hardware::{Swizzle, Tiled, Tiling};
 use warplend::prelude::*;
-use warplend_tests::device;
+use warplend_tests::{device, stream};
 
 use crate::cooperation::{atomics, leader_twice};
 
@@ -96,5 +98,48 @@ fn only_fast_math_fuses_and_approximates() -> Result<()> {
         &["mul.rn.f32", "add.rn.f32"],
         &["fma"],
     );
+    Ok(())
+}
+
+#[kernel]
+fn odd_pair(x: Cells<f64>) {
+    let [a, b] = x.get_chunk(1);
+    x.set_chunk(3, [b, a]);
+}
+
+#[test]
+fn a_wide_access_that_is_not_taken_has_an_aligned_address_too() -> Result<()> {
+    let mut x = [0.0, 1.0, 2.0, 3.0, 4.0];
+    odd_pair(&stream(), Launch::new(1, 1), &mut x)?.wait()?;
+    assert_eq!(x, [0.0, 1.0, 2.0, 2.0, 1.0]);
+    let ptx = device().inspect(|q| odd_pair(q, 1, &mut x).map(drop))?.ptx;
+    let wide: Vec<_> = ptx.lines().filter(|line| line.contains(".global.v2.b64")).collect();
+    assert_eq!(wide.len(), 2, "{ptx}");
+    for line in wide {
+        let address = line.split(['[', ']']).nth(1).unwrap();
+        assert!(ptx.contains(&format!("and.b64 {address}, {address},")), "{ptx}");
+    }
+    Ok(())
+}
+
+#[kernel(arch = "sm_90a")]
+fn acquire_map(map: TensorMap<'_, u16>) {
+    map.acquire();
+}
+
+#[test]
+fn a_tensor_map_from_the_host_is_acquired_at_the_scope_of_the_system() -> Result<()> {
+    let stream = stream();
+    let matrix = stream.zeros::<u16>(64)?;
+    let map = Tiled(matrix.view(..), Tiling::new([8, 8], [8, 8], Swizzle::None));
+    let outcome = acquire_map(&stream, 1, map).and_then(Completion::wait);
+    assert_eq!(outcome.is_ok(), device().info().compute_capability == Some((9, 0)));
+
+    // Only such a GPU can inspect the kernel, so its PTX is taken from this program.
+    let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    let mut texts = program.split(|&byte| byte == 0).map(String::from_utf8_lossy);
+    let entry = [".entry", "acquire_map_kernel("].join(" ");
+    let ptx = texts.find(|text| text.contains(&entry)).unwrap();
+    assert_has(&ptx, &["fence.proxy.tensormap::generic.acquire.sys"], &[".acquire.gpu"]);
     Ok(())
 }

@@ -88,7 +88,8 @@ fn find_cycle<'a>(
     // A thread enters the panic handler at most twice, and a table may point into itself.
     let item = by_name
         .get(name)
-        .filter(|_| !name.contains("rust_begin_unwind") && !name.contains("slice_error_fail"))?;
+        .filter(|_| !name.contains("rust_begin_unwind") && !name.contains("slice_error_fail"))
+        .filter(|_| !super::stack::is_sort(name))?;
     if let Some(&is_open) = is_open.get(name) {
         return (is_open && item.text.contains(".func")).then_some(name);
     }

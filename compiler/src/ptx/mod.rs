@@ -1,9 +1,12 @@
 //! Cuts the child's PTX down to one entry point, and adds what Rust cannot express.
 
 mod checks;
+mod stack;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
+
+use warplend_device::abi::CollectiveGuards;
 
 use crate::{Entry, Options};
 
@@ -123,29 +126,21 @@ impl Ptx {
         bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect()
     }
 
-    /// ptxas cannot bound the stack past an indirect call, as in formatting, so this does.
-    fn stack_bytes(&self) -> Option<usize> {
-        /// For the registers that a call saves.
-        const FRAME: usize = 96;
-        let frame = |item: &Item| {
-            let depot = item
-                .text
-                .split_once("__local_depot")
-                .and_then(|(_, rest)| rest.split(['[', ']']).nth(1)?.parse().ok());
-            depot.unwrap_or(0) + FRAME
-        };
-        let is_indirect = self.items.iter().any(|item| item.text.contains(".callprototype"));
-        is_indirect.then(|| {
-            self.by_name().into_values().filter(|item| item.text.contains(".reg ")).map(frame).sum()
-        })
+    /// Keeps threads that meet in different barriers or collectives from hanging the GPU.
+    fn guard_collectives(&mut self) {
+        let guards = CollectiveGuards::new(self.items.iter().map(|item| &*item.text));
+        self.items.iter_mut().for_each(|item| *item = Item::new(guards.add_to(&item.text)));
+        self.items.splice(..0, guards.helper().map(Item::new));
     }
 
-    pub fn finish(&self, entry: &Entry, options: &Options, layouts: &[u64]) -> String {
+    pub fn finish(mut self, entry: &Entry, options: &Options, layouts: &[u64]) -> String {
+        let stack_bytes = self.guard_stack(options.stack);
+        self.guard_collectives();
         let mut ptx = format!(
             "// layouts{}\n",
             layouts.iter().map(|value| format!(" {value}")).collect::<String>()
         );
-        ptx.extend(self.stack_bytes().map(|bytes| format!("// stack {bytes}\n")));
+        ptx.extend(stack_bytes.map(|bytes| format!("// stack {bytes}\n")));
         ptx += &self.preamble;
         let is_used =
             |variable: &str| self.items.iter().any(|item| item.mentions.contains(variable));

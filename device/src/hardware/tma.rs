@@ -9,11 +9,11 @@ use core::ops::Deref;
 
 use super::{Mbarrier, SharedPtr};
 use crate::Thread;
-use crate::abi::{Frame, Param, Word};
+use crate::abi::{Frame, Param, Word, extent, fingerprint};
 
 /// A kernel parameter, written `TensorMap<'_, T>`: a matrix to load tiles from.
 ///
-/// The host passes a `&warplend::TensorMap<T>`.
+/// The host passes a `warplend::hardware::Tiled`.
 #[derive(Clone, Copy)]
 pub struct TensorMap<'k, T> {
     descriptor: u64,
@@ -23,7 +23,7 @@ pub struct TensorMap<'k, T> {
 
 /// A kernel parameter, written `TensorMapMut<'_, T>`: a matrix that also takes stores.
 ///
-/// The host passes a `&mut warplend::TensorMapMut<T>`.
+/// The host passes a `warplend::hardware::TiledMut`.
 #[derive(Clone, Copy)]
 pub struct TensorMapMut<'k, T>(TensorMap<'k, T>);
 
@@ -38,10 +38,10 @@ impl<'k, T> TensorMap<'k, T> {
     #[inline(always)]
     pub fn acquire(self) -> TileLoads<'k, T> {
         // SAFETY: the host made the descriptor. The fence drops any cached copy of an earlier
-        // descriptor at the same address.
+        // descriptor at the same address. The host wrote the new one, so the scope is the system.
         needs!("sm_90", unsafe {
             core::arch::asm!(
-                "fence.proxy.tensormap::generic.acquire.gpu [{}], 128;",
+                "fence.proxy.tensormap::generic.acquire.sys [{}], 128;",
                 in(reg64) self.descriptor, options(nostack)
             );
             TileLoads(self)
@@ -168,7 +168,7 @@ pub fn publish_shared() {
 // SAFETY: the host passes the addresses of the descriptor and of the matrix.
 unsafe impl<'k, T> Param<'k> for TensorMap<'k, T> {
     const WORDS: usize = 2;
-    const STATIC_SHARED: usize = 0;
+    const FINGERPRINT: usize = fingerprint("TensorMap", &[extent::<T>()]);
 
     #[inline(always)]
     unsafe fn read(words: *const Word, _: &mut Frame<'k>) -> Self {
@@ -182,7 +182,7 @@ unsafe impl<'k, T> Param<'k> for TensorMap<'k, T> {
 // SAFETY: as for `TensorMap`.
 unsafe impl<'k, T> Param<'k> for TensorMapMut<'k, T> {
     const WORDS: usize = 2;
-    const STATIC_SHARED: usize = 0;
+    const FINGERPRINT: usize = fingerprint("TensorMapMut", &[extent::<T>()]);
 
     #[inline(always)]
     unsafe fn read(words: *const Word, frame: &mut Frame<'k>) -> Self {

@@ -141,7 +141,8 @@ impl Context {
             Source::Above(distance) => lane + distance,
             Source::Xor(mask) => lane ^ mask,
         };
-        self.local().wait(Wait::Shuffle { word, from: if from < 32 { from } else { lane } })
+        let from = if from < 32 { from } else { lane };
+        self.local().wait(Wait::Shuffle { word, from, direction: core::mem::discriminant(&source) })
     }
 
     #[inline(always)]
@@ -202,8 +203,8 @@ impl Place {
 
     /// Wide accesses gain nothing here.
     #[inline(always)]
-    pub fn is_aligned(self, _: usize) -> bool {
-        false
+    pub fn if_aligned<E>(self, _: usize) -> Option<Self> {
+        None
     }
 
     #[inline(always)]

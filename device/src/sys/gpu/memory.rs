@@ -88,6 +88,33 @@ impl Place {
         }
     }
 
+    /// This place of an `E`, if it is aligned for a wider access.
+    ///
+    /// ptxas may turn the test into a predicate on that access. The address is rounded down, so
+    /// that the instruction holds no misaligned one even when its predicate is false.
+    #[inline(always)]
+    pub fn if_aligned<E>(self, alignment: usize) -> Option<Self> {
+        let is_aligned = self.is_aligned(alignment);
+        if alignment <= align_of::<E>() {
+            return Some(self);
+        } else if core::intrinsics::is_val_statically_known(is_aligned) {
+            return is_aligned.then_some(self);
+        }
+        let (mut rounded, mask) = (self, alignment.min(16).wrapping_neg());
+        // SAFETY: arithmetic on an address. LLVM would remove a mask that it could see.
+        unsafe {
+            match &mut rounded {
+                Self::Global(pointer) => {
+                    asm!("and.b64 {0}, {0}, {1};", inout(reg64) *pointer, in(reg64) mask, options(pure, nomem, nostack))
+                }
+                Self::Shared(place) => {
+                    asm!("and.b32 {0}, {0}, {1};", inout(reg32) place.address, in(reg32) mask as u32, options(pure, nomem, nostack))
+                }
+            }
+        }
+        is_aligned.then_some(rounded)
+    }
+
     #[inline(always)]
     pub fn pointer(self) -> *mut u8 {
         let Self::Global(pointer) = self else { unreachable!() };

@@ -1,7 +1,7 @@
 //! The primitives, in PTX.
 //!
 //! Barriers and warp operations are LLVM intrinsics, since LLVM may clone inline assembly into the
-//! arms of a branch.
+//! arms of a branch. `crate::guards` makes it safe for threads to meet in different ones.
 
 mod atomic;
 mod memory;
@@ -44,6 +44,7 @@ intrinsics! {
     "bar.warp.sync" warp_barrier(u32);
     "activemask" active_mask() -> u32;
     "vote.ballot.sync" vote(u32, bool) -> u32;
+    "vote.any.sync" vote_any(u32, bool) -> bool;
     "shfl.sync.idx.i32" shuffle_from(u32, u32, u32, u32) -> u32;
     "shfl.sync.up.i32" shuffle_up(u32, u32, u32, u32) -> u32;
     "shfl.sync.down.i32" shuffle_down(u32, u32, u32, u32) -> u32;
@@ -290,6 +291,11 @@ impl Context {
                     "@first atom.add.release.gpu.global.u32 {0}, [{1}], {2}; }}",
                     inout(reg32) before, in(reg64) counter, in(reg32) share, in(reg32) self.local_index() as u32, options(nostack)
                 );
+                // Threads in `block_tally` can make up the count above. Nothing else votes with
+                // this instruction, so its guard lets only a warp pass that is all in here.
+                if !vote_any(ALL_LANES, self.local_index() == 0) {
+                    fail(crate::grid::LEFT_EARLY, [0; 3]);
+                }
                 let before = self.shuffle(before, Source::Lane(0));
                 let has_flipped = || {
                     let now: u32;

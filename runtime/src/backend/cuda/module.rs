@@ -145,9 +145,17 @@ impl Cuda {
                 own_shared_bytes,
             }
         };
-        let estimate =
-            directive(ptx, "// stack ").and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
-        raise_stack(spec.stack_bytes + estimate)?;
+        // Without this line the driver knows the kernel's stack, and provides it.
+        let for_calls = directive(ptx, "// stack ").and_then(|bytes| bytes.parse::<usize>().ok());
+        if let Some(bytes) = for_calls.map(|bytes| bytes + resources.local_bytes) {
+            raise_stack(bytes).map_err(|error| {
+                let message = format!(
+                    "cannot give each thread of `{}` {bytes} bytes of stack ({error}): the limit is under 512 KiB, and it takes device memory for every thread that the GPU can hold; state a smaller `stack`",
+                    spec.name
+                );
+                Error::new(error.kind(), message)
+            })?;
+        }
         Ok(slot.get_or_init(|| Function { handle: handle as usize, resources }))
     }
 
