@@ -1,9 +1,13 @@
 //! The parts of the derives that both the host and the device build need.
 
-use crate::param_kind::{Kind, leaves};
-use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote};
-use syn::{Data, DeriveInput, Error, Field, Generics, Lifetime, Member, Path, Result, Type};
+use crate::param_kind::{Kind, bare, leaves, option_contents, with_real_options};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{
+    Data, DataEnum, DeriveInput, Error, Field, Fields, Generics, Lifetime, Member, Path, Result,
+    Type, parse_quote,
+};
 
 /// A struct that derives `Arguments`.
 pub struct ArgumentsStruct<'a> {
@@ -48,67 +52,142 @@ pub fn param_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
     };
     let abi = quote!(#krate::__private::abi);
     let mut generics = input.generics.clone();
-    let (mut words, mut shared, mut reads, mut layouts) = (vec![], vec![], vec![], vec![]);
-    for (member, _, kind) in &fields {
+    let (mut words, mut shared, mut parts) = (vec![], vec![], vec![]);
+    let (mut reads, mut initialisers) = (vec![], vec![]);
+    for (index, (member, _, kind)) in fields.iter().enumerate() {
         let ty = kind.ty(krate, launch);
-        if !matches!(kind, Kind::Value(_)) && is_generic(&ty, &input.generics) {
-            let bound = syn::parse_quote!(#ty: #abi::Param<#launch>);
-            generics.make_where_clause().predicates.push(bound);
+        let mut numbers: Vec<_> =
+            kind.data().map(|it| quote!(#abi::extent::<#it>())).into_iter().collect();
+        if let Kind::Value(ty) = kind {
+            bound_generic_leaves(ty, &mut generics, krate);
+            numbers.push(value_fingerprint(ty, krate));
+        } else {
+            if is_generic(&ty, &input.generics) {
+                let bound = parse_quote!(#ty: #abi::Param<#launch>);
+                generics.make_where_clause().predicates.push(bound);
+            }
+            numbers.push(quote!(<#ty as #abi::Param<#launch>>::WORDS));
+            numbers.push(quote!(<#ty as #abi::Param<#launch>>::FINGERPRINT));
         }
-        let at = quote!(__words.add(const { 0 #(+ #words)* }));
-        let read = kind.read(krate, launch, &at, &quote!(__frame));
-        reads.push(quote!(#member: #read));
+        parts.push(fingerprint(&format!("{}: {}", label(member), kind.name()), &numbers, krate));
+
+        let variable = format_ident!("__warplend_field{index}");
+        let (cursor, frame) = (quote!(&mut __warplend_words), quote!(__warplend_frame));
+        reads.push(kind.read(krate, launch, &variable, &cursor, &frame));
+        initialisers.push(quote!(#member: #variable));
         words.push(kind.words(krate, launch));
         shared.extend(kind.static_shared(krate, launch));
-        layouts.extend(kind.data().into_iter().flat_map(layout_of));
-        layouts.extend(matches!(kind, Kind::Struct(_)).then(|| fields_of(&ty)));
     }
     let name = &input.ident;
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let fingerprint = fingerprint_impl(input, &layouts);
+    let fingerprint = fingerprint("arguments", &parts, krate);
     quote! {
         #[automatically_derived]
         unsafe impl #parameters #abi::Param<#launch> for #name #arguments #bounds {
-            const WORDS: usize = match 0 #(+ #words)* { 0 => 1, __count => __count };
-            const STATIC_SHARED: usize = 0 #(+ #shared)*;
+            const WORDS: ::core::primitive::usize = #abi::max(0 #(+ #words)*, 1);
+            const STATIC_SHARED: ::core::primitive::usize = 0 #(+ #shared)*;
+            const FINGERPRINT: ::core::primitive::usize = #fingerprint;
             #[inline(always)]
-            unsafe fn read(__words: *const #abi::Word, __frame: &mut #abi::Frame<#launch>) -> Self {
-                unsafe { Self { #(#reads,)* } }
+            unsafe fn read(
+                mut __warplend_words: *const #abi::Word,
+                __warplend_frame: &mut #abi::Frame<#launch>,
+            ) -> Self {
+                #(#reads)*
+                Self { #(#initialisers,)* }
             }
         }
-        #fingerprint
     }
 }
 
-/// Lets the host compare the fields of a type that derives `Value` with the device's.
+/// Lets the host compare a type that derives `Value` with the device's. It compiles only if each
+/// field is a value.
 pub fn value_impl(input: &DeriveInput) -> TokenStream {
-    let mut layouts = Vec::new();
-    match &input.data {
+    let krate = Ident::new(crate::runtime_crate_name(), Span::call_site());
+    let krate: &Path = &parse_quote!(::#krate);
+    let mut parts = vec![quote!(#krate::__private::abi::extent::<Self>())];
+    let description = match &input.data {
         Data::Struct(data) => {
-            for (member, field) in data.fields.members().zip(&data.fields) {
-                layouts.push(quote!(::core::mem::offset_of!(Self, #member)));
-                layouts.extend(layout_of(&field.ty));
-            }
+            parts
+                .extend(data.fields.members().map(|it| quote!(::core::mem::offset_of!(Self, #it))));
+            parts.push(fields_fingerprint("", &data.fields, krate));
+            "struct".to_owned()
         }
-        // Stable Rust does not tell the offsets inside an enum. They follow from these.
+        // Stable Rust does not tell the offsets inside an enum. They follow from all this.
         Data::Enum(data) => {
-            let fields = data.variants.iter().flat_map(|variant| &variant.fields);
-            layouts.extend(fields.flat_map(|field| layout_of(&field.ty)));
+            let repr = repr_words(input);
+            parts.extend(variant_fingerprints(data, &repr, krate));
+            format!("enum {}", repr.join(" "))
         }
-        Data::Union(_) => {}
+        Data::Union(data) => {
+            parts.push(fields_fingerprint("", &Fields::Named(data.fields.clone()), krate));
+            "union".to_owned()
+        }
+    };
+    let mut generics = input.generics.clone();
+    let mut checks = TokenStream::new();
+    for Field { ty, .. } in fields_of(&input.data) {
+        bound_generic_leaves(ty, &mut generics, krate);
+        // A type of the user's that is called `Option` could hold anything.
+        let real = with_real_options(ty);
+        checks.extend(quote! {
+            let _: ::core::marker::PhantomData<#real> = ::core::marker::PhantomData::<#ty>;
+        });
     }
-    fingerprint_impl(input, &layouts)
+    let name = &input.ident;
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let fingerprint = fingerprint(&description, &parts, krate);
+    quote! {
+        #[automatically_derived]
+        unsafe impl #parameters #krate::__private::abi::ByValue for #name #arguments #bounds {
+            const FINGERPRINT: ::core::primitive::usize = { #checks #fingerprint };
+        }
+    }
 }
 
-/// A constant expression that sums up the fields of `ty`, or 0 if it derives neither `Value` nor
-/// `Arguments`: an inherent constant takes precedence over that of a trait.
-pub fn fields_of(ty: &impl ToTokens) -> TokenStream {
-    quote!(({
-        #[allow(dead_code)]
-        trait __Opaque { const __WARPLEND_FIELDS: usize = 0; }
-        impl<__T: ?::core::marker::Sized> __Opaque for __T {}
-        <#ty>::__WARPLEND_FIELDS
-    }))
+/// The fields of a struct or union, or of all variants of an enum.
+pub fn fields_of(data: &Data) -> Vec<&Field> {
+    match data {
+        Data::Struct(data) => data.fields.iter().collect(),
+        Data::Enum(data) => data.variants.iter().flat_map(|variant| &variant.fields).collect(),
+        Data::Union(data) => data.fields.named.iter().collect(),
+    }
+}
+
+/// A constant expression that sums up a type passed by value. It compiles only for a value.
+pub fn value_fingerprint(ty: &Type, krate: &Path) -> TokenStream {
+    let (shape, inner) = match bare(ty) {
+        Type::Array(array) => ("array", vec![&*array.elem]),
+        Type::Tuple(tuple) => ("tuple", tuple.elems.iter().collect()),
+        other => match option_contents(other) {
+            Some(contents) => ("option", vec![contents]),
+            None => {
+                let abi = quote!(#krate::__private::abi);
+                return quote!(({
+                    #[cfg(target_arch = "nvptx64")]
+                    {
+                        use #abi::without_bytemuck::Plain as _;
+                        #abi::without_bytemuck::Leaf::<#other>::FINGERPRINT
+                    }
+                    #[cfg(not(target_arch = "nvptx64"))]
+                    <#other as #abi::ByValue>::FINGERPRINT
+                }));
+            }
+        },
+    };
+    let mut numbers = vec![quote!(#krate::__private::abi::extent::<#ty>())];
+    numbers.extend(inner.into_iter().map(|it| value_fingerprint(it, krate)));
+    fingerprint(shape, &numbers, krate)
+}
+
+/// Makes the parts of `ty` that depend on `generics` values. The others get no bound, so that a bad
+/// field is reported once and not at each use.
+pub fn bound_generic_leaves(ty: &Type, generics: &mut Generics, krate: &Path) {
+    for leaf in leaves(ty) {
+        if is_generic(leaf, generics) {
+            let bound = parse_quote!(#leaf: #krate::__private::abi::ByValue);
+            generics.make_where_clause().predicates.push(bound);
+        }
+    }
 }
 
 /// Whether `tokens` name a type or const parameter of `generics`.
@@ -123,30 +202,51 @@ pub fn is_generic(tokens: &impl ToTokens, generics: &Generics) -> bool {
     })
 }
 
-/// Whether `ty` is written as a primitive type, which has no fields to compare.
-pub fn is_primitive(ty: &Type) -> bool {
-    const NAMES: [&str; 16] = [
-        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
-        "u32", "u64", "u128", "usize",
-    ];
-    matches!(ty, Type::Path(it) if NAMES.iter().any(|name| it.path.is_ident(name)))
+fn fingerprint(description: &str, numbers: &[TokenStream], krate: &Path) -> TokenStream {
+    quote!(#krate::__private::abi::fingerprint(#description, &[#(#numbers),*]))
 }
 
-fn layout_of(ty: &Type) -> Vec<TokenStream> {
-    let own = [quote!(::core::mem::size_of::<#ty>()), quote!(::core::mem::align_of::<#ty>())];
-    let nested = leaves(ty).into_iter().filter(|leaf| !is_primitive(leaf)).map(fields_of);
-    own.into_iter().chain(nested).collect()
+fn label(member: &Member) -> String {
+    match member {
+        Member::Named(name) => name.unraw().to_string(),
+        Member::Unnamed(position) => position.index.to_string(),
+    }
 }
 
-fn fingerprint_impl(input: &DeriveInput, layouts: &[TokenStream]) -> TokenStream {
-    let name = &input.ident;
-    let (parameters, arguments, bounds) = input.generics.split_for_impl();
-    quote! {
-        impl #parameters #name #arguments #bounds {
-            #[doc(hidden)]
-            #[allow(dead_code)]
-            pub const __WARPLEND_FIELDS: usize =
-                1usize #(.wrapping_mul(0x0100_0000_01b3).wrapping_add(#layouts))*;
+fn fields_fingerprint(variant: &str, fields: &Fields, krate: &Path) -> TokenStream {
+    let names: Vec<_> = fields.members().map(|it| label(&it)).collect();
+    let types: Vec<_> = fields.iter().map(|it| value_fingerprint(&it.ty, krate)).collect();
+    fingerprint(&format!("{variant}({})", names.join(" ")), &types, krate)
+}
+
+/// Each variant with its fields, followed by its discriminant if that is written.
+fn variant_fingerprints(data: &DataEnum, repr: &[String], krate: &Path) -> Vec<TokenStream> {
+    let integer = repr.iter().find(|word| word.starts_with(['i', 'u']));
+    let integer = format_ident!("{}", integer.map_or("isize", String::as_str));
+    let mut parts = Vec::new();
+    for variant in &data.variants {
+        parts.push(fields_fingerprint(&variant.ident.unraw().to_string(), &variant.fields, krate));
+        if let Some((_, value)) = &variant.discriminant {
+            let value = quote!(::core::convert::identity::<::core::primitive::#integer>(#value));
+            parts.push(quote!(#krate::__private::abi::discriminant(#value as _)));
         }
     }
+    parts
+}
+
+/// Such as `C` and `u8`. An alignment is left out, since the type itself shows it.
+fn repr_words(input: &DeriveInput) -> Vec<String> {
+    fn words(tokens: TokenStream) -> Vec<String> {
+        let word = |token| match token {
+            TokenTree::Ident(word) if word != "align" => vec![word.unraw().to_string()],
+            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+                words(group.stream())
+            }
+            _ => Vec::new(),
+        };
+        tokens.into_iter().flat_map(word).collect()
+    }
+    let attributes = input.attrs.iter().filter(|it| it.path().is_ident("repr"));
+    let lists = attributes.filter_map(|it| it.meta.require_list().ok());
+    lists.flat_map(|list| words(list.tokens.clone())).collect()
 }

@@ -3,7 +3,7 @@
 //! Types are recognised by name, but the code made here spells out the real type. An impostor of
 //! the same name therefore fails to type-check against the kernel.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Error, GenericArgument, Lifetime, Path, PathArguments, Result, Type};
@@ -131,6 +131,23 @@ impl Kind {
         }
     }
 
+    /// Tells the kinds apart in a fingerprint.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Thread => "thread",
+            Self::Value(_) => "value",
+            Self::Pointer(_) => "pointer",
+            Self::Scalar(_) => "scalar",
+            Self::Slice(_) => "slice",
+            Self::Disjoint { .. } => "disjoint",
+            Self::Cells(_) => "cells",
+            Self::StaticShared(_) => "static shared",
+            Self::DynamicShared(_) => "dynamic shared",
+            Self::Arena => "arena",
+            Self::Struct(_) => "struct",
+        }
+    }
+
     /// Whether the host passes anything.
     pub fn takes_argument(&self) -> bool {
         !matches!(self, Self::Thread | Self::StaticShared(_))
@@ -192,20 +209,25 @@ impl Kind {
             .then(|| quote!(<#ty as #krate::__private::abi::Param<#launch>>::STATIC_SHARED))
     }
 
-    /// An unsafe expression that reads the parameter at the pointer `words`.
+    /// Statements that read the parameter into `variable`, from the `&mut *const Word` that
+    /// `cursor` gives. The user's type stays outside their `unsafe` block.
     pub fn read(
         &self,
         krate: &Path,
         launch: &Lifetime,
-        words: &TokenStream,
+        variable: &Ident,
+        cursor: &TokenStream,
         frame: &TokenStream,
     ) -> TokenStream {
         let ty = self.ty(krate, launch);
-        match self {
-            Self::Value(_) | Self::Pointer(_) => {
-                quote!(#krate::__private::abi::read_value::<#ty>(#words))
-            }
-            _ => quote!(<#ty as #krate::__private::abi::Param<#launch>>::read(#words, #frame)),
+        let abi = quote!(#krate::__private::abi);
+        let (reader, arguments) = match self {
+            Self::Value(_) | Self::Pointer(_) => (quote!(#abi::take_value::<#ty>), quote!(#cursor)),
+            _ => (quote!(#abi::take::<#ty>), quote!(#cursor, #frame)),
+        };
+        quote! {
+            let #variable = #reader;
+            let #variable = unsafe { #variable(#arguments) };
         }
     }
 }
@@ -258,7 +280,7 @@ pub fn with_lifetime(ty: &Type, lifetime: &Lifetime) -> Type {
 }
 
 /// The type without parentheses, also the invisible ones that `macro_rules` adds.
-fn bare(ty: &Type) -> &Type {
+pub(crate) fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => bare(&group.elem),
         Type::Paren(paren) => bare(&paren.elem),
@@ -292,7 +314,7 @@ fn as_type(argument: &GenericArgument) -> Option<&Type> {
     }
 }
 
-fn option_contents(ty: &Type) -> Option<&Type> {
+pub(crate) fn option_contents(ty: &Type) -> Option<&Type> {
     let Type::Path(path) = ty else { return None };
     let (name, arguments) = last_segment(&path.path);
     match arguments.as_slice() {

@@ -10,6 +10,12 @@ use core::sync::atomic::AtomicU32;
 
 use crate::{Pod, Thread, sys};
 
+#[cfg(target_arch = "nvptx64")]
+pub use crate::fingerprint::without_bytemuck;
+pub use crate::fingerprint::{ByValue, discriminant, extent, fingerprint};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use crate::guards::{CollectiveGuards, Violation};
+
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {
     pub use crate::executor::{Batch, Entry, Failure, Grid, Workers, execute, run, words};
@@ -19,6 +25,13 @@ pub type Word = MaybeUninit<u64>;
 
 #[repr(C)]
 pub struct Words<const N: usize>(pub [Word; N]);
+
+impl<const N: usize> Words<N> {
+    #[inline(always)]
+    pub fn start(&self) -> *const Word {
+        self.0.as_ptr()
+    }
+}
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -62,6 +75,8 @@ pub struct Report {
     pub thread: [u32; 3],
     pub file_len: u32,
     pub message_len: u32,
+    /// The `Violation` that a guard found, in place of a file and a message. Otherwise zero.
+    pub violation: u32,
     /// What stands for each [`NUMBER`] in the message.
     pub numbers: [usize; 3],
     /// The end of the path.
@@ -99,6 +114,15 @@ pub struct Panic {
 #[cfg(not(target_arch = "nvptx64"))]
 impl Report {
     pub fn panic(&self) -> Panic {
+        if let Some(violation) = Violation::from_code(self.violation) {
+            return Panic {
+                file: "<unknown>".to_owned(),
+                message: violation.message().to_owned(),
+                block: self.block,
+                thread: self.thread,
+                ..Panic::default()
+            };
+        }
         let text = |bytes: &[u8], len: u32| {
             String::from_utf8_lossy(&bytes[..bytes.len().min(len as usize)]).into_owned()
         };
@@ -121,7 +145,7 @@ pub const fn value_words<T>() -> usize {
 /// # Safety
 /// `words` holds a `T`.
 #[inline(always)]
-pub unsafe fn read_value<T>(words: *const Word) -> T {
+pub(crate) unsafe fn read_value<T>(words: *const Word) -> T {
     // SAFETY: the caller promises the value, and words are aligned to 8.
     unsafe {
         if align_of::<T>() <= 8 {
@@ -130,6 +154,31 @@ pub unsafe fn read_value<T>(words: *const Word) -> T {
             words.cast::<T>().read_unaligned()
         }
     }
+}
+
+/// Reads the next value, and moves `words` past it.
+///
+/// # Safety
+/// `words` holds a `T`.
+#[inline(always)]
+pub unsafe fn take_value<T>(words: &mut *const Word) -> T {
+    // SAFETY: the caller promises the value, and so its words.
+    unsafe { read_value(core::mem::replace(words, words.add(const { value_words::<T>() }))) }
+}
+
+/// Reads the next parameter, and moves `words` past it.
+///
+/// # Safety
+/// As for [`Param::read`].
+#[inline(always)]
+pub unsafe fn take<'k, P: Param<'k>>(words: &mut *const Word, frame: &mut Frame<'k>) -> P {
+    // SAFETY: the caller promises the parameter, and so its words.
+    unsafe { P::read(core::mem::replace(words, words.add(P::WORDS)), frame) }
+}
+
+/// Lets generated code state that a field has the type that it expects.
+pub fn type_of<T>(_: *const T) -> PhantomData<T> {
+    PhantomData
 }
 
 /// One thread's state while its parameters are read.
@@ -176,6 +225,8 @@ impl Frame<'_> {
 pub unsafe trait Param<'k> {
     const WORDS: usize;
     const STATIC_SHARED: usize = 0;
+    /// For a type that is written as a struct with a lifetime, it sums up what the host must pass.
+    const FINGERPRINT: usize = 0;
 
     /// # Safety
     /// The host bound a matching argument to `words`, and each thread reads it once.
@@ -194,7 +245,7 @@ pub(crate) unsafe fn read_buffer<T>(words: *const Word) -> (*mut T, usize) {
     }
 }
 
-pub(crate) const fn max(a: usize, b: usize) -> usize {
+pub const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }
 }
 

@@ -26,7 +26,11 @@ pub mod disjoint;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod executor;
+mod fingerprint;
 mod grid;
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
+mod guards;
 pub mod hardware;
 mod math;
 #[cfg(target_arch = "nvptx64")]

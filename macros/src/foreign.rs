@@ -53,7 +53,7 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         };
         if let (Some((Some(_), element)), true) = (slice, is_rust_cuda) {
             let (ty, value) = wrapper.output(&name, quote!(#name), "Out", element);
-            wrapper.push(&name, ty, quote!(#call.cells(#value)));
+            wrapper.push(&name, ty, quote!(#private::Call::cells::<#element>(&mut #call, #value)));
             continue;
         }
         let kind = Kind::of(&parameter.ty)?;
@@ -77,13 +77,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         &std::ffi::CString::new(&*entry).map_err(|_| refuse("the entry's name holds a NUL"))?,
     );
     let kernel = quote!({
-        static KERNEL: #private::Kernel = {
+        static __WARPLEND_KERNEL: #private::Kernel = {
             #checks
             #private::Kernel::new(#private::Spec {
                 name: #entry, symbol: #symbol, ptx: ::core::option::Option::Some(::core::concat!(#ptx, "\0")), foreign: true, ..#private::Spec::DEFAULT
             })
         };
-        &KERNEL
+        &__WARPLEND_KERNEL
     });
     let function = wrapper.finish(&sig.ident, quote!(), Some(kernel));
     Ok(

@@ -20,33 +20,44 @@ pub fn generated(span: Span) -> Span {
 pub struct Names {
     types: HashSet<String>,
     lifetimes: HashSet<String>,
+    /// A macro may expand to names that are not among the tokens.
+    has_macro_call: bool,
 }
 
 impl Names {
     /// Avoids every name in `tokens`.
     pub fn avoiding(tokens: TokenStream) -> Self {
         let reserved = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
-        let mut names = Self { types: reserved(&["Self"]), lifetimes: reserved(&["static"]) };
+        let mut names = Self {
+            types: reserved(&["Self"]),
+            lifetimes: reserved(&["static"]),
+            has_macro_call: false,
+        };
         names.reserve(tokens);
         names
     }
 
     fn reserve(&mut self, tokens: TokenStream) {
-        let mut after_tick = false;
+        let mut mark_before = None;
         for token in tokens {
             match &token {
-                TokenTree::Group(group) => self.reserve(group.stream()),
+                TokenTree::Group(group) => {
+                    self.has_macro_call |= mark_before == Some('!');
+                    self.reserve(group.stream());
+                }
                 TokenTree::Ident(name) => {
-                    let set = if after_tick { &mut self.lifetimes } else { &mut self.types };
+                    let is_lifetime = mark_before == Some('\'');
+                    let set = if is_lifetime { &mut self.lifetimes } else { &mut self.types };
                     set.insert(name.unraw().to_string());
                 }
                 _ => {}
             }
-            after_tick = matches!(&token, TokenTree::Punct(it) if it.as_char() == '\'');
+            mark_before = if let TokenTree::Punct(it) = &token { Some(it.as_char()) } else { None };
         }
     }
 
-    /// A type parameter named after a variable: `RowStarts` for `row_starts`.
+    /// A type parameter named after a variable: `RowStarts` for `row_starts`, or `_RowStarts`
+    /// where it could capture a name that a macro expands to.
     pub fn ty(&mut self, variable: &str) -> Ident {
         let capitalised = |word: &str| {
             let mut letters = word.chars();
@@ -56,6 +67,9 @@ impl Names {
         let mut name: String = variable.split('_').map(capitalised).collect();
         if !name.starts_with(|first: char| first.is_ascii_uppercase()) {
             name.insert_str(0, "Arg");
+        }
+        if self.has_macro_call {
+            name.insert(0, '_');
         }
         Ident::new(&unused(&mut self.types, name), Span::call_site())
     }

@@ -1,11 +1,14 @@
 //! The launch function that takes a kernel's place.
+//!
+//! Generated code shares the user's scope. So it names all that it uses by its full path, and uses
+//! no method syntax, for which a trait of the user's could take precedence.
 
 use crate::names::{Names, unused};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashSet;
 use syn::ext::IdentExt;
-use syn::{GenericParam, Generics, Lifetime, Pat, Path, parse_quote};
+use syn::{GenericParam, Generics, Lifetime, Pat, Path, Type, TypePtr, parse_quote};
 use warplend_compiler::param_kind::{Kind, with_lifetime};
 
 /// A launch function under construction.
@@ -38,7 +41,7 @@ impl<'a> Wrapper<'a> {
 
     /// The variable that holds the `Call`.
     pub fn call() -> Ident {
-        Ident::new("__call", Span::mixed_site())
+        Ident::new("__warplend_call", Span::mixed_site())
     }
 
     /// Names the argument for the parameter `pattern`.
@@ -54,8 +57,10 @@ impl<'a> Wrapper<'a> {
         name
     }
 
+    /// No span keeps a constant or a static from capturing a pattern, so the name must be one that
+    /// they do not have.
     fn fresh_variable(&mut self, name: &str) -> Ident {
-        Ident::new(&unused(&mut self.variables, name.to_owned()), Span::mixed_site())
+        Ident::new(&unused(&mut self.variables, format!("_{name}")), Span::mixed_site())
     }
 
     /// Adds an argument of type `ty`, and the statement that passes it on.
@@ -67,41 +72,31 @@ impl<'a> Wrapper<'a> {
     /// Adds the argument for a kernel's parameter, if it takes one.
     pub fn add(&mut self, name: &Ident, kind: &Kind) {
         let (krate, host, call) = (self.krate, self.host.clone(), Self::call());
-        let private = quote!(#krate::__private);
-        let (ty, binding) = match kind {
+        let usize = quote!(::core::primitive::usize);
+        let (ty, value) = match kind {
             Kind::Thread | Kind::StaticShared(_) => return,
-            Kind::Value(ty) => (ty.to_token_stream(), quote!(#call.value(#name))),
+            Kind::Value(ty) => (ty.to_token_stream(), quote!(#name)),
             Kind::Pointer(pointer) => {
-                let element = &pointer.elem;
-                let role = match pointer.mutability {
-                    Some(_) => quote!(#private::PointerOut),
-                    None => quote!(#private::PointerIn),
-                };
-                (quote!(impl #role<#host, #element>), quote!(#role::bind(#name, &mut #call)))
+                let role = pointer_role(pointer, krate, &host);
+                (quote!(impl #role), quote!(#name))
             }
-            Kind::Scalar(ty) => (quote!(impl #krate::ScalarIn<#ty>), quote!(#call.scalar(#name))),
-            Kind::Slice(ty) => (quote!(impl #krate::In<#host, #ty>), quote!(#call.input(#name))),
+            Kind::Scalar(ty) => (quote!(impl #krate::ScalarIn<#ty>), quote!(#name)),
+            Kind::Slice(ty) => (quote!(impl #krate::In<#host, #ty>), quote!(#name)),
             Kind::Disjoint { element, has_rows: false, .. } => {
-                let (ty, value) = self.output(name, quote!(#name), "Out", element);
-                (ty, quote!(#call.output(#value)))
+                self.output(name, quote!(#name), "Out", element)
             }
             Kind::Disjoint { element, .. } => {
-                let (ty, value) = self.output(name, quote!(#name.0), "Out", element);
-                (quote!((#ty, usize)), quote!(#call.output_rows(#value, #name.1)))
+                let (ty, buffer) = self.output(name, quote!(#name.0), "Out", element);
+                (quote!((#ty, #usize)), quote!(#buffer, #name.1))
             }
-            Kind::Cells(element) => {
-                let (ty, value) = self.output(name, quote!(#name), "CellsOut", element);
-                (ty, quote!(#call.cells(#value)))
-            }
-            Kind::DynamicShared(ty) => (quote!(usize), quote!(#call.shared::<#ty>(#name))),
-            Kind::Arena => (quote!(usize), quote!(#call.arena(#name))),
+            Kind::Cells(element) => self.output(name, quote!(#name), "CellsOut", element),
+            Kind::DynamicShared(_) | Kind::Arena => (usize, quote!(#name)),
             Kind::Struct(ty) => {
-                let ty = with_lifetime(ty, &parse_quote!('static));
-                let binding = quote!(#private::Bundle::bind(#name, &mut #call));
-                (quote!(impl #private::Bundle<#host, #ty>), binding)
+                let role = bundle_role(ty, krate, &host);
+                (quote!(impl #role), quote!(#name))
             }
         };
-        self.push(name, ty, binding);
+        self.push(name, ty, binding(kind, &value, &quote!(&mut #call), krate, &host));
     }
 
     /// The type of a `&mut` argument that is a `role`, and the expression to pass on for `value`.
@@ -111,7 +106,7 @@ impl<'a> Wrapper<'a> {
         name: &Ident,
         value: TokenStream,
         role: &str,
-        element: &syn::Type,
+        element: &Type,
     ) -> (TokenStream, TokenStream) {
         let (krate, host) = (self.krate, &self.host);
         let name = name.unraw().to_string();
@@ -139,20 +134,21 @@ impl<'a> Wrapper<'a> {
         items: TokenStream,
         kernel: Option<TokenStream>,
     ) -> TokenStream {
-        let (queue, shape) = (self.fresh_variable("q"), self.fresh_variable("shape"));
+        let (queue, shape) = (self.fresh_variable("queue"), self.fresh_variable("shape"));
         let Self { krate, host, generics, inputs, bindings, .. } = self;
         let (call, bounds) = (Self::call(), &generics.where_clause);
+        let chosen = Ident::new("__warplend_kernel", Span::mixed_site());
         let launch = match kernel {
+            // The kernel's body is among the items, and would hide an argument of its own name.
             Some(kernel) => quote! {
+                let #chosen = { #items #kernel };
                 let #shape = ::core::convert::Into::into(#shape);
-                let mut #call = #krate::__private::Call::new(#queue, #kernel, #shape);
+                let mut #call = #krate::__private::Call::new(#queue, #chosen, #shape);
+                #(#bindings;)*
                 // The arguments are bound in the order and form in which the kernel reads them.
-                unsafe {
-                    #(#bindings;)*
-                    #call.submit()
-                }
+                unsafe { #krate::__private::Call::submit(&mut #call) }
             },
-            None => quote!(::core::unreachable!()),
+            None => quote!(#items ::core::unreachable!()),
         };
         quote! {
             fn #name #generics(
@@ -160,9 +156,54 @@ impl<'a> Wrapper<'a> {
                 #shape: impl ::core::convert::Into<#krate::Launch>,
                 #(#inputs,)*
             ) -> #krate::Result<#krate::Completion<#host>> #bounds {
-                #items
                 #launch
             }
         }
+    }
+}
+
+/// An expression that passes `value` for a parameter to the `&mut Call` that `call` gives. For a
+/// matrix, `value` is the buffer, a comma and the width.
+pub fn binding(
+    kind: &Kind,
+    value: &TokenStream,
+    call: &TokenStream,
+    krate: &Path,
+    host: &Lifetime,
+) -> TokenStream {
+    let method = match kind {
+        Kind::Thread | Kind::StaticShared(_) => return TokenStream::new(),
+        Kind::Pointer(pointer) => {
+            let role = pointer_role(pointer, krate, host);
+            return quote!(<_ as #role>::bind(#value, #call));
+        }
+        Kind::Struct(ty) => {
+            let role = bundle_role(ty, krate, host);
+            return quote!(<_ as #role>::bind(#value, #call));
+        }
+        Kind::Value(ty) => quote!(value::<#ty>),
+        Kind::Scalar(ty) => quote!(scalar::<#ty>),
+        Kind::Slice(ty) => quote!(input::<#ty>),
+        Kind::Disjoint { element, has_rows: false, .. } => quote!(output::<#element>),
+        Kind::Disjoint { element, .. } => quote!(output_rows::<#element>),
+        Kind::Cells(ty) => quote!(cells::<#ty>),
+        Kind::DynamicShared(ty) => quote!(shared::<#ty>),
+        Kind::Arena => quote!(arena),
+    };
+    quote!(#krate::__private::Call::#method(#call, #value))
+}
+
+/// The trait of what the host passes for a struct that derives `Arguments`.
+pub fn bundle_role(ty: &Type, krate: &Path, host: &Lifetime) -> TokenStream {
+    let ty = with_lifetime(ty, &parse_quote!('static));
+    quote!(#krate::__private::Bundle<#host, #ty>)
+}
+
+/// The trait of what the host passes for a raw pointer.
+fn pointer_role(pointer: &TypePtr, krate: &Path, host: &Lifetime) -> TokenStream {
+    let element = &pointer.elem;
+    match pointer.mutability {
+        Some(_) => quote!(#krate::__private::PointerOut<#host, #element>),
+        None => quote!(#krate::__private::PointerIn<#host, #element>),
     }
 }

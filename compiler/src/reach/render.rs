@@ -205,7 +205,7 @@ impl<'a> Writer<'a> {
             (kind, None) => {
                 self.code(id, outline.range());
                 if matches!(kind, Kind::Type) {
-                    let definition = || self.text_of(config, outline.head..outline.end);
+                    let definition = || self.text_of(config, outline.start..outline.end);
                     let impls = config.derived_impls(outline.start..outline.head, definition);
                     self.add(&impls);
                 } else if tokens.text(outline.keyword) == "static"

@@ -1,14 +1,15 @@
 //! `#[derive(Arguments)]`: the kernel's side of the struct, and its twin for the host.
 
-use super::value;
 use crate::names::{Names, runtime_crate};
-use crate::wrapper::Wrapper;
+use crate::wrapper::{Wrapper, binding, bundle_role};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::visit_mut::VisitMut;
-use syn::{DeriveInput, GenericParam, Generics, Lifetime, Member, Path, Result, parse_quote};
-use warplend_compiler::param_impl::{ArgumentsStruct, is_generic, param_impl};
+use syn::visit_mut::{self, VisitMut};
+use syn::{DeriveInput, GenericParam, Generics, Lifetime, Member, Path, Result, Type, parse_quote};
+use warplend_compiler::param_impl::{
+    ArgumentsStruct, bound_generic_leaves, is_generic, param_impl,
+};
 use warplend_compiler::param_kind::{Kind, with_lifetime};
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
@@ -24,19 +25,30 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
     let (name, vis, twin) = (&input.ident, &input.vis, twin_name(input)?);
     let mut names = Names::avoiding(input.to_token_stream());
     let (host, call, forever) = (names.lifetime("h"), Wrapper::call(), parse_quote!('static));
-    let mut generics = without_launch(&input.generics, launch);
-    generics.params.insert(0, parse_quote!(#host));
     let (_, arguments, _) = input.generics.split_for_impl();
     let kernel_side = with_lifetime(&parse_quote!(#name #arguments), &forever);
+    let mut on_host = OnHost { launch, kernel_side: &kernel_side };
+    let mut generics = on_host.generics(&input.generics);
+    generics.params.insert(0, parse_quote!(#host));
+    let (private, usize) = (quote!(#krate::__private), quote!(::core::primitive::usize));
 
     let (mut declared, mut parameters, mut twin_arguments) = (vec![], vec![], vec![]);
     let (mut bindings, mut checks) = (vec![], TokenStream::new());
     for (member, field, kind) in fields.iter().filter(|(.., kind)| kind.takes_argument()) {
+        let mut kind = kind.clone();
+        kind.change_types(|ty| on_host.visit_type_mut(ty));
+        // A macro could still give another type here than in the struct.
+        let expected = kind.ty(krate, &forever);
+        checks.extend(quote! {
+            let _: ::core::marker::PhantomData<#expected> =
+                #private::abi::type_of(&raw const __warplend_struct.#member);
+        });
+
         let (label, member) = match member {
             Member::Named(name) => (name.unraw().to_string(), member.clone()),
             Member::Unnamed(_) => (format!("field{}", declared.len()), declared.len().into()),
         };
-        let value = quote!(self.#member);
+        let mut value = quote!(self.#member);
         let mut buffer = |bound: TokenStream| {
             let parameter = names.ty(&label);
             generics.params.push(parse_quote!(#parameter: #bound));
@@ -44,48 +56,39 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
             twin_arguments.push(parameter.to_token_stream());
             parameter.into_token_stream()
         };
-        let (ty, binding) = match kind {
-            Kind::Scalar(ty) => (buffer(quote!(#krate::ScalarIn<#ty>)), quote!(scalar(#value))),
-            Kind::Slice(ty) => (buffer(quote!(#krate::In<#host, #ty>)), quote!(input(#value))),
-            Kind::Cells(ty) => {
-                (buffer(quote!(#krate::CellsOut<#host, #ty>)), quote!(cells(#value)))
+        let ty = match &kind {
+            Kind::Scalar(ty) => buffer(quote!(#krate::ScalarIn<#ty>)),
+            Kind::Slice(ty) => buffer(quote!(#krate::In<#host, #ty>)),
+            Kind::Cells(ty) => buffer(quote!(#krate::CellsOut<#host, #ty>)),
+            Kind::Disjoint { element, has_rows: false, .. } => {
+                buffer(quote!(#krate::Out<#host, #element>))
             }
-            Kind::Disjoint { element, has_rows, .. } => {
+            Kind::Disjoint { element, .. } => {
+                value = quote!(#value.0, #value.1);
                 let ty = buffer(quote!(#krate::Out<#host, #element>));
-                match has_rows {
-                    true => (quote!((#ty, usize)), quote!(output_rows(#value.0, #value.1))),
-                    false => (ty, quote!(output(#value))),
-                }
+                quote!((#ty, #usize))
             }
-            Kind::Struct(ty) => {
-                let ty = with_lifetime(ty, &forever);
-                (buffer(quote!(#krate::__private::Bundle<#host, #ty>)), quote!())
+            Kind::Struct(ty) => buffer(bundle_role(ty, krate, &host)),
+            Kind::Value(ty) if is_generic(ty, &input.generics) => {
+                bound_generic_leaves(ty, &mut generics, krate);
+                let bound = parse_quote!(#ty: ::core::marker::Copy);
+                generics.make_where_clause().predicates.push(bound);
+                let parameter = names.ty(&label);
+                parameters.push(parameter.clone());
+                twin_arguments.push(ty.to_token_stream());
+                parameter.into_token_stream()
             }
-            Kind::Value(ty) => {
-                checks.extend(value::require(ty, &mut generics, krate));
-                let mut declared_as = ty.to_token_stream();
-                if is_generic(ty, &input.generics) {
-                    let parameter = names.ty(&label);
-                    twin_arguments.push(declared_as);
-                    declared_as = parameter.to_token_stream();
-                    parameters.push(parameter);
-                }
-                (declared_as, quote!(value(#value)))
-            }
-            Kind::DynamicShared(ty) => (quote!(usize), quote!(shared::<#ty>(#value))),
-            Kind::Arena => (quote!(usize), quote!(arena(#value))),
+            Kind::Value(ty) => ty.to_token_stream(),
+            Kind::DynamicShared(_) | Kind::Arena => usize.clone(),
             Kind::Thread | Kind::StaticShared(_) | Kind::Pointer(_) => continue,
         };
-        bindings.push(match kind {
-            Kind::Struct(_) => quote!(#krate::__private::Bundle::bind(#value, #call)),
-            _ => quote!(#call.#binding),
-        });
+        bindings.push(binding(&kind, &value, &quote!(#call), krate, &host));
         let docs = field.attrs.iter().filter(|it| it.path().is_ident("doc"));
         let (vis, label) = (&field.vis, field.ident.iter());
         declared.push(quote!(#(#docs)* #vis #(#label:)* #ty));
     }
     if bindings.is_empty() {
-        bindings.push(quote!(#call.pad()));
+        bindings.push(quote!(#private::Call::pad(#call)));
     }
 
     let declared = match fields.first() {
@@ -100,14 +103,15 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
         #[allow(dead_code, missing_debug_implementations, missing_docs)]
         #vis struct #twin<#(#parameters),*> #declared
 
+        #[cfg(not(target_arch = "nvptx64"))]
         #[automatically_derived]
-        unsafe impl #impl_parameters #krate::__private::Bundle<#host, #kernel_side>
+        unsafe impl #impl_parameters #private::Bundle<#host, #kernel_side>
             for #twin<#(#twin_arguments),*> #bounds
         {
             #[inline]
-            fn bind(self, #call: &mut #krate::__private::Call<'_, #host>) {
-                #checks
-                unsafe { #(#bindings;)* }
+            fn bind(self, #call: &mut #private::Call<'_, #host>) {
+                let _ = |__warplend_struct: #kernel_side| { #checks };
+                #(#bindings;)*
             }
         }
     })
@@ -127,20 +131,38 @@ fn twin_name(input: &DeriveInput) -> Result<Ident> {
     Ok(name)
 }
 
-/// The struct's generics where the launch's lifetime is `'static`, as it is in a `Bundle`.
-fn without_launch(generics: &Generics, launch: &Lifetime) -> Generics {
-    struct Forever<'a>(&'a Lifetime);
-    impl VisitMut for Forever<'_> {
-        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
-            if lifetime.ident == self.0.ident {
-                *lifetime = parse_quote!('static);
-            }
+/// Rewrites the struct's types to mean the same in the twin's code, where `Self` is the twin and
+/// the launch's lifetime is `'static`.
+struct OnHost<'a> {
+    launch: &'a Lifetime,
+    kernel_side: &'a Type,
+}
+
+impl OnHost<'_> {
+    fn generics(&mut self, generics: &Generics) -> Generics {
+        let mut generics = generics.clone();
+        let kept =
+            generics.params.into_iter().filter(|it| !matches!(it, GenericParam::Lifetime(_)));
+        generics.params = kept.collect();
+        self.visit_generics_mut(&mut generics);
+        generics.type_params_mut().for_each(|it| it.bounds.push(parse_quote!('static)));
+        generics
+    }
+}
+
+impl VisitMut for OnHost<'_> {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if lifetime.ident == self.launch.ident {
+            *lifetime = parse_quote!('static);
         }
     }
-    let mut generics = generics.clone();
-    let kept = generics.params.into_iter().filter(|it| !matches!(it, GenericParam::Lifetime(_)));
-    generics.params = kept.collect();
-    Forever(launch).visit_generics_mut(&mut generics);
-    generics.type_params_mut().for_each(|it| it.bounds.push(parse_quote!('static)));
-    generics
+
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::Path(it) if it.qself.is_none() && it.path.is_ident("Self") => {
+                *ty = self.kernel_side.clone();
+            }
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
 }

@@ -95,19 +95,22 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
     let krate = kernel.krate;
     let abi = quote!(#krate::__private::abi);
     let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
-    let mut inputs = vec![quote!(__header: #abi::Header)];
-    let mut reads = Vec::new();
-    for kind in &entry.kinds {
+    let mut inputs = vec![quote!(__warplend_header: #abi::Header)];
+    let (mut reads, mut arguments) = (Vec::new(), Vec::new());
+    for (index, kind) in entry.kinds.iter().enumerate() {
         // A parameter of no words would vanish from the PTX, so it is not declared.
-        let words = if kind.takes_argument() {
-            let (name, count) =
-                (format_ident!("__words{}", inputs.len()), kind.words(krate, &forever));
+        let cursor = if kind.takes_argument() {
+            let name = format_ident!("__warplend_words{index}");
+            let count = kind.words(krate, &forever);
             inputs.push(quote!(#name: #abi::Words<{ #count }>));
-            quote!(#name.0.as_ptr())
+            quote!(&mut #abi::Words::start(&#name))
         } else {
-            quote!(::core::ptr::dangling())
+            quote!(&mut ::core::ptr::dangling())
         };
-        reads.push(kind.read(krate, &inferred, &words, &quote!(&mut __frame)));
+        let (argument, frame) =
+            (format_ident!("__warplend_argument{index}"), quote!(&mut __warplend_frame));
+        reads.push(kind.read(krate, &inferred, &argument, &cursor, &frame));
+        arguments.push(argument);
     }
     let block = match numbers.block {
         Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
@@ -116,15 +119,17 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
     let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
     let (symbol, cooperative) = (&entry.symbol, kernel.options.cooperative);
     let function = format_ident!("__warplend_{symbol}");
+    let unsafety = kernel.item.sig.unsafety.map(|_| quote!(unsafe));
     let glue = quote! {
         #[unsafe(export_name = #symbol)]
         pub unsafe extern "ptx-kernel" fn #function(#(#inputs),*) {
-            unsafe {
-                let __frame = #abi::Frame::enter(__header, #block, #cooperative);
-                if let ::core::option::Option::Some(mut __frame) = __frame {
-                    #name #turbofish(#(#reads),*);
-                    __frame.leave();
-                }
+            let __warplend_frame =
+                unsafe { #abi::Frame::enter(__warplend_header, #block, #cooperative) };
+            if let ::core::option::Option::Some(mut __warplend_frame) = __warplend_frame {
+                let __warplend_body = #name #turbofish;
+                #(#reads)*
+                #unsafety { __warplend_body(#(#arguments),*) };
+                #abi::Frame::leave(__warplend_frame);
             }
         }
     };

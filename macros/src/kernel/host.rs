@@ -54,7 +54,7 @@ fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> Toke
     let cpu_entry = cpu_entry(kernel, entry);
     let cpu = optional(kernel.options.arch.is_none().then(|| quote!(__warplend_cpu_entry)));
 
-    let numbers = entry.numbers.map(|expr: &Expr| quote!((#expr) as u32));
+    let numbers = entry.numbers.map(|expr: &Expr| quote!((#expr) as ::core::primitive::u32));
     let shape = |shape: Option<[TokenStream; 3]>| optional(shape.map(|it| quote!([#(#it),*])));
     let (block, cluster) = (shape(numbers.block), shape(numbers.cluster));
     let max_threads = optional(numbers.max_threads);
@@ -92,35 +92,48 @@ fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> Toke
 fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let krate = kernel.krate;
     let abi = quote!(#krate::__private::abi);
-    let (forever, inferred, any) = (parse_quote!('static), parse_quote!('_), parse_quote!('__k));
-    let (mut offsets, mut reads) = (Vec::new(), Vec::new());
-    let mut end = quote!(0);
-    for (index, kind) in entry.kinds.iter().enumerate() {
-        reads.push(kind.read(krate, &inferred, &quote!(__words.add(#end)), &quote!(__frame)));
-        let (next, words) = (format_ident!("__WARPLEND_END{index}"), kind.words(krate, &forever));
-        offsets.push(quote!(const #next: usize = #end + #words;));
-        end = quote!(#next);
-    }
+    let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
+    let (cursor, frame) = (quote!(&mut __warplend_words), quote!(__warplend_frame));
+    let arguments: Vec<_> =
+        (0..entry.kinds.len()).map(|index| format_ident!("__warplend_argument{index}")).collect();
+    let reads = (entry.kinds.iter().zip(&arguments))
+        .map(|(kind, argument)| kind.read(krate, &inferred, argument, &cursor, &frame));
+    let words = entry.kinds.iter().map(|kind| kind.words(krate, &forever));
+
     let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
     let unsafety = kernel.item.sig.unsafety.map(|_| quote!(unsafe));
+    let any = parse_quote!('__warplend_launch);
     let types = entry.kinds.iter().map(|kind| kind.ty(krate, &any));
+    let count = format_ident!("__WARPLEND_WORDS");
     let fits = quote_spanned! {generated(name.span())=>
         const _: () = ::core::assert!(
-            ::core::mem::size_of::<(#abi::Header, [#abi::Word; #end])>() <= 4096,
+            ::core::mem::size_of::<(#abi::Header, [#abi::Word; #count])>() <= 4096,
             "the parameters of a kernel can take up to 4096 bytes; pass large data as `&[T]` or `&T`",
         );
     };
     quote! {
-        #(#offsets)*
+        const #count: ::core::primitive::usize = 0 #(+ #words)*;
         #fits
+        #[inline(always)]
+        unsafe fn __warplend_thread(
+            mut __warplend_words: *const #abi::Word,
+            __warplend_frame: &mut #abi::Frame<'_>,
+        ) {
+            // The body cannot choose the lifetime, so nothing it is given outlives the launch.
+            let __warplend_body: for<#any> #unsafety fn(#(#types),*) = #name #turbofish;
+            #(#reads)*
+            #unsafety { __warplend_body(#(#arguments),*) }
+        }
         #[allow(dead_code)]
-        unsafe fn __warplend_cpu_entry(__batch: &#abi::cpu::Batch<'_>) {
+        unsafe fn __warplend_cpu_entry(__warplend_batch: &#abi::cpu::Batch<'_>) {
             unsafe {
-                #abi::cpu::run::<#end>(__batch, #[inline(always)] |__words, __frame| {
-                    // The body cannot choose the lifetime, so nothing it is given outlives the launch.
-                    let __body: for<#any> #unsafety fn(#(#types),*) = #name #turbofish;
-                    __body(#(#reads),*)
-                })
+                #abi::cpu::run::<#count>(
+                    __warplend_batch,
+                    #[inline(always)]
+                    |__warplend_words, __warplend_frame| {
+                        __warplend_thread(__warplend_words, __warplend_frame)
+                    },
+                )
             }
         }
     }

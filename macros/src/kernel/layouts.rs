@@ -8,8 +8,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse_quote;
 use syn::spanned::Spanned;
-use warplend_compiler::param_impl::{fields_of, is_primitive};
-use warplend_compiler::param_kind::{Kind, leaves};
+use warplend_compiler::param_impl::value_fingerprint;
+use warplend_compiler::param_kind::Kind;
 
 /// A constant `usize` expression that both builds evaluate.
 pub struct Probe {
@@ -24,12 +24,13 @@ pub struct Probe {
 enum Subject {
     Size,
     Alignment,
-    Fields,
+    Definition,
     Number,
 }
 
 /// The probes of one entry point.
 pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
+    let krate = kernel.krate;
     let mut probes: Vec<Probe> = Vec::new();
     let mut add = |subject, about: &dyn ToTokens, expr| {
         let text = display(&about);
@@ -38,24 +39,24 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
         }
     };
     for kind in &entry.kinds {
-        match (kind, kind.data()) {
-            (Kind::Struct(written), _) => {
-                let ty = kind.ty(kernel.krate, &parse_quote!('static));
-                add(Subject::Fields, written, fields_of(&ty));
-            }
-            (_, Some(ty)) => {
-                add(Subject::Size, ty, quote!(::core::mem::size_of::<#ty>()));
-                add(Subject::Alignment, ty, quote!(::core::mem::align_of::<#ty>()));
-                for leaf in leaves(ty).into_iter().filter(|leaf| !is_primitive(leaf)) {
-                    add(Subject::Fields, leaf, fields_of(leaf));
-                }
+        if let Some(ty) = kind.data() {
+            add(Subject::Size, ty, quote!(::core::mem::size_of::<#ty>()));
+            add(Subject::Alignment, ty, quote!(::core::mem::align_of::<#ty>()));
+        }
+        // Any bytes make an element of a buffer, so only these two need more.
+        match kind {
+            Kind::Value(ty) => add(Subject::Definition, ty, value_fingerprint(ty, krate)),
+            Kind::Struct(written) => {
+                let ty = kind.ty(krate, &parse_quote!('static));
+                let expr = quote!(<#ty as #krate::__private::abi::Param<'static>>::FINGERPRINT);
+                add(Subject::Definition, written, expr);
             }
             _ => {}
         }
     }
     entry.numbers.map(|expr| {
         if literal(expr).is_none() {
-            add(Subject::Number, expr, quote!((#expr) as usize));
+            add(Subject::Number, expr, quote!((#expr) as ::core::primitive::usize));
         }
     });
     probes
@@ -72,14 +73,13 @@ pub fn assertions(probes: &[Probe], device: &[u64]) -> TokenStream {
             Subject::Alignment => {
                 format!("`{text}` has alignment {value} on the GPU but not here; {FIX}")
             }
-            Subject::Fields => format!("the fields of `{text}` lie differently on the GPU; {FIX}"),
+            Subject::Definition => {
+                format!("`{text}`, or a type in it, has other fields or variants on the GPU; {FIX}")
+            }
             Subject::Number => format!("`{text}` is {value} on the GPU but not here; {FIX}"),
         };
-        quote_spanned!(*span=> ::core::assert!(#expr as u64 == #value, "{}", #message);)
+        quote_spanned!(*span=> ::core::assert!(#expr as ::core::primitive::u64 == #value, "{}", #message);)
     };
-    // The device's build knows no fields of a type that a macro makes.
-    let is_known =
-        |(probe, value): &(&Probe, &u64)| probe.subject != Subject::Fields || **value != 0;
-    let assertions = probes.iter().zip(device).filter(is_known).map(assertion);
+    let assertions = probes.iter().zip(device).map(assertion);
     quote!(const _: () = { #(#assertions)* };)
 }
