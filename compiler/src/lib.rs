@@ -12,8 +12,6 @@ mod error;
 mod host;
 mod ir;
 mod kernel;
-pub mod param_impl;
-pub mod param_kind;
 mod ptx;
 mod reach;
 mod request;
@@ -24,7 +22,7 @@ pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site, Step};
 pub use host::{is_expanding, runtime_crate_name};
 pub use kernel::{compile, places};
-pub use reach::{Place, kernel_mark};
+pub use reach::{Place, UNEXPANDED, kernel_mark};
 pub use request::{Entry, Module, Options, Request};
 pub use toolchain::Toolchain;
 

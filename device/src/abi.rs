@@ -10,8 +10,6 @@ use core::sync::atomic::AtomicU32;
 
 use crate::{Pod, Thread, sys};
 
-#[cfg(target_arch = "nvptx64")]
-pub use crate::fingerprint::without_bytemuck;
 pub use crate::fingerprint::{ByValue, discriminant, extent, fingerprint};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::guards::{CollectiveGuards, Violation};

@@ -15,42 +15,9 @@ pub unsafe trait ByValue {
 }
 
 // SAFETY: these are plain bytes.
-#[cfg(not(target_arch = "nvptx64"))]
 #[diagnostic::do_not_recommend]
 unsafe impl<T: bytemuck::NoUninit + Send> ByValue for T {
     const FINGERPRINT: usize = plain::<T>();
-}
-
-/// Stands in for the impl above where the GPU's build has no bytemuck. `Leaf::<T>::FINGERPRINT` is
-/// the inherent constant if `T` is `ByValue`, and otherwise that of `Plain`.
-#[cfg(target_arch = "nvptx64")]
-pub mod without_bytemuck {
-    use super::{ByValue, plain};
-
-    pub struct Leaf<T>(T);
-
-    impl<T: ByValue> Leaf<T> {
-        pub const FINGERPRINT: usize = T::FINGERPRINT;
-    }
-
-    pub trait Plain {
-        const FINGERPRINT: usize;
-    }
-
-    impl<T> Plain for Leaf<T> {
-        const FINGERPRINT: usize = plain::<T>();
-    }
-
-    macro_rules! primitives {
-        ($($type:ty)*) => {$(
-            // SAFETY: these are plain bytes.
-            unsafe impl ByValue for $type {
-                const FINGERPRINT: usize = plain::<Self>();
-            }
-        )*};
-    }
-
-    primitives!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 }
 
 /// Mixes a description and some numbers into one number.

@@ -1,10 +1,10 @@
 //! `#[foreign]`: a launch function for PTX that another compiler made.
 
+use crate::param_kind::Kind;
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use syn::parse::Parser;
 use syn::{Error, Expr, FnArg, ForeignItemFn, LitStr, Result, Type};
-use warplend_compiler::param_kind::Kind;
 
 use crate::names::{Names, runtime_crate};
 use crate::wrapper::Wrapper;

@@ -4,6 +4,8 @@ mod derive;
 mod foreign;
 mod kernel;
 mod names;
+mod param_impl;
+mod param_kind;
 mod wrapper;
 
 use proc_macro::TokenStream;

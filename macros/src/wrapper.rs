@@ -4,12 +4,12 @@
 //! no method syntax, for which a trait of the user's could take precedence.
 
 use crate::names::{Names, unused};
+use crate::param_kind::{Kind, with_lifetime};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use std::collections::HashSet;
 use syn::ext::IdentExt;
 use syn::{GenericParam, Generics, Lifetime, Pat, Path, Type, TypePtr, parse_quote};
-use warplend_compiler::param_kind::{Kind, with_lifetime};
 
 /// A launch function under construction.
 pub struct Wrapper<'a> {

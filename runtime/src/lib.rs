@@ -115,6 +115,7 @@ pub mod prelude {
 /// What the macros' output names.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::launch::requirements::*;
     pub use crate::launch::support::*;
     pub use crate::launch::{Call, Kernel, Spec};
     pub use bytemuck;

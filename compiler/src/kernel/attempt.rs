@@ -61,8 +61,10 @@ impl Job<'_> {
         let mistaken = Diagnostic::lints_in(&log, MISTAKEN_CONSTANT)
             .into_iter()
             .find(|it| it.message.starts_with("variable"));
+        // If LLVM dies, the files keep their temporary names.
         let read = |extension: &str| {
-            let file = scratch.0.join(&own.unit.name).with_added_extension(extension);
+            let mut files = fs::read_dir(&scratch.0).ok()?.flatten().map(|it| it.path());
+            let file = files.find(|it| it.extension().is_some_and(|it| it == extension))?;
             fs::read_to_string(file).ok().filter(|_| mistaken.is_none())
         };
         let (ir, ptx) = (read("ll"), read("s").filter(|_| has_succeeded));

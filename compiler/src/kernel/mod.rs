@@ -61,8 +61,10 @@ pub fn compile(request: &Request) -> Result<Vec<Module>, Error> {
         options.fast_math,
         invocation.bytemuck()?,
     )?;
-    let job = Job { invocation, request, anchor: &Anchor::new(request), libraries: &libraries };
-    with_program(invocation, |program| job.modules(program))
+    with_program(invocation, |program| {
+        let anchor = &Anchor::new(program, request);
+        Job { invocation, request, anchor, libraries: &libraries }.modules(program)
+    })
 }
 
 impl Job<'_> {

@@ -13,6 +13,9 @@ use super::lexer::Tokens;
 use super::tree::{File, ItemId, Kind, Tree};
 use crate::{Error, Request, Site, ptx};
 
+/// How the name of a macro call starts in an entry point. The kernel's body defines that name.
+pub const UNEXPANDED: &str = "__warplend_unexpanded_";
+
 pub struct Anchor {
     pub kernel: ItemId,
     /// The entry points and layout probes.
@@ -60,7 +63,7 @@ pub fn kernel_mark(item: &syn::ItemFn, site: Option<&Site>) -> String {
 }
 
 impl Anchor {
-    pub fn new(request: &Request) -> Self {
+    pub fn new(program: &Program, request: &Request) -> Self {
         let mut glue = TokenStream::new();
         for (index, entry) in request.entries.iter().enumerate() {
             let (name, probes) = (quote::format_ident!("{}{index}", ptx::LAYOUTS), &entry.layouts);
@@ -71,8 +74,16 @@ impl Anchor {
                 static #name: [::core::primitive::u64; #count] = [#((#probes) as ::core::primitive::u64,)* 1];
             });
         }
-        let glue = Tokens::new(Layout::of(glue, false).text);
-        Self { kernel: request.place.item, glue, is_detached: request.place.is_detached }
+        let (tree, kernel) = (&program.tree, request.place.item);
+        let mut glue = Layout::of(glue, false).text;
+        for &id in &tree.items[kernel].children {
+            let (item, tokens) = (&tree.items[id], tree.tokens(id));
+            let value = tokens.find(item.outline.range(), &["="]);
+            if let Some(start) = value.filter(|_| item.name.starts_with(UNEXPANDED)) {
+                glue = glue.replace(item.name, &tokens.source(start + 1..item.outline.end - 1));
+            }
+        }
+        Self { kernel, glue: Tokens::new(glue), is_detached: request.place.is_detached }
     }
 }
 

@@ -23,7 +23,7 @@ mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use anchor::{Anchor, Place, kernel_mark};
+pub use anchor::{Anchor, Place, UNEXPANDED, kernel_mark};
 pub use external::Library;
 pub use program::Program;
 pub use render::Machine;

@@ -1,16 +1,14 @@
 //! `#[derive(Arguments)]`: the kernel's side of the struct, and its twin for the host.
 
 use crate::names::{Names, runtime_crate};
+use crate::param_impl::{ArgumentsStruct, bound_generic_leaves, is_generic, param_impl};
+use crate::param_kind::{Kind, with_lifetime};
 use crate::wrapper::{Wrapper, binding, bundle_role};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{DeriveInput, GenericParam, Generics, Lifetime, Member, Path, Result, Type, parse_quote};
-use warplend_compiler::param_impl::{
-    ArgumentsStruct, bound_generic_leaves, is_generic, param_impl,
-};
-use warplend_compiler::param_kind::{Kind, with_lifetime};
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
     let krate = runtime_crate();

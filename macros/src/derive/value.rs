@@ -1,10 +1,10 @@
 //! `#[derive(Value)]`.
 
 use crate::names::runtime_crate;
+use crate::param_impl::{bound_generic_leaves, fields_of, value_impl};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{DeriveInput, Error, parse_quote};
-use warplend_compiler::param_impl::{bound_generic_leaves, fields_of, value_impl};
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
     let krate = runtime_crate();
@@ -26,7 +26,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
              `Arguments` instead",
         )
         .into_compile_error(),
-        None => value_impl(input),
+        None => value_impl(input, &krate),
     };
     let (parameters, _, bounds) = generics.split_for_impl();
     quote! {

@@ -1,6 +1,7 @@
 //! The PTX entry points that call a kernel, and their compilation.
 
 use super::options::{Numbers, literal};
+use super::unexpanded::Definitions;
 use super::{Entry, Kernel, layouts};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -53,7 +54,7 @@ fn evaluate(
     for entry in &kernel.entries {
         entry
             .numbers
-            .map(|it| layouts.extend(literal(it).is_none().then(|| quote!((#it) as usize))));
+            .map(|it| layouts.extend(literal(it).is_none().then(|| quote!((#it) as ::core::primitive::usize))));
     }
     let glue = quote! {
         #[unsafe(no_mangle)]
@@ -70,7 +71,7 @@ fn evaluate(
 fn run(
     kernel: &Kernel<'_>,
     place: &Place,
-    entries: Vec<compiler::Entry>,
+    mut entries: Vec<compiler::Entry>,
     numbers: &Numbers<u32>,
 ) -> std::result::Result<Vec<Module>, compiler::Error> {
     let options = Options {
@@ -84,7 +85,17 @@ fn run(
         stack: numbers.stack,
         unroll_threshold: numbers.unroll_threshold,
     };
+    entries.iter_mut().for_each(|entry| Definitions::default().take_from(entry));
     compiler::compile(&Request { name: kernel.name(), place: place.clone(), entries, options })
+}
+
+/// What the entry points need the host's compiler to expand.
+pub fn unexpanded(kernel: &Kernel<'_>) -> Definitions {
+    let mut definitions = Definitions::default();
+    for entry in &kernel.entries {
+        definitions.take_from(&mut entry_point(kernel, entry, &Numbers::default()));
+    }
+    definitions
 }
 
 fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> compiler::Entry {

@@ -3,20 +3,21 @@
 use super::device::static_shared;
 use super::{Entry, Kernel, layouts};
 use crate::names::generated;
+use crate::param_kind::{Kind, leaves};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::ffi::CString;
 use syn::{Expr, parse_quote};
 use warplend_compiler::Module;
-use warplend_compiler::param_kind::{Kind, leaves};
 
 /// An expression for the wrapper that gives the `&'static Kernel` it was called as.
 ///
 /// Each instance is a `static`, so its code is made in the crate that defines the kernel, and the
-/// wrapper needs no bound besides the user's.
-pub fn select(kernel: &Kernel<'_>, modules: &[Module]) -> TokenStream {
+/// wrapper needs no bound besides the user's. The constant `is_here` says whether `modules` were
+/// compiled for this place in the crate.
+pub fn select(kernel: &Kernel<'_>, modules: &[Module], is_here: &TokenStream) -> TokenStream {
     let instances = (kernel.entries.iter().enumerate())
-        .map(|(index, entry)| instance(kernel, entry, modules.get(index)));
+        .map(|(index, entry)| instance(kernel, entry, modules.get(index), is_here));
     if kernel.options.instances.is_empty() {
         return quote!({ #(#instances)* });
     }
@@ -33,14 +34,20 @@ pub fn select(kernel: &Kernel<'_>, modules: &[Module]) -> TokenStream {
     })
 }
 
-fn instance(kernel: &Kernel<'_>, entry: &Entry, module: Option<&Module>) -> TokenStream {
+fn instance(
+    kernel: &Kernel<'_>,
+    entry: &Entry,
+    module: Option<&Module>,
+    is_here: &TokenStream,
+) -> TokenStream {
     let krate = kernel.krate;
     let private = quote!(#krate::__private);
     let name = format!("{}{}", kernel.name(), entry.instance.label());
     let symbol = Literal::c_string(&CString::new(&*entry.symbol).unwrap_or_default());
     let ptx = optional(module.map(|module| Literal::string(&format!("{}\0", module.ptx))));
-    let layouts =
-        module.map(|it| layouts::assertions(&layouts::probes(kernel, entry), &it.layouts));
+    let layouts = module.map(|it| {
+        layouts::assertions(&layouts::probes(kernel, entry), &it.layouts, is_here, krate)
+    });
     let values = entry.kinds.iter().flat_map(|kind| match kind {
         Kind::Value(ty) => leaves(ty),
         _ => Vec::new(),
@@ -100,10 +107,11 @@ fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let types = entry.kinds.iter().map(|kind| kind.ty(krate, &any));
     let count = format_ident!("__WARPLEND_WORDS");
     let fits = quote_spanned! {generated(name.span())=>
-        const _: () = ::core::assert!(
-            ::core::mem::size_of::<(#abi::Header, [#abi::Word; #count])>() <= 4096,
-            "the parameters of a kernel can take up to 4096 bytes; pass large data as `&[T]` or `&T`",
-        );
+        const _: () = #krate::__private::require_few_parameters::<
+            (),
+            { ::core::mem::size_of::<(#abi::Header, [#abi::Word; #count])>() <= 4096 },
+            4096,
+        >();
     };
     quote! {
         const #count: ::core::primitive::usize = 0 #(+ #words)*;

@@ -1,22 +1,23 @@
 //! The numbers that the host and the device build must agree on.
 
-use super::instances::display;
+use std::collections::HashSet;
+
 use super::options::literal;
 use super::{Entry, Kernel};
 use crate::names::generated;
+use crate::param_impl::value_fingerprint;
+use crate::param_kind::{Kind, with_lifetime};
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::parse_quote;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use warplend_compiler::param_impl::value_fingerprint;
-use warplend_compiler::param_kind::Kind;
+use syn::{Path, parse_quote};
 
 /// A constant `usize` expression that both builds evaluate.
 pub struct Probe {
     pub expr: TokenStream,
     subject: Subject,
-    /// The user's type or expression.
-    text: String,
+    /// The type that it is about, or `()`.
+    ty: TokenStream,
     span: Span,
 }
 
@@ -32,10 +33,16 @@ enum Subject {
 pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
     let krate = kernel.krate;
     let mut probes: Vec<Probe> = Vec::new();
-    let mut add = |subject, about: &dyn ToTokens, expr| {
-        let text = display(&about);
-        if !probes.iter().any(|it| it.subject == subject && it.text == text) {
-            probes.push(Probe { expr, subject, text, span: generated(about.span()) });
+    let mut known = HashSet::new();
+    let mut add = |subject, about: &dyn ToTokens, expr: TokenStream| {
+        let span = generated(about.span());
+        let ty = if subject == Subject::Number {
+            quote_spanned!(span=> ())
+        } else {
+            about.to_token_stream()
+        };
+        if known.insert(expr.to_string()) {
+            probes.push(Probe { expr, subject, ty, span });
         }
     };
     for kind in &entry.kinds {
@@ -49,7 +56,7 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
             Kind::Struct(written) => {
                 let ty = kind.ty(krate, &parse_quote!('static));
                 let expr = quote!(<#ty as #krate::__private::abi::Param<'static>>::FINGERPRINT);
-                add(Subject::Definition, written, expr);
+                add(Subject::Definition, &with_lifetime(written, &parse_quote!('static)), expr);
             }
             _ => {}
         }
@@ -62,24 +69,33 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
     probes
 }
 
-/// An item that compiles only if the host gets the `device`'s values. It reports the first that
-/// differs.
-pub fn assertions(probes: &[Probe], device: &[u64]) -> TokenStream {
-    const FIX: &str = "give it the same definition on both, with no `cfg` on the target and no \
-        SIMD types";
-    let assertion = |(Probe { expr, subject, text, span }, &value): (&Probe, &u64)| {
-        let message = match subject {
-            Subject::Size => format!("`{text}` has size {value} on the GPU but not here; {FIX}"),
-            Subject::Alignment => {
-                format!("`{text}` has alignment {value} on the GPU but not here; {FIX}")
-            }
-            Subject::Definition => {
-                format!("`{text}`, or a type in it, has other fields or variants on the GPU; {FIX}")
-            }
-            Subject::Number => format!("`{text}` is {value} on the GPU but not here; {FIX}"),
+/// An item that compiles only if the host gets the `device`'s values, or the constant `applies` is
+/// false. It reports the first that differs.
+pub fn assertions(
+    probes: &[Probe],
+    device: &[u64],
+    applies: &TokenStream,
+    krate: &Path,
+) -> TokenStream {
+    let first = format_ident!("__WARPLEND_FIRST_DIFFERENCE");
+    let require = |(index, (Probe { subject, ty, span, .. }, value)): (usize, (&Probe, &u64))| {
+        let function = match subject {
+            Subject::Size => "require_same_size",
+            Subject::Alignment => "require_same_alignment",
+            Subject::Definition => "require_same_definition",
+            Subject::Number => "require_same_number",
         };
-        quote_spanned!(*span=> ::core::assert!(#expr as ::core::primitive::u64 == #value, "{}", #message);)
+        let function = format_ident!("{function}", span = *span);
+        quote_spanned!(*span=> #krate::__private::#function::<#ty, { #first != #index }, #value>();)
     };
-    let assertions = probes.iter().zip(device).map(assertion);
-    quote!(const _: () = { #(#assertions)* };)
+    let requirements = probes.iter().zip(device).enumerate().map(require);
+    let (exprs, indices, none) = (probes.iter().map(|it| &it.expr), 0..probes.len(), probes.len());
+    quote! {
+        const _: () = {
+            const #first: ::core::primitive::usize = if !(#applies) { #none }
+                #(else if (#exprs) as ::core::primitive::u64 != #device { #indices })*
+                else { #none };
+            #(#requirements)*
+        };
+    }
 }

@@ -8,8 +8,10 @@ mod options;
 mod places;
 mod report;
 mod signature;
+mod unexpanded;
 
 use crate::names::{Names, runtime_crate, unused};
+use crate::param_kind::{Kind, form_has_rows};
 use crate::wrapper::Wrapper;
 use instances::Instance;
 use options::{Numbers, Options};
@@ -19,7 +21,6 @@ use signature::Parameter;
 use std::collections::HashSet;
 use syn::ext::IdentExt;
 use syn::{AttrStyle, Error, Expr, ItemFn, Path, Result};
-use warplend_compiler::param_kind::{Kind, form_has_rows};
 
 /// A kernel that has passed the checks which need only its tokens.
 struct Kernel<'a> {
@@ -47,12 +48,13 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
             return quote!(#error #tokens);
         }
     };
-    if warplend_compiler::is_expanding() {
-        return places::marked(&item);
-    }
     let krate = runtime_crate();
     let body = signature::body(&item);
     let mut parameters = signature::parameters(&item.sig);
+    if warplend_compiler::is_expanding() {
+        let kernel = Kernel::new(&krate, &item, options, &mut parameters);
+        return places::marked(&item, kernel.ok().as_ref());
+    }
     let names = Names::avoiding(quote!(#options #tokens));
 
     let expansion = Kernel::new(&krate, &item, options, &mut parameters)

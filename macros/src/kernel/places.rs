@@ -12,10 +12,12 @@ use super::device::{self, Build};
 use super::{Kernel, host, report};
 
 /// The function as the GPU's build finds it in an expanded crate.
-pub fn marked(item: &ItemFn) -> TokenStream {
+pub fn marked(item: &ItemFn, kernel: Option<&Kernel<'_>>) -> TokenStream {
     let mark = compiler::kernel_mark(item, report::site_of(item.sig.ident.span()).as_ref());
     let mut function = item.clone();
     function.attrs.retain(|it| matches!(it.style, syn::AttrStyle::Inner(_)));
+    let definitions = kernel.map(device::unexpanded).unwrap_or_default();
+    function.block.stmts.splice(..0, definitions.items().map(|it| syn::parse_quote!(#it)));
     quote!(#[doc = #mark] #function)
 }
 
@@ -23,7 +25,7 @@ pub fn marked(item: &ItemFn) -> TokenStream {
 pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
     let failed = |error| {
         let (failure, selection) =
-            (report::failure(kernel.item, &error), host::select(kernel, &[]));
+            (report::failure(kernel.item, &error), host::select(kernel, &[], &quote!(true)));
         Ok(quote!({ #failure #selection }))
     };
     let name = &kernel.item.sig.ident;
@@ -33,7 +35,7 @@ pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
     };
     if places.is_empty() {
         device::check_literals(kernel)?;
-        return Ok(host::select(kernel, &[]));
+        return Ok(host::select(kernel, &[], &quote!(true)));
     }
     let mut builds: Vec<(&str, Vec<Module>)> = Vec::new();
     for place in &places {
@@ -61,7 +63,8 @@ pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
             true => quote!(true),
             false => quote!(#krate::__private::is_same_text(::core::module_path!(), #module)),
         };
-        (is_here, host::select(kernel, modules))
+        let selection = host::select(kernel, modules, &is_here);
+        (is_here, selection)
     });
     let (conditions, selections): (Vec<_>, Vec<_>) = choices.unzip();
     Ok(match is_alone {

@@ -1,8 +1,8 @@
 //! Checks a kernel's signature.
 
+use crate::param_kind::Kind;
 use syn::visit::Visit;
 use syn::{Error, FnArg, ItemFn, Lifetime, Pat, Result, ReturnType, Signature, Type, parse_quote};
-use warplend_compiler::param_kind::Kind;
 
 /// One parameter of a kernel.
 pub struct Parameter<'a> {

@@ -4,6 +4,7 @@ mod arguments;
 mod call;
 mod inspect;
 mod kernel;
+pub mod requirements;
 mod shape;
 pub mod support;
 

@@ -102,6 +102,8 @@ fn print(tree: &Tree, krate: CrateId, items: &[ItemId]) -> Result<String, Error>
     command.args(skeleton::write(tree, krate, items, &scratch.0)?);
     command.arg(if unit.is_test { "--test" } else { "--crate-type=lib" });
     command.arg("-Zunpretty=expanded,hygiene").env(host::EXPANDING, "1");
+    // Nothing is written there, but rustc checks that a program could be.
+    command.arg("--out-dir").arg(scratch.0.join("out"));
     let output = command.output().map_err(Error::io("run", tree.invocation.toolchain.path()))?;
     let log = String::from_utf8_lossy(&output.stderr);
     // Names that only the GPU has are unresolved here. Such errors have a code, and a macro's has none.

@@ -1,7 +1,7 @@
-//! The parts of the derives that both the host and the device build need.
+//! The parts of the derives that the GPU needs too.
 
 use crate::param_kind::{Kind, bare, leaves, option_contents, with_real_options};
-use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{
@@ -101,9 +101,7 @@ pub fn param_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
 
 /// Lets the host compare a type that derives `Value` with the device's. It compiles only if each
 /// field is a value.
-pub fn value_impl(input: &DeriveInput) -> TokenStream {
-    let krate = Ident::new(crate::runtime_crate_name(), Span::call_site());
-    let krate: &Path = &parse_quote!(::#krate);
+pub fn value_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
     let mut parts = vec![quote!(#krate::__private::abi::extent::<Self>())];
     let description = match &input.data {
         Data::Struct(data) => {
@@ -160,18 +158,7 @@ pub fn value_fingerprint(ty: &Type, krate: &Path) -> TokenStream {
         Type::Tuple(tuple) => ("tuple", tuple.elems.iter().collect()),
         other => match option_contents(other) {
             Some(contents) => ("option", vec![contents]),
-            None => {
-                let abi = quote!(#krate::__private::abi);
-                return quote!(({
-                    #[cfg(target_arch = "nvptx64")]
-                    {
-                        use #abi::without_bytemuck::Plain as _;
-                        #abi::without_bytemuck::Leaf::<#other>::FINGERPRINT
-                    }
-                    #[cfg(not(target_arch = "nvptx64"))]
-                    <#other as #abi::ByValue>::FINGERPRINT
-                }));
-            }
+            None => return quote!(<#other as #krate::__private::abi::ByValue>::FINGERPRINT),
         },
     };
     let mut numbers = vec![quote!(#krate::__private::abi::extent::<#ty>())];
