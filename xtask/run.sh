@@ -58,12 +58,10 @@ run_tests() {
 
 # Tests cause device faults, in child processes, and driver errors on purpose.
 run_sanitizer() {
-    # The tools misjudge kernels in a graph's conditional nodes, so the host drives the loops. Then
-    # a solve blocks, which the matrix-free test forbids.
-    local skipped="soak exhaustive matrix_free"
+    local skipped="soak exhaustive"
     # A panic leaves its barriers, and reads a header that other threads are storing alike.
     [ "$1" = memcheck ] || skipped+=" panic"
-    run_tests "$1" "$skipped" env WARPLEND_HOST_LOOPS=1 compute-sanitizer --tool "$1" --error-exitcode 1 \
+    run_tests "$1" "$skipped" compute-sanitizer --tool "$1" --error-exitcode 1 \
         --target-processes application-only --report-api-errors no
 }
 

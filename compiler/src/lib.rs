@@ -20,8 +20,9 @@ mod toolchain;
 
 pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site, Step};
-pub use host::{is_expanding, runtime_crate_name};
-pub use kernel::{compile, places};
+pub use host::{is_describing, is_expanding, runtime_crate_name};
+pub use ir::{Definition, TYPE_PROBE};
+pub use kernel::{compile, definitions_on_gpu, definitions_on_host, places};
 pub use reach::{Place, UNEXPANDED, kernel_mark};
 pub use request::{Entry, Module, Options, Request};
 pub use toolchain::Toolchain;

@@ -64,6 +64,8 @@ pub struct Module {
     pub ptx: String,
     /// The device's values of [`Entry::layouts`].
     pub layouts: Vec<u64>,
+    /// Whether source that it was made from defines some type or constant for the GPU alone.
+    pub has_gpu_definitions: bool,
     /// Why it may be slower than it should be.
     pub warnings: Vec<String>,
 }

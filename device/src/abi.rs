@@ -10,9 +10,9 @@ use core::sync::atomic::AtomicU32;
 
 use crate::{Pod, Thread, sys};
 
-pub use crate::fingerprint::{ByValue, discriminant, extent, fingerprint};
+pub use crate::fingerprint::{ByValue, Leaf, Unknown, discriminant, extent, fingerprint};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use crate::guards::{CollectiveGuards, Violation};
+pub use crate::guards::{CollectiveGuards, Violation, guard_atomics};
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {

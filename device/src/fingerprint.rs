@@ -20,6 +20,27 @@ unsafe impl<T: bytemuck::NoUninit + Send> ByValue for T {
     const FINGERPRINT: usize = plain::<T>();
 }
 
+/// What is known of a type that a kernel takes by value. An inherent constant takes precedence over
+/// that of [`Unknown`], if its bound holds.
+pub struct Leaf<T>(T);
+
+impl<T: ByValue> Leaf<T> {
+    pub const FINGERPRINT: usize = T::FINGERPRINT;
+    pub const IS_VALUE: bool = true;
+}
+
+impl<T: bytemuck::Pod> Leaf<T> {
+    pub const IS_POD: bool = true;
+}
+
+pub trait Unknown {
+    const FINGERPRINT: usize = 0;
+    const IS_VALUE: bool = false;
+    const IS_POD: bool = false;
+}
+
+impl<T> Unknown for Leaf<T> {}
+
 /// Mixes a description and some numbers into one number.
 pub const fn fingerprint(description: &str, numbers: &[usize]) -> usize {
     /// A step of SplitMix64.

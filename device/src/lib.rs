@@ -26,6 +26,7 @@ pub mod disjoint;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod executor;
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod fingerprint;
 mod grid;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -51,6 +52,14 @@ pub use disjoint::{Disjoint, Each, Grid, Rows, Tiles, WarpRows, Wide};
 pub use math::{FloatExt, HalfBits};
 pub use shared::{Arena, Shared, Shared2d};
 pub use thread::{Dim3, Thread};
+
+/// Lets a kernel's own trait have the host's `Float` as a supertrait.
+#[cfg(target_arch = "nvptx64")]
+pub trait Float: Pod {}
+#[cfg(target_arch = "nvptx64")]
+impl Float for f32 {}
+#[cfg(target_arch = "nvptx64")]
+impl Float for f64 {}
 
 /// What most kernels need.
 #[doc(hidden)]

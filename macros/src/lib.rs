@@ -100,18 +100,12 @@ pub fn derive_arguments(input: TokenStream) -> TokenStream {
 /// and only `Pod` fields. It can then be an element of a buffer.
 #[proc_macro_derive(Pod, attributes(bytemuck))]
 pub fn derive_pod(input: TokenStream) -> TokenStream {
-    derive::bytemuck::expand("Pod", input.into()).into()
+    derive::bytemuck::expand("Pod", &parse_macro_input!(input)).into()
 }
 
 /// Derives `bytemuck::Zeroable`, as bytemuck's own derive does, but with no need to depend on
 /// bytemuck.
 #[proc_macro_derive(Zeroable, attributes(bytemuck, zeroable))]
 pub fn derive_zeroable(input: TokenStream) -> TokenStream {
-    derive::bytemuck::expand("Zeroable", input.into()).into()
-}
-
-#[doc(hidden)]
-#[proc_macro_attribute]
-pub fn discard(_: TokenStream, _: TokenStream) -> TokenStream {
-    TokenStream::new()
+    derive::bytemuck::expand("Zeroable", &parse_macro_input!(input)).into()
 }

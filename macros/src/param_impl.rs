@@ -152,17 +152,30 @@ pub fn fields_of(data: &Data) -> Vec<&Field> {
 }
 
 /// A constant expression that sums up a type passed by value. It compiles only for a value.
-pub fn value_fingerprint(ty: &Type, krate: &Path) -> TokenStream {
+fn value_fingerprint(ty: &Type, krate: &Path) -> TokenStream {
+    composed_fingerprint(
+        ty,
+        krate,
+        &|leaf| quote!(<#leaf as #krate::__private::abi::ByValue>::FINGERPRINT),
+    )
+}
+
+/// A constant expression that sums up arrays, tuples and options from what `of_leaf` gives.
+pub fn composed_fingerprint(
+    ty: &Type,
+    krate: &Path,
+    of_leaf: &dyn Fn(&Type) -> TokenStream,
+) -> TokenStream {
     let (shape, inner) = match bare(ty) {
         Type::Array(array) => ("array", vec![&*array.elem]),
         Type::Tuple(tuple) => ("tuple", tuple.elems.iter().collect()),
         other => match option_contents(other) {
             Some(contents) => ("option", vec![contents]),
-            None => return quote!(<#other as #krate::__private::abi::ByValue>::FINGERPRINT),
+            None => return of_leaf(other),
         },
     };
     let mut numbers = vec![quote!(#krate::__private::abi::extent::<#ty>())];
-    numbers.extend(inner.into_iter().map(|it| value_fingerprint(it, krate)));
+    numbers.extend(inner.into_iter().map(|it| composed_fingerprint(it, krate, of_leaf)));
     fingerprint(shape, &numbers, krate)
 }
 

@@ -120,5 +120,4 @@ pub mod __private {
     pub use crate::launch::{Call, Kernel, Spec};
     pub use bytemuck;
     pub use warplend_device::{__private::is_same_text, abi};
-    pub use warplend_macros::discard;
 }

@@ -79,6 +79,10 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
     );
 
     drivers_that_cannot_work_give_the_cpu(&project);
+    // The project has `panic = "abort"`, so a waiting thread can be neither unwound nor forgotten.
+    let errors =
+        stderr_of(Command::new(Project::program()).arg("deadlock").env("WARPLEND_DEVICE", "cpu"));
+    assert!(errors.contains("deadlock: ") && errors.contains("cannot be unwound"), "{errors}");
 
     project.write("one/src/helper.rs", "pub fn value() -> u32 { 11 }");
     let mut without_sources = project.cargo("build --offline --features two/more");

@@ -66,7 +66,7 @@ corpus! {
     slice_copies: |x| { let mut a = [0; 64]; a[x as usize % 9..][..8].copy_from_slice(&SQUARES); a[9] };
     windows_and_chunks: |x| SQUARES.windows(2).map(|w| w[1] - w[0]).sum::<u64>() + SQUARES.chunks(x as usize % 4 + 1).len() as u64;
     binary_search: |x| SQUARES.binary_search(&x).unwrap_or_else(|at| at + 10) as u64;
-    sorting [stack = 8192]: |x| { let mut a = SQUARES.map(|it| it * x % 13); a.sort_unstable_by_key(|it| Reverse(*it)); a[2] };
+    sorting: |x| { let mut a = SQUARES.map(|it| it * x % 13); a.sort_unstable_by_key(|it| Reverse(*it)); a[2] };
     nested_arrays: |x| { let m: [[u64; 3]; 3] = std::array::from_fn(|r| std::array::from_fn(|c| x * r as u64 + c as u64)); m[x as usize % 3][1] };
     iterator_chains: |x| (0..x).filter(|it| it % 3 == 0).zip(1..).map(|(a, b)| a * b).take(9).sum();
     iterator_search: |x| (1..=x).rev().step_by(3).flat_map(|it| 0..it % 4).position(|it| it == 2).map_or(99, |it| it as u64);
@@ -91,6 +91,7 @@ corpus! {
     deref_coercion: |x| Meters(x).pow(2);
     destructors: |x| { let mut n = x; drop(Bump(&mut n)); n };
     interior_mutability: |x| { let (a, b) = (Cell::new(x), RefCell::new(2)); *b.borrow_mut() += a.replace(1); a.get() + b.take() };
+    atomics_on_the_stack: |x| helpers::use_atomics(&200.into(), &3.into(), &7.into(), x);
     memory_functions: |x| { let (mut a, mut b) = (x, 9); std::mem::swap(&mut a, &mut b); std::mem::take(&mut a) * b + a };
     const_evaluation: |x| x + const { divisor(84, 36) } + size_of::<Option<Pair>>() as u64;
     const_generics: |x| helpers::first_and_last([x, 1, 2]) + helpers::first_and_last(PRIMES);

@@ -146,3 +146,23 @@ fn a_payload_whose_destructor_panics_is_still_a_kernel_panic_on_the_cpu() -> Res
     expect_error(outcome, ErrorKind::KernelPanic, &["Box<dyn Any>"]);
     Ok(())
 }
+
+#[kernel(block = 8)]
+fn catch_own_panic(t: Thread, out: Cells<u32>) {
+    #[cfg(not(target_arch = "nvptx64"))]
+    if t.local_index() == 0 {
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            let _guard = MeetOnExit(t);
+            resume_unwind(Box::new(()))
+        }));
+    }
+    out.set(t.local_index(), 1);
+}
+
+#[test]
+fn all_threads_run_after_one_has_caught_its_own_panic_on_the_cpu() -> Result<()> {
+    let mut out = [0; 8];
+    catch_own_panic(&Device::cpu().stream()?, 8, &mut out)?.wait()?;
+    assert_eq!(out, [1; 8]);
+    Ok(())
+}

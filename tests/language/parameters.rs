@@ -198,3 +198,62 @@ fn kernels_print() -> Result<()> {
     }
     Ok(())
 }
+
+/// As if from a crate that knows nothing of warplend.
+mod outside {
+    #[derive(Clone, Copy)]
+    pub enum Wall {
+        Open,
+        Moving { speed: u16 },
+    }
+
+    #[derive(Clone, Copy)]
+    pub struct Setup {
+        wall: Wall,
+        steps: [u8; 3],
+    }
+
+    impl Setup {
+        pub fn new(wall: Wall) -> Self {
+            Self { wall, steps: [1, 2, 3] }
+        }
+
+        pub fn distance(self) -> u16 {
+            let speed = if let Wall::Moving { speed } = self.wall { speed } else { 0 };
+            speed * u16::from(self.steps[2])
+        }
+    }
+}
+
+#[kernel]
+fn distances(setups: [outside::Setup; 2], out: Cells<[u16; 2]>) {
+    out.set(0, setups.map(outside::Setup::distance));
+}
+
+#[test]
+fn plain_data_needs_no_derive() -> Result<()> {
+    use outside::{Setup, Wall};
+    let (setups, mut out) = ([Wall::Open, Wall::Moving { speed: 7 }].map(Setup::new), [[9; 2]]);
+    distances(&stream(), Launch::new(1, 1), setups, &mut out)?.wait()?;
+    assert_eq!(out, [[0, 21]]);
+    Ok(())
+}
+
+/// The sign of this NaN may differ between the compiler and the processor.
+const fn fickle(zero: f32) -> usize {
+    if (0.0 / zero).is_sign_negative() { 1 } else { 2 }
+}
+
+#[kernel(instances(N = [{ fickle(0.0) }]))]
+fn tell_length<const N: usize>(out: Cells<usize>) {
+    out.set(0, N);
+}
+
+#[test]
+fn an_instance_is_chosen_by_the_value_that_it_was_compiled_for() -> Result<()> {
+    let (stream, mut out) = (stream(), [0]);
+    tell_length::<{ fickle(0.0) }>(&stream, Launch::new(1, 1), &mut out)?.wait()?;
+    assert_eq!(out, [const { fickle(0.0) }]);
+    assert!(tell_length::<{ 3 - fickle(0.0) }>(&stream, 1, &mut out).is_err());
+    Ok(())
+}

@@ -148,3 +148,26 @@ fn sorting_needs_no_stated_stack() -> Result<()> {
     }
     Ok(())
 }
+
+#[inline(never)]
+#[expect(improper_ctypes_definitions, reason = "this ABI passes the arrays on the stack")]
+extern "C" fn nested(a: [u64; 256], b: [u64; 256], c: [u64; 256], depth: usize) -> u64 {
+    #[repr(align(4096))]
+    struct Page([u8; 8]);
+    let page = std::hint::black_box(Page([1; 8]));
+    let below = if depth == 0 { 0 } else { 2 * nested(b, c, a, depth - 1) };
+    below + a[depth] + u64::from(page.0[depth])
+}
+
+#[kernel(stack = 1024)]
+fn call_nested(depth: usize, out: Cells<u64>) {
+    out.set(0, nested([1; 256], [2; 256], [3; 256], depth));
+}
+
+#[test]
+fn a_frame_with_large_arguments_and_a_wide_alignment_fits_once() -> Result<()> {
+    let mut out = [0];
+    call_nested(&stream(), Launch::new(1, 1), 0, &mut out)?.wait()?;
+    assert_eq!(out, [2]);
+    Ok(())
+}

@@ -13,6 +13,8 @@ use crate::{Error, Toolchain};
 
 /// Set for a compiler that only expands macros for the GPU's build.
 pub const EXPANDING: &str = "WARPLEND_EXPANDING";
+/// Set for a compiler that only describes the types of parameters.
+pub const DESCRIBING: &str = "WARPLEND_DESCRIBING";
 
 /// The host build that a kernel is part of.
 #[derive(Debug)]
@@ -114,6 +116,11 @@ pub fn is_expanding() -> bool {
     env::var_os(EXPANDING).is_some()
 }
 
+/// Whether this compiler only describes the types of parameters.
+pub fn is_describing() -> bool {
+    env::var_os(DESCRIBING).is_some()
+}
+
 impl Invocation {
     /// The build running in this process; `None` if it makes no code.
     pub fn current() -> Result<Option<&'static Self>, Error> {
@@ -121,7 +128,8 @@ impl Invocation {
         let read = || {
             let program = env::current_exe().map_err(Error::io("find", Path::new("rustc")))?;
             let name = program.file_stem().unwrap_or_default().to_string_lossy();
-            let makes_code = ARGUMENTS.makes_code() && !name.starts_with("rustdoc");
+            let makes_code =
+                ARGUMENTS.makes_code() && !name.starts_with("rustdoc") && !is_describing();
             makes_code.then(|| Self::new(Toolchain::beside(&program)?, &ARGUMENTS)).transpose()
         };
         CURRENT.get_or_init(read).as_ref().map(Option::as_ref).map_err(Error::clone)
@@ -202,11 +210,11 @@ impl Invocation {
         ROOT.get_or_init(find).clone()
     }
 
-    /// A compiler for the host that only checks the crate being compiled.
-    pub fn check_command(&self) -> Command {
+    /// A compiler for the host that reads the crate being compiled, and makes as little code as it can.
+    pub fn own_command(&self) -> Command {
         let mut command = self.host_command(&self.unit);
-        command.args(&self.unit.root).arg("--emit=metadata");
-        command.arg(if self.unit.is_test { "--test" } else { "--crate-type=lib" });
+        command.args(&self.unit.root);
+        command.arg(if self.unit.is_test { "--test" } else { "--crate-type=staticlib" });
         command
     }
 

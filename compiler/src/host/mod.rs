@@ -9,5 +9,7 @@ mod profile;
 mod records;
 mod unit;
 
-pub use invocation::{EXPANDING, Invocation, is_expanding, runtime_crate_name};
+pub use invocation::{
+    DESCRIBING, EXPANDING, Invocation, is_describing, is_expanding, runtime_crate_name,
+};
 pub use unit::{Artifact, Condition, Unit};

@@ -2,23 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use super::metadata::Metadata;
 use crate::Site;
 use crate::error::Step;
 
-struct Metadata<'a>(HashMap<&'a str, &'a str>);
-
 impl<'a> Metadata<'a> {
-    fn field(&self, node: &str, name: &str) -> Option<&'a str> {
-        let text = self.0.get(node)?;
-        let (start, _) =
-            text.match_indices(name).find(|&(at, _)| text[..at].ends_with(['(', ' ']))?;
-        let value = text[start + name.len()..].strip_prefix(": ")?;
-        match value.strip_prefix('"') {
-            Some(quoted) => quoted.split('"').next(),
-            None => value.split([',', ')']).next(),
-        }
-    }
-
     /// The place of an instruction, after those of the calls that it was inlined into.
     fn steps(&self, location: &'a str) -> Vec<Step> {
         let step = |location| {
@@ -51,8 +39,7 @@ fn readable(symbol: &str) -> String {
 
 /// The fewest calls that lead from `entry` to `wanted`, outermost first.
 pub fn path_to(ir: &str, entry: &str, wanted: &str) -> Vec<Step> {
-    let nodes = ir.lines().filter(|line| line.starts_with('!'));
-    let metadata = Metadata(nodes.filter_map(|line| line.split_once(" = ")).collect());
+    let metadata = Metadata::of(ir);
     let (mut uses, mut user) = (HashMap::<_, Vec<_>>::new(), "");
     for line in ir.lines().filter(|line| line.starts_with(['@', ' ']) || line.starts_with("define"))
     {

@@ -5,17 +5,28 @@ mod cycles;
 mod llvm;
 mod lowering;
 mod mend;
+mod metadata;
+mod types;
 
 pub use calls::path_to;
 pub use lowering::needed_helpers;
 pub use mend::mend;
+pub use types::{Definition, TYPE_PROBE, definitions};
 
 /// Whether `symbol` is a variable that is not constant.
 pub fn is_mutable(ir: &str, symbol: &str) -> bool {
-    let definition = ir
-        .lines()
-        .find_map(|line| line.strip_prefix('@')?.strip_prefix(symbol)?.strip_prefix(" = "));
-    definition.is_some_and(|rest| {
-        rest.split(' ').find(|word| matches!(*word, "global" | "constant")) == Some("global")
+    mutable_variables(ir).any(|(name, _)| name == symbol)
+}
+
+/// The variables that a module defines and that are not constant, each with whether other modules
+/// can name it.
+pub fn mutable_variables(ir: &str) -> impl Iterator<Item = (&str, bool)> {
+    ir.lines().filter_map(|line| {
+        let (name, rest) = line.strip_prefix('@')?.split_once(" = ")?;
+        let kind = rest.split(' ').find(|word| matches!(*word, "global" | "constant"))?;
+        let linkage = rest.split(' ').next()?;
+        let is_defined = !matches!(linkage, "external" | "appending");
+        (kind == "global" && is_defined)
+            .then_some((name.trim_matches('"'), !matches!(linkage, "internal" | "private")))
     })
 }

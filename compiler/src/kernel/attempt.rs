@@ -49,10 +49,14 @@ impl Job<'_> {
             }
         }
         let scratch = Scratch::new()?;
-        let mut command =
-            self.crate_command(own, &self.externs(own, &available), available.has_std)?;
+        let externs = self.externs(own, &available);
+        let pins = Rlib::pins(externs.iter().map(|(_, it)| it));
+        let mut command = self.crate_command(own, &externs, available.has_std)?;
         command.args(child::kernel_flags(&self.request.options)).args(flags);
-        command.args(own.write_into(&scratch, appended)?).arg("--out-dir").arg(&scratch.0);
+        command
+            .args(own.write_into(&scratch, &(pins + appended))?)
+            .arg("--out-dir")
+            .arg(&scratch.0);
         // A constant that a detached kernel cannot see would become a variable in a pattern.
         const MISTAKEN_CONSTANT: &str = "non_snake_case";
         command.args(self.anchor.is_detached.then(|| format!("--force-warn={MISTAKEN_CONSTANT}")));
@@ -88,7 +92,7 @@ impl Job<'_> {
         has_std: bool,
     ) -> Result<Command, Error> {
         let mut command = self.command(externs, has_std)?;
-        command.args(krate.unit.flags());
+        command.args(krate.unit.flags()).args(self.inlining_of(krate.unit));
         Ok(command)
     }
 
@@ -102,7 +106,14 @@ impl Job<'_> {
         let externs = self.externs(krate, available);
         let entry = cache::entry(
             "crates",
-            (self.libraries, krate.identity(), &externs, available.has_std, flags),
+            (
+                self.libraries,
+                krate.identity(),
+                self.inlining_of(krate.unit),
+                &externs,
+                available.has_std,
+                flags,
+            ),
         )?;
         if !cache::is_present(&entry) {
             let scratch = Scratch::new()?;

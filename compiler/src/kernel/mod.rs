@@ -15,7 +15,7 @@ use crate::child::Arch;
 use crate::host::Invocation;
 use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection};
 use crate::sysroot::Libraries;
-use crate::{Error, Module, Request, Site, ptx};
+use crate::{Definition, Error, Module, Request, Site, ir, ptx};
 
 /// One kernel's build for the GPU.
 struct Job<'a> {
@@ -23,6 +23,14 @@ struct Job<'a> {
     request: &'a Request,
     anchor: &'a Anchor,
     libraries: &'a Libraries<'a>,
+    product: Product,
+}
+
+#[derive(Clone, Copy, PartialEq, Hash)]
+enum Product {
+    Ptx,
+    /// The debug information of the IR.
+    Types,
 }
 
 /// Does `work` on the crate that rustc is building in this process, which is read only once.
@@ -52,8 +60,25 @@ pub fn places(item: &syn::ItemFn, site: Option<&Site>) -> Result<Vec<Place>, Err
 
 /// Compiles one kernel of the crate that rustc is building, into one module for each entry.
 pub fn compile(request: &Request) -> Result<Vec<Module>, Error> {
-    let invocation =
-        Invocation::current()?.ok_or_else(|| Error::new("this compiler makes no code"))?;
+    make(request, Product::Ptx)
+}
+
+/// What the GPU's build makes of the type probes in the request's one entry.
+pub fn definitions_on_gpu(request: &Request) -> Result<Vec<Definition>, Error> {
+    Ok(make(request, Product::Types)?.iter().flat_map(|it| ir::definitions(&it.ptx)).collect())
+}
+
+/// What the host's build makes of the type probes that kernels emit while it [`is_describing`](crate::is_describing).
+pub fn definitions_on_host() -> Result<&'static [Definition], Error> {
+    on_host::definitions(invocation()?)
+}
+
+fn invocation() -> Result<&'static Invocation, Error> {
+    Invocation::current()?.ok_or_else(|| Error::new("this compiler makes no code"))
+}
+
+fn make(request: &Request, product: Product) -> Result<Vec<Module>, Error> {
+    let invocation = invocation()?;
     let options = &request.options;
     let libraries = Libraries::new(
         &invocation.toolchain,
@@ -63,7 +88,7 @@ pub fn compile(request: &Request) -> Result<Vec<Module>, Error> {
     )?;
     with_program(invocation, |program| {
         let anchor = &Anchor::new(program, request);
-        Job { invocation, request, anchor, libraries: &libraries }.modules(program)
+        Job { invocation, request, anchor, libraries: &libraries, product }.modules(program)
     })
 }
 
@@ -78,8 +103,10 @@ impl Job<'_> {
             .filter(|&it| matches!(Library::of(it), Library::Crate(_)) && !program.is_read(it));
         let stamps: Vec<_> = unread.map(|artifact| artifact.stamp()).collect();
         let crates: Vec<_> = whole.0.iter().map(|krate| krate.identity()).collect();
-        let entry =
-            cache::entry("kernels", (self.libraries, &self.request.options, crates, stamps))?;
+        let entry = cache::entry(
+            "kernels",
+            (self.libraries, &self.request.options, self.product, crates, stamps),
+        )?;
 
         if !cache::is_present(&entry) {
             self.libraries.build()?;
@@ -107,6 +134,7 @@ impl Job<'_> {
             );
             Ok(Module {
                 warnings: self.libraries.warnings(),
+                has_gpu_definitions: whole.0.iter().any(|krate| krate.has_gpu_definitions),
                 layouts: ptx::layouts(&ptx),
                 ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),
             })

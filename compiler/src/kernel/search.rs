@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::attempt::{Attempt, Available};
 use super::whole::Built;
-use super::{Job, on_host};
+use super::{Job, Product, on_host};
 use crate::host::Unit;
 use crate::ptx::{Flaw, Ptx};
 use crate::reach::{Blocked, ItemId, Library, Machine, Plan, Program, Selection, Source};
@@ -167,6 +167,11 @@ impl Job<'_> {
         available: &Available,
         mut attempt: Attempt,
     ) -> Result<Vec<String>, Setback> {
+        if self.product == Product::Types {
+            let ir =
+                self.attempt(source, available, "", &["-Cdebuginfo=2"])?.ir.unwrap_or_default();
+            return Ok(vec![ir.split_inclusive('\n').filter(|it| it.starts_with('!')).collect()]);
+        }
         let helpers = attempt.ir.as_deref().map(ir::needed_helpers).unwrap_or_default();
         if !helpers.is_empty() {
             attempt = self.attempt(source, available, &helpers, &[])?;

@@ -8,7 +8,7 @@ use std::process::Command;
 use super::{Job, features};
 use crate::host::{Artifact, Unit};
 use crate::reach::Library;
-use crate::{Error, cache, child};
+use crate::{Error, cache, child, ir};
 
 /// The conditions of the host that are about its system and not its processor.
 const SYSTEM: [&str; 7] =
@@ -16,6 +16,8 @@ const SYSTEM: [&str; 7] =
 const RLIB: &str = "libwhole.rlib";
 /// An entry holds this file if its crate needs `std`.
 const USES_STD: &str = "uses-std";
+/// An entry's list of the symbols of its mutable statics.
+const MUTABLE: &str = "mutable";
 
 /// A library that has been built for the GPU.
 #[derive(Clone, Debug, Hash)]
@@ -31,6 +33,21 @@ impl Rlib {
         let inherited = externs.iter().flat_map(|(_, it)| it.folders.iter().cloned());
         let folders = inherited.chain(file.parent().map(Path::to_owned)).collect();
         Self { file, folders, uses_std }
+    }
+
+    /// An item that keeps the mutable statics of `libraries` in use.
+    ///
+    /// The optimiser would otherwise take one that only the host writes for a constant.
+    pub fn pins<'a>(libraries: impl Iterator<Item = &'a Self>) -> String {
+        let folders: BTreeSet<_> = libraries.flat_map(|it| &it.folders).collect();
+        let lists: String =
+            folders.iter().flat_map(|it| fs::read_to_string(it.join(MUTABLE))).collect();
+        let pin = |symbol| {
+            format!(
+                "const _: () = {{ unsafe extern \"C\" {{ #[link_name = {symbol:?}] safe static IT: u8; }} #[used] static PIN: &u8 = &IT; }};"
+            )
+        };
+        lists.lines().map(pin).collect()
     }
 }
 
@@ -98,6 +115,7 @@ impl Job<'_> {
         let key = (
             self.libraries,
             unit.flags(),
+            self.inlining_of(unit),
             &unit.cfgs,
             &unit.environment,
             files,
@@ -107,11 +125,14 @@ impl Job<'_> {
         );
         let entry = cache::entry("dependencies", key)?;
         cache::build_once(&entry, |folder| {
-            let compile = |has_std: bool, system: &[String]| {
+            let compile = |has_std: bool, flags: &[String]| {
                 let mut command = self.command(&externs, has_std)?;
                 unit.configure(&mut command);
                 command.args(["--crate-type=rlib", "--error-format=json"]).args(child::CONVERGENT);
-                command.arg(format!("-Cmetadata={}", entry.display())).args(system);
+                command.arg(format!("-Cmetadata={}", entry.display())).args(flags);
+                command
+                    .args(["--emit=link,llvm-ir", "-Ccodegen-units=1"])
+                    .args(self.inlining_of(unit));
                 command.args(unit.cfgs.iter().map(|cfg| format!("--cfg={cfg}")));
                 command.args(macros.iter().flat_map(|(name, it)| it.extern_flags(name)));
                 command.args(self.invocation.search_flags());
@@ -138,6 +159,15 @@ impl Job<'_> {
                     outcome = compile(has_std, system)?;
                 }
                 if outcome.has_succeeded {
+                    // Only this flag lets another crate name a private static.
+                    let is_hidden = |(_, is_visible): &(String, bool)| !is_visible;
+                    if mutable_statics(unit, folder)?.iter().any(is_hidden) {
+                        compile(has_std, &[system, &["-Clink-dead-code".to_owned()]].concat())?;
+                    }
+                    let list: String =
+                        mutable_statics(unit, folder)?.into_iter().map(|it| it.0 + "\n").collect();
+                    fs::write(folder.join(MUTABLE), list)
+                        .map_err(Error::io("write into", folder))?;
                     break;
                 } else if outcome.errors.is_empty() {
                     return Err(Error::new(format!(
@@ -154,6 +184,13 @@ impl Job<'_> {
         })?;
         let file = entry.join(format!("lib{}.rlib", unit.name));
         Ok(file.exists().then(|| Rlib::new(file, &externs, entry.join(USES_STD).exists())))
+    }
+
+    /// Inlined code takes on its caller's overflow checks, so where they differ, only what is inlined
+    /// on the host may be inlined before LLVM sees it.
+    pub fn inlining_of(&self, unit: &Unit) -> Option<&'static str> {
+        let differs = unit.checks.overflow_checks != self.invocation.unit.checks.overflow_checks;
+        differs.then_some("-Zcross-crate-inline-threshold=never")
     }
 
     fn system_flags(&self) -> Vec<String> {
@@ -185,4 +222,11 @@ impl Job<'_> {
         })?;
         Ok(Rlib::new(entry.join(RLIB), &externs, false))
     }
+}
+
+/// Those of a crate that has been built into `folder`, each with whether other crates can name it.
+fn mutable_statics(unit: &Unit, folder: &Path) -> Result<Vec<(String, bool)>, Error> {
+    let file = folder.join(&unit.name).with_added_extension("ll");
+    let ir = fs::read_to_string(&file).map_err(Error::io("read", &file))?;
+    Ok(ir::mutable_variables(&ir).map(|(name, is_visible)| (name.to_owned(), is_visible)).collect())
 }

@@ -72,6 +72,12 @@ impl Ptx {
                 return flaw(name, mutable_static(&readable(name)));
             }
         }
+        let has = |instruction| self.items.iter().any(|item| item.text.contains(instruction));
+        // Only the grid barrier votes with this instruction.
+        if has("barrier.cluster.arrive") && has("vote.sync.any") {
+            let message = "blocks could wait for ever if some met in the cluster's barrier and others in the grid's; use only one of the two in a kernel";
+            return flaw("", message.to_owned());
+        }
         let parameters = by_name
             .get(&*entry.symbol)
             .and_then(|item| item.text.split_once("\n{\n"))

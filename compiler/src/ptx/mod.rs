@@ -6,7 +6,7 @@ mod stack;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
-use warplend_device::abi::CollectiveGuards;
+use warplend_device::abi::{CollectiveGuards, guard_atomics};
 
 use crate::{Entry, Options};
 
@@ -136,6 +136,7 @@ impl Ptx {
     pub fn finish(mut self, entry: &Entry, options: &Options, layouts: &[u64]) -> String {
         let stack_bytes = self.guard_stack(options.stack);
         self.guard_collectives();
+        self.items.iter_mut().for_each(|item| item.text = guard_atomics(&item.text));
         let mut ptx = format!(
             "// layouts{}\n",
             layouts.iter().map(|value| format!(" {value}")).collect::<String>()

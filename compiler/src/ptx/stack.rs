@@ -37,12 +37,23 @@ struct Frame {
 impl Frame {
     fn of(function: &str) -> Self {
         let length = |line: &str| line.split(['[', ']']).nth(1)?.parse::<usize>().ok();
-        let declared = |space: &'static str| {
-            function.lines().filter(move |line| line.trim_start().starts_with(space)).map(length)
+        let bytes = |code: &str, space| {
+            code.lines()
+                .filter(|line| line.trim_start().starts_with(space))
+                .filter_map(length)
+                .sum::<usize>()
         };
-        let arrays: usize = declared(".local").flatten().sum();
-        let arguments = declared(".param").flatten().max().unwrap_or(0);
-        Self { declared: arrays + arguments, live: peak_live_bytes(function) }
+        // Each call declares its arguments in a block of its own.
+        let calls = function.split("{\n").map(|block| bytes(block, ".param"));
+        let alignment = |line: &str| {
+            line.trim().strip_prefix(".local .align ")?.split(' ').next()?.parse().ok()
+        };
+        // ptxas pads a frame several times for an array with a large alignment.
+        let padding = 4 * function.lines().filter_map(alignment).max().unwrap_or(0usize);
+        Self {
+            declared: bytes(function, ".local") + calls.max().unwrap_or(0usize) + padding,
+            live: peak_live_bytes(function),
+        }
     }
 
     fn likely_bytes(&self) -> usize {

@@ -133,6 +133,7 @@ impl<'a> Walk<'a> {
         }
         let body = self.tree.body_start(id).unwrap_or(item.outline.end);
         match (&item.kind, self.plan.level(id)) {
+            (Kind::Type, Some(Level::Stub)) => self.follow_code(id, self.tree.end_of_generics(id)),
             (_, Some(Level::Stub)) => self.follow_code(id, body),
             (_, Some(_)) => {}
             (Kind::Import(leaf), None) => {
@@ -144,12 +145,27 @@ impl<'a> Walk<'a> {
             }
             (Kind::Impl | Kind::Trait | Kind::Foreign, None) => {
                 self.follow_code(id, body);
+                if self.tree.is_derived_unsafe_impl(id) {
+                    self.keep_checks(id);
+                }
                 self.containers.extend((!matches!(item.kind, Kind::Foreign)).then_some(id));
             }
             (Kind::Function | Kind::Value | Kind::Type | Kind::Alias, None) => {
                 self.follow_code(id, item.outline.end);
             }
             _ => {}
+        }
+    }
+
+    /// Keeps what a derive has put before its `unsafe impl`, so that the GPU's fields are checked too.
+    fn keep_checks(&mut self, id: ItemId) {
+        let tree = self.tree;
+        let earlier = tree.siblings(id).iter().rev().skip_while(|&&it| it >= id);
+        let mut pending: Vec<_> =
+            earlier.take_while(|&&it| tree.impl_checked_by(it) == Some(id)).collect();
+        while let Some(&item) = pending.pop() {
+            self.keep(item);
+            pending.extend(&tree.items[item].children);
         }
     }
 
@@ -280,7 +296,8 @@ impl<'a> Walk<'a> {
             self.scopes.iter().map(|&(it, _)| tree.scopes[it].krate).collect();
         let unattached = index.unattached.iter().filter(|&&it| crates.contains(&tree.crate_of(it)));
         // An `impl` of a type that the GPU's build lacks can only fail.
-        let is_there = |it: &ItemId| self.kept.items.contains(it) && self.plan.level(*it).is_none();
+        let is_there =
+            |it: &ItemId| self.kept.items.contains(it) && self.plan.level(*it) <= Some(Level::Stub);
         let joined = self.kept.items.iter().filter_map(|item| index.impls_of.get(item)).flatten();
         let joined = joined.filter(|it| index.impls[it].subjects.iter().all(is_there));
         for id in joined.chain(unattached).copied().collect::<BTreeSet<_>>() {

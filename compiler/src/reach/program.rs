@@ -8,7 +8,7 @@ use super::expansion::{self, Contexts, Survey};
 use super::index::Index;
 use super::keep::Kept;
 use super::resolve::Resolver;
-use super::tree::{Crate, File, Tree};
+use super::tree::{Crate, File, ItemId, Kind, Tree};
 use super::{Library, Plan};
 use crate::Error;
 use crate::host::{Artifact, Invocation, Unit};
@@ -74,6 +74,7 @@ impl Program {
         let first_item = self.tree.items.len();
         self.add_crate(unit, root, is_portable);
 
+        let has_gpu_definitions = self.has_gpu_definitions(&self.tree.crates[krate].top);
         let items = Survey::items_to_expand(&self.tree, krate);
         if !items.is_empty() {
             let expanded = expansion::expand(&self.tree, krate, &items);
@@ -89,8 +90,29 @@ impl Program {
             self.tree.expanded.clear();
             self.tree.crates[krate].contexts = contexts;
         }
+        self.tree.crates[krate].has_gpu_definitions = has_gpu_definitions;
         self.reindex();
         Ok(())
+    }
+
+    /// Whether a condition that is judged for the GPU stands anywhere but in code for run time.
+    fn has_gpu_definitions(&self, items: &[ItemId]) -> bool {
+        let tree = &self.tree;
+        items.iter().any(|&id| {
+            let (item, config) = (&tree.items[id], tree.config(tree.items[id].file));
+            let (tokens, outline) = (tree.tokens(id), item.outline);
+            let is_function = tree.keyword(id) == "fn"
+                && !tokens.contains(outline.head..outline.keyword, "const");
+            let asks =
+                |at: usize| tokens.0[at].text.starts_with("target_") && config.on_gpu(at).is_some();
+            let is_container = matches!(item.kind, Kind::Module(..) | Kind::Include(_));
+            let own = || match is_container {
+                true => vec![outline.start..outline.head],
+                false => tree.own_ranges(id, outline.range()),
+            };
+            !is_function && own().into_iter().flatten().any(asks)
+                || self.has_gpu_definitions(&item.children)
+        })
     }
 
     /// A dependency that has code for particular processors is built as for any other processor.
@@ -114,6 +136,7 @@ impl Program {
             top: Vec::new(),
             conditions,
             is_portable,
+            has_gpu_definitions: false,
             contexts: Contexts::default(),
         });
         self.tree.parse(root);

@@ -127,7 +127,13 @@ impl<'a> Writer<'a> {
             declarations.extend(free.map(|(name, _)| format!("extern crate {name};")));
         }
         self.pages[0].add(&declarations.concat());
-        CrateSource { unit: krate.unit, pages: self.pages, attributes, externs }
+        CrateSource {
+            unit: krate.unit,
+            pages: self.pages,
+            attributes,
+            externs,
+            has_gpu_definitions: krate.has_gpu_definitions,
+        }
     }
 
     fn declares_std(&self, krate: CrateId) -> bool {
@@ -244,6 +250,9 @@ impl<'a> Writer<'a> {
         let (item, tokens) = (&self.tree.items[id], self.tree.tokens(id));
         let outline = item.outline;
         match (level, &item.kind) {
+            (Level::Stub, Kind::Type) => {
+                self.place_made(id, outline.head, &self.tree.opaque_struct(id))
+            }
             (Level::Stub, _) => {
                 // The stub of a function cannot be `const`.
                 let constness = tokens.find(outline.head..outline.keyword, &["const"]);

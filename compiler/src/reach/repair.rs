@@ -15,7 +15,8 @@ use crate::{Error, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Level {
-    /// A function without its body, or an associated constant without its value.
+    /// A function without its body, an associated constant without its value, or a struct without
+    /// its fields.
     Stub,
     /// Only the name is left.
     Placeholder,
@@ -184,6 +185,9 @@ impl Selection<'_> {
     fn degrade(&mut self, Mark { item: id, token }: Mark, cause: Blocked) {
         let tree = &self.program.tree;
         let item = &tree.items[id];
+        if let Some(checked) = tree.ancestors(id).find_map(|it| tree.impl_checked_by(it)) {
+            return self.set(checked, Level::Removed, cause);
+        }
         let can_be_stub = match item.kind {
             Kind::Function => true,
             // Any other constant is evaluated whether it is used or not.
@@ -192,6 +196,7 @@ impl Selection<'_> {
         };
         let is_in_body = tree.body_start(id).is_some_and(|start| token >= start);
         match self.plan.level(id) {
+            None if tree.keyword(id) == "struct" => self.set(id, Level::Stub, cause),
             None if can_be_stub && is_in_body => self.set(id, Level::Stub, cause),
             None | Some(Level::Stub) => self.take_out(id, cause),
             // The placeholder of an import clashes with an item in a namespace that it does not bind.
@@ -217,10 +222,16 @@ impl Selection<'_> {
         let word = tree.tokens(mark.item).word(mark.token);
         let is_about = |&(&id, repair): &(&ItemId, &Repair)| {
             let name = tree.items[id].name;
-            let is_named = word == Some(name) || error.message.contains(&format!("`{name}`"));
+            let is_named = word == Some(name) || {
+                let mut quoted = error.message.split('`').skip(1).step_by(2);
+                quoted.any(|it| {
+                    it.split(|it: char| !it.is_alphanumeric() && it != '_').any(|it| it == name)
+                })
+            };
+            let is_unusable =
+                repair.level > Level::Stub || matches!(tree.items[id].kind, Kind::Type);
             let is_pointed_at = marks[1..].iter().any(|it| it.item == id);
-            stub == Some(id)
-                || id != mark.item && repair.level > Level::Stub && (is_named || is_pointed_at)
+            stub == Some(id) || id != mark.item && is_unusable && (is_named || is_pointed_at)
         };
         let cause = match self.plan.repairs.iter().find(is_about) {
             Some((_, repair)) => repair.cause.clone(),

@@ -96,6 +96,7 @@ impl Page {
 
 /// The copy of one crate.
 pub struct CrateSource {
+    pub has_gpu_definitions: bool,
     pub unit: &'static Unit,
     /// The root comes first.
     pub pages: Vec<Page>,

@@ -23,6 +23,37 @@ impl Tree {
         }
     }
 
+    /// The token after a type's name and generic parameters.
+    pub fn end_of_generics(&self, id: ItemId) -> usize {
+        let (tokens, outline) = (self.tokens(id), self.items[id].outline);
+        let open = outline.keyword + 2;
+        let close = tokens.find_in_signature(open..outline.end, &[">"]);
+        close.filter(|_| tokens.text(open) == "<").map_or(open, |at| at + 1)
+    }
+
+    /// A struct with no size and no fields, of which only associated items can be used.
+    pub fn opaque_struct(&self, id: ItemId) -> String {
+        let (tokens, outline) = (self.tokens(id), self.items[id].outline);
+        let (start, end) = (outline.keyword + 3, self.end_of_generics(id));
+        let mut marks = String::new();
+        let mut at = start;
+        while at + 1 < end {
+            match tokens.text(at) {
+                "const" => {}
+                name if name.starts_with('\'') => marks += &format!("&{name} (),"),
+                name => marks += &format!("*const {name},"),
+            }
+            at = tokens.find_in_signature(at..end - 1, &[","]).map_or(end, |it| it + 1);
+        }
+        let (head, opaque) = (tokens.source(outline.head..end), format!("__WarplendOpaque{id}"));
+        let marks = format!("::core::marker::PhantomData<({marks})>");
+        let fields = match outline.body {
+            Some(_) => format!("{{ __warplend_marks: {marks}, __warplend_rest: {opaque} }}"),
+            None => format!("({marks}, {opaque});"),
+        };
+        format!("unsafe extern \"C\" {{ type {opaque}; }} {head} {fields}")
+    }
+
     /// Keeps the name taken, so that nothing else slips into its place, and makes any use an error.
     pub fn placeholder(&self, id: ItemId) -> String {
         let (tokens, item) = (self.tokens(id), &self.items[id]);

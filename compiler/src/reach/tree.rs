@@ -28,6 +28,8 @@ pub struct Crate {
     pub conditions: BTreeSet<Condition>,
     /// Its code for particular processors gives way to its code for any other.
     pub is_portable: bool,
+    /// Some condition outside its functions is judged for the GPU, so a type may differ there.
+    pub has_gpu_definitions: bool,
     pub contexts: Contexts,
 }
 
@@ -224,6 +226,38 @@ impl Tree {
         }
         ranges.push(start..range.end);
         ranges
+    }
+
+    /// The `unsafe impl` whose soundness the item checks, if it is such a `const _` of a derive's.
+    pub fn impl_checked_by(&self, check: ItemId) -> Option<ItemId> {
+        let is_check = |&id: &ItemId| {
+            let item = &self.items[id];
+            let has_impl =
+                item.children.iter().any(|&it| matches!(self.items[it].kind, Kind::Impl));
+            matches!((&item.kind, item.name), (Kind::Value, "_")) && !has_impl
+        };
+        let siblings = self.siblings(check);
+        let start = siblings.binary_search(&check).ok().filter(|_| is_check(&check))?;
+        siblings[start..]
+            .iter()
+            .copied()
+            .find(|it| !is_check(it))
+            .filter(|&it| self.is_derived_unsafe_impl(it))
+    }
+
+    pub fn is_derived_unsafe_impl(&self, id: ItemId) -> bool {
+        let (item, tokens) = (&self.items[id], self.tokens(id));
+        matches!(item.kind, Kind::Impl)
+            && tokens.before(item.outline.keyword) == "unsafe"
+            && tokens.0[item.outline.keyword].context.is_some()
+    }
+
+    /// The items beside `item`, and itself, in order.
+    pub fn siblings(&self, item: ItemId) -> &[ItemId] {
+        match self.items[item].parent {
+            Some(parent) => &self.items[parent].children,
+            None => &self.crates[self.crate_of(item)].top,
+        }
     }
 
     /// Where the body of a function, or the value of a constant, starts.

@@ -128,7 +128,10 @@ impl Local<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, wait: Wait) -> u32 {
-        self.has_waited.set(true);
+        // During a panic the thread does not really pause, so no other fiber takes over the loop.
+        if !std::thread::panicking() {
+            self.has_waited.set(true);
+        }
         self.batch.pause(Pause { thread: self.index, wait, location: Location::caller() })
     }
 

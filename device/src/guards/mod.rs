@@ -3,12 +3,14 @@
 //! Whether they are needed depends on the whole kernel, which no primitive can see. Added this
 //! late, they cost other kernels nothing.
 
+mod atomics;
 mod collectives;
 
 use core::mem::offset_of;
 
 use crate::abi::{LaunchState, Report};
 
+pub use atomics::guard_atomics;
 pub use collectives::CollectiveGuards;
 
 /// What a guard has found.

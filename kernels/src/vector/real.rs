@@ -63,12 +63,8 @@ pub trait Real:
     fn is_finite(self) -> bool;
 }
 
-/// Seals [`Real`], and on the host lets every `Real` appear in expressions.
-#[cfg(not(target_arch = "nvptx64"))]
+/// Seals [`Real`], and lets every `Real` appear in expressions.
 pub trait Sealed: warplend::Float {}
-/// Seals [`Real`].
-#[cfg(target_arch = "nvptx64")]
-pub trait Sealed {}
 
 impl Sealed for f32 {}
 impl Sealed for f64 {}

@@ -101,7 +101,6 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
         #[allow(dead_code, missing_debug_implementations, missing_docs)]
         #vis struct #twin<#(#parameters),*> #declared
 
-        #[cfg(not(target_arch = "nvptx64"))]
         #[automatically_derived]
         unsafe impl #impl_parameters #private::Bundle<#host, #kernel_side>
             for #twin<#(#twin_arguments),*> #bounds

@@ -30,7 +30,6 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
     };
     let (parameters, _, bounds) = generics.split_for_impl();
     quote! {
-        #[cfg(not(target_arch = "nvptx64"))]
         #[automatically_derived]
         unsafe impl #parameters #krate::__private::Value for #name #arguments #bounds {}
         #check_of_fields

@@ -2,7 +2,7 @@
 
 use super::options::{Numbers, literal};
 use super::unexpanded::Definitions;
-use super::{Entry, Kernel, layouts};
+use super::{Entry, Kernel, definitions, layouts};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Result, parse_quote};
@@ -36,12 +36,28 @@ pub fn compile(kernel: &Kernel<'_>, place: &Place) -> Result<Build> {
         let group: Vec<usize> =
             (0..numbers.len()).filter(|&i| numbers[i] == numbers[first]).collect();
         let entries = group.iter().map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
-        match run(kernel, place, entries.collect(), &numbers[first]) {
+        match compiler::compile(&request(kernel, place, entries.collect(), &numbers[first])) {
             Ok(built) => group.iter().zip(built).for_each(|(&i, it)| modules[i] = Some(it)),
             Err(error) => return Ok(Build::Failed(error)),
         }
     }
-    Ok(Build::Built(modules.into_iter().flatten().collect()))
+    let modules: Vec<_> = modules.into_iter().flatten().collect();
+    let unproven = kernel.entries.iter().zip(&modules);
+    let unproven: Vec<_> =
+        unproven.flat_map(|(entry, it)| definitions::unproven(kernel, entry, it)).collect();
+    if !unproven.is_empty() {
+        let glue = unproven.iter().map(definitions::Passed::probe).collect();
+        let entry = compiler::Entry { glue, ..Default::default() };
+        let on_gpu =
+            compiler::definitions_on_gpu(&request(kernel, place, vec![entry], &Numbers::default()));
+        match on_gpu.and_then(|on_gpu| Ok((on_gpu, compiler::definitions_on_host()?))) {
+            Ok((on_gpu, on_host)) => {
+                unproven.iter().try_for_each(|it| it.compare(&on_gpu, on_host))?
+            }
+            Err(error) => return Ok(Build::Failed(error)),
+        }
+    }
+    Ok(Build::Built(modules))
 }
 
 /// Finds the values of options such as `block = BLOCK`. A macro cannot see constants, so a build of
@@ -52,9 +68,9 @@ fn evaluate(
 ) -> std::result::Result<Vec<Numbers<u64>>, compiler::Error> {
     let mut layouts = Vec::new();
     for entry in &kernel.entries {
-        entry
-            .numbers
-            .map(|it| layouts.extend(literal(it).is_none().then(|| quote!((#it) as ::core::primitive::usize))));
+        entry.numbers.map(|it| {
+            layouts.extend(literal(it).is_none().then(|| quote!((#it) as ::core::primitive::usize)))
+        });
     }
     let glue = quote! {
         #[unsafe(no_mangle)]
@@ -62,18 +78,18 @@ fn evaluate(
     };
     let symbol = "__warplend_options".to_owned();
     let entry = compiler::Entry { symbol, glue, layouts, ..Default::default() };
-    let modules = run(kernel, place, vec![entry], &Numbers::default())?;
+    let modules = compiler::compile(&request(kernel, place, vec![entry], &Numbers::default()))?;
     let mut values = modules.into_iter().flat_map(|module| module.layouts);
     let mut value = |expr: &syn::Expr| literal(expr).or_else(|| values.next()).unwrap_or(0);
     Ok(kernel.entries.iter().map(|entry| entry.numbers.map(&mut value)).collect())
 }
 
-fn run(
+fn request(
     kernel: &Kernel<'_>,
     place: &Place,
     mut entries: Vec<compiler::Entry>,
     numbers: &Numbers<u32>,
-) -> std::result::Result<Vec<Module>, compiler::Error> {
+) -> Request {
     let options = Options {
         block: numbers.block,
         max_threads: numbers.max_threads,
@@ -86,7 +102,7 @@ fn run(
         unroll_threshold: numbers.unroll_threshold,
     };
     entries.iter_mut().for_each(|entry| Definitions::default().take_from(entry));
-    compiler::compile(&Request { name: kernel.name(), place: place.clone(), entries, options })
+    Request { name: kernel.name(), place: place.clone(), entries, options }
 }
 
 /// What the entry points need the host's compiler to expand.

@@ -1,14 +1,14 @@
 //! The host's side of each instance: its description for the runtime and its CPU entry point.
 
 use super::device::static_shared;
-use super::{Entry, Kernel, layouts};
+use super::{Entry, Kernel, definitions, layouts};
 use crate::names::generated;
 use crate::param_kind::{Kind, leaves};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use std::ffi::CString;
 use syn::{Expr, parse_quote};
-use warplend_compiler::Module;
+use warplend_compiler::{Module, is_describing};
 
 /// An expression for the wrapper that gives the `&'static Kernel` it was called as.
 ///
@@ -52,6 +52,8 @@ fn instance(
         Kind::Value(ty) => leaves(ty),
         _ => Vec::new(),
     });
+    let described = is_describing().then(|| definitions::passed(kernel, entry)).unwrap_or_default();
+    let probes = described.iter().map(definitions::Passed::probe);
     let cpu_entry = cpu_entry(kernel, entry);
     let cpu = optional(kernel.options.arch.is_none().then(|| quote!(__warplend_cpu_entry)));
 
@@ -67,9 +69,10 @@ fn instance(
     let static_shared = static_shared(kernel, entry);
     quote! {
         #layouts
+        #(#probes)*
         #cpu_entry
         static __WARPLEND_KERNEL: #private::Kernel = {
-            #(#private::require_value::<#values>();)*
+            #(#private::require_possible_value::<#values>();)*
             #(let _ = #others;)*
             #private::Kernel::new(#private::Spec {
                 name: #name,

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use super::options::literal;
 use super::{Entry, Kernel};
 use crate::names::generated;
-use crate::param_impl::value_fingerprint;
-use crate::param_kind::{Kind, with_lifetime};
+use crate::param_impl::composed_fingerprint;
+use crate::param_kind::{Kind, leaves, with_lifetime};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Path, parse_quote};
+use syn::{Path, Type, parse_quote};
+use warplend_compiler::Module;
 
 /// A constant `usize` expression that both builds evaluate.
 pub struct Probe {
@@ -26,6 +27,7 @@ enum Subject {
     Size,
     Alignment,
     Definition,
+    Assurance,
     Number,
 }
 
@@ -52,7 +54,23 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
         }
         // Any bytes make an element of a buffer, so only these two need more.
         match kind {
-            Kind::Value(ty) => add(Subject::Definition, ty, value_fingerprint(ty, krate)),
+            Kind::Value(ty) => {
+                let known = |leaf: &Type, name: TokenStream| {
+                    let abi = quote!(#krate::__private::abi);
+                    quote!(({ #[allow(unused_imports)] use #abi::Unknown as _; #abi::Leaf::<#leaf>::#name }))
+                };
+                let of_leaf = |leaf: &Type| known(leaf, quote!(FINGERPRINT));
+                add(Subject::Definition, ty, composed_fingerprint(ty, krate, &of_leaf));
+                for leaf in leaves(ty) {
+                    let (is_pod, is_value) =
+                        (known(leaf, quote!(IS_POD)), known(leaf, quote!(IS_VALUE)));
+                    add(
+                        Subject::Assurance,
+                        leaf,
+                        quote!(if #is_pod { 2 } else if #is_value { 1 } else { 0 }),
+                    );
+                }
+            }
             Kind::Struct(written) => {
                 let ty = kind.ty(krate, &parse_quote!('static));
                 let expr = quote!(<#ty as #krate::__private::abi::Param<'static>>::FINGERPRINT);
@@ -69,6 +87,30 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
     probes
 }
 
+/// What vouches for a value.
+#[derive(Clone, Copy)]
+pub enum Assurance {
+    Pod,
+    /// A derive, or a marker of bytemuck's that leaves some bytes invalid.
+    Value,
+}
+
+/// The text of each type that arrives by value, and what vouches for it.
+pub fn assurances(
+    kernel: &Kernel<'_>,
+    entry: &Entry,
+    module: &Module,
+) -> Vec<(String, Option<Assurance>)> {
+    let answers = probes(kernel, entry).into_iter().zip(&module.layouts);
+    let assurance = |(probe, &answer): (Probe, &u64)| {
+        (
+            probe.ty.to_string(),
+            [None, Some(Assurance::Value), Some(Assurance::Pod)][answer as usize],
+        )
+    };
+    answers.filter(|(probe, _)| probe.subject == Subject::Assurance).map(assurance).collect()
+}
+
 /// An item that compiles only if the host gets the `device`'s values, or the constant `applies` is
 /// false. It reports the first that differs.
 pub fn assertions(
@@ -82,7 +124,7 @@ pub fn assertions(
         let function = match subject {
             Subject::Size => "require_same_size",
             Subject::Alignment => "require_same_alignment",
-            Subject::Definition => "require_same_definition",
+            Subject::Definition | Subject::Assurance => "require_same_definition",
             Subject::Number => "require_same_number",
         };
         let function = format_ident!("{function}", span = *span);

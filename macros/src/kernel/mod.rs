@@ -1,5 +1,6 @@
 //! `#[kernel]`: parse, check, compile for the device, and expand for the host.
 
+mod definitions;
 mod device;
 mod host;
 mod instances;

@@ -11,7 +11,10 @@ macro_rules! requirements {
         #[diagnostic::do_not_recommend]
         impl<T, const VALUE: u64> $bound<true, VALUE> for T {}
 
-        pub const fn $function<T: $bound<MET, VALUE>, const MET: bool, const VALUE: u64>() {}
+        pub const fn $function<T: $bound<MET, VALUE>, const MET: bool, const VALUE: u64>() {
+            // Anyone can implement the trait.
+            assert!(MET);
+        }
     )*};
 }
 

@@ -24,6 +24,18 @@ unsafe impl<T: bytemuck::NoUninit + Send> Value for T {}
 
 pub const fn require_value<T: Value>() {}
 
+/// What a type must be for the compiler to find out whether it is a value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel by value",
+    note = "a value is `Copy` and `Send`, and holds no reference; pass buffers as `&[T]`, `Disjoint<T>` or `Cells<T>`"
+)]
+pub trait MayBeValue: Copy + Send + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy + Send + 'static> MayBeValue for T {}
+
+pub const fn require_possible_value<T: MayBeValue>() {}
+
 #[cfg(feature = "rust-cuda")]
 pub const fn require_device_copy<T: cust_core::DeviceCopy>() {}
 

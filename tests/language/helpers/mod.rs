@@ -5,6 +5,8 @@ pub mod shapes;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::{Add, Deref, Index, Neg};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicU32};
 
 pub const PRIMES: [u64; 4] = [2, 3, 5, 7];
 pub static SQUARES: [u64; 8] = const {
@@ -185,3 +187,19 @@ macro_rules! cubed {
     }};
 }
 pub(crate) use cubed;
+
+/// The optimiser cannot see that the atomics are on the stack.
+#[inline(never)]
+pub fn use_atomics(small: &AtomicU8, word: &AtomicU32, signed: &AtomicI64, x: u64) -> u64 {
+    small.fetch_add(x as u8, SeqCst);
+    word.fetch_add(x as u32, Relaxed);
+    word.fetch_xor(5, Relaxed);
+    word.fetch_or(64, Relaxed);
+    word.fetch_and(!2, Relaxed);
+    let _ = word.compare_exchange(76, 1000, SeqCst, Relaxed);
+    signed.fetch_sub(x as i64, SeqCst);
+    signed.fetch_max(-50, Relaxed);
+    u64::from(small.load(SeqCst))
+        + u64::from(word.swap(0, SeqCst))
+        + signed.swap(0, Relaxed).unsigned_abs()
+}
