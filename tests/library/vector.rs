@@ -1,7 +1,10 @@
 //! Vector operations and their fusion.
 
+use std::cell::RefCell;
+
 use warplend::prelude::*;
-use warplend::{ErrorKind, Result};
+use warplend::raw::Hold;
+use warplend::{Error, ErrorKind, Result};
 use warplend_kernels::{Real, Vector, VectorQueue, fuse};
 use warplend_tests::{expect_error, own_device, scaled, stream};
 
@@ -135,5 +138,35 @@ fn a_region_keeps_program_order_around_other_work() -> Result<()> {
         ErrorKind::InvalidInput,
         &["of 2 elements", "one of 1"],
     );
+    Ok(())
+}
+
+#[test]
+fn held_work_that_adds_to_a_region_does_not_share_a_pass_of_another_length() -> Result<()> {
+    let stream = own_device().stream()?;
+    let small = RefCell::new(Vector::<f32>::zeros(&stream, 4)?);
+    let mut big = Vector::<f32>::zeros(&stream, 8)?;
+    let before = stream.device().stats().launches;
+    fuse(&stream, |f| {
+        Hold::scope(&|| small.borrow_mut().fill(f, 1.0).unwrap(), |hold| {
+            hold.arm();
+            big.fill(f, 2.0)
+        })
+    })?;
+    assert_eq!(stream.device().stats().launches - before, 2);
+    assert_eq!(small.borrow().to_vec()?, [1.0; 4]);
+    assert_eq!(big.to_vec()?, [2.0; 8]);
+    Ok(())
+}
+
+#[test]
+fn a_refused_launch_does_not_hide_the_error_of_its_region() -> Result<()> {
+    let stream = stream();
+    let mut foreign = Vector::<f32>::zeros(&own_device().stream()?, 4)?;
+    let outcome: Result<()> = fuse(&stream, |f| {
+        foreign.fill(f, 1.0)?;
+        Err(Error::new(ErrorKind::Unsupported, "the region's own"))
+    });
+    expect_error(outcome, ErrorKind::InvalidInput, &["a stream of another", "the region's own"]);
     Ok(())
 }

@@ -31,24 +31,42 @@ use super::pass::{Operation, Pass};
 /// other work or reads a result, so a region may hold any code. Other threads see its results once
 /// `fuse` has returned.
 ///
-/// A pass is one launch: if any of its inputs is poisoned, so are all its outputs.
+/// A pass is one launch: if any of its inputs is poisoned, so are all its outputs. If a launch is
+/// refused, that is the error, and its message also tells of any later ones.
 pub fn fuse<'h, Q: Queue<'h>, R>(
     queue: &Q,
     region: impl FnOnce(&Fusion<'_, Q>) -> Result<R>,
 ) -> Result<R> {
     let pass = RefCell::new(Pass::default());
-    let failure = RefCell::<Option<Error>>::new(None);
+    let failures = RefCell::new(Vec::new());
     let launch = || {
         let pass = pass.take();
         if !pass.is_empty()
             && let Err(error) = pass.launch(queue)
         {
-            failure.borrow_mut().get_or_insert(error);
+            note(&mut failures.borrow_mut(), error);
         }
     };
     let result =
         Hold::scope(&launch, |hold| region(&Fusion { queue, pass: &pass, launch: &launch, hold }));
-    failure.into_inner().map_or(result, Err)
+    let mut failures = failures.into_inner();
+    let value = result.map_err(|error| note(&mut failures, error));
+    match (value, &failures[..]) {
+        (Ok(value), []) => Ok(value),
+        (_, [only]) => Err(only.clone()),
+        // The runtime counts each of them as reported, so none may be left out.
+        (_, all) => {
+            let messages: Vec<_> = all.iter().map(Error::to_string).collect();
+            Err(Error::new(all[0].kind(), messages.join("; and after that: ")))
+        }
+    }
+}
+
+/// A long region may be refused for one reason many times.
+fn note(failures: &mut Vec<Error>, error: Error) {
+    if failures.iter().all(|known| known.to_string() != error.to_string()) {
+        failures.push(error);
+    }
 }
 
 /// Stands in for the queue inside [`fuse`].
@@ -105,10 +123,12 @@ impl<'h, Q: Queue<'h>> Sealed<'h> for Fusion<'_, Q> {
     }
 
     fn push(&self, operation: Operation) -> Result<()> {
-        if !self.pass.borrow().accepts(&operation) {
-            (self.launch)();
-        }
+        // Arming and launching may run another hold's code, which may add to this pass.
         self.hold.arm();
+        while !self.pass.borrow().accepts(&operation) {
+            (self.launch)();
+            self.hold.arm();
+        }
         self.pass.borrow_mut().push(operation);
         Ok(())
     }

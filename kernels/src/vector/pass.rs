@@ -82,6 +82,8 @@ impl Pass {
 
     /// Adds an operation that this pass [accepts](Self::accepts).
     pub(super) fn push(&mut self, operation: Operation) {
+        // The launch trusts all its vectors to have one length and one element type.
+        assert!(self.accepts(&operation), "the operation does not fit this pass");
         let Operation { action, precision, len, out, coefficients, x, y } = operation;
         (self.plan.precision, self.len) = (precision, len);
         let load = action != Action::Update(Update::Fill);
