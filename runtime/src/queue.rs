@@ -157,7 +157,14 @@ pub trait Queue<'h>: Sealed {
 impl Target<'_> {
     #[track_caller]
     pub(crate) fn allocate(self, bytes: usize) -> Result<Arc<Allocation>> {
-        self.stream.device().allocate(Space::Device, bytes, Taker::Lane(self.stream.lane()))
+        let taker = Taker::Lane(self.stream.lane());
+        let allocation = self.stream.device().allocate(Space::Device, bytes, taker)?;
+        if let Mode::Record(recorder) = self.mode {
+            // It is new to each replay, so the poison that the last one left in it is no input.
+            let touch = Region::whole(&allocation).touch(Access::Overwrite);
+            recorder.push([], &[touch], vec![Arc::clone(&allocation)]);
+        }
+        Ok(allocation)
     }
 
     pub(crate) fn check_host_memory(self) -> Result<()> {

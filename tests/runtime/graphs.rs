@@ -80,6 +80,23 @@ fn a_panic_names_its_kernel_and_ends_the_loop_at_every_replay() -> Result<()> {
 }
 
 #[test]
+fn a_failed_replay_leaves_no_poison_in_the_graphs_scratch() -> Result<()> {
+    let stream = stream();
+    let (x, mut y) = (stream.buffer_from(&[1, 2])?, stream.zeros(2)?);
+    let graph = stream.record(|r| {
+        let mut between = r.scratch(2)?;
+        mix(r, 2, 0, &x, &mut between)?;
+        r.copy(&between, &mut y).map(drop)
+    })?;
+    let token = stream.device().cancel_token()?;
+    token.cancel();
+    expect_error(stream.cancellable(&token).replay(&graph)?.wait(), ErrorKind::Cancelled, &[]);
+    stream.replay(&graph)?.wait()?;
+    assert_eq!(y.to_vec()?, [1, 2]);
+    Ok(())
+}
+
+#[test]
 fn host_memory_cannot_be_recorded() -> Result<()> {
     let stream = stream();
     let scalar = stream.scalar(1u32)?;
