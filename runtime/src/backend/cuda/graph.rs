@@ -104,7 +104,6 @@ impl Walk<'_> {
     /// Whether step `index` is a launch that may start while the launch before it is ending.
     fn is_chained(&self, steps: &[Step], index: usize) -> Result<bool> {
         let is_able = self.is_capturing
-            && std::env::var_os("NO_CHAIN").is_none()
             && self.cuda.has_loops
             && self.cuda.info.compute_capability >= Some((9, 0));
         let (true, [.., Step::Launch(_), Step::Launch(call)]) = (is_able, &steps[..=index]) else {
