@@ -231,3 +231,20 @@ host_memory! {
     ['a: 'h, T, S: ndarray::DataMut<Elem = T>, D: ndarray::Dimension] &'a mut ndarray::ArrayBase<S, D>: target output -> () =
         |array| array.as_slice_mut().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of_mut);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only Miri sees a `Box` move under its pointers, but the address of an array shows any move.
+    #[test]
+    fn an_owned_buffer_is_lent_only_once_it_has_stopped_moving() {
+        let check = || {
+            let host = Host::owning([7u8; 64], |bytes| Host::of_mut(bytes));
+            let kept = host.take_back().unwrap().downcast::<[u8; 64]>().unwrap();
+            assert_eq!(host.address, kept.as_ptr().addr());
+        };
+        // The custody's lock is the model checker's here.
+        shuttle::check_random(check, 1);
+    }
+}
