@@ -136,17 +136,18 @@ pub fn download_now(stream: &Stream, from: Region<'_>, bytes: &mut [u8]) -> Resu
     from.check_device(stream.device())?;
     let host = Host::of_mut(bytes);
     // SAFETY: the memory is borrowed until the delivery has been made.
-    let receipt = unsafe {
+    let receipts = unsafe {
         if from.bytes == 0 || from.bytes > ONE_BLOCK {
             let check = staging::queue_check(stream, from)?;
             stream.device().wait_for(check.mark(), Wait::Pacing)?;
             if from.bytes > 0 {
                 download_in_chunks(stream, from, &host)?;
             }
-            check.into()
+            // Another thread may have replayed a graph that writes the region meanwhile.
+            vec![check.into(), staging::queue_check(stream, from)?.into()]
         } else {
-            start_download(stream.target(), from, false, &host)?
+            vec![start_download(stream.target(), from, false, &host)?]
         }
     };
-    super::complete(stream.target(), vec![receipt], false).wait_at(Location::caller())
+    super::complete(stream.target(), receipts, false).wait_at(Location::caller())
 }
