@@ -12,7 +12,7 @@ use crate::error::Moment;
 use crate::order::{Mark, Site, Wait};
 use crate::sync::modelled::{Mutex, lock};
 use crate::transfer::Delivery;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Result, Stream};
 
 /// Work that has been queued. It borrows the host memory that the work was given.
 ///
@@ -34,7 +34,8 @@ struct Pending {
     work: Work,
     queued: Moment,
     site: Site,
-    waker: Option<Arc<Mutex<Waker>>>,
+    /// The watch takes the waker when it fires.
+    waker: Option<Arc<Mutex<Option<Waker>>>>,
 }
 
 enum Work {
@@ -60,11 +61,15 @@ impl Pending {
         Self { work, queued: Moment::now(), site: Location::caller(), waker: None }
     }
 
-    fn device(&self) -> &Device {
+    fn stream(&self) -> &Stream {
         match &self.work {
-            Work::OnDevice(claim) => claim.stream().device(),
-            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => delivery.stream.device(),
+            Work::OnDevice(claim) => claim.stream(),
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => &delivery.stream,
         }
+    }
+
+    fn device(&self) -> &Device {
+        self.stream().device()
     }
 
     fn end(&self) -> Mark {
@@ -84,9 +89,34 @@ impl Pending {
 
     /// The work's own failure, or else an earlier one on its stream that nobody else will report.
     fn outcome(self, site: Site) -> Result<()> {
-        self.own_outcome(site).map_err(Error::given)?;
-        let earlier = self.device().lock().failures.report_unclaimed(self.end());
-        earlier.map_or(Ok(()), Err)
+        let own = self.own_outcome(site).err().map(Error::given);
+        if let Work::ToHost(delivery) = &self.work {
+            delivery.end_claims();
+        }
+        let Some(error) =
+            own.or_else(|| self.device().lock().failures.report_unclaimed(self.end()))
+        else {
+            return Ok(());
+        };
+        // The body may have passed the completion to another thread.
+        if let Some(scoped) = self.stream().scoped() {
+            scoped.body.give(&error);
+        }
+        Err(error)
+    }
+
+    /// Has `waker` woken when the work ends, in place of any earlier one.
+    fn wake_at_end(&mut self, waker: &Waker) {
+        let slot = Arc::clone(self.waker.get_or_insert_default());
+        let earlier = lock(&slot).replace(waker.clone());
+        // An error of the driver fires a watch early, so there may be need of several.
+        if earlier.is_none() {
+            let wake = move || {
+                let current = lock(&slot).take();
+                current.into_iter().for_each(Waker::wake);
+            };
+            self.device().watch(self.end(), Box::new(wake));
+        }
     }
 
     #[inline(never)]
@@ -200,23 +230,10 @@ impl<T> Future for Completion<'_, T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        // The waker changes before the test, so that an end in between wakes the new one.
-        if let Some(waker) = self.pending.as_ref().and_then(|pending| pending.waker.as_ref()) {
-            lock(waker).clone_from(context.waker());
-        }
         let is_done = self.is_done();
         match &mut self.pending {
             Some(pending) if !is_done => {
-                if pending.waker.is_none() {
-                    let waker = Arc::clone(
-                        pending.waker.insert(Arc::new(Mutex::new(context.waker().clone()))),
-                    );
-                    let wake = move || {
-                        let current = lock(&waker).clone();
-                        current.wake();
-                    };
-                    pending.device().watch(pending.end(), Box::new(wake));
-                }
+                pending.wake_at_end(context.waker());
                 Poll::Pending
             }
             pending => {

@@ -1,13 +1,13 @@
 //! The one error type.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use crate::sync::lock;
+use crate::sync::{lock, modelled};
 
 /// The result of anything in warplend that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +46,8 @@ struct Inner {
     kind: ErrorKind,
     message: String,
     is_seen: AtomicBool,
+    /// The scopes whose bodies have been given it.
+    given_to: Mutex<Vec<Weak<()>>>,
     buffers: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
@@ -54,6 +56,45 @@ static CLOCK: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static LAST_GIVEN: Cell<u64> = const { Cell::new(0) };
+}
+
+modelled::thread_local! {
+    /// The bodies that this thread is inside of.
+    static BODIES: RefCell<Vec<Body>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The user's code in one scope. A thread would not do in its place, since tasks share threads.
+#[derive(Clone, Default)]
+pub(crate) struct Body(Arc<()>);
+
+impl Body {
+    /// Every error that this thread is given during `code` is given to this body.
+    pub fn run<R>(&self, code: impl FnOnce() -> R) -> R {
+        struct Leave;
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                let _ = BODIES.try_with(|bodies| bodies.borrow_mut().pop());
+            }
+        }
+        let _ = BODIES.try_with(|bodies| bodies.borrow_mut().push(self.clone()));
+        let _leave = Leave;
+        code()
+    }
+
+    pub fn give(&self, error: &Error) {
+        let mut bodies = lock(&error.0.given_to);
+        // Poison can keep an error for longer than any number of scopes.
+        bodies.retain(|body| body.strong_count() > 0 && !self.is(body));
+        bodies.push(Arc::downgrade(&self.0));
+    }
+
+    pub fn was_given(&self, error: &Error) -> bool {
+        lock(&error.0.given_to).iter().any(|body| self.is(body))
+    }
+
+    fn is(&self, other: &Weak<()>) -> bool {
+        other.as_ptr() == Arc::as_ptr(&self.0)
+    }
 }
 
 /// A moment, after which this thread may be given an error.
@@ -87,6 +128,7 @@ impl Error {
             kind,
             message: message.into(),
             is_seen: false.into(),
+            given_to: Mutex::default(),
             buffers: Mutex::default(),
         }))
     }
@@ -95,6 +137,7 @@ impl Error {
     pub(crate) fn given(self) -> Self {
         self.0.is_seen.store(true, Relaxed);
         LAST_GIVEN.set(CLOCK.fetch_add(1, Relaxed) + 1);
+        let _ = BODIES.try_with(|bodies| bodies.borrow().iter().for_each(|body| body.give(&self)));
         self
     }
 
@@ -107,9 +150,14 @@ impl Error {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// The same failure, as one that no caller has been given.
+    pub(crate) fn unseen_copy(&self) -> Self {
+        Self::deferred(self.kind(), &*self.0.message)
+    }
+
     /// The same failure, carrying what a refused call was given to own.
     pub(crate) fn returning(self, buffers: impl IntoIterator<Item = Box<dyn Any + Send>>) -> Self {
-        let own = Self::new(self.kind(), &*self.0.message);
+        let own = self.unseen_copy().given();
         lock(&own.0.buffers).extend(buffers);
         own
     }

@@ -14,6 +14,7 @@ use shuttle::{Config, MaxSteps, Runner, thread};
 use crate::backend::cpu::Cpu;
 use crate::helpers::Helpers;
 use crate::order::Wait;
+use crate::queue::Target;
 use crate::{Completion, Device, DeviceBuffer, ErrorKind, Queue, Result, Stream};
 
 const SEED: u64 = 1;
@@ -56,11 +57,11 @@ fn copy_of(stream: &Stream, source: &DeviceBuffer<u32>) -> Result<DeviceBuffer<u
 }
 
 /// Queues work that fails, and poisons `output`.
-fn fail(stream: &Stream, output: &mut DeviceBuffer<u32>) -> Result<Completion<'static>> {
-    let graph = stream.record(|r| r.fill(output, 1).map(drop))?;
-    let token = stream.device().cancel_token()?;
+fn fail<'h>(queue: &impl Queue<'h>, output: &mut DeviceBuffer<u32>) -> Result<Completion<'h>> {
+    let graph = queue.record(|r| r.fill(output, 1).map(drop))?;
+    let token = queue.device().cancel_token()?;
     token.cancel();
-    stream.cancellable(&token).replay(&graph)
+    graph.replay(Target { token: Some(&token), ..queue.target() }).map(Completion::new)
 }
 
 /// Acts as a leak of the guard. A real one would keep the device's threads, which a model must end.
@@ -157,11 +158,25 @@ fn a_failure_reaches_its_readers_whoever_else_waits() {
         thread::scope(|threads| {
             threads.spawn(|| [stream.synchronize(), device.synchronize()]);
             let waited = fail(&stream, &mut x)?.wait();
-            let scoped = stream.scope(|_| fail(&stream, &mut y).map(drop));
+            let scoped = stream.scope(|s| fail(s, &mut y).map(drop));
             Ok(is_cancelled(waited) && is_cancelled(scoped) && is_cancelled(stream.to_vec(&x)))
         })
     };
     check(scenario, 400, &[Wait::Completion]);
+}
+
+#[test]
+fn scopes_that_share_a_stream_get_their_own_failures() {
+    let scenario: Scenario = |device| {
+        let stream = device.stream()?;
+        let [mut x, mut y] = [stream.scratch(4)?, stream.scratch(4)?];
+        thread::scope(|threads| {
+            let healthy = threads.spawn(|| stream.scope(|s| s.fill(&mut y, 1u32).map(drop)));
+            let failed = stream.scope(|s| fail(s, &mut x).map(drop));
+            Ok(healthy.join().unwrap().is_ok() && is_cancelled(failed))
+        })
+    };
+    check(scenario, 400, &[Wait::Scope]);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe, Location};
 use std::sync::{Arc, PoisonError};
 
-use crate::order::{ListenerId, Mark, Site, Wait};
+use crate::error::Body;
+use crate::order::{Mark, ScopeId, Site, Wait};
 use crate::queue::{Mode, Sealed, Target};
 use crate::sync::modelled::{Mutex, RwLock, lock};
 use crate::transfer::{self, Delivery, HostSource, HostTarget};
@@ -35,27 +36,49 @@ pub struct Scope<'s, 'env: 's> {
 /// The work of a scope. Once it is dropped, however that comes about, nothing touches what was lent.
 #[derive(Default)]
 pub struct Loans {
-    streams: Mutex<Vec<(Stream, ListenerId)>>,
+    body: Body,
+    streams: Mutex<Vec<(Stream, ScopeId)>>,
     deliveries: Mutex<Vec<Arc<Delivery>>>,
     /// Background copies hold this for reading, and do nothing once it is true.
     pub(crate) is_over: Arc<RwLock<bool>>,
 }
 
 impl Loans {
-    pub(crate) fn scope<'s, 'env>(&'s self, stream: &Stream) -> Scope<'s, 'env> {
+    /// Runs the scope's body, and queues what that has held back.
+    pub(crate) fn run<'s, 'env: 's, R>(
+        &'s self,
+        stream: &Stream,
+        body: impl FnOnce(&Scope<'s, 'env>) -> R,
+    ) -> R {
+        self.body.run(|| {
+            let outcome = body(&self.scope(stream));
+            crate::expr::held::release();
+            outcome
+        })
+    }
+
+    fn scope<'s, 'env>(&'s self, stream: &Stream) -> Scope<'s, 'env> {
         let mut streams = lock(&self.streams);
         let is_same =
             |known: &Stream| known.device() == stream.device() && known.lane() == stream.lane();
-        if !streams.iter().any(|(known, _)| is_same(known)) {
-            let mut state = stream.device().lock();
-            let start = state.end_of(stream.lane());
-            streams.push((stream.clone(), state.failures.listen(start)));
-        }
-        Scope { stream: stream.clone(), loans: self, lifetimes: PhantomData }
+        let index = streams.iter().position(|(known, _)| is_same(known)).unwrap_or_else(|| {
+            let id = stream.device().lock().failures.open_scope(self.body.clone());
+            streams.push((stream.for_scope(id, self.body.clone()), id));
+            streams.len() - 1
+        });
+        Scope { stream: streams[index].0.clone(), loans: self, lifetimes: PhantomData }
     }
 
     pub(crate) fn add(&self, delivery: Arc<Delivery>) {
-        lock(&self.deliveries).push(delivery);
+        let mut deliveries = lock(&self.deliveries);
+        if deliveries.len() == deliveries.capacity() {
+            // Asking one that still has a completion could block, while another thread makes it.
+            deliveries.retain(|it| Arc::strong_count(it) > 1 || !it.is_made());
+            // As many again are added before the next sweep.
+            let kept = deliveries.len();
+            deliveries.reserve(kept);
+        }
+        deliveries.push(delivery);
     }
 
     /// The end of each stream's work.
@@ -89,16 +112,29 @@ impl Loans {
     /// What was lent is still borrowed.
     pub(crate) unsafe fn settle<R>(&self, body: Result<R>, site: Site) -> Result<R> {
         // SAFETY: the caller promises it.
-        let mut failure = unsafe { self.wait(site) };
+        let failure = unsafe { self.wait(site) };
         // Only the error that is returned counts as seen. Others stay for later waits.
         let value = body?;
-        for (stream, listener) in std::mem::take(&mut *lock(&self.streams)) {
+        let streams = lock(&self.streams);
+        let own = |(stream, id): &(Stream, ScopeId)| stream.device().lock().failures.unhandled(*id);
+        let unowned = |(stream, _): &(Stream, ScopeId)| {
             let mut state = stream.device().lock();
             let end = state.end_of(stream.lane());
-            let told_to_others = state.failures.stop_listening(listener);
-            failure = failure.or(told_to_others).or_else(|| state.failures.report_any(end));
+            state.failures.report_unowned(end)
+        };
+        failure
+            .or_else(|| streams.iter().find_map(own))
+            .or_else(|| streams.iter().find_map(unowned))
+            .map_or(Ok(value), |error| Err(error.given()))
+    }
+
+    /// Leaves the failures that `settle` did not give to their devices, and not to their streams.
+    pub(crate) fn orphan_failures(&self) {
+        // Their claims would keep failures on the streams.
+        lock(&self.deliveries).clear();
+        for (stream, id) in lock(&self.streams).iter() {
+            stream.device().lock().failures.orphan_scope(*id);
         }
-        failure.map_or(Ok(value), |error| Err(error.given()))
     }
 
     /// Waits for the background copies that are running, and disarms the rest.
@@ -110,27 +146,26 @@ impl Loans {
 impl Drop for Loans {
     fn drop(&mut self) {
         self.end_loans();
-        for (stream, listener) in lock(&self.streams).iter() {
-            stream.device().lock().failures.stop_listening(*listener);
+        for (stream, id) in lock(&self.streams).iter() {
+            stream.device().lock().failures.close_scope(*id);
         }
     }
 }
 
 impl Stream {
     /// Runs `body` with a [`Scope`] on this stream, and then waits for the scope's streams, also
-    /// after a panic. It gives `body`'s error, or else the first that nobody has seen. A failure of
-    /// the scope's work is given even if another thread's wait on the stream got it first.
+    /// after a panic.
+    ///
+    /// It gives `body`'s error, or else the first failure of the scope's work that `body` has not
+    /// been given, whoever else has seen it. With neither, it gives the first failure on its streams
+    /// that nobody has seen and that no other open scope owns.
     #[track_caller]
     pub fn scope<'env, R>(
         &self,
         body: impl for<'s> FnOnce(&Scope<'s, 'env>) -> Result<R>,
     ) -> Result<R> {
         let loans = Loans::default();
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-            let outcome = body(&loans.scope(self));
-            crate::expr::held::release();
-            outcome
-        }));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| loans.run(self, body)));
         let site = Location::caller();
         // SAFETY: what was lent outlives `'env`, and so this call.
         unsafe {

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use crate::backend::cpu::Cpu;
 use crate::backend::{Operation, RawStream, Step};
 use crate::claim::Claim;
+use crate::error::Body;
 use crate::memory::Allocation;
-use crate::order::{LaneKind, Mark, Wait, Work};
+use crate::order::{LaneKind, Mark, ScopeId, Wait, Work};
 use crate::queue::{Mode, Sealed, Target};
 use crate::transfer::{self, HostSource, HostTarget};
 use crate::{
@@ -40,11 +41,22 @@ struct Inner {
     kind: LaneKind,
     /// The latest tensor maps, which are on the device already.
     descriptors: Mutex<VecDeque<([u64; 16], Arc<Allocation>)>>,
+    scoped: Option<Scoped>,
+}
+
+/// Makes a stream a scope's handle to another, so that every part of its work is the scope's.
+pub(crate) struct Scoped {
+    /// It owns the lane.
+    original: Stream,
+    pub id: ScopeId,
+    pub body: Body,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.device.lock().lanes[self.lane].is_free = true;
+        if self.scoped.is_none() {
+            self.device.lock().lanes[self.lane].is_free = true;
+        }
     }
 }
 
@@ -62,12 +74,7 @@ impl Stream {
         let mut state = device.lock();
         state.check_fault()?;
         if let Some(lane) = state.reuse_lane(kind) {
-            return Ok(Self(Arc::new(Inner {
-                device: device.clone(),
-                lane,
-                kind,
-                descriptors: Mutex::default(),
-            })));
+            return Ok(Self::on_lane(device, lane, kind, None));
         }
         drop(state);
         let raw = match (kind, device.backend_as::<Cpu>()) {
@@ -79,12 +86,24 @@ impl Stream {
     }
 
     pub(crate) fn over(device: &Device, raw: RawStream, kind: LaneKind) -> Self {
-        Self(Arc::new(Inner {
-            device: device.clone(),
-            lane: device.lock().add_lane(raw, kind),
-            kind,
-            descriptors: Mutex::default(),
-        }))
+        let lane = device.lock().add_lane(raw, kind);
+        Self::on_lane(device, lane, kind, None)
+    }
+
+    fn on_lane(device: &Device, lane: usize, kind: LaneKind, scoped: Option<Scoped>) -> Self {
+        let device = device.clone();
+        Self(Arc::new(Inner { device, lane, kind, descriptors: Mutex::default(), scoped }))
+    }
+
+    /// The same stream, for the work of a scope.
+    pub(crate) fn for_scope(&self, id: ScopeId, body: Body) -> Self {
+        let scoped = Scoped { original: self.clone(), id, body };
+        Self::on_lane(self.device(), self.lane(), self.0.kind, Some(scoped))
+    }
+
+    #[inline]
+    pub(crate) fn scoped(&self) -> Option<&Scoped> {
+        self.0.scoped.as_ref()
     }
 
     pub(crate) fn descriptor(
@@ -93,7 +112,8 @@ impl Stream {
         upload: impl FnOnce() -> Result<Arc<Allocation>>,
     ) -> Result<Arc<Allocation>> {
         const KEPT: usize = 32;
-        let mut known = crate::sync::lock(&self.0.descriptors);
+        let original = self.scoped().map_or(self, |scoped| &scoped.original);
+        let mut known = crate::sync::lock(&original.0.descriptors);
         if let Some((_, allocation)) = known.iter().find(|(own, _)| *own == words) {
             return Ok(Arc::clone(allocation));
         }
@@ -118,7 +138,8 @@ impl Stream {
     /// # Safety
     /// As for `Locked::enqueue`.
     #[inline(never)]
-    pub(crate) unsafe fn enqueue(&self, work: Work<'_>) -> Result<Claim> {
+    pub(crate) unsafe fn enqueue(&self, mut work: Work<'_>) -> Result<Claim> {
+        work.scope = self.scoped().map(|scoped| scoped.id);
         let is_launch =
             matches!(work.operation, Some(Operation::Step(Step::Launch(_)) | Operation::Replay(_)));
         let mut state = self.device().lock();

@@ -30,7 +30,7 @@ pub mod modelled {
     use std as provider;
 
     pub use provider::sync::{Condvar, Mutex, MutexGuard, RwLock, atomic};
-    pub use provider::thread;
+    pub use provider::{thread, thread_local};
 
     locking!();
 

@@ -23,12 +23,13 @@ pub fn inject_fault(device: &Device) {
         Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
 }
 
-/// Makes the next submit report an error of the driver, after its work has been queued.
+/// Makes the next submit report an error of the driver, after half of a replay's steps, or all of
+/// any other work, has been queued.
 pub fn fail_next_submit_halfway(device: &Device) {
     device.lock().planted.fails_halfway = true;
 }
 
-/// Makes the next wait of the host report an error of the driver, instead of waiting.
+/// Makes the next wait or poll of the host meet an error of the driver, and end at once.
 pub fn fail_next_wait(device: &Device) {
     device.lock().planted.fails_wait = true;
 }

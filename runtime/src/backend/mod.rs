@@ -121,17 +121,19 @@ pub struct Refusal {
     pub error: Error,
     /// Whether that includes writes to the operation's outputs.
     pub has_written: bool,
+    /// It must be collected, once that has ended.
+    pub ticket: Option<Ticket>,
 }
 
 impl Refusal {
     pub fn halfway(error: Error) -> Self {
-        Self { error, has_written: true }
+        Self { error, has_written: true, ticket: None }
     }
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self { error, has_written: false }
+        Self { error, has_written: false, ticket: None }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Locked, Mark, Touch};
+use super::{Locked, Mark, ScopeId, Touch};
 use crate::backend::{RawEvent, RawStream, Ticket};
 use crate::trace::Span;
 use crate::{Error, Priority};
@@ -22,18 +22,20 @@ pub enum LaneKind {
 /// Work in flight.
 pub struct Entry {
     pub outcome: Outcome,
+    /// With this the back end tells how it went, and frees what it kept for that.
+    pub ticket: Option<Ticket>,
     pub touches: SmallVec<[Touch; 4]>,
     /// The work on other lanes that it was made to wait for.
     pub waits: SmallVec<[Mark; 1]>,
     pub span: Option<Box<Span>>,
     pub audience: Audience,
+    pub scope: Option<ScopeId>,
 }
 
 /// How work goes, if its inputs are not poisoned.
 pub enum Outcome {
-    Fine,
-    /// The back end tells, once it has ended.
-    Unknown(Ticket),
+    /// Well, unless its ticket tells otherwise.
+    Queued,
     /// Its submit failed, after a part that writes had been queued.
     Failed(Error),
     /// Its submit failed before that, so its outputs stay as they were.

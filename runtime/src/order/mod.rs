@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::backend::{Address, Backend, Operation, RawEvent, Refusal};
+use crate::backend::{Address, Backend, Operation, RawEvent, Refusal, Ticket};
 use crate::memory::pool::Pool;
 use crate::sync::modelled::MutexGuard;
 use crate::trace::{Span, Trace};
@@ -30,7 +30,7 @@ use crate::{Error, ErrorKind, Result, Stats};
 use lane::{Audience, Entry, Outcome};
 use track::Use;
 
-pub use failures::{Failures, ListenerId};
+pub use failures::{Failures, ScopeId};
 pub use lane::{Lane, LaneKind};
 pub use track::{Access, Touch, Tracks, Uses};
 pub use wait::Wait;
@@ -99,12 +99,14 @@ pub struct Work<'a> {
     /// A wait for it must not also wait for what is queued later.
     pub is_precise: bool,
     pub name: &'static str,
+    /// The scope that owns its failure.
+    pub scope: Option<ScopeId>,
 }
 
 impl<'a> Work<'a> {
     #[inline]
     pub fn new(name: &'static str, operation: Option<Operation<'a>>, touches: &'a [Touch]) -> Self {
-        Self { operation, touches, after: None, token: None, is_precise: false, name }
+        Self { operation, touches, after: None, token: None, is_precise: false, name, scope: None }
     }
 
     pub fn precise(self) -> Self {
@@ -125,8 +127,7 @@ impl<'a> Locked<'a> {
             return error;
         }
         // A copy, which stays unseen if only a poll has found the fault.
-        let unseen = || Error::deferred(ErrorKind::Fault, error.to_string());
-        self.fault.get_or_insert_with(unseen).clone()
+        self.fault.get_or_insert_with(|| error.unseen_copy()).clone()
     }
 
     /// For a result of the back end that the caller will be given.
@@ -216,6 +217,11 @@ impl<'a> Locked<'a> {
         let (backend, state) = (self.backend, &mut **self);
         let raw = state.lanes[lane].raw;
         let mut submit = || match work.operation.take() {
+            #[cfg(any(test, feature = "testing"))]
+            Some(operation) if std::mem::take(&mut state.planted.fails_halfway) => {
+                // SAFETY: as below.
+                unsafe { planted::submit_half(backend, raw, operation, work.token) }
+            }
             // SAFETY: the waits above keep other work off the memory, and the caller promises the rest.
             Some(operation) => unsafe { backend.submit(raw, operation, work.token) },
             None => Ok(None),
@@ -227,13 +233,8 @@ impl<'a> Locked<'a> {
                 (submitted, Some(span))
             }
         };
-        #[cfg(any(test, feature = "testing"))]
-        let submitted = state.planted.after_submit().and(submitted);
         match submitted {
-            Ok(ticket) => {
-                let outcome = ticket.map_or(Outcome::Fine, Outcome::Unknown);
-                Ok(self.log(lane, work, outcome, audience, span))
-            }
+            Ok(ticket) => Ok(self.log(lane, work, Outcome::Queued, ticket, audience, span)),
             Err(refusal) => Err(self.log_refused(lane, work, refusal, span)),
         }
     }
@@ -244,6 +245,7 @@ impl<'a> Locked<'a> {
         lane: usize,
         work: &Work<'_>,
         outcome: Outcome,
+        ticket: Option<Ticket>,
         audience: Audience,
         span: Option<Box<Span>>,
     ) -> Mark {
@@ -255,7 +257,15 @@ impl<'a> Locked<'a> {
         let own = &mut state.lanes[lane];
         let touches = SmallVec::from_slice(work.touches);
         let waits = std::mem::take(&mut own.waits);
-        own.log.push_back(Entry { outcome, touches, waits, span, audience });
+        own.log.push_back(Entry {
+            outcome,
+            ticket,
+            touches,
+            waits,
+            span,
+            audience,
+            scope: work.scope,
+        });
         own.last = mark.number;
         own.owes_event = work.is_precise;
         mark
@@ -268,11 +278,11 @@ impl<'a> Locked<'a> {
         &mut self,
         lane: usize,
         work: &Work<'_>,
-        Refusal { error, has_written }: Refusal,
+        Refusal { error, has_written, ticket }: Refusal,
         span: Option<Box<Span>>,
     ) -> Error {
         let outcome = if has_written { Outcome::Failed(error.clone()) } else { Outcome::Skipped };
-        self.log(lane, work, outcome, Audience::Nobody, span);
+        self.log(lane, work, outcome, ticket, Audience::Nobody, span);
         error
     }
 

@@ -1,15 +1,17 @@
 //! The faults that tests can plant in a device.
 
+use std::sync::Arc;
+
 use super::Wait;
-use crate::backend::Refusal;
+use crate::backend::{Address, Backend, Operation, Program, RawStream, Refusal, Ticket};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Default)]
 pub struct Planted {
     pub omitted_wait: Option<Wait>,
-    /// The next submit reports an error, though its work has been queued.
+    /// The next submit is made by [`submit_half`].
     pub fails_halfway: bool,
-    /// The next wait of the host reports an error, and does not wait.
+    /// The next wait or poll of the host reports an error, and does not wait.
     pub fails_wait: bool,
 }
 
@@ -17,12 +19,31 @@ fn driver_error() -> Error {
     Error::deferred(ErrorKind::Driver, "the driver failed: a test said so")
 }
 
-impl Planted {
-    pub(super) fn after_submit(&mut self) -> Result<(), Refusal> {
-        let fails = std::mem::take(&mut self.fails_halfway);
-        if fails { Err(Refusal::halfway(driver_error())) } else { Ok(()) }
-    }
+/// Queues the first half of a replay's steps, or all of anything else, and then reports an error.
+///
+/// # Safety
+/// As for `Backend::submit`.
+pub(super) unsafe fn submit_half(
+    backend: &dyn Backend,
+    stream: RawStream,
+    operation: Operation<'_>,
+    token: Option<Address>,
+) -> Result<Option<Ticket>, Refusal> {
+    let half;
+    let operation = match operation {
+        Operation::Replay(program) => {
+            let steps = program.steps[..program.steps.len() / 2].to_vec();
+            half = Arc::new(Program { steps, state: program.state, instances: Default::default() });
+            Operation::Replay(&half)
+        }
+        whole => whole,
+    };
+    // SAFETY: it names no more than the caller promises, and a back end keeps its program alive.
+    let ticket = unsafe { backend.submit(stream, operation, token) }?;
+    Err(Refusal { ticket, ..Refusal::halfway(driver_error()) })
+}
 
+impl Planted {
     pub(super) fn before_wait(&mut self) -> Result<()> {
         if std::mem::take(&mut self.fails_wait) { Err(driver_error().given()) } else { Ok(()) }
     }

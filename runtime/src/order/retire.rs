@@ -34,17 +34,17 @@ impl Locked<'_> {
         if let (Some(trace), Some(span)) = (&mut state.trace, entry.span) {
             trace.finish(backend, mark, *span, &entry.waits);
         }
+        // SAFETY: the work has ended, and this is the device's lock.
+        let collected = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
         let own_failure = match entry.outcome {
-            Outcome::Fine => None,
-            // SAFETY: the work has ended, and this is the device's lock.
-            Outcome::Unknown(ticket) => unsafe { backend.collect(ticket) },
+            Outcome::Queued => collected,
             Outcome::Failed(error) => Some(error),
             Outcome::Skipped => return state.tracks.let_go_of(&entry.touches),
         };
         if let Some(error) = state.tracks.settle(&entry.touches, own_failure)
             && entry.audience != Audience::Nobody
         {
-            state.failures.add(mark, error, entry.audience == Audience::Claim);
+            state.failures.add(mark, error, entry.audience == Audience::Claim, entry.scope);
         }
     }
 
@@ -77,6 +77,10 @@ impl Locked<'_> {
     /// tell, and a wait will give its error. Only `is_retired` shows that memory is out of use.
     pub fn is_done(&mut self, mark: Mark) -> bool {
         if !self.is_retired(mark) {
+            #[cfg(any(test, feature = "testing"))]
+            if std::mem::take(&mut self.planted.fails_wait) {
+                return true;
+            }
             let polled = self.event_after(mark).and_then(|_| self.poll_events(mark.lane));
             return polled.map_err(|error| self.latch(error)).is_err() || self.is_retired(mark);
         }

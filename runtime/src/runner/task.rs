@@ -97,12 +97,8 @@ impl Job {
 
     pub fn start(mut self, stream: Result<Stream>) -> Flight {
         let loans = Loans::default();
-        let run = || {
-            // SAFETY: the errand is not touched again until the flight has settled its loans.
-            let queued = unsafe { self.errand.as_mut() }.run(&loans.scope(&stream?));
-            crate::expr::held::release();
-            queued
-        };
+        // SAFETY: the errand is not touched again until the flight has settled its loans.
+        let run = || loans.run(&stream?, |scope| unsafe { self.errand.as_mut() }.run(scope));
         let queued = unwind::contain(run).unwrap_or_else(|message| {
             Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {message}")))
         });
@@ -137,6 +133,10 @@ impl Flight {
     pub fn land(self) -> (Job, Result<()>) {
         // SAFETY: what was lent is a part of the errand, which nothing has touched since.
         let result = unsafe { self.loans.settle(self.queued, Location::caller()) };
+        if result.is_err() {
+            // A second failure must not fail the next task on a shared stream.
+            self.loans.orphan_failures();
+        }
         (self.job, result)
     }
 }

@@ -58,6 +58,11 @@ impl Delivery {
         lock(&self.progress).outcome.is_some()
     }
 
+    /// The outcome has been given, so the device need not keep it while a scope keeps this.
+    pub fn end_claims(&self) {
+        lock(&self.progress).receipts.clear();
+    }
+
     /// Waits for all the work, and gives its first failure.
     ///
     /// # Safety

@@ -157,16 +157,18 @@ impl Cuda {
         }
         let index = slots.free[slots.free.len() - 1];
         let slot = &mut slots.all[index];
-        if slot.is_dirty {
-            self.enter()?;
+        let cleaned = if slot.is_dirty {
             // SAFETY: the state is ours.
-            unsafe { self.reset(stream, slot.state) }?;
-        }
-        // After an error, what was queued may still use the slot, so it is given up.
-        let launched = launch(slot.state);
-        (slot.origin, slot.is_dirty) = (Some(origin), false);
+            self.enter().and_then(|()| unsafe { self.reset(stream, slot.state) })
+        } else {
+            Ok(())
+        };
+        // After an error, what was queued may still use the slot, and leave it in any state.
+        let launched = cleaned.map_err(Refusal::from).and_then(|()| launch(slot.state));
+        (slot.origin, slot.is_dirty) = (Some(origin), launched.is_err());
         slots.free.pop();
-        launched.map(|()| Some(Ticket(index)))
+        let ticket = Some(Ticket(index));
+        launched.map(|()| ticket).map_err(|refusal| Refusal { ticket, ..refusal })
     }
 
     /// Clears all of a state but its addresses.
