@@ -1,10 +1,12 @@
 //! No failure is lost, and none is kept once it has been handled.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use warplend::prelude::*;
-use warplend::{ErrorKind, Result};
+use warplend::{Error, ErrorKind, Result};
 use warplend_tests::{expect_error, in_child, own_device, scaled, stall, stream};
 
 use crate::kernels::{count_up, fail, mix};
@@ -14,8 +16,8 @@ fn expect_planted<T>(outcome: Result<T>) {
     expect_error(outcome, ErrorKind::KernelPanic, &["planted failure"]);
 }
 
-fn synchronize_on_another_thread(stream: &Stream) -> Result<()> {
-    std::thread::scope(|threads| threads.spawn(|| stream.synchronize()).join().unwrap())
+fn on_another_thread<T: Send>(call: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|threads| threads.spawn(call).join().unwrap())
 }
 
 #[test]
@@ -46,7 +48,7 @@ fn a_scope_fails_though_another_thread_heard_of_its_failure_first() -> Result<()
     let mut y = stream.zeros(4)?;
     expect_planted(stream.scope(|s| {
         fail(s, 1, &mut y)?;
-        expect_planted(synchronize_on_another_thread(&stream));
+        expect_planted(on_another_thread(|| stream.synchronize()));
         Ok(())
     }));
     // What its own thread has handled is not given again.
@@ -55,6 +57,97 @@ fn a_scope_fails_though_another_thread_heard_of_its_failure_first() -> Result<()
         expect_planted(stream.synchronize());
         Ok(())
     })
+}
+
+#[test]
+fn a_scope_fails_though_another_thread_read_its_output_first() -> Result<()> {
+    let stream = own_device().stream()?;
+    let mut y = stream.zeros(4)?;
+    expect_planted(stream.scope(|s| {
+        fail(s, 1, &mut y)?;
+        expect_planted(on_another_thread(|| y.to_vec()));
+        Ok(())
+    }));
+    // The error has been seen by now, but not by this body.
+    expect_planted(stream.scope(|s| s.read_vec(&y).map(drop)));
+    stream.synchronize()
+}
+
+#[test]
+fn a_scope_does_not_repeat_what_its_body_has_handled() -> Result<()> {
+    let stream = own_device().stream()?;
+    let (mut x, mut y) = (stream.zeros(4)?, stream.zeros(4)?);
+    stream.scope(|s| {
+        let done = fail(s, 1, &mut x)?;
+        expect_planted(on_another_thread(|| done.wait()));
+        mix(s, 4, 1, &x, &mut y)?;
+        fail(s, 1, write_only(&mut x))?;
+        expect_planted(x.to_vec());
+        Ok(())
+    })
+}
+
+#[test]
+fn a_large_read_notices_poison_that_comes_while_it_waits() -> Result<()> {
+    let device = own_device();
+    let (a, b) = (device.stream()?, device.stream()?);
+    let mut large = a.zeros(9 << 20)?;
+    let graph = b.record(|r| fail(r, 1, &mut large).map(drop))?;
+    expect_planted(b.replay(&graph)?.wait());
+    a.fill(&mut large, 0)?.wait()?;
+    let held = stall(&a);
+    let waits = device.stats().host_waits;
+    std::thread::scope(|threads| {
+        let reader = threads.spawn(|| a.to_vec(&large));
+        while device.stats().host_waits == waits {
+            std::thread::yield_now();
+        }
+        b.replay(&graph)?;
+        // On a GPU the stall may have ended by itself, and then the read may have come first.
+        let is_in_time = held.is_on();
+        drop(held);
+        let read = reader.join().unwrap();
+        if is_in_time {
+            expect_planted(read);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_pipeline_loses_the_failure_of_no_worker() -> Result<()> {
+    let device = own_device();
+    // The second batch fails later than the first, if a helper takes it in time.
+    let run = |second: &(dyn Fn() -> Result<()> + Sync)| {
+        let started = AtomicUsize::new(0);
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            device.pipeline().batch_len(1).run(&[0u32; 2], &mut [0u32; 2], |_, _, _, _| {
+                let is_first = started.fetch_add(1, SeqCst) == 0;
+                for _ in 0..1000 {
+                    if started.load(SeqCst) == 1 {
+                        std::thread::sleep(Duration::from_millis(1));
+                    }
+                }
+                if is_first {
+                    return Err(Error::new(ErrorKind::InvalidInput, "first"));
+                }
+                std::thread::sleep(Duration::from_millis(30));
+                second()
+            })
+        }));
+        (started.into_inner() == 2).then_some(outcome)
+    };
+    if let Some(outcome) = run(&|| Err(Error::new(ErrorKind::InvalidInput, "second"))) {
+        let mut both =
+            [outcome.unwrap(), device.synchronize()].map(|it| it.unwrap_err().to_string());
+        both.sort();
+        assert_eq!(both, ["first", "second"]);
+    }
+    if let Some(outcome) = run(&|| resume_unwind(Box::new(()))) {
+        assert!(outcome.is_err(), "the panic is lost");
+        expect_error(device.synchronize(), ErrorKind::InvalidInput, &["first"]);
+    }
+    device.synchronize()
 }
 
 #[test]
@@ -124,6 +217,27 @@ fn handled_errors_are_forgotten() -> Result<()> {
     let growth = crate::pools::live_allocations() - before;
     assert!(growth < 500, "{growth} allocations are left");
     Ok(())
+}
+
+#[test]
+fn a_long_scope_forgets_what_it_has_handled() -> Result<()> {
+    // In a process of its own, since it counts the allocations of all threads.
+    if in_child(&[]).is_some() {
+        return Ok(());
+    }
+    let stream = own_device().stream()?;
+    let (mut y, mut rows) = (stream.zeros(1)?, vec![[0u32]; 1000]);
+    expect_planted(fail(&stream, 1, &mut y)?.wait());
+    stream.scope(|s| {
+        let before = crate::pools::live_allocations();
+        for row in &mut rows {
+            fail(s, 1, write_only(&mut y))?;
+            expect_planted(s.download(&y, row)?.wait());
+        }
+        let growth = crate::pools::live_allocations() - before;
+        assert!(growth < 500, "{growth} allocations are left");
+        Ok(())
+    })
 }
 
 #[test]

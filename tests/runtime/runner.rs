@@ -1,5 +1,6 @@
 //! The runner. Without a GPU, a CPU device stands in as the place to offload to.
 
+use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
@@ -7,7 +8,7 @@ use rayon::prelude::*;
 use warplend::prelude::*;
 use warplend::runner::{Place, Policy, Runner, Settings, Task};
 use warplend::{ErrorKind, Result, Scope};
-use warplend_tests::{expect_error, own_device, scaled};
+use warplend_tests::{expect_error, own_device, scaled, stall};
 
 use crate::asynchrony::block_on;
 use crate::kernels::{fail, mix, payload};
@@ -93,6 +94,69 @@ fn soak_of_tasks_with_failures_from_sixteen_threads_reports_each_once() -> Resul
     drop(runner);
     assert!(device.tasks > 0 && cpu.tasks > 0 && device.peak_in_flight == 3, "{device:?} {cpu:?}");
     assert_eq!(reports.iter().position(|reports| reports.load(Relaxed) != 1), None);
+    Ok(())
+}
+
+#[test]
+fn tasks_that_share_a_stream_get_their_own_failures() -> Result<()> {
+    struct OnShared {
+        shared: Stream,
+        slow: Option<Stream>,
+        failures: usize,
+    }
+    impl Task for OnShared {
+        fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
+            self.slow.iter().for_each(|slow| drop(scope.on(slow)));
+            let on = scope.on(&self.shared);
+            (0..self.failures).try_for_each(|_| fail(&on, 1, &mut on.zeros(4)?).map(drop))
+        }
+    }
+    let runner = runner(2, Policy::GpuIfRoom)?;
+    let device = runner.devices().next().unwrap();
+    let (shared, slow) = (device.stream()?, device.stream()?);
+    let start =
+        |failures, slow| runner.execute(OnShared { shared: shared.clone(), slow, failures });
+    let expect_planted = |result| expect_error(result, ErrorKind::KernelPanic, &["planted"]);
+
+    // A task reports one failure, and its second is not the next task's.
+    expect_planted(start(2, None).wait().result);
+    start(0, None).wait().result?;
+    expect_planted(device.synchronize());
+
+    let held = stall(&slow);
+    let failing = start(1, Some(slow));
+    start(0, None).wait().result?;
+    drop(held);
+    expect_planted(failing.wait().result);
+    device.synchronize()
+}
+
+#[test]
+fn the_failure_of_a_task_that_nobody_waits_for_goes_to_its_device() -> Result<()> {
+    for (twist, kind) in
+        [(Twist::KernelPanic, ErrorKind::KernelPanic), (Twist::Panic, ErrorKind::TaskPanic)]
+    {
+        let runner = runner(2, Policy::GpuIfRoom)?;
+        let device = runner.devices().next().unwrap().clone();
+        runner.execute(triple(1, twist));
+        let dropped_later = runner.execute(triple(2, twist));
+        drop(runner);
+        expect_error(device.synchronize(), kind, &["planted"]);
+        device.synchronize()?;
+        drop(dropped_later);
+        expect_error(device.synchronize(), kind, &["planted"]);
+        device.synchronize()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn waiting_for_an_outcome_that_poll_has_given_panics() -> Result<()> {
+    let runner = runner(1, Policy::GpuIfRoom)?;
+    let mut pending = runner.execute(triple(1, Twist::None));
+    block_on(&mut pending).result?;
+    let panic = catch_unwind(|| drop(pending.wait())).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().contains("had given its outcome"));
     Ok(())
 }
 

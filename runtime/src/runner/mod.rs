@@ -122,6 +122,7 @@ impl Books {
 pub struct Runner {
     settings: Settings,
     books: Arc<Mutex<Books>>,
+    devices: Arc<[Device]>,
     submitters: Vec<Submitter>,
 }
 
@@ -142,15 +143,16 @@ impl Runner {
             ..Books::default()
         }));
         let submitters = devices
-            .into_iter()
+            .iter()
             .enumerate()
-            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)));
-        Ok(Self { settings, submitters: submitters.collect::<Result<_>>()?, books })
+            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)))
+            .collect::<Result<_>>()?;
+        Ok(Self { settings, books, devices: devices.into(), submitters })
     }
 
     /// Starts a task on a device and returns at once, or else runs it here.
     pub fn execute<T: Task>(&self, task: T) -> Pending<T> {
-        Pending::new(|report| self.execute_with(task, report))
+        Pending::new(Arc::clone(&self.devices), |report| self.execute_with(task, report))
     }
 
     /// As [`execute`](Self::execute), with a callback for the outcome. It gives the place where the
@@ -186,7 +188,7 @@ impl Runner {
 
     /// The devices that it offloads to, in the order of [`Place::Device`].
     pub fn devices(&self) -> impl ExactSizeIterator<Item = &Device> {
-        self.submitters.iter().map(|submitter| &submitter.device)
+        self.devices.iter()
     }
 
     /// What it has done in a place. For a device that it lacks, that is nothing.

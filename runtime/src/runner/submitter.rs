@@ -16,12 +16,11 @@ const NAP: Duration = Duration::from_micros(50);
 
 #[derive(Debug)]
 pub struct Submitter {
-    pub device: Device,
     running: Option<(Sender<Job>, JoinHandle<()>)>,
 }
 
 impl Submitter {
-    pub fn start(index: usize, device: Device, books: Arc<Mutex<Books>>) -> Result<Self> {
+    pub fn start(index: usize, device: &Device, books: Arc<Mutex<Books>>) -> Result<Self> {
         let ((sender, jobs), served) = (mpsc::channel(), device.clone());
         let spawned = thread::Builder::new()
             .name("warplend-submitter".into())
@@ -32,7 +31,7 @@ impl Submitter {
                 format!("cannot start a thread for the {device}: {cause}"),
             )
         })?;
-        Ok(Self { device, running: Some((sender, thread)) })
+        Ok(Self { running: Some((sender, thread)) })
     }
 
     pub fn send(&self, job: Job) {

@@ -2,10 +2,11 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::staging;
 use crate::sync::lock;
-use crate::{Device, Error, Pod, Queue, Result, Stream, View, ViewMut};
+use crate::{Device, Error, Pod, Queue, Result, Stream, View, ViewMut, helpers};
 
 /// Sends a slice through the device in batches, on several threads and streams, so that staging,
 /// uploads, kernels and downloads overlap. The data may be larger than the device's memory.
@@ -51,7 +52,8 @@ impl Pipeline {
     ///
     /// For each batch, in any order and on any thread, `compute` gets a stream, the index of the
     /// batch's first element, its input, and its output, all of which it must write. After an error
-    /// some batches may be missing.
+    /// some batches may be missing. If several fail, one error is given, and the others are left to
+    /// [`Device::synchronize`]. A panic of `compute` is resumed here, and leaves all errors to that.
     pub fn run<T: Pod + Send + Sync, U: Pod + Send + Sync>(
         &self,
         input: &[T],
@@ -78,11 +80,9 @@ impl Pipeline {
         let workers = (room / 2 / (len * (size_of::<T>() + size_of::<U>())))
             .clamp(1, staging::THREADS)
             .min(input.len().div_ceil(len));
-        let (batches, failure) = (
-            Mutex::new(input.chunks(len).zip(output.chunks_mut(len)).enumerate()),
-            Mutex::new(None),
-        );
-        let next_batch = || lock(&batches).next().filter(|_| lock(&failure).is_none());
+        let batches = Mutex::new(input.chunks(len).zip(output.chunks_mut(len)).enumerate());
+        let has_failed = AtomicBool::new(false);
+        let next_batch = || lock(&batches).next().filter(|_| !has_failed.load(Relaxed));
         let work = || -> Result<()> {
             let (stream, mut earlier) = (self.device.stream()?, None);
             // Each thread keeps two batches in flight, and copies one out while the other runs.
@@ -95,11 +95,22 @@ impl Pipeline {
             }
             earlier.map_or(Ok(()), |done| staging::alone(|| done.wait()))
         };
-        crate::helpers::fan_out(workers, &|| match panic::catch_unwind(AssertUnwindSafe(work)) {
-            Ok(Ok(())) => {}
-            failed => _ = lock(&failure).get_or_insert(failed),
-        });
-        let outcome = lock(&failure).take().unwrap_or(Ok(Ok(())));
+        let errors = Mutex::new(Vec::<Error>::new());
+        let worker = || {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+            has_failed.fetch_or(!matches!(outcome, Ok(Ok(()))), Relaxed);
+            if let Err(error) = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)) {
+                let mut errors = lock(&errors);
+                // One cause often stops every worker.
+                if errors.iter().all(|known| known.to_string() != error.to_string()) {
+                    errors.push(error);
+                }
+            }
+        };
+        let ended = panic::catch_unwind(AssertUnwindSafe(|| helpers::fan_out(workers, &worker)));
+        let mut errors = std::mem::take(&mut *lock(&errors)).into_iter();
+        let outcome = ended.map(|()| errors.next().map_or(Ok(()), Err));
+        errors.for_each(|error| self.device.lock().failures.put_back(&error));
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)).map_err(Error::given)
     }
 }
