@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use warplend::Result;
 use warplend::prelude::*;
 
-use super::world::{BUFFERS, CANCELLED, Modelled, Part, STEPS, Setup, World};
+use super::world::{BUFFERS, CANCELLED, Modelled, Part, REPLAYS, STEPS, Setup, World};
 use crate::kernels::{count_up, mix};
 
 #[kernel]
@@ -67,7 +67,7 @@ impl<'w> Actor<'w> {
 
     pub fn step(&mut self) -> Result<()> {
         self.steps_taken += 1;
-        match self.random.u8(..20) {
+        match self.random.u8(..22) {
             0..5 => self.compute(),
             5 => self.replace_buffer(),
             6..10 => self.upload(),
@@ -75,6 +75,7 @@ impl<'w> Actor<'w> {
             14 => self.launch_on_host_memory(),
             15 if self.may_fail => self.panic(),
             16 if self.may_fail => self.cancel(),
+            17..19 => self.replay(),
             _ => self.wait_for_stamp(),
         }
     }
@@ -99,14 +100,18 @@ impl<'w> Actor<'w> {
         self.world.values(self.random.u16(..), part.elements.len())
     }
 
-    /// A kernel or a copy between two buffers.
-    fn compute(&mut self) -> Result<()> {
-        let stream = self.stream();
+    fn two_buffers(&mut self) -> [std::sync::MutexGuard<'w, Modelled>; 2] {
         let first = self.random.usize(..BUFFERS - 1);
         let second = self.random.usize(first + 1..BUFFERS);
         let mut both = [self.world.lock(first), self.world.lock(second)];
         self.random.shuffle(&mut both);
-        let [from, mut to] = both;
+        both
+    }
+
+    /// A kernel or a copy between two buffers.
+    fn compute(&mut self) -> Result<()> {
+        let stream = self.stream();
+        let [from, mut to] = self.two_buffers();
         let is_kernel = self.random.bool();
         let part = if is_kernel { self.short_part() } else { self.any_part() };
         let mut values = from.values_of(&part);
@@ -122,6 +127,32 @@ impl<'w> Actor<'w> {
             stream.copy(&x, &mut to.buffer.view_mut(part.elements.clone()))?;
         }
         to.set(&part, &values, poison);
+        Ok(())
+    }
+
+    /// A graph copies through scratch of its own, on any streams, and some replays are cancelled.
+    fn replay(&mut self) -> Result<()> {
+        let part = self.short_part();
+        let [from, mut to] = self.two_buffers();
+        let graph = self.stream().record(|r| {
+            let x = from.buffer.view(part.elements.clone());
+            let mut between = r.scratch(x.len())?;
+            mix(r, x.len(), 0, x, &mut between)?;
+            r.copy(&between, &mut to.buffer.view_mut(part.elements.clone())).map(drop)
+        })?;
+        for _ in 0..self.random.usize(1..=REPLAYS) {
+            let mut poison = from.poison_of(&part);
+            if self.may_fail && self.random.u8(..4) == 0 {
+                let token = self.world.device.cancel_token()?;
+                token.cancel();
+                self.world.inject(CANCELLED);
+                poison |= CANCELLED;
+                self.stream().cancellable(&token).replay(&graph)?;
+            } else {
+                self.stream().replay(&graph)?;
+            }
+            to.set(&part, &from.values_of(&part), poison);
+        }
         Ok(())
     }
 
@@ -241,13 +272,20 @@ impl<'w> Actor<'w> {
         let mut to = self.buffer();
         world.inject(1 << number);
         to.set(&part, &self.values(&part), 1 << number);
-        let view = &mut to.buffer.view_mut(part.elements.clone());
-        if self.random.u8(..4) == 0 {
-            let ended = stream.scope(|s| fail_as(s, 1, number, write_only(view)).map(drop));
-            // It may give an earlier failure of the stream instead, but it must give one.
-            world.judge("scoped panic", !0, ended.map(|()| true));
+        if self.random.u8(..3) == 0 {
+            let reader = self.random.bool().then(|| self.stream());
+            let ended = stream.scope(|s| {
+                fail_as(s, 1, number, write_only(&mut to.buffer.view_mut(part.elements.clone())))?;
+                if let Some(reader) = reader {
+                    let read = || world.read_now(reader, &to, &part);
+                    std::thread::scope(|threads| drop(threads.spawn(read)));
+                }
+                Ok(true)
+            });
+            world.judge("scoped panic", 1 << number, ended);
             return Ok(());
         }
+        let view = &mut to.buffer.view_mut(part.elements.clone());
         let done = fail_as(stream, 1, number, write_only(view))?;
         drop(to);
         if self.random.bool() {

@@ -12,6 +12,8 @@ use crate::kernels::payload;
 pub const THREADS: usize = 3;
 pub const STEPS: usize = 20;
 pub const BUFFERS: usize = 4;
+/// The most in one step. Each may fail.
+pub const REPLAYS: usize = 3;
 
 /// A set of failures. Each step of each thread has a bit for its panic, and cancellations share one.
 pub type Failures = u64;
@@ -175,7 +177,7 @@ impl World {
     /// Repeats a call until no earlier failure is left for it to give.
     fn past_earlier_failures<T>(&self, call: impl Fn() -> Result<T>) -> Option<T> {
         let attempt = |_| call().inspect_err(|error| _ = self.hear(error)).ok();
-        let value = (0..=THREADS * STEPS).find_map(attempt);
+        let value = (0..=THREADS * STEPS * REPLAYS).find_map(attempt);
         if value.is_none() {
             self.find(Finding::StrayError("errors without end".to_owned()));
         }
