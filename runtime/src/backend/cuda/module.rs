@@ -225,6 +225,11 @@ mod tests {
 
     #[test]
     fn a_gpu_or_driver_older_than_the_ptx_is_an_error_with_both_versions() {
+        // Giving an error uses a thread-local, which is the model checker's here.
+        shuttle::check_random(compare_versions, 1);
+    }
+
+    fn compare_versions() {
         let check = |ptx, capability, driver| {
             let info = DeviceInfo {
                 compute_capability: Some(capability),
