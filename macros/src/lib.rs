@@ -22,7 +22,7 @@ use syn::parse_macro_input;
 /// | The kernel takes | The host passes |
 /// |---|---|
 /// | `Thread`, `Shared<[T; N]>` | nothing |
-/// | a `Pod` type, `bool`, `char`, a type that derives [`Value`]; arrays, tuples and `Option`s of these | a value |
+/// | plain data: a `Copy` type with no reference or pointer in it | a value |
 /// | `&T` | `&DeviceScalar<T>` or a `T` |
 /// | `&[T]` | a reference to a device buffer, view, `Pinned`, `Vec` or slice; an owned `Vec` or `Pinned` |
 /// | `Disjoint<T>`, `Disjoint<T, Wide>` | a `&mut` to any of those |
@@ -74,7 +74,10 @@ pub fn foreign(options: TokenStream, item: TokenStream) -> TokenStream {
         .into()
 }
 
-/// Lets a `Copy` struct or enum be passed to a kernel by value.
+/// Vouches that a `Copy` struct or enum is plain data, which a kernel can take by value.
+///
+/// A kernel's own parameter needs no derive, but the build is quicker with one. The type of a field
+/// of [`Arguments`] does need it.
 ///
 /// It may have padding. Each field must itself be a value, so it cannot hide a reference or a heap
 /// pointer. A `Pod` type is a value already, and does not derive this.

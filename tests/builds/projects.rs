@@ -57,6 +57,7 @@ fn kernels_follow_a_profile_without_checks() {
     workspace.flags = vec![
         "--config=profile.dev.debug-assertions=false",
         "--config=profile.dev.overflow-checks=false",
+        "--config=profile.dev.package.never-checked.overflow-checks=true",
     ];
     let mut program = Program::main_of(&workspace, "settings");
     program.cases.retain(|case| !case.contains("build_script"));

@@ -11,6 +11,8 @@ use super::unit::{Artifact, Condition, Unit, condition};
 use crate::toolchain::output_of;
 use crate::{Error, Toolchain};
 
+/// Set for every compiler that warplend starts for the host. One that built kernels would start another.
+const ASSISTING: &str = "WARPLEND_ASSISTING";
 /// Set for a compiler that only expands macros for the GPU's build.
 pub const EXPANDING: &str = "WARPLEND_EXPANDING";
 /// Set for a compiler that only describes the types of parameters.
@@ -128,8 +130,9 @@ impl Invocation {
         let read = || {
             let program = env::current_exe().map_err(Error::io("find", Path::new("rustc")))?;
             let name = program.file_stem().unwrap_or_default().to_string_lossy();
-            let makes_code =
-                ARGUMENTS.makes_code() && !name.starts_with("rustdoc") && !is_describing();
+            let makes_code = ARGUMENTS.makes_code()
+                && !name.starts_with("rustdoc")
+                && env::var_os(ASSISTING).is_none();
             makes_code.then(|| Self::new(Toolchain::beside(&program)?, &ARGUMENTS)).transpose()
         };
         CURRENT.get_or_init(read).as_ref().map(Option::as_ref).map_err(Error::clone)
@@ -178,7 +181,7 @@ impl Invocation {
     /// A compiler for the host that is set up as it was for `unit`. It lacks only the input.
     pub fn host_command(&self, unit: &Unit) -> Command {
         let mut command = self.toolchain.rustc();
-        command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0");
+        command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0").env(ASSISTING, "1");
         command.args(["--error-format=json", "--cap-lints=allow"]).args(&self.target_flags);
         unit.configure(&mut command);
         command.args(unit.cfgs.iter().map(|cfg| format!("--cfg={cfg}")));

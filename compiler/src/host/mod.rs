@@ -3,6 +3,7 @@
 //! Nothing here resolves a manifest again. It reads what cargo really did, so features, patches,
 //! vendored sources and offline builds need no care.
 
+mod cargo_process;
 mod dep_info;
 mod invocation;
 mod profile;

@@ -10,7 +10,7 @@ use std::{env, fs, io};
 use toml::{Table, Value};
 
 use super::invocation::Arguments;
-use super::{Invocation, Unit};
+use super::{Invocation, Unit, cargo_process};
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ pub fn read_toml(path: &Path) -> Result<Table, Error> {
     }
 }
 
-/// The files that can hold profiles. Earlier ones take precedence; the manifest is the last.
+/// The options and files that can hold profiles. Earlier ones take precedence; the manifest is the last.
 struct Settings(Vec<Table>);
 
 struct Package<'a> {
@@ -77,7 +77,8 @@ impl Settings {
         let files =
             folders.map(|it| it.join(".cargo")).chain(home).map(|it| it.join("config.toml"));
         let files = files.chain(workspace.map(|root| root.join("Cargo.toml")));
-        files.map(|file| read_toml(&file)).collect::<Result<_, _>>().map(Self)
+        let options = cargo_process::configuration()?.into_iter().map(Ok);
+        options.chain(files.map(|file| read_toml(&file))).collect::<Result<_, _>>().map(Self)
     }
 
     fn has_member(&self, root: &Path, unit: &Unit) -> bool {

@@ -175,7 +175,7 @@ impl Instance {
     pub fn is_called(&self, krate: &Path) -> TokenStream {
         let tests = self.0.iter().map(|(name, binding)| match binding {
             Binding::Type(ty, _) => quote!(#krate::__private::same_type::<#name, #ty>()),
-            Binding::Const(value, _) => quote!(#name == const { #value }),
+            Binding::Const(value, _) => quote!(#name == const { (#value) }),
         });
         quote!(#(#tests)&&*)
     }
