@@ -107,7 +107,7 @@ impl Program {
                 |at: usize| tokens.0[at].text.starts_with("target_") && config.on_gpu(at).is_some();
             let is_container = matches!(item.kind, Kind::Module(..) | Kind::Include(_));
             let own = || match is_container {
-                true => vec![outline.start..outline.head],
+                true => std::iter::once(outline.start..outline.head).collect(),
                 false => tree.own_ranges(id, outline.range()),
             };
             !is_function && own().into_iter().flatten().any(asks)

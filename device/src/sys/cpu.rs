@@ -203,6 +203,7 @@ impl Place {
 
     /// Wide accesses gain nothing here.
     #[inline(always)]
+    #[expect(clippy::extra_unused_type_parameters, reason = "the GPU's twin needs it")]
     pub fn if_aligned<E>(self, _: usize) -> Option<Self> {
         None
     }

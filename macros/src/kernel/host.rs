@@ -52,8 +52,8 @@ fn instance(
         Kind::Value(ty) => leaves(ty),
         _ => Vec::new(),
     });
-    let described = is_describing().then(|| definitions::passed(kernel, entry)).unwrap_or_default();
-    let probes = described.iter().map(definitions::Passed::probe);
+    let described = is_describing().then(|| definitions::passed(kernel, entry));
+    let probes = described.iter().flatten().map(definitions::Passed::probe);
     let cpu_entry = cpu_entry(kernel, entry);
     let cpu = optional(kernel.options.arch.is_none().then(|| quote!(__warplend_cpu_entry)));
 

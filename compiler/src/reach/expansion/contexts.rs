@@ -66,13 +66,12 @@ pub fn annotated(printed: &'static str) -> (Tokens, Contexts) {
     let mut tokens = Tokens::of(code).0;
     let dollar_crate =
         tokens.iter().rfind(|it| it.text == "crate").and_then(|it| annotation(code, it));
-    for at in 0..tokens.len() {
-        let annotation = annotation(code, &tokens[at]);
-        tokens[at].context =
-            Some(annotation.and_then(|(_, it)| numbers.get(it).copied()).unwrap_or(0));
+    for token in &mut tokens {
+        let annotation = annotation(code, token);
+        token.context = Some(annotation.and_then(|(_, it)| numbers.get(it).copied()).unwrap_or(0));
         let is_dollar_crate = annotation.zip(dollar_crate).is_some_and(|(a, b)| a.0 == b.0);
-        if is_dollar_crate && !matches!(tokens[at].text, "crate" | "core" | "std" | "alloc") {
-            tokens[at].text = format!("{DOLLAR_CRATE}{}", tokens[at].text).leak();
+        if is_dollar_crate && !matches!(token.text, "crate" | "core" | "std" | "alloc") {
+            token.text = format!("{DOLLAR_CRATE}{}", token.text).leak();
         }
     }
     (Tokens(tokens), contexts)

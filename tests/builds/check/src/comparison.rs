@@ -33,7 +33,7 @@ pub fn compare<T: Pod + Debug>(
     let expected = panics::catch(|| (0..LEN as u32).map(host).collect::<Vec<_>>());
     let shape = Launch::new(BLOCKS, THREADS);
     let info = Device::cpu().inspect(|queue| inspect(queue, shape, &mut unwritten())).unwrap();
-    compare_with_simulator(&info.ptx, arguments, &expected);
+    compare_with_simulator(info.ptx, arguments, &expected);
 
     let mut out = unwritten();
     let result = launch(&Device::auto().unwrap().stream().unwrap(), shape, &mut out);
