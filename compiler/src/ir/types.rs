@@ -34,7 +34,7 @@ pub fn definitions(ir: &str) -> Vec<Definition> {
 fn summary(metadata: &Metadata<'_>, node: &str) -> (u64, bool) {
     let field = |name| metadata.field(node, name);
     let scopes = std::iter::successors(field("scope"), |it| metadata.field(it, "scope"));
-    let krate = scopes.last().and_then(|it| metadata.field(it, "name"));
+    let krate = scopes.filter_map(|it| metadata.field(it, "name")).last();
     let is_handle =
         krate == Some("warplend_device") && field("name").is_some_and(|it| it != "Dim3");
     if field("tag") == Some("DW_TAG_pointer_type")
@@ -61,7 +61,7 @@ mod tests {
     use super::*;
     use crate::Toolchain;
 
-    fn defined(types: &[&str]) -> Vec<Definition> {
+    fn defined(krate: &str, types: &[&str]) -> Vec<Definition> {
         let folder = tempfile::tempdir().unwrap();
         let module = |(key, definition): (usize, &&str)| {
             format!(
@@ -72,6 +72,7 @@ mod tests {
         std::fs::write(folder.path().join("a.rs"), source).unwrap();
         let mut rustc = Toolchain::on_path().unwrap().rustc();
         rustc.args(["a.rs", "--crate-type=lib", "--emit=llvm-ir=-", "-g", "-Awarnings"]);
+        rustc.args(["--crate-name", krate]);
         let mut found =
             definitions(&crate::toolchain::output_of(rustc.current_dir(&folder)).unwrap());
         found.sort_by_key(|it| it.key);
@@ -81,22 +82,25 @@ mod tests {
 
     #[test]
     fn any_change_of_a_field_or_variant_changes_the_summary() {
-        let found = defined(&[
-            "enum T { A, B }",
-            "enum T { B, A }",
-            "enum T { A, B = 7 }",
-            "enum T { A, B, C }",
-            "enum T { A(u8), B }",
-            "enum T { A(bool), B }",
-            "#[repr(u8)] enum T { A(bool), B = 9 }",
-            "#[repr(u8)] enum T { A(bool), B = 8 }",
-            "struct T(char);",
-            "struct T(std::num::NonZeroU32);",
-            "struct T([u8; 2], [u8; 4]);",
-            "struct T([u8; 4], [u8; 2]);",
-            "struct T;",
-            "enum T { A, B }",
-        ]);
+        let found = defined(
+            "app",
+            &[
+                "enum T { A, B }",
+                "enum T { B, A }",
+                "enum T { A, B = 7 }",
+                "enum T { A, B, C }",
+                "enum T { A(u8), B }",
+                "enum T { A(bool), B }",
+                "#[repr(u8)] enum T { A(bool), B = 9 }",
+                "#[repr(u8)] enum T { A(bool), B = 8 }",
+                "struct T(char);",
+                "struct T(std::num::NonZeroU32);",
+                "struct T([u8; 2], [u8; 4]);",
+                "struct T([u8; 4], [u8; 2]);",
+                "struct T;",
+                "enum T { A, B }",
+            ],
+        );
         let summaries: std::collections::BTreeSet<_> = found.iter().map(|it| it.summary).collect();
         assert_eq!(summaries.len(), found.len() - 1);
         assert_eq!(found[0].summary, found[found.len() - 1].summary);
@@ -104,13 +108,23 @@ mod tests {
     }
 
     #[test]
+    fn the_insides_of_handles_may_differ() {
+        let found = defined("warplend_device", &["struct T(usize, bool);", "struct T;"]);
+        assert_eq!(found[0].summary, found[1].summary);
+        assert!(found[0].has_pointer);
+    }
+
+    #[test]
     fn a_pointer_is_found_wherever_it_hides() {
-        let found = defined(&[
-            "struct T(u8, [Option<&'static str>; 2]);",
-            "enum T { A, B(fn()) }",
-            "union T { a: usize, b: *const u8 }",
-            "struct T(&'static dyn Send);",
-        ]);
+        let found = defined(
+            "app",
+            &[
+                "struct T(u8, [Option<&'static str>; 2]);",
+                "enum T { A, B(fn()) }",
+                "union T { a: usize, b: *const u8 }",
+                "struct T(&'static dyn Send);",
+            ],
+        );
         assert!(found.iter().all(|it| it.has_pointer));
     }
 }

@@ -27,7 +27,7 @@ pub enum Discriminant {
 #[derive(Clone, Copy, Value)]
 pub enum Field {
     Off,
-    On(#[cfg(any())] bool, #[cfg(not(target_arch = "nvptx64"))] u8, u16),
+    On(#[cfg(any())] bool, #[cfg(not(any()))] u8, u16),
 }
 
 #[derive(Clone, Copy, Value)]
