@@ -8,6 +8,8 @@ use crate::workspace::{Diagnostic, Workspace, files_in};
 /// What the comments of a case ask of its error.
 struct Expectation {
     may_work: bool,
+    /// A part of the message.
+    cause: String,
     /// The functions from the kernel to the culprit.
     chain: Vec<String>,
     /// Such as `mesh.rs:7`. The error names one of these.
@@ -29,7 +31,8 @@ impl Expectation {
         let may_work = source.contains("//! This may also work.");
         assert!(may_work || chain.is_some() && !culprits.is_empty(), "{case} expects too little");
         let chain = chain.into_iter().flat_map(|it| it.split(", ")).map(str::to_owned).collect();
-        Self { may_work, chain, culprits }
+        let cause = source.lines().find_map(|line| line.strip_prefix("//! Cause: "));
+        Self { may_work, cause: cause.unwrap_or_default().to_owned(), chain, culprits }
     }
 
     fn fault(&self, verdict: &Verdict) -> Option<String> {
@@ -51,6 +54,8 @@ impl Expectation {
         let mut words = error.words.split(|it: char| !it.is_alphanumeric() && it != '_');
         if !is_from_warplend(error) {
             Some("an error in warplend's own words".to_owned())
+        } else if !error.words.contains(&self.cause) {
+            Some(format!("the cause `{}`", self.cause))
         } else if !self.culprits.is_empty() && !self.culprits.iter().any(names_place) {
             Some(format!("the place {}", self.culprits[0]))
         } else if !self.chain.iter().all(|function| words.any(|word| word == function)) {

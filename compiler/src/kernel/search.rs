@@ -104,6 +104,7 @@ impl Job<'_> {
             selection.repair(&source, &attempt.errors)?;
         };
         selection.check_removals()?;
+        selection.check_kernel()?;
         let modules = self.finish(selection, &source, available, attempt)?;
 
         let doubtful = selection.doubtful_imports();

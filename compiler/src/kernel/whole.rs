@@ -13,6 +13,10 @@ use crate::{Error, cache, child, ir};
 /// The conditions of the host that are about its system and not its processor.
 const SYSTEM: [&str; 7] =
     ["unix", "windows", "target_os", "target_family", "target_env", "target_vendor", "panic"];
+/// getrandom refuses a system that it does not know, and would so stop all the crates above it. With
+/// these, it calls a function that nothing defines, which is an error only if a kernel reaches it.
+const WITHOUT_ENTROPY: [&str; 2] =
+    ["--cfg=getrandom_backend=\"custom\"", "--cfg=feature=\"custom\""];
 const RLIB: &str = "libwhole.rlib";
 /// An entry holds this file if its crate needs `std`.
 const USES_STD: &str = "uses-std";
@@ -134,6 +138,7 @@ impl Job<'_> {
                     .args(["--emit=link,llvm-ir", "-Ccodegen-units=1"])
                     .args(self.inlining_of(unit));
                 command.args(unit.cfgs.iter().map(|cfg| format!("--cfg={cfg}")));
+                command.args(WITHOUT_ENTROPY.iter().filter(|_| unit.name == "getrandom"));
                 command.args(macros.iter().flat_map(|(name, it)| it.extern_flags(name)));
                 command.args(self.invocation.search_flags());
                 if has_std {

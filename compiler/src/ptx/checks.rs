@@ -22,7 +22,7 @@ fn readable(symbol: &str) -> String {
 
 pub fn mutable_static(name: &str) -> String {
     format!(
-        "the static `{name}` is mutable, and each device would have its own; pass a `Cells` parameter instead"
+        "the static `{name}` is mutable, and each device would have its own; pass its value as a parameter, or use `Cells`"
     )
 }
 
@@ -37,9 +37,10 @@ fn undefined(symbol: &str) -> String {
         Some("thread" | "thread_local" | "sync") => "the host's threads or locks",
         Some("random") => "the system's random numbers",
         Some(_) => "the operating system",
+        None if symbol.starts_with("__getrandom") => "the system's random numbers",
         None => {
             return format!(
-                "`{}` is a foreign symbol, which the GPU cannot link to; write it in Rust, or use it on the host",
+                "`{}` is a foreign symbol, which the GPU cannot link to; call a Rust function by its path instead, or use it on the host",
                 readable(symbol)
             );
         }
@@ -69,7 +70,13 @@ impl Ptx {
                 && !name.starts_with("anon")
                 && ir::is_mutable(ir, name)
             {
-                return flaw(name, mutable_static(&readable(name)));
+                // The user's own are found before this, so its crate is news.
+                let path = format!("{:#}", rustc_demangle::demangle(name));
+                let name_in_crate = match path.trim_start_matches('<').split_once("::") {
+                    Some((krate, _)) => format!("{krate}::{}", readable(name)),
+                    None => path,
+                };
+                return flaw(name, mutable_static(&name_in_crate));
             }
         }
         let has = |instruction| self.items.iter().any(|item| item.text.contains(instruction));

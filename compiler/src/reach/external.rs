@@ -7,7 +7,8 @@ use warplend_device::__private::SOURCE_DIR;
 
 use super::lexer::Tokens;
 use super::syntax::{Path, is_capitalised};
-use crate::host::Artifact;
+use super::unread;
+use crate::host::{Artifact, Invocation};
 
 /// The modules of `std` that `core` lacks. The list only saves a failed attempt without `std`.
 const STD_ONLY: [&str; 14] = [
@@ -29,6 +30,8 @@ const STD_ONLY: [&str; 14] = [
 /// The traits in those modules, besides `std::os`'s, whose names all end in `Ext`.
 const STD_TRAITS: [&str; 8] =
     ["BufRead", "IsTerminal", "Read", "Seek", "Termination", "ToSocketAddrs", "ToString", "Write"];
+/// What those modules have of `core`'s types, besides numbers and network addresses.
+const STD_ALIASES: [&str; 4] = ["Bound", "ParseError", "HANDLE", "SOCKET"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Library {
@@ -95,6 +98,21 @@ impl External {
                 Library::HostOnly
             }
             (root, _) => root,
+        }
+    }
+
+    /// Whether it may be another name for a type that is not its library's.
+    pub fn may_be_alias(&self, invocation: &Invocation) -> bool {
+        let name = self.path.last().copied().unwrap_or_default();
+        match self.library() {
+            Library::Crate(artifact) => !unread::is_own_type(artifact, name, invocation),
+            Library::Core | Library::Std => {
+                !is_capitalised(name)
+                    || name.starts_with("Raw")
+                    || name.contains("Addr")
+                    || STD_ALIASES.contains(&name)
+            }
+            _ => false,
         }
     }
 

@@ -1,9 +1,9 @@
 //! What is worked out once for a tree, however many kernels it has: its globs and its `impl`s.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::external::{Library, is_in_std_prelude};
+use super::external::{External, Library, is_in_std_prelude};
 use super::lexer::Class;
 use super::resolve::{self, Globs, Namespace, Resolver};
 use super::syntax::Path;
@@ -25,7 +25,11 @@ pub struct Index {
 #[derive(Default)]
 pub struct Impl {
     pub subjects: Vec<ItemId>,
-    pub libraries: BTreeSet<Library>,
+    /// What it names in libraries that are not read. One may be an alias of a type that code has
+    /// without that library.
+    pub externals: Vec<External>,
+    /// It may name `i32` or `f64`, which a literal becomes when several `impl`s fit.
+    pub names_default_number: bool,
     /// The tokens that name them.
     pub header: Range<usize>,
     pub implemented: Option<Implemented>,
@@ -99,6 +103,7 @@ impl Index {
         if tokens.contains(range.clone(), "as") {
             let is_projection = |at| tokens.text(at) == "<" && !tokens.is(at - 1, Class::Word);
             let first = range.clone().find(|&at| is_projection(at)).unwrap_or(range.start);
+            into.names_default_number = true;
             return self.collect(tree, item, range.start..first, into, depth);
         }
         // An array's length or a constant argument can be had without what it names.
@@ -122,12 +127,14 @@ impl Index {
                 Namespace::Type,
             );
             if found.targets.is_empty() && is_in_std_prelude(&path, false) {
-                into.libraries.insert(Library::Std);
+                into.externals.push(External { root: Library::Std, path: vec!["alloc", path[0]] });
             }
+            into.names_default_number |=
+                matches!(path.last(), Some(&("i32" | "f64"))) || found.targets.len() > 1;
             if found.targets.len() > 1 {
                 continue;
             }
-            into.libraries.extend(found.externals().map(|it| it.library()));
+            into.externals.extend(found.externals().cloned());
             for named in found.items() {
                 match tree.items[named].kind {
                     Kind::Alias if depth < 16 => {

@@ -302,8 +302,17 @@ impl<'a> Walk<'a> {
         let joined = joined.filter(|it| index.impls[it].subjects.iter().all(is_there));
         for id in joined.chain(unattached).copied().collect::<BTreeSet<_>>() {
             let described = &index.impls[&id];
-            if !described.libraries.iter().all(|&library| self.plan.has(library)) {
+            let missing = described.externals.iter().filter(|it| !self.plan.has(it.library()));
+            let missing: Vec<_> = missing.collect();
+            let lacks_trait =
+                described.implemented.iter().flat_map(|it| it.library).any(|it| !self.plan.has(it));
+            if lacks_trait && !missing.is_empty() {
                 self.pass_over(id);
+            } else if !missing.is_empty() {
+                // Under other names, kept code may have all of these types.
+                if missing.iter().all(|it| it.may_be_alias(tree.invocation)) {
+                    self.kept.missed.extend(missing.iter().map(|it| it.library()));
+                }
             } else if described.implemented.is_some() {
                 self.keep(id);
             } else {

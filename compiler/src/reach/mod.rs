@@ -5,6 +5,7 @@
 mod anchor;
 mod attributes;
 mod config;
+mod editions;
 mod expansion;
 mod external;
 mod index;
@@ -20,6 +21,7 @@ mod source;
 mod stand_ins;
 mod syntax;
 mod tree;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 

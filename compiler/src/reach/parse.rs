@@ -72,6 +72,10 @@ impl Tree {
         });
         let kind = match tokens.text(outline.keyword) {
             _ if !config.is_active(&attributes) => Kind::Inactive,
+            // What `#[test]` adds has the test's name, but no code can see it.
+            _ if attributes.iter().any(|it| tokens.text(it.start) == "rustc_test_marker") => {
+                Kind::Inactive
+            }
             "use" => {
                 for leaf in tokens.leaves(outline.keyword + 1..outline.end - 1, &[]) {
                     self.add(leaf.name, Kind::Import(leaf), outline, place);

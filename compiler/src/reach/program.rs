@@ -70,7 +70,8 @@ impl Program {
         });
         let path = unit.root.clone().unwrap_or("kernel".into());
         let root = File::new(krate, path, text.transpose()?.unwrap_or_default());
-        let is_portable = self.is_portable(unit);
+        // As if it were built whole. The user's own crates can name the GPU instead.
+        let is_portable = unit.artifact.is_some() && unit.is_fetched() && !unit.uses_warplend();
         let first_item = self.tree.items.len();
         self.add_crate(unit, root, is_portable);
 
@@ -113,17 +114,6 @@ impl Program {
             !is_function && own().into_iter().flatten().any(asks)
                 || self.has_gpu_definitions(&item.children)
         })
-    }
-
-    /// A dependency that has code for particular processors is built as for any other processor.
-    /// The kernel's own package never is: its author can name the GPU.
-    fn is_portable(&self, unit: &Unit) -> bool {
-        let has_intrinsics = |file| {
-            let text = fs::read_to_string(unit.directory.join(file)).unwrap_or_default();
-            ["arch::x86", "arch::aarch64", "arch::{", "asm!"].iter().any(|it| text.contains(it))
-        };
-        unit.package_folder != self.tree.invocation.unit.package_folder
-            && (unit.is_fetched() && !unit.uses_warplend() || unit.files.iter().any(has_intrinsics))
     }
 
     pub(super) fn add_crate(&mut self, unit: &'static Unit, root: File, is_portable: bool) {

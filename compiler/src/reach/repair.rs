@@ -3,10 +3,11 @@
 //! Whatever takes an item's place makes each use of it an error. The few things that nothing can
 //! stand in for are removed only if that provably changes no call.
 
+use super::expansion::DOLLAR_CRATE;
 use super::keep::Kept;
 use super::resolve::NAMESPACES;
 use super::source::{Mark, Source};
-use super::stand_ins::STUB;
+use super::stand_ins::{self, STUB};
 use super::tree::{ItemId, Kind};
 use super::{Library, Selection};
 use crate::diagnostic::Diagnostic;
@@ -72,9 +73,32 @@ impl Selection<'_> {
         for (id, cause) in &foreseen {
             self.take_out(*id, cause.clone());
         }
-        if !foreseen.is_empty() {
+        let mut clashes = self.clashes_of_editions(self.kept.items.iter().copied());
+        clashes.retain(|(id, _)| self.plan.level(*id).is_none());
+        for (id, cause) in &clashes {
+            self.set(*id, Level::Stub, cause.clone());
+        }
+        if !foreseen.is_empty() || !clashes.is_empty() {
             self.walk_again();
         }
+    }
+
+    fn clashes_of_editions(&self, items: impl Iterator<Item = ItemId>) -> Vec<(ItemId, Blocked)> {
+        let with_destructors = self.names_with_destructors();
+        let is_function = |&id: &ItemId| {
+            matches!(self.program.tree.items[id].kind, Kind::Function) || id == self.anchor.kernel
+        };
+        let clash = |item| {
+            let (token, message) = self.clash_of_editions(item, &with_destructors)?;
+            Some((item, Blocked::for_good(message).used_by(self.step(Mark { item, token })?, item)))
+        };
+        items.filter(is_function).filter_map(clash).collect()
+    }
+
+    /// Fails if the kernel's own body has a fault that no compiler would report.
+    pub fn check_kernel(&self) -> Result<(), Blocked> {
+        let clash = self.clashes_of_editions([self.anchor.kernel].into_iter()).pop();
+        clash.map_or(Ok(()), |(_, cause)| Err(cause))
     }
 
     fn foreseen(&self, id: ItemId) -> Option<Blocked> {
@@ -233,7 +257,9 @@ impl Selection<'_> {
             let is_pointed_at = marks[1..].iter().any(|it| it.item == id);
             stub == Some(id) || id != mark.item && is_unusable && (is_named || is_pointed_at)
         };
-        let cause = match self.plan.repairs.iter().find(is_about) {
+        let shown =
+            stand_ins::shown_in(&error.message).and_then(|id| self.plan.repairs.get_key_value(&id));
+        let cause = match shown.or_else(|| self.plan.repairs.iter().find(is_about)) {
             Some((_, repair)) => repair.cause.clone(),
             None if error.message.contains("Freeze") => return mutable(tree.items[mark.item].name),
             None => self.explanation(error, mark),
@@ -303,8 +329,29 @@ impl Selection<'_> {
         Some(self.plan.repairs.get(&id)?.cause.clone())
     }
 
-    /// Fails if a removed `impl` might have served kept code, which then found another method, or
-    /// runs no destructor. Operators and bounds need no check, since nothing else can serve them.
+    /// Whether a literal that takes its default type on the host might take that of another `impl`,
+    /// once this one is gone.
+    fn may_decide_a_literal(&self, id: ItemId) -> bool {
+        let (tree, impls) = (&self.program.tree, &self.program.index.impls);
+        let removed = &impls[&id];
+        let Some(implemented) = &removed.implemented else { return false };
+        let is_rival = |&other: &ItemId| {
+            impls.get(&other).is_some_and(|it| {
+                self.plan.level(other).is_none()
+                    && it.subjects == removed.subjects
+                    && it.implemented.as_ref().is_some_and(|it| {
+                        it.item == implemented.item
+                            && (it.item.is_some() || it.path.last() == implemented.path.last())
+                    })
+            })
+        };
+        self.kept.items.iter().any(is_rival)
+            && (removed.names_default_number
+                || removed.externals.iter().any(|it| it.may_be_alias(tree.invocation)))
+    }
+
+    /// Fails if a removed `impl` might have served kept code, which then found another method or
+    /// type, or runs no destructor.
     pub fn check_removals(&self) -> Result<(), Blocked> {
         let (tree, index) = (&self.program.tree, &self.program.index);
         for (id, repair) in self.plan.repairs.iter().filter(|(id, _)| self.kept.items.contains(id))
@@ -336,6 +383,7 @@ impl Selection<'_> {
             let has_unseen_methods = described.implemented.is_some() && of_trait.is_none();
             if described.implements("Drop")
                 || derefs && has_unseen_methods
+                || self.may_decide_a_literal(*id)
                 || members.into_iter().any(is_called)
             {
                 let mut cause = repair.cause.clone();
@@ -383,6 +431,7 @@ fn mutable(name: &str) -> Blocked {
 }
 
 fn host_only(path: &str) -> String {
+    let path = path.replace(DOLLAR_CRATE, "");
     format!(
         "`{path}` exists only on the host; do that work there, and pass the result to the kernel"
     )

@@ -6,8 +6,19 @@ use super::tree::{ItemId, Kind, Tree};
 
 /// A stub calls this undefined function, with its item's number after it.
 pub const STUB: &str = "__warplend_stub_";
-/// A type that no real code uses, and its value.
-const MISSING: &str = "[[(); 7]; 0]";
+/// The name of a type with no size and no methods, before its item's number.
+const OPAQUE: &str = "__WarplendOpaque";
+/// A placeholder's type is an array of this length and its item's number, which no real code has.
+const FIRST_LENGTH: usize = 777_000_000;
+
+/// The item whose stand-in's type a compiler's message shows.
+pub fn shown_in(message: &str) -> Option<ItemId> {
+    let number_after = |prefix| {
+        let rest = message.split_once(prefix)?.1;
+        rest.split(|it: char| !it.is_ascii_digit()).next()?.parse::<usize>().ok()
+    };
+    number_after(OPAQUE).or_else(|| number_after("[(); ")?.checked_sub(FIRST_LENGTH))
+}
 
 impl Tree {
     pub fn visibility(&self, id: ItemId) -> String {
@@ -45,7 +56,7 @@ impl Tree {
             }
             at = tokens.find_in_signature(at..end - 1, &[","]).map_or(end, |it| it + 1);
         }
-        let (head, opaque) = (tokens.source(outline.head..end), format!("__WarplendOpaque{id}"));
+        let (head, opaque) = (tokens.source(outline.head..end), format!("{OPAQUE}{id}"));
         let marks = format!("::core::marker::PhantomData<({marks})>");
         let fields = match outline.body {
             Some(_) => format!("{{ __warplend_marks: {marks}, __warplend_rest: {opaque} }}"),
@@ -67,15 +78,18 @@ impl Tree {
             && !receiver.is_some_and(|it| it.starts_with('&'));
         let bound = if needs_size { "where Self: ::core::marker::Sized" } else { "" };
         let receiver = receiver.map(|it| format!("{it},")).unwrap_or_default();
+        let missing = format!("::core::marker::PhantomData<[(); {}]>", FIRST_LENGTH + id);
         let function = format!(
-            "{visibility} fn {name}({receiver} _: {MISSING}, _: {MISSING}, _: [{MISSING}; 1]) {bound}"
+            "{visibility} fn {name}({receiver} _: {missing}, _: {missing}, _: [{missing}; 1]) {bound}"
         );
-        let constant =
-            |visibility: &str, name: &str| format!("{visibility} const {name}: {MISSING} = [];");
+        let constant = |visibility: &str, name: &str| {
+            format!("{visibility} const {name}: {missing} = ::core::marker::PhantomData;")
+        };
         let module = |contents: &str| format!("{visibility} mod {name} {{ {contents} }}");
         // Taking its address would compile, so that must fail later.
-        let variable =
-            format!("#[link_name = \"{STUB}{id}\"] {visibility} static {name}: {MISSING};");
+        let variable = format!(
+            "pub type {OPAQUE}{id}; #[link_name = \"{STUB}{id}\"] {visibility} static {name}: {OPAQUE}{id};"
+        );
         match (&item.kind, self.keyword(id)) {
             (Kind::Function, _) if matches!(container, Some(Kind::Foreign)) => function + ";",
             (Kind::Function | Kind::HostFunction, _) => function + "{}",

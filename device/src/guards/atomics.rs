@@ -2,6 +2,9 @@
 //!
 //! No other thread can reach that memory, so a plain load and store do the same there.
 
+/// All that `core`'s atomics compile to.
+const OPERATIONS: [&str; 8] = ["exch", "cas", "add", "and", "or", "xor", "min", "max"];
+
 /// A function of a kernel, with a test before each atomic operation whose address may be local.
 pub fn guard_atomics(function: &str) -> String {
     function.lines().map(|line| guarded(line).unwrap_or_else(|| format!("{line}\n"))).collect()
@@ -10,7 +13,9 @@ pub fn guard_atomics(function: &str) -> String {
 fn guarded(line: &str) -> Option<String> {
     let (instruction, operands) = line.trim().strip_suffix(';')?.split_once([' ', '\t'])?;
     let parts: Vec<_> = instruction.split('.').collect();
-    let ["atom", ref qualifiers @ .., operation, ty] = parts[..] else { return None };
+    // The qualifiers may come in any order.
+    let ["atom", ref qualifiers @ .., ty] = parts[..] else { return None };
+    let &operation = qualifiers.iter().find(|it| OPERATIONS.contains(it))?;
     if qualifiers.iter().any(|it| it.starts_with("global") || it.starts_with("shared")) {
         return None;
     }
@@ -40,4 +45,20 @@ fn guarded(line: &str) -> Option<String> {
         line.trim(),
         plain("")
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_address_that_may_be_local_is_tested() {
+        for qualifiers in ["exch.relaxed.gpu.global", "global.exch", "exch.shared::cluster"] {
+            assert_eq!(guarded(&format!("atom.{qualifiers}.b32 a, [b], 1;")), None);
+        }
+        for qualifiers in ["relaxed.sys.add", "add.relaxed.sys"] {
+            let code = guarded(&format!("atom.{qualifiers}.u32 a, [b], 1;")).unwrap();
+            assert!(code.contains(" add.u32 new, old, 1;"), "{code}");
+        }
+    }
 }

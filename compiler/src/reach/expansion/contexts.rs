@@ -72,9 +72,28 @@ pub fn annotated(printed: &'static str) -> (Tokens, Contexts) {
         let is_dollar_crate = annotation.zip(dollar_crate).is_some_and(|(a, b)| a.0 == b.0);
         if is_dollar_crate && !matches!(token.text, "crate" | "core" | "std" | "alloc") {
             token.text = format!("{DOLLAR_CRATE}{}", token.text).leak();
+        } else if token.text == "gen" {
+            // A macro from before edition 2024 may use it as a name.
+            token.text = "r#gen";
         }
     }
+    part_floats_from_ranges(&mut tokens);
     (Tokens(tokens), contexts)
+}
+
+/// rustc prints `0. ..x` as `0...x`, which reads as the old spelling of a pattern `0..=x`.
+fn part_floats_from_ranges(tokens: &mut [Token]) {
+    let is_number = |token: &Token| token.text.starts_with(|it: char| it.is_ascii_digit());
+    for at in 0..tokens.len().saturating_sub(4) {
+        let [start, two, one, end, after] = &mut tokens[at..at + 5] else { continue };
+        let is_integer = |text: &str| text.bytes().all(|it| it.is_ascii_digit() || it == b'_');
+        let ends_with_integer =
+            is_number(end) && after.text != "." && !end.text.contains(['e', 'f']);
+        let has_dots = (two.text, one.text) == ("..", ".") && two.joined && one.joined;
+        if has_dots && is_number(start) && is_integer(start.text) && !ends_with_integer {
+            (two.text, one.text, one.joined) = (".", "..", false);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -101,6 +120,12 @@ SyntaxContexts:
         let numbers: Vec<_> = tokens.0[..4].iter().map(|it| it.context.unwrap()).collect();
         assert_eq!(numbers, [0, 1, 0, 1]);
         assert_eq!(contexts.get(1).unwrap().macro_name, "m");
+    }
+
+    #[test]
+    fn a_float_keeps_its_point_before_a_range() {
+        let (tokens, _) = annotated("(0...=9., 1...2., 1...x, 1...9 => a)");
+        assert_eq!(tokens.source(tokens.all()), " (0. ..=9., 1. ..2., 1. ..x, 1...9 => a)");
     }
 
     #[test]

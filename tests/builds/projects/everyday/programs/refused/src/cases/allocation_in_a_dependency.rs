@@ -1,3 +1,4 @@
+//! Cause: allocates memory
 //! Chain: fill, value, smoothed, sample_points
 
 fn value(i: u32) -> u64 {

@@ -1,3 +1,4 @@
+//! Cause: host's processor
 //! Chain: fill, value, cycles
 
 fn cycles() -> u64 {

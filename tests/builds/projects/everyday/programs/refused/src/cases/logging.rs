@@ -1,3 +1,4 @@
+//! Cause: `log::
 //! Chain: fill, value, clamped
 
 fn clamped(i: u32) -> u32 {

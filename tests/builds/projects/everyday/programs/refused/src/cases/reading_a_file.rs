@@ -1,3 +1,4 @@
+//! Cause: file system
 //! Chain: fill, value, calibration, stored_bytes
 
 fn stored_bytes() -> u64 {
