@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::attempt::{Attempt, Available};
-use super::whole::Built;
+use super::whole::{Built, Rlib};
 use super::{Job, Product, on_host};
-use crate::host::Unit;
+use crate::host::{Artifact, Unit};
 use crate::ptx::{Flaw, Ptx};
 use crate::reach::{Blocked, ItemId, Library, Machine, Plan, Program, Selection, Source};
 use crate::{Entry, Error, Step, ir};
@@ -38,22 +38,43 @@ impl Job<'_> {
     /// Gives the PTX of each entry, and the source that it was compiled from.
     pub fn search(&self, program: &mut Program) -> Result<(Vec<String>, Source), Error> {
         let (mut libraries, mut built) = (Libraries::new(), Built::new());
+        let mut first_error = None;
         loop {
             libraries.extend(self.everything(program).surely_needed(&[]));
             let Some(available) = self.build(program, &mut libraries, &mut built)? else {
                 continue;
             };
             let mut selection = Selection::new(program, self.anchor, Plan::with(libraries.clone()));
-            let more = match self.settle(program, &mut selection, &available, &libraries) {
+            let blocked = match self.settle(program, &mut selection, &available, &libraries) {
                 Ok(compiled) => return Ok(compiled),
                 Err(Setback::Failed(error)) => return Err(error),
-                Err(Setback::Missing(more)) => more,
-                Err(Setback::Blocked(blocked)) => {
-                    self.remedy(program, &selection, &blocked, &libraries)?.ok_or(blocked.error)?
+                Err(Setback::Missing(more)) => {
+                    libraries.extend(more);
+                    continue;
                 }
+                Err(Setback::Blocked(blocked)) => blocked,
             };
-            libraries.extend(more);
+            if let Some(more) = self.remedy(program, &selection, &blocked, &libraries)? {
+                libraries.extend(more);
+                continue;
+            }
+            // What the kernel misses may be in a crate that was built as for no system, like libc.
+            let needed = selection.surely_needed(&blocked.items);
+            let lacking = available.crates.iter().find(|&(&artifact, rlib)| {
+                needed.contains(&Library::Crate(artifact))
+                    && rlib.as_ref().is_some_and(Rlib::lacks_system)
+            });
+            let error = first_error.get_or_insert(blocked.error);
+            match lacking {
+                Some((&artifact, _)) if !blocked.is_final => self.read(program, artifact)?,
+                _ => return Err(error.clone()),
+            }
         }
+    }
+
+    fn read(&self, program: &mut Program, artifact: Artifact) -> Result<(), Error> {
+        program.read(Unit::of(artifact, self.invocation)?)?;
+        program.read_reached(self.anchor)
     }
 
     fn everything<'a>(&'a self, program: &'a Program) -> Selection<'a> {
@@ -74,8 +95,7 @@ impl Job<'_> {
                 continue;
             }
             let Some(rlib) = self.whole(artifact, built)? else {
-                program.read(Unit::of(artifact, self.invocation)?)?;
-                program.read_reached(self.anchor)?;
+                self.read(program, artifact)?;
                 return Ok(None);
             };
             libraries.extend(rlib.uses_std.then_some(Library::Std));

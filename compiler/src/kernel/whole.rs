@@ -20,6 +20,8 @@ const WITHOUT_ENTROPY: [&str; 2] =
 const RLIB: &str = "libwhole.rlib";
 /// An entry holds this file if its crate needs `std`.
 const USES_STD: &str = "uses-std";
+/// An entry holds this file if its crate compiles only without the conditions of the host's system.
+const LACKS_SYSTEM: &str = "lacks-system";
 /// An entry's list of the symbols of its mutable statics.
 const MUTABLE: &str = "mutable";
 
@@ -37,6 +39,11 @@ impl Rlib {
         let inherited = externs.iter().flat_map(|(_, it)| it.folders.iter().cloned());
         let folders = inherited.chain(file.parent().map(Path::to_owned)).collect();
         Self { file, folders, uses_std }
+    }
+
+    /// Whether it was built as for no system, and so may lack items that the host has.
+    pub fn lacks_system(&self) -> bool {
+        self.file.with_file_name(LACKS_SYSTEM).exists()
     }
 
     /// An item that keeps the mutable statics of `libraries` in use.
@@ -150,6 +157,9 @@ impl Job<'_> {
                 }
                 features::run(command.args(&unit.root).arg("--out-dir").arg(folder))
             };
+            let write = |name: &str, text: &str| {
+                fs::write(folder.join(name), text).map_err(Error::io("write into", folder))
+            };
             let mut has_std = externs.iter().any(|(_, it)| it.uses_std);
             // The GPU's `std` has no `os::unix`, which a crate may use wherever it is offered.
             for system in [&self.system_flags()[..], &[]] {
@@ -171,8 +181,10 @@ impl Job<'_> {
                     }
                     let list: String =
                         mutable_statics(unit, folder)?.into_iter().map(|it| it.0 + "\n").collect();
-                    fs::write(folder.join(MUTABLE), list)
-                        .map_err(Error::io("write into", folder))?;
+                    write(MUTABLE, &list)?;
+                    if system.is_empty() {
+                        write(LACKS_SYSTEM, "")?;
+                    }
                     break;
                 } else if outcome.errors.is_empty() {
                     return Err(Error::new(format!(
@@ -181,11 +193,7 @@ impl Job<'_> {
                     )));
                 }
             }
-            if has_std {
-                fs::write(folder.join(USES_STD), "").map_err(Error::io("write into", folder))
-            } else {
-                Ok(())
-            }
+            if has_std { write(USES_STD, "") } else { Ok(()) }
         })?;
         let file = entry.join(format!("lib{}.rlib", unit.name));
         Ok(file.exists().then(|| Rlib::new(file, &externs, entry.join(USES_STD).exists())))

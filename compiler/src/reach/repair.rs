@@ -4,6 +4,7 @@
 //! stand in for are removed only if that provably changes no call.
 
 use super::expansion::DOLLAR_CRATE;
+use super::external::External;
 use super::keep::Kept;
 use super::resolve::NAMESPACES;
 use super::source::{Mark, Source};
@@ -287,6 +288,10 @@ impl Selection<'_> {
                 path.join("::")
             ));
         }
+        if tokens.contains(item.outline.range(), "local_impl") {
+            let message = "a `thread_local!` belongs to a thread of the host; use a variable, or pass a parameter";
+            return Blocked::for_good(message.to_owned());
+        }
         let message = match error.code.as_deref() {
             _ if self.anchor.is_detached => format!(
                 "{}; a kernel whose source is in no file sees only the prelude, other crates and its own body, so move this into it",
@@ -357,13 +362,16 @@ impl Selection<'_> {
         for (id, repair) in self.plan.repairs.iter().filter(|(id, _)| self.kept.items.contains(id))
         {
             let Some(described) = index.impls.get(id) else { continue };
-            // Kept code can have no value of a type that failed in the header.
+            // Kept code can have no value of a type that failed in the header, unless that is an alias.
             let failed_at =
                 repair.cause.error.chain.first().filter(|_| repair.cause.items.last() == Some(id));
             let header =
                 described.header.clone().filter_map(|at| tree.files[tree.items[*id].file].site(at));
+            let is_failed_alias =
+                |it: &External| it.library() != Library::Core && it.may_be_alias(tree.invocation);
             if failed_at.is_some_and(|step| header.into_iter().any(|site| site == step.site))
                 && !described.implements("Drop")
+                && !described.externals.iter().any(is_failed_alias)
             {
                 continue;
             }

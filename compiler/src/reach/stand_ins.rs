@@ -78,12 +78,13 @@ impl Tree {
             && !receiver.is_some_and(|it| it.starts_with('&'));
         let bound = if needs_size { "where Self: ::core::marker::Sized" } else { "" };
         let receiver = receiver.map(|it| format!("{it},")).unwrap_or_default();
-        let missing = format!("::core::marker::PhantomData<[(); {}]>", FIRST_LENGTH + id);
+        // It has no methods, and a tuple is always printed in full.
+        let missing = format!("(::core::marker::PhantomData<[(); {}]>,)", FIRST_LENGTH + id);
         let function = format!(
             "{visibility} fn {name}({receiver} _: {missing}, _: {missing}, _: [{missing}; 1]) {bound}"
         );
         let constant = |visibility: &str, name: &str| {
-            format!("{visibility} const {name}: {missing} = ::core::marker::PhantomData;")
+            format!("{visibility} const {name}: {missing} = (::core::marker::PhantomData,);")
         };
         let module = |contents: &str| format!("{visibility} mod {name} {{ {contents} }}");
         // Taking its address would compile, so that must fail later.
