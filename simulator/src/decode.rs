@@ -77,6 +77,8 @@ fn control(name: &str, modifiers: &mut Modifiers<'_>, operands: usize) -> Decode
         "exit" => (Operation::Exit, 0),
         "trap" => (Operation::Trap, 0),
         "isspacep" => (Operation::IsInSpace(modifiers.take_with(Space::named)?), 2),
+        // The compiler uses this form only after a store that all threads make alike.
+        "barrier" if modifiers.take("sync") && modifiers.take("aligned") => (Operation::Fence, 1),
         "fence" | "membar" => {
             modifiers.drop_orders_and_hints();
             (Operation::Fence, 0)

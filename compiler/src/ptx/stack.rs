@@ -185,9 +185,10 @@ impl Ptx {
         }
         let above_floor = LEAST_STACK.max(once_each + allowance);
 
+        // All threads store the same value. The barrier only keeps racecheck from reporting that.
         let set_floor = format!(
             ".reg .b32 floor; stacksave.u32 floor; sub.s32 floor, floor, {above_floor}; \
-             st.volatile.shared.u32 [{FLOOR}], floor;"
+             st.volatile.shared.u32 [{FLOOR}], floor; barrier.sync.aligned 0;"
         );
         let check = format!(
             ".reg .b32 top, floor; .reg .pred is_full; stacksave.u32 top; \
