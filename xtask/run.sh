@@ -58,10 +58,17 @@ run_tests() {
 
 # Tests cause device faults, in child processes, and driver errors on purpose.
 run_sanitizer() {
-    local skipped="soak exhaustive"
-    # A panic leaves its barriers, and reads a header that other threads are storing alike.
-    [ "$1" = memcheck ] || skipped+=" panic"
-    run_tests "$1" "$skipped" compute-sanitizer --tool "$1" --error-exitcode 1 \
+    local skipped="soak exhaustive" settings=()
+    if [ "$1" != memcheck ]; then
+        # These tools fail in a graph's conditional nodes, so the host drives the loops. Then a
+        # solve blocks, which the matrix-free test forbids.
+        settings=(WARPLEND_HOST_LOOPS=1)
+        # A panic leaves its barriers, and reads a header that other threads are storing alike.
+        skipped+=" matrix_free panic"
+    fi
+    # synccheck wants all threads in the very same barrier, which these tests avoid on purpose.
+    [ "$1" != synccheck ] || skipped+=" divergence"
+    run_tests "$1" "$skipped" env "${settings[@]}" compute-sanitizer --tool "$1" --error-exitcode 1 \
         --target-processes application-only --report-api-errors no
 }
 

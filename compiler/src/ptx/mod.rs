@@ -128,7 +128,7 @@ impl Ptx {
 
     /// Keeps threads that meet in different barriers or collectives from hanging the GPU.
     fn guard_collectives(&mut self) {
-        let mut guards = CollectiveGuards::new(self.items.iter().map(|item| &*item.text));
+        let guards = CollectiveGuards::new(self.items.iter().map(|item| &*item.text));
         self.items.iter_mut().for_each(|item| *item = Item::new(guards.add_to(&item.text)));
         self.items.splice(..0, guards.helper().map(Item::new));
     }

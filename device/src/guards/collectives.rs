@@ -2,16 +2,17 @@
 //!
 //! The hardware has four rules that safe code could break:
 //!
-//! - The lanes of a warp must meet in the same kind of instruction. So they first compare kinds
-//!   with `match`, which is then the one instruction in which they can meet unprepared. From
-//!   `sm_80` on, ptxas drops it wherever the lanes run together. Elsewhere it costs a branch, so
-//!   one comparison serves a whole run of code without branches, if all lanes are at its start.
+//! - The lanes of a warp must meet in the same kind of instruction. So lanes that do not arrive
+//!   together compare kinds with `match`, the one instruction in which they can meet unprepared.
 //! - A block must not meet in a plain and a counting barrier at once. So if a kernel counts at
 //!   any barrier, it counts at all. A plain one adds nothing to the count, as on the CPU.
 //! - The lanes of a warp must count in the very same instruction, or an H100 writes the count to
 //!   the wrong register of some. So lanes that do not arrive together call one function for it.
 //! - A block must not wait in its own barrier and the cluster's at once. So a counting barrier
 //!   comes before each, at which the threads bound for the block's own are counted.
+//!
+//! A whole warp that arrives together pays one test for each run of code without branches. All else
+//! is out of its way, at the end of the function.
 
 use super::Violation;
 
@@ -19,8 +20,8 @@ const PLAIN_BARRIER: &str = "barrier.sync";
 const COUNTING_BARRIER: &str = "barrier.red.popc.u32";
 const CLUSTER_BARRIER: &str = "barrier.cluster.arrive";
 const COUNT: &str = "__warplend_count";
-/// Runs are numbered from here, above all kinds.
-const FIRST_RUN: usize = 1 << 16;
+const REGISTERS: &str =
+    ".reg .b32 %guard_word, %guard_lanes; .reg .pred %guard_holds, %guard_vote;";
 
 /// The guards that one kernel needs.
 pub struct CollectiveGuards {
@@ -30,8 +31,6 @@ pub struct CollectiveGuards {
     has_both_scopes: bool,
     /// Whether it counts at a barrier, and so at all of them.
     counts: bool,
-    /// How many runs have been guarded.
-    runs: usize,
 }
 
 fn words(line: &str) -> Vec<&str> {
@@ -65,9 +64,15 @@ fn is_straight(line: &str) -> bool {
         && !words(code).iter().any(leaves)
 }
 
-/// Code that sets `same` if all lanes of the warp have `value`.
-fn compare(value: usize) -> String {
-    format!("match.all.sync.b32 lanes|same, {value}, -1;")
+fn is_barrier(instruction: &str) -> bool {
+    instruction.starts_with("barrier.")
+}
+
+/// How many of the first lines share a guard: collectives of a warp, and straight code between them.
+fn run_length(lines: &[&str]) -> usize {
+    let belongs = |line: &&&str| is_straight(line) && !collective(line).is_some_and(is_barrier);
+    let run = lines.iter().take_while(belongs).enumerate();
+    run.filter(|(_, line)| collective(line).is_some()).last().map_or(1, |(index, _)| index + 1)
 }
 
 impl CollectiveGuards {
@@ -79,12 +84,7 @@ impl CollectiveGuards {
         let has_both_scopes = used.contains(&CLUSTER_BARRIER)
             && (used.contains(&PLAIN_BARRIER) || used.contains(&COUNTING_BARRIER));
         let counts = has_both_scopes || used.contains(&COUNTING_BARRIER);
-        Self {
-            used: used.into_iter().map(str::to_owned).collect(),
-            has_both_scopes,
-            counts,
-            runs: 0,
-        }
+        Self { used: used.into_iter().map(str::to_owned).collect(), has_both_scopes, counts }
     }
 
     /// A function that the guards call, which must come before the kernel's.
@@ -105,106 +105,153 @@ impl CollectiveGuards {
 
     /// The same number for instructions in which lanes may meet, once they are guarded.
     fn kind(&self, instruction: &str) -> usize {
-        let is_barrier = instruction.starts_with("barrier.");
-        let is_same = |it: &String| it == instruction || is_barrier && it.starts_with("barrier.");
+        let is_same = |it: &String| it == instruction || is_barrier(instruction) && is_barrier(it);
         self.used.iter().position(is_same).unwrap_or_default()
     }
 
+    /// Code that fails unless all lanes are bound for this kind of instruction. It is empty if the
+    /// kernel has only one kind.
+    fn comparison(&self, instruction: &str) -> String {
+        if self.used.iter().all(|it| self.kind(it) == 0) {
+            return String::new();
+        }
+        format!(
+            "\tmatch.all.sync.b32 %guard_lanes|%guard_holds, {}, -1; @!%guard_holds bra {};\n",
+            self.kind(instruction),
+            Violation::MixedCollectives.label()
+        )
+    }
+
     /// One of those functions with its guards.
-    pub fn add_to(&mut self, function: &str) -> String {
-        let (lines, mut text): (Vec<_>, _) = (function.lines().collect(), String::new());
+    pub fn add_to(&self, function: &str) -> String {
+        let lines: Vec<_> = function.lines().collect();
+        let mut writer =
+            Writer { guards: self, text: String::new(), tail: String::new(), depth: 0, forks: 0 };
         let mut rest = &lines[..];
         while let [line, ..] = rest {
-            let straight = rest.iter().take_while(|it| is_straight(it));
-            let length = collective(line).and_then(|_| {
-                let found = straight.enumerate().filter(|(_, it)| collective(it).is_some());
-                found.last().map(|(index, _)| index + 1)
-            });
-            let (run, after) = rest.split_at(length.unwrap_or(1));
-            text += &self.guarded_run(run);
-            rest = after;
+            let length = collective(line).map_or(1, |_| run_length(rest));
+            match collective(line) {
+                Some(instruction) if is_barrier(instruction) => writer.barrier(instruction, line),
+                Some(instruction) => writer.run(instruction, &rest[..length]),
+                None => writer.copy(line),
+            }
+            rest = &rest[length..];
+        }
+        let Writer { mut text, tail, forks, .. } = writer;
+        if forks > 0 {
+            text.insert_str(text.rfind('}').unwrap_or(text.len()), &tail);
+            text = text.replacen("{\n", &format!("{{\n\t{REGISTERS}\n"), 1);
         }
         if text.contains(&Violation::MixedCollectives.label()) {
             Violation::MixedCollectives.add_handler(&mut text);
         }
         text
     }
+}
 
-    /// Lanes that are not all at the start of one run compare a second time, now their kinds. So
-    /// a lane that compares kinds at once must be ready to do it again.
-    fn guarded_run(&mut self, run: &[&str]) -> String {
-        let unchecked: String = run.iter().map(|line| self.counted(line)).collect();
-        let has_several_kinds = self.used.iter().any(|it| self.kind(it) != 0);
-        if !has_several_kinds || collective(run[0]).is_none() {
-            return unchecked;
-        }
-        let label = Violation::MixedCollectives.label();
-        let registers = ".reg .b32 lanes; .reg .pred same;";
-        let checked = |(index, line): (usize, &&str)| {
-            let Some(instruction) = collective(line) else { return self.counted(line) };
-            let compare = compare(self.kind(instruction));
-            let is_first = index > 0 || run.len() == 1;
-            let first = if is_first { format!("{compare} @same bra $met;") } else { String::new() };
-            let line = self.counted(line);
-            format!("\t{{ {registers} {first} {compare} @!same bra {label}; $met: }}\n{line}")
-        };
-        let checked: String = run.iter().enumerate().map(checked).collect();
-        if run.len() == 1 {
-            return checked;
-        }
-        self.runs += 1;
-        let (number, compare) = (self.runs, compare(FIRST_RUN + self.runs));
-        format!(
-            "\t{{ {registers} {compare} @!same bra $apart_{number}; }}\n{unchecked}\
-             \tbra.uni $after_{number};\n$apart_{number}:\n{checked}$after_{number}:\n"
-        )
+/// Writes one function.
+struct Writer<'a> {
+    guards: &'a CollectiveGuards,
+    text: String,
+    /// The code for lanes that do not arrive together.
+    tail: String,
+    /// How many braces are open. A label is visible only inside its own.
+    depth: isize,
+    forks: usize,
+}
+
+impl Writer<'_> {
+    fn copy(&mut self, line: &str) {
+        let code = line.split("//").next().unwrap_or_default();
+        self.depth += code.matches('{').count() as isize - code.matches('}').count() as isize;
+        self.text.extend([line, "\n"]);
     }
 
-    /// The line, with whatever its barrier must count.
-    fn counted(&self, line: &str) -> String {
-        let Some(instruction) = collective(line) else { return format!("{line}\n") };
-        let label = Violation::MixedCollectives.label();
-        let mut text = String::new();
-        if self.has_both_scopes && instruction == CLUSTER_BARRIER {
-            let refuse = format!("setp.ne.u32 flag, count, 0; @flag bra {label};");
-            text += &count_constant(false, &refuse);
-        } else if self.has_both_scopes && instruction.starts_with("barrier.") {
-            text += &count_constant(true, "");
+    /// A whole warp runs `together`, and other lanes what `apart` makes of its label.
+    fn fork(&mut self, together: &str, apart: impl FnOnce(&str) -> String) {
+        self.forks += 1;
+        let [start, aside, end] =
+            ["together", "apart", "joined"].map(|it| format!("${it}_{}", self.forks));
+        self.text += &format!(
+            "\tactivemask.b32 %guard_word; setp.eq.u32 %guard_holds, %guard_word, -1; \
+             @!%guard_holds bra.uni {aside};\n{start}:\n{together}"
+        );
+        let aside = format!("{aside}:\n{}\tbra.uni {end};\n", apart(&start));
+        match self.depth {
+            1 => self.tail += &aside,
+            _ => self.text += &format!("\tbra.uni {end};\n{aside}"),
+        }
+        self.text += &format!("{end}:\n");
+    }
+
+    /// Lines of which the first has the collective `instruction`.
+    fn run(&mut self, instruction: &str, lines: &[&str]) {
+        let (guards, comparison) = (self.guards, self.guards.comparison(instruction));
+        match lines {
+            _ if comparison.is_empty() => lines.iter().for_each(|line| self.copy(line)),
+            [line] => {
+                self.fork("", |_| comparison);
+                self.copy(line);
+            }
+            _ => {
+                let checked = |line: &&str| {
+                    collective(line).map(|it| guards.comparison(it)).unwrap_or_default()
+                        + line
+                        + "\n"
+                };
+                self.fork(&(lines.join("\n") + "\n"), |_| lines.iter().map(checked).collect());
+            }
+        }
+    }
+
+    fn barrier(&mut self, instruction: &str, line: &str) {
+        if !self.guards.counts {
+            return self.run(instruction, &[line]);
+        }
+        if self.guards.has_both_scopes {
+            self.count_constant(instruction != CLUSTER_BARRIER);
         }
         match words(line)[..] {
-            [PLAIN_BARRIER, ..] if self.counts => text + &count_constant(false, ""),
             [COUNTING_BARRIER, result, _, vote, ..] => {
+                self.text += &format!("\tmov.pred %guard_vote, {vote};\n");
                 let rest = line.split_once(';').map_or("", |(_, rest)| rest);
-                format!("{text}\t{}{rest}\n", count(result, vote))
+                // The braces that only declare the vote are closed first, to free the labels.
+                let closes_first = rest.trim() == "}" && result.starts_with('%');
+                self.copy(if closes_first { rest } else { "" });
+                self.count(result);
+                self.copy(if closes_first { "" } else { rest });
             }
-            _ => text + line + "\n",
+            [PLAIN_BARRIER, ..] => self.count_constant(false),
+            _ => {
+                let label = Violation::MixedCollectives.label();
+                self.text += &format!(
+                    "\tsetp.eq.u32 %guard_holds, %guard_word, 0; @!%guard_holds bra {label};\n"
+                );
+                self.copy(line);
+            }
         }
     }
-}
 
-/// A barrier that puts into the register `result` how many threads have the predicate `vote`.
-///
-/// A warp whose other lanes have ended is together too. synccheck would fault it in the helper.
-fn count(result: &str, vote: &str) -> String {
-    format!(
-        "{{ .reg .b32 word, alive; .reg .pred holds; activemask.b32 word; \
-         setp.eq.u32 holds, word, -1; @holds bra.uni $together; \
-         vote.sync.ballot.b32 alive, 1, -1; activemask.b32 word; \
-         setp.ne.u32 holds, word, alive; @holds bra.uni $split; \
-         $together: {COUNTING_BARRIER} {result}, 0, {vote}; bra.uni $counted; \
-         $split: {{ .param .b32 given; .param .b32 got; selp.u32 word, 1, 0, {vote}; \
-         st.param.b32 [given], word; call.uni (got), {COUNT}, (given); \
-         ld.param.b32 {result}, [got]; }} $counted: }}"
-    )
-}
+    /// A barrier that leaves the number of votes in `%guard_word`.
+    fn count_constant(&mut self, vote: bool) {
+        self.text += &format!("\tmov.pred %guard_vote, {};\n", -i32::from(vote));
+        self.count("%guard_word");
+    }
 
-/// A barrier that leaves the number of votes in `count`, for the instructions in `then`.
-fn count_constant(vote: bool, then: &str) -> String {
-    format!(
-        "\t{{ .reg .b32 count; .reg .pred flag; mov.pred flag, {}; {} {then} }}\n",
-        -i32::from(vote),
-        count("count", "flag")
-    )
+    /// A barrier that puts into the register `result` how many threads have `%guard_vote`.
+    fn count(&mut self, result: &str) {
+        let comparison = self.guards.comparison(COUNTING_BARRIER);
+        // A warp whose other lanes have ended is together too. synccheck would fault it in the helper.
+        self.fork(&format!("\t{COUNTING_BARRIER} {result}, 0, %guard_vote;\n"), |together| {
+            format!(
+                "{comparison}\tvote.sync.ballot.b32 %guard_lanes, 1, -1; activemask.b32 %guard_word; \
+                 setp.eq.u32 %guard_holds, %guard_word, %guard_lanes; @%guard_holds bra.uni {together};
+\t{{ .param .b32 given; .param .b32 got; selp.u32 %guard_word, 1, 0, %guard_vote; \
+                 st.param.b32 [given], %guard_word; call.uni (got), {COUNT}, (given); \
+                 ld.param.b32 {result}, [got]; }}\n"
+            )
+        });
+    }
 }
 
 #[cfg(test)]
@@ -219,20 +266,26 @@ mod tests {
     }
 
     #[test]
-    fn one_comparison_serves_a_run_and_lanes_apart_compare_at_each_step() {
+    fn only_lanes_apart_compare_and_they_do_so_at_each_step() {
         let text = guarded(&[SHUFFLE, "add.u32 a, a, 1;", SHUFFLE]);
-        let (together, apart) = text.split_once("$apart_1:").unwrap();
+        let (together, apart) = text.split_once("\n$apart_1:").unwrap();
         let counts =
             |code: &str| ["match.all", "shfl", "add.u32"].map(|it| code.matches(it).count());
-        assert_eq!((counts(together), counts(apart)), ([1, 2, 1], [5, 2, 1]), "{text}");
+        assert_eq!((counts(together), counts(apart)), ([0, 2, 1], [3, 2, 1]), "{text}");
     }
 
     #[test]
     fn a_run_ends_wherever_lanes_could_leave_or_join_it() {
-        for line in
-            ["$L1:", "@p bra $L1;", "call.uni f;", "{ // callseq", "@p exit;", ".reg .b32 b;"]
-        {
-            assert!(!guarded(&[SHUFFLE, line]).contains("$apart"), "{line}");
+        for line in [
+            "$L1:",
+            "@p bra $L1;",
+            "call.uni f;",
+            "{ // callseq",
+            "@p exit;",
+            ".reg .b32 b;",
+            "barrier.sync 0;",
+        ] {
+            assert_eq!(run_length(&[SHUFFLE, SHUFFLE, line, SHUFFLE]), 2, "{line}");
         }
     }
 }
