@@ -300,7 +300,7 @@ impl Place {
             #[allow(clippy::useless_conversion, reason = "it is of use for the narrower words")]
             let from = |word: Word| T::from_word(u64::from(word));
             let (Ok(old) | Err(old)) =
-                atomic.fetch_update(write, read, |old| Some(change(from(old))?.to_word() as Word));
+                atomic.try_update(write, read, |old| Some(change(from(old))?.to_word() as Word));
             from(old)
         })
     }
