@@ -11,6 +11,7 @@
 )]
 pub unsafe trait ByValue {
     /// Sums up which bytes are valid, and what they mean.
+    #[doc(hidden)]
     const FINGERPRINT: usize;
 }
 
