@@ -129,7 +129,7 @@ fn released_memory_goes_to_another_thread() {
         })?;
         Ok([copied.to_vec()?, uploaded.to_vec()?] == [[1; 4]; 2])
     };
-    check(scenario, 400, &[Wait::DeviceReuse, Wait::PinnedReuse]);
+    check(scenario, 400, &[Wait::Reuse, Wait::PinnedReuse]);
 }
 
 #[test]

@@ -4,12 +4,6 @@ use crate::{Device, Error, ErrorKind};
 
 pub use crate::order::Wait;
 
-impl Wait {
-    /// Another name for `DeviceReuse`, which the suite of release 0.1 uses.
-    #[expect(non_upper_case_globals, reason = "it stands for a variant")]
-    pub const Reuse: Self = Self::DeviceReuse;
-}
-
 /// Removes one kind of wait.
 ///
 /// # Safety

@@ -62,7 +62,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let source = std::mem::replace(&mut self.source, Source::Pool(Space::Device, 0));
         let wait = match source {
-            Source::Pool(Space::Device, _) => Wait::DeviceReuse,
+            Source::Pool(Space::Device, _) => Wait::Reuse,
             Source::Pool(Space::Pinned, _) => Wait::PinnedReuse,
             Source::Owner(_) => Wait::Release,
         };

@@ -35,7 +35,7 @@ waits! {
     /// A stream waits for the host's half of a background copy.
     BackgroundCopy,
     /// The next owner of device memory waits for the work of the last.
-    DeviceReuse,
+    Reuse,
     /// Pinned memory gets a new owner only after the work of the last.
     PinnedReuse,
     /// Memory that is not from a pool is released only after its work.
