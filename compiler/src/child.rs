@@ -102,6 +102,8 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
     let mut flags: Vec<_> = fixed.into_iter().chain(CONVERGENT).map(str::to_owned).collect();
     if options.fast_math {
         flags.push("-Cllvm-args=-nvptx-fma-level=1 -nvptx-prec-divf32=1".to_owned());
+    } else if options.fused_math {
+        flags.push("-Cllvm-args=-nvptx-fma-level=1".to_owned());
     }
     flags.extend(
         options.unroll_threshold.map(|size| format!("-Cllvm-args=-unroll-threshold={size}")),

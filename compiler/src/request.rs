@@ -49,6 +49,10 @@ pub struct Options {
     pub arch: Option<String>,
     /// Allows fused and approximate float arithmetic.
     pub fast_math: bool,
+    /// Allows fused products alone.
+    pub fused_math: bool,
+    /// Leaves the code as rustc made it.
+    pub skips_optimiser: bool,
     /// The stack of each thread in bytes. Recursion is refused without it.
     pub stack: Option<u32>,
     /// The size, in LLVM instructions, up to which a loop of known length is fully unrolled.

@@ -98,6 +98,8 @@ fn request(
         cluster: numbers.cluster,
         arch: kernel.options.arch.clone(),
         fast_math: kernel.options.fast_math,
+        fused_math: kernel.options.fused_math == Some(true),
+        skips_optimiser: kernel.options.optimise == Some(false),
         stack: numbers.stack,
         unroll_threshold: numbers.unroll_threshold,
     };

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Lit, LitStr, Result, Token, parse_quote};
+use syn::{Error, Expr, Lit, LitBool, LitStr, Result, Token, parse_quote};
 
 /// The options whose values are numbers: first as expressions, later evaluated.
 #[derive(Clone, PartialEq)]
@@ -108,6 +108,8 @@ pub struct Options {
     pub instances: Vec<Choice>,
     pub arch: Option<String>,
     pub fast_math: bool,
+    pub fused_math: Option<bool>,
+    pub optimise: Option<bool>,
     pub cooperative: bool,
 }
 
@@ -152,6 +154,10 @@ impl Options {
             Ok(input) => input.parse::<Expr>(),
             Err(_) => Err(option.error(format!("write `{name} = ` and a number"))),
         };
+        let switch = || match option.value() {
+            Ok(input) => input.parse::<LitBool>().map(|it| Some(it.value)),
+            Err(_) => Ok(Some(true)),
+        };
         match name {
             "block" => numbers.block = Some(shape(value()?)?),
             "cluster" => numbers.cluster = Some(shape(value()?)?),
@@ -161,6 +167,8 @@ impl Options {
             "stack" => numbers.stack = Some(value()?),
             "unroll_threshold" => numbers.unroll_threshold = Some(value()?),
             "fast_math" => self.fast_math = true,
+            "fused_math" => self.fused_math = switch()?,
+            "optimise" => self.optimise = switch()?,
             "cooperative" => self.cooperative = true,
             "arch" => {
                 let arch: LitStr = option.value()?.parse()?;
