@@ -1,9 +1,13 @@
 //! Times warplend against its baselines. Each benchmark checks its result first.
 
 mod harness;
+mod twins;
 
+mod apps;
 mod basics;
 mod dense;
+mod iterators;
+mod more_apps;
 mod runner;
 mod sparse;
 mod transfer;
@@ -13,6 +17,9 @@ use harness::Group;
 
 const GROUPS: &[&Group] = &[
     &basics::GROUP,
+    &apps::GROUP,
+    &more_apps::GROUP,
+    &iterators::GROUP,
     &transfer::GROUP,
     &vector::GROUP,
     &sparse::GROUP,

@@ -93,7 +93,7 @@ fn run_all(chosen: &[Chosen], json: bool) -> Result<()> {
     let mut failed = Vec::new();
     for &(group, benchmark) in chosen {
         let outcome = Context::new(group, benchmark).and_then(|context| {
-            print(benchmark.name, context.device.name(), &(benchmark.run)(&context)?, json)
+            print(benchmark, context.device.name(), &(benchmark.run)(&context)?, json)
         });
         if let Err(error) = outcome {
             eprintln!("{}: {error}", benchmark.name);
@@ -104,19 +104,21 @@ fn run_all(chosen: &[Chosen], json: bool) -> Result<()> {
     Ok(())
 }
 
-fn print(name: &str, device: &str, cases: &[Comparison], json: bool) -> Result<()> {
+fn print(benchmark: &Benchmark, device: &str, cases: &[Comparison], json: bool) -> Result<()> {
     let worst = cases.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio()));
     let worst = worst.ok_or("nothing was measured")?;
+    let summary = if benchmark.is_mean { &Comparison::mean(cases) } else { worst };
+    let name = benchmark.name;
     if json {
-        let mut object = worst.to_json();
+        let mut object = summary.to_json();
         object["name"] = name.into();
         object["device"] = device.into();
         object["cases"] = cases.iter().map(Comparison::to_json).collect();
         println!("{object}");
     } else {
-        println!("{name:<16}{worst}");
+        println!("{name:<24}{summary}");
         if cases.len() > 1 {
-            cases.iter().for_each(|case| println!("{:<16}{case}", "  case"));
+            cases.iter().for_each(|case| println!("{:<24}{case}", "  case"));
         }
     }
     Ok(())

@@ -53,6 +53,19 @@ impl Comparison {
         Self { case: case.into(), unit, ours, baseline }
     }
 
+    /// The geometric mean of the times, whose ratio is the geometric mean of the ratios.
+    pub fn mean(cases: &[Self]) -> Self {
+        let mean = |timing: fn(&Self) -> Timing| {
+            let (timings, count) = (cases.iter().map(timing), cases.len() as f64);
+            Timing {
+                seconds: (timings.clone().map(|it| it.seconds.ln()).sum::<f64>() / count).exp(),
+                spread: timings.map(|it| it.spread).sum::<f64>() / count,
+            }
+        };
+        let timings = [mean(|case| case.ours), mean(|case| case.baseline)];
+        Self::new(format!("geometric mean of {}", cases.len()), Unit::Milliseconds, timings)
+    }
+
     /// Above 1 when ours is faster.
     pub fn ratio(&self) -> f64 {
         self.baseline.seconds / self.ours.seconds

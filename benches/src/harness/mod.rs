@@ -15,7 +15,7 @@ use warplend::{Device, Stream};
 pub use baseline::{Baselines, CudaSource, check_status};
 pub use command::main;
 pub use comparison::{Comparison, Unit};
-pub use timing::{Timing, interleave, measure, wall};
+pub use timing::{Timing, interleave, measure, take_turns, wall};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -29,17 +29,24 @@ pub struct Group {
 pub struct Benchmark {
     name: &'static str,
     needs_gpu: bool,
-    /// Gives one comparison for each case. The worst is the benchmark's figure.
+    /// Whether its figure is the geometric mean of the cases. If not, it is the worst.
+    is_mean: bool,
+    /// Gives one comparison for each case.
     run: fn(&Context) -> Result<Vec<Comparison>>,
 }
 
 impl Benchmark {
     pub const fn gpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self { name, needs_gpu: true, run }
+        Self { name, needs_gpu: true, is_mean: false, run }
     }
 
     pub const fn cpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self { name, needs_gpu: false, run }
+        Self { name, needs_gpu: false, is_mean: false, run }
+    }
+
+    /// Reports the geometric mean of the cases, in place of the worst.
+    pub const fn mean(self) -> Self {
+        Self { is_mean: true, ..self }
     }
 }
 
@@ -79,9 +86,21 @@ impl Context {
         buffers: [Handle; N],
         queue: impl FnOnce(*mut c_void, [u64; N]) -> c_int,
     ) -> Result<()> {
-        let (uses, mut status) = (buffers.each_ref().map(|buffer| (buffer, Access::Write)), 0);
+        self.foreign_with_any(&buffers, |stream| {
+            queue(stream, buffers.each_ref().map(Handle::address))
+        })
+    }
+
+    /// As [`foreign`](Self::foreign), for a caller that takes the addresses itself.
+    pub fn foreign_with_any(
+        &self,
+        buffers: &[Handle],
+        queue: impl FnOnce(*mut c_void) -> c_int,
+    ) -> Result<()> {
+        let uses: Vec<_> = buffers.iter().map(|buffer| (buffer, Access::Write)).collect();
+        let mut status = 0;
         let run = |cuda: raw::CudaStream| {
-            status = queue(cuda.stream, buffers.each_ref().map(Handle::address));
+            status = queue(cuda.stream);
             Ok(())
         };
         // SAFETY: a baseline uses only the stream and the buffers that it is given.

@@ -51,7 +51,8 @@ pub fn interleave(
     take_turns([&mut ours, &mut baseline])
 }
 
-fn take_turns<const N: usize>(
+/// As [`interleave`], for any number of contenders.
+pub fn take_turns<const N: usize>(
     mut contenders: [&mut dyn FnMut() -> Result<Duration>; N],
 ) -> Result<[Timing; N]> {
     let start = Instant::now();
