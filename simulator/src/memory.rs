@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::Result;
 use crate::error::bail;
+use crate::{Error, Result};
 
 /// What memory and registers hold before they are written. Zeros would hide a missing store.
 pub(crate) const UNWRITTEN: u8 = 0xCD;
@@ -59,6 +59,8 @@ struct Region {
     len: usize,
     /// Where its bytes start in [`Regions::bytes`].
     offset: usize,
+    /// The bytes of a read-only region, which has none in [`Regions::bytes`].
+    borrowed: Option<&'static [u8]>,
 }
 
 /// One space, as a stack of regions.
@@ -77,14 +79,19 @@ impl Regions {
     }
 
     pub fn allocate(&mut self, len: usize, alignment: usize, fill: u8) -> u64 {
+        let address = self.place(len, alignment, None);
+        self.bytes.resize(self.bytes.len() + len, fill);
+        address
+    }
+
+    fn place(&mut self, len: usize, alignment: usize, borrowed: Option<&'static [u8]>) -> u64 {
         let free = match self.regions.last() {
             Some(last) => last.address + last.len as u64 + self.gap,
             None => self.first_address,
         };
         // An odd multiple, so that code which relies on more alignment than it asked for fails.
         let address = free.next_multiple_of(alignment as u64) | alignment as u64;
-        self.regions.push(Region { address, len, offset: self.bytes.len() });
-        self.bytes.resize(self.bytes.len() + len, fill);
+        self.regions.push(Region { address, len, offset: self.bytes.len(), borrowed });
         address
     }
 
@@ -100,12 +107,17 @@ impl Regions {
         }
     }
 
-    fn locate(&self, address: u64, len: usize) -> Option<std::ops::Range<usize>> {
+    /// The region that holds these bytes, and where they start in it.
+    fn locate(&self, address: u64, len: usize) -> Option<(&Region, usize)> {
         let index = self.regions.partition_point(|region| region.address <= address);
         let region = &self.regions[index.checked_sub(1)?];
         let start = (address - region.address) as usize;
-        (start.checked_add(len)? <= region.len)
-            .then(|| region.offset + start..region.offset + start + len)
+        (start.checked_add(len)? <= region.len).then_some((region, start))
+    }
+
+    fn get(&self, address: u64, len: usize) -> Option<&[u8]> {
+        let (region, start) = self.locate(address, len)?;
+        Some(&region.borrowed.unwrap_or(&self.bytes[region.offset..])[start..][..len])
     }
 }
 
@@ -160,13 +172,20 @@ impl Memory {
         Buffer { address, len: elements.len(), element: PhantomData }
     }
 
+    /// Makes a buffer that kernels can only read. Nothing is copied, so it may be huge.
+    pub fn read_only<T: Pod>(&mut self, elements: &'static [T]) -> Buffer<T> {
+        let bytes: &[u8] = bytemuck::cast_slice(elements);
+        let address = self.global.place(bytes.len(), 256, Some(bytes));
+        Buffer { address, len: elements.len(), element: PhantomData }
+    }
+
     /// What a buffer holds now.
     ///
     /// # Panics
     /// If this memory has no such buffer.
     pub fn read<T: Pod>(&self, buffer: Buffer<T>) -> Vec<T> {
-        let range = self.global.locate(buffer.address, buffer.len * size_of::<T>());
-        bytemuck::pod_collect_to_vec(&self.global.bytes[range.expect("a buffer of this memory")])
+        let bytes = self.global.get(buffer.address, buffer.len * size_of::<T>());
+        bytemuck::pod_collect_to_vec(bytes.expect("a buffer of this memory"))
     }
 
     pub(crate) fn space(&mut self, space: Space) -> &mut Regions {
@@ -182,15 +201,19 @@ impl Memory {
         let (space, address) = resolve(space, address);
         let regions = self.space(space);
         match regions.locate(address, len) {
-            Some(range) => Ok(&mut regions.bytes[range]),
-            None => bail!("{len} bytes at {address:#x} are out of bounds in {space:?} memory"),
+            Some((&Region { offset, borrowed: None, .. }, start)) => {
+                Ok(&mut regions.bytes[offset + start..][..len])
+            }
+            Some(_) => bail!("{len} bytes at {address:#x} are in a read-only buffer"),
+            None => Err(out_of_bounds(space, address, len)),
         }
     }
 
     /// The bytes of one load, which must be aligned to its size.
     pub(crate) fn readable(&mut self, space: Space, address: u64, len: usize) -> Result<&[u8]> {
         check_alignment(address, len)?;
-        Ok(self.bytes(space, address, len)?)
+        let (space, address) = resolve(space, address);
+        self.space(space).get(address, len).ok_or_else(|| out_of_bounds(space, address, len))
     }
 
     /// The bytes of one store, which must be aligned to its size.
@@ -209,6 +232,10 @@ fn resolve(space: Space, address: u64) -> (Space, u64) {
     }
     let space = Space::of_generic(address);
     (space, address - space.window())
+}
+
+fn out_of_bounds(space: Space, address: u64, len: usize) -> Error {
+    Error::new(format!("{len} bytes at {address:#x} are out of bounds in {space:?} memory"))
 }
 
 fn check_alignment(address: u64, len: usize) -> Result<()> {

@@ -12,7 +12,8 @@ use crate::cargo::{self, Artifact};
 const MIB: u64 = 1 << 20;
 const SIZE_LIMIT: u64 = 60 * MIB;
 /// The test programs that use a device. The others need cargo and rustc.
-const DEVICE_TESTS: [&str; 5] = ["language", "runtime", "library", "warplend", "warplend_kernels"];
+const DEVICE_TESTS: [&str; 6] =
+    ["language", "runtime", "library", "optimiser", "warplend", "warplend_kernels"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {

@@ -93,3 +93,19 @@ fn shared_memory_lasts_for_one_block() {
     module.run("test", shape, &[repeats.address()], &mut memory).unwrap();
     assert_eq!(memory.read(repeats), [4]);
 }
+
+#[test]
+fn a_read_only_buffer_has_bounds_and_refuses_stores() {
+    let mut memory = Memory::default();
+    let table = memory.read_only(&[3u64, 4]);
+    let mut run = |body: &str| {
+        let body = format!("{body}; ret;");
+        module("", &body)?.run("test", Shape::linear(1, 1), &[table.address()], &mut memory)
+    };
+    run("ld.global.u64 %rd0, [%out+8]; setp.ne.u64 %p0, %rd0, 4; @%p0 trap").unwrap();
+    for (body, error) in
+        [("ld.global.u64 %rd0, [%out+16]", "out of bounds"), ("st.u64 [%out], 1", "read-only")]
+    {
+        assert!(run(body).unwrap_err().to_string().contains(error), "{body}");
+    }
+}

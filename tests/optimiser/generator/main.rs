@@ -1,0 +1,47 @@
+//! Writes one random kernel for each seed, once with the optimiser and once without it.
+
+mod accesses;
+mod expressions;
+mod kernel;
+mod loops;
+mod statements;
+mod writer;
+
+use std::fmt::Write;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use kernel::Kernel;
+
+const VARIABLE: &str = "WARPLEND_KERNEL_SEEDS";
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = env::var(VARIABLE) else { return 0..12 };
+    let ends = range.split_once("..").and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+    let (start, end) = ends.unwrap_or_else(|| panic!("{VARIABLE} is a range, such as 100..150"));
+    start..end
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    let folder = PathBuf::from(env::var("OUT_DIR")?);
+    let (mut modules, mut list) = (String::new(), String::new());
+    for seed in seeds() {
+        let Kernel { text, is_matrix, is_zipped, races } = Kernel::generate(seed);
+        // The two files differ in one line, so a panic has the same place in both.
+        for (build, option) in [("optimised", ""), ("reference", "(optimise = false)")] {
+            let path = folder.join(format!("{build}_{seed}.rs"));
+            fs::write(&path, format!("use crate::support::*;\n#[kernel{option}]\n{text}"))?;
+            writeln!(modules, "#[path = {path:?}]\nmod {build}_{seed};")?;
+        }
+        writeln!(
+            list,
+            "    Subject {{ seed: {seed}, is_matrix: {is_matrix}, is_zipped: {is_zipped}, \
+             races: &{races:?}, optimised: build!(optimised_{seed}, {is_matrix}), \
+             reference: build!(reference_{seed}, {is_matrix}) }},"
+        )?;
+    }
+    let index = format!("{modules}\npub static SUBJECTS: &[Subject] = &[\n{list}];\n");
+    Ok(fs::write(folder.join("subjects.rs"), index)?)
+}
