@@ -1,12 +1,16 @@
 //! The error of each float function, against a reference of higher precision.
 //!
 //! That of `f32` is the host's `f64`. That of `f64` is a big float.
+//!
+//! The CPU back end calls the host's `std`, so the PTX is also simulated. The simulator computes
+//! `.approx` instructions precisely, and only a GPU shows what their own errors add.
 
 use astro_float::{BigFloat, Consts, RoundingMode::ToEven};
 use half::{bf16, f16};
 use warplend::Result;
 use warplend::prelude::*;
-use warplend_tests::{scaled, stream};
+use warplend_simulator::{Memory, Module, Shape};
+use warplend_tests::{device, scaled, stream};
 
 const BITS: usize = 192;
 
@@ -78,6 +82,66 @@ fn evaluate(t: Thread, which: usize, singles: Disjoint<f32>, doubles: Disjoint<f
     doubles.each(t).for_each(|(_, x)| *x = double(which, *x));
 }
 
+#[kernel(fused_math)]
+fn evaluate_fused(t: Thread, which: usize, singles: Disjoint<f32>, doubles: Disjoint<f64>) {
+    singles.each(t).for_each(|(_, x)| *x = single(which, *x));
+    doubles.each(t).for_each(|(_, x)| *x = double(which, *x));
+}
+
+/// Arguments, or the values of one function at them.
+#[derive(Clone)]
+struct Numbers {
+    singles: Vec<f32>,
+    doubles: Vec<f64>,
+}
+
+impl Numbers {
+    fn launch<'h>(
+        &'h mut self,
+        queue: &impl Queue<'h>,
+        which: usize,
+        is_fused: bool,
+    ) -> Result<Completion<'h>> {
+        let Self { singles, doubles } = self;
+        match is_fused {
+            true => evaluate_fused(queue, singles.len(), which, singles, doubles),
+            false => evaluate(queue, singles.len(), which, singles, doubles),
+        }
+    }
+
+    fn on_device(&self, which: usize, is_fused: bool) -> Result<Self> {
+        let mut values = self.clone();
+        values.launch(&stream(), which, is_fused)?.wait()?;
+        Ok(values)
+    }
+
+    fn simulated(&self, which: usize, is_fused: bool) -> Result<Self> {
+        let info = device().inspect(|q| self.clone().launch(q, which, is_fused).map(drop))?;
+        let mut memory = Memory::default();
+        let (singles, doubles) = (memory.buffer(&self.singles), memory.buffer(&self.doubles));
+        let words = [&[which as u64][..], &singles.words(), &doubles.words()].concat();
+        let shape =
+            Shape { blocks: info.blocks, threads: info.threads, shared_bytes: info.shared_bytes };
+        let outcome = Module::parse(&info.ptx).unwrap().launch(shape, &words, &mut memory).unwrap();
+        assert_eq!(outcome.panic, None);
+        Ok(Self { singles: memory.read(singles), doubles: memory.read(doubles) })
+    }
+
+    /// What each build of a function gives for these arguments, under a name for both.
+    fn values(&self, which: usize) -> Result<Vec<(String, Self)>> {
+        let mut all = Vec::new();
+        for (is_fused, option) in [(false, ""), (true, " with fused_math")] {
+            let name = format!("{}{option}", NAMES[which]);
+            all.push((format!("{name} on the device"), self.on_device(which, is_fused)?));
+            // A GPU has run the PTX itself, and on more arguments than the simulator has time for.
+            if !device().is_gpu() {
+                all.push((format!("{name} in the simulator"), self.simulated(which, is_fused)?));
+            }
+        }
+        Ok(all)
+    }
+}
+
 /// Their magnitudes are spread evenly over the powers of ten from a millionth up.
 fn arguments([low, high]: [f64; 2], count: usize) -> Vec<f64> {
     let mut random = fastrand::Rng::with_seed(1);
@@ -87,46 +151,51 @@ fn arguments([low, high]: [f64; 2], count: usize) -> Vec<f64> {
 
 #[test]
 fn functions_keep_within_their_stated_error() -> Result<()> {
-    let (stream, mut cache, mut too_large) = (stream(), Consts::new().unwrap(), Vec::new());
+    let (mut cache, mut too_large) = (Consts::new().unwrap(), Vec::new());
     for (which, &(range, limits, exact)) in FUNCTIONS.iter().enumerate() {
-        let x: Vec<f32> =
-            arguments(range, scaled(2000, 200_000)).into_iter().map(|x| x as f32).collect();
-        let wide = arguments(range, scaled(10, 200));
-        let (mut y, mut wide_y) = (x.clone(), wide.clone());
-        evaluate(&stream, x.len(), which, &mut y, &mut wide_y)?.wait()?;
+        let singles = arguments(range, scaled(5000, 200_000)).into_iter().map(|x| x as f32);
+        let x = Numbers { singles: singles.collect(), doubles: arguments(range, scaled(40, 200)) };
+        let exact: Vec<_> = x.doubles.iter().map(|&x| exact(&big(x), &mut cache)).collect();
         let single_error = |(&x, &y): (&f32, &f32)| {
-            (f64::from(y) - double(which, x.into())).abs() / f64::from(y.abs().next_up() - y.abs())
+            let ulp = f64::from(y.abs().next_up() - y.abs());
+            ((f64::from(y) - double(which, x.into())) / ulp).abs()
         };
-        let worst = x.iter().zip(&y).map(single_error).max_by(f64::total_cmp).unwrap();
-        let is_near = |(&x, &y): (&f64, &f64)| {
-            exact(&big(x), &mut cache).sub(&big(y), BITS, ToEven).abs()
-                <= big(limits[1] * (y.abs().next_up() - y.abs()))
+        let is_near = |(exact, &y): (&BigFloat, &f64)| {
+            exact.sub(&big(y), BITS, ToEven).abs() <= big(limits[1] * (y.abs().next_up() - y.abs()))
         };
-        if !(worst <= limits[0] && wide.iter().zip(&wide_y).all(is_near)) {
-            too_large.push((NAMES[which], worst));
+        for (name, y) in x.values(which)? {
+            let errors = x.singles.iter().zip(&y.singles).map(single_error);
+            let worst = errors.max_by(f64::total_cmp).unwrap();
+            if worst.is_nan() || worst > limits[0] {
+                too_large.push(format!("{name}: {worst} ulps in f32"));
+            }
+            if !exact.iter().zip(&y.doubles).all(is_near) {
+                too_large.push(format!("{name}: over {} ulps in f64", limits[1]));
+            }
         }
     }
-    assert_eq!(too_large, []);
+    assert_eq!(too_large, [""; 0]);
     Ok(())
 }
 
 #[test]
 fn special_arguments_give_the_hosts_class_of_result() -> Result<()> {
     let special = [0.0, -0.0, 1.0, -1.0, -2.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40];
-    for (which, name) in NAMES.iter().enumerate() {
-        let (mut singles, mut doubles) = (special.map(|x| x as f32), special);
-        evaluate(&stream(), special.len(), which, &mut singles, &mut doubles)?.wait()?;
-        let is_alike = |a: f64, b: f64| {
-            a.is_nan() && b.is_nan()
-                || a == b && a.signum() == b.signum()
-                || (a - b).abs() < b.abs() * 1e-4
-        };
-        for ((x, narrow), wide) in special.into_iter().zip(singles).zip(doubles) {
-            assert!(
-                is_alike(narrow.into(), single(which, x as f32).into())
-                    && is_alike(wide, double(which, x)),
-                "{name}({x}) gave {narrow} and {wide}"
-            );
+    let arguments = Numbers { singles: special.map(|x| x as f32).into(), doubles: special.into() };
+    let is_alike = |a: f64, b: f64| {
+        a.is_nan() && b.is_nan()
+            || a == b && a.signum() == b.signum()
+            || (a - b).abs() < b.abs() * 1e-4
+    };
+    for which in 0..NAMES.len() {
+        for (name, Numbers { singles, doubles }) in arguments.values(which)? {
+            for ((x, narrow), wide) in special.into_iter().zip(singles).zip(doubles) {
+                assert!(
+                    is_alike(narrow.into(), single(which, x as f32).into())
+                        && is_alike(wide, double(which, x)),
+                    "{name} gave {narrow} and {wide} for {x}"
+                );
+            }
         }
     }
     Ok(())
