@@ -18,9 +18,13 @@ pub struct Artifact {
     pub path: PathBuf,
 }
 
+pub fn workspace() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
 fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..")).args(arguments);
+    command.current_dir(workspace()).args(arguments);
     // These describe xtask itself. Build scripts that watch them would run again.
     for (name, _) in env::vars_os() {
         let name_text = name.to_string_lossy();

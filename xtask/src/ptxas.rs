@@ -1,42 +1,95 @@
-//! Assembles every kernel's PTX, which finds what a GPU's driver would refuse without needing one.
+//! Assembles all PTX that can reach a driver, which finds what one would refuse without a GPU.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use rayon::prelude::*;
+use serde_json::Value;
 
-use crate::{Result, cargo};
+use crate::Result;
+use crate::cargo::{self, Artifact};
+
+/// The example that prints what expressions and fusion write at run time.
+const GENERATOR: &str = "generated_ptx";
+
+/// Names, keyed by text, because a library's kernels are also in each program that uses it.
+type Modules = BTreeMap<String, String>;
 
 pub fn assemble_all() -> Result<()> {
     Command::new("ptxas").arg("--version").output().map_err(|error| {
         format!("cannot run ptxas ({error}): put the CUDA toolkit or conda-forge's cuda-nvcc-tools on PATH")
     })?;
+    let artifacts = cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])?;
+    let sources = [
+        ("kernels", embedded(&artifacts)?),
+        ("hand-written files", hand_written(&cargo::workspace())?),
+        ("expressions", generated(&artifacts, "expressions")?),
+        ("fusion", generated(&artifacts, "fusion")?),
+    ];
+    sources.iter().try_for_each(|(source, modules)| assemble_each(source, modules))
+}
 
-    // Keyed by text, because a library's kernels are also in each program that uses it.
-    let mut kernels = BTreeMap::new();
-    for artifact in cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])? {
+fn embedded(artifacts: &[Artifact]) -> Result<Modules> {
+    let mut modules = Modules::new();
+    for artifact in artifacts {
         if artifact.kind != "proc-macro" && artifact.name != "warplend_compiler" {
             for kernel in warplend_compiler::embedded_kernels(&fs::read(&artifact.path)?) {
-                kernels.insert(kernel.ptx, kernel.name);
+                modules.insert(kernel.ptx, kernel.name);
             }
         }
     }
-    if kernels.is_empty() {
-        return Err("the build holds no kernels".into());
-    }
+    Ok(modules)
+}
 
-    let failures: Vec<_> = kernels
+/// The `.ptx` files under a folder, apart from those in hidden folders and in cargo's output.
+fn hand_written(folder: &Path) -> Result<Modules> {
+    let mut modules = Modules::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if name.ends_with(".ptx") {
+            modules.insert(fs::read_to_string(&path)?, path.display().to_string());
+        } else if entry.file_type()?.is_dir() && name != "target" && !name.starts_with('.') {
+            modules.extend(hand_written(&path)?);
+        }
+    }
+    Ok(modules)
+}
+
+fn generated(artifacts: &[Artifact], source: &str) -> Result<Modules> {
+    let generator = artifacts.iter().find(|it| it.name == GENERATOR && !it.is_test);
+    let generator = generator.ok_or(format!("the build has no `{GENERATOR}`"))?;
+    let output = Command::new(&generator.path).output()?;
+    if !output.status.success() {
+        let log = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("`{GENERATOR}` failed:\n{log}").into());
+    }
+    let mut modules = Modules::new();
+    for line in String::from_utf8(output.stdout)?.lines() {
+        let module: Value = serde_json::from_str(line)?;
+        let field = |name: &str| module[name].as_str().unwrap_or_default().to_owned();
+        if field("source") == source {
+            modules.insert(field("ptx"), field("name"));
+        }
+    }
+    Ok(modules)
+}
+
+fn assemble_each(source: &str, modules: &Modules) -> Result<()> {
+    if modules.is_empty() {
+        return Err(format!("no PTX came from {source}").into());
+    }
+    let failures: Vec<_> = modules
         .par_iter()
         .filter_map(|(ptx, name)| assemble(ptx).err().map(|error| format!("{name}: {error}")))
         .collect();
     if !failures.is_empty() {
-        let (failed, all) = (failures.len(), kernels.len());
-        return Err(
-            format!("ptxas refused {failed} of {all} kernels\n{}", failures.join("\n")).into()
-        );
+        let (failed, all, log) = (failures.len(), modules.len(), failures.join("\n"));
+        return Err(format!("ptxas refused {failed} of {all} modules of {source}\n{log}").into());
     }
-    println!("ptxas assembled {} kernels", kernels.len());
+    println!("ptxas assembled {} modules of {source}", modules.len());
     Ok(())
 }
 
