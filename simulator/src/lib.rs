@@ -6,6 +6,7 @@
 //!
 //! Results have the GPU's bits, except for `.approx` and `.full` instructions, which are computed
 //! precisely, and the payloads of `f64` NaNs. Arithmetic rounds to nearest only, and is never fused.
+//! An integer division by zero gives a value that is easy to recognise.
 //!
 //! [`Module::launch`] runs a kernel that warplend compiled, and [`Module::run`] any entry point:
 //!

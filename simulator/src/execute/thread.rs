@@ -108,10 +108,10 @@ impl<'g, 'a> Thread<'g, 'a> {
                 let [chosen, other, condition, _] = sources()?;
                 if condition != 0 { chosen } else { other }
             }
-            Operation::Integer(operation, ty) => integer::evaluate(operation, ty, sources()?)?,
+            Operation::Integer(operation, ty) => integer::evaluate(operation, ty, sources()?),
             Operation::Carry { operation, ty, reads, writes } => {
                 let (result, carry) =
-                    integer::with_carry(operation, ty, sources()?, reads && self.carry)?;
+                    integer::with_carry(operation, ty, sources()?, reads && self.carry);
                 if writes {
                     self.carry = carry;
                 }
@@ -234,7 +234,7 @@ impl<'g, 'a> Thread<'g, 'a> {
             Update::Increment => old + 1,
             Update::Decrement if old == 0 || old > operand => operand,
             Update::Decrement => old - 1,
-            Update::Integer(operation) => integer::evaluate(operation, ty, [old, operand, 0, 0])?,
+            Update::Integer(operation) => integer::evaluate(operation, ty, [old, operand, 0, 0]),
             Update::Bits(operation) => bits::evaluate(operation, ty, [old, operand, 0, 0]),
             Update::FloatAdd(format) => float::atomic_sum(format, is_global, old, operand),
         };

@@ -15,8 +15,8 @@ fn integers_wrap_and_respect_their_sign() {
         ("min.u32 %r0, -1, 1", 1),
         ("abs.s16 %rs0, -5", 5),
         ("mov.u32 %r0, 2*3", 6),
+        ("div.u32 %r0, 1, 0", 0xCDCD_CDCD),
     ]);
-    assert_fails("", "div.u32 %r0, 1, 0;", "division by zero");
 }
 
 #[test]
