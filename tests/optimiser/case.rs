@@ -44,13 +44,19 @@ impl Case {
             _ => random.u64(200..most),
         });
         // A launch gets 32-bit arithmetic only if all of its sizes are below 2^31.
-        let limit = if random.u32(..3) > 0 { (1 << 31) - 1 } else { u64::MAX };
+        let limit = if random.bool() { (1 << 31) - 1 } else { u64::MAX };
         for _ in 0..random.choice([0, 0, 1, 1, 1, 2, 3, 6]).unwrap() {
             let which = random.usize(..NUMBERS);
             numbers[which] = extreme(random, if which < SIZES { limit } else { u64::MAX });
         }
-        if random.u32(..5) == 0 {
-            lengths[0] = extreme(random, limit.min(inputs::LONGEST as u64));
+        let (longest, largest) = (limit.min(inputs::LONGEST as u64), numbers.iter().max().unwrap());
+        match random.u32(..8) {
+            0 => lengths[0] = extreme(random, longest),
+            // Only in so long a buffer can an extreme number be a valid index.
+            1..=3 if *largest > SHORT => {
+                lengths[0] = largest.saturating_add(random.u64(..40)).min(longest);
+            }
+            _ => {}
         }
 
         let output = match subject.is_matrix {
@@ -103,7 +109,7 @@ impl Case {
 
     pub fn fresh_outputs(&self) -> Outputs {
         Outputs {
-            cells: (0..self.lengths[3] as u32).map(|k| k ^ 5).collect(),
+            cells: inputs::X[..self.lengths[3] as usize].to_vec(),
             other: vec![1; self.other_len],
             out: vec![2; self.output[0] * self.output[1]],
         }

@@ -17,7 +17,12 @@ impl Writer {
             self.taste.gathers / 3 => {
                 format!("(idx[{}] as {ty} + {affine})", self.counter(Type::Usize))
             },
+            self.taste.gathers / 4 => {
+                format!("(idx[{}] as i8 as {ty} + {affine})", self.counter(Type::Usize))
+            },
             1 => self.amount(ty),
+            1 => format!("(x.len() as {ty} - 1 - {affine})"),
+            self.taste.arithmetic / 4 => format!("(({affine} as f32 * 0.75) as {ty})"),
         };
         let index = cast(&index, ty, Type::Usize);
         if self.percent(10) { format!("({index} + {})", self.amount(Type::Usize)) } else { index }
@@ -164,6 +169,13 @@ impl Writer {
             1 => format!("{array}[{at} / 4..][..8].copy_from_slice(&table);"),
             2 => format!("{array}.copy_within(2..{}, {});", len + 2, self.between(0, 4)),
             1 => format!("{array}.copy_within({at} / 2..{at} / 2 + 4, {to} / 2);"),
+            // These copies are less aligned than their sizes allow.
+            2 => format!("square[{at} % 4].copy_from_slice(&y[{}..][..4]);", self.index()),
+            2 => format!(
+                "{array}[{at}] = u32::from_le_bytes(idx[{}..][..4].try_into().unwrap());",
+                self.index()
+            ),
+            1 => format!("square.as_flattened_mut()[{}..][..{len}].fill(0xFFFF);", self.between(1, 8)),
             1 => format!("{array}.reverse();"),
             1 => format!("{array} = {other}.map(|it| it * 3 + 1);"),
             1 => format!("table[{}] = acc as u32;", self.short_index("8")),
