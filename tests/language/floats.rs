@@ -122,7 +122,7 @@ impl Numbers {
         let words = [&[which as u64][..], &singles.words(), &doubles.words()].concat();
         let shape =
             Shape { blocks: info.blocks, threads: info.threads, shared_bytes: info.shared_bytes };
-        let outcome = Module::parse(&info.ptx).unwrap().launch(shape, &words, &mut memory).unwrap();
+        let outcome = Module::parse(info.ptx).unwrap().launch(shape, &words, &mut memory).unwrap();
         assert_eq!(outcome.panic, None);
         Ok(Self { singles: memory.read(singles), doubles: memory.read(doubles) })
     }

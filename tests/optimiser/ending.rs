@@ -48,7 +48,7 @@ impl<'a> Simulated<'a> {
         let module = match self.variants.entry(info.ptx.to_string()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                new.insert(Module::parse(&info.ptx)?.with_step_limit(self.step_limit))
+                new.insert(Module::parse(info.ptx)?.with_step_limit(self.step_limit))
             }
         };
 
@@ -94,7 +94,7 @@ pub struct Machine {
 impl Machine {
     pub fn run(&self, build: &Build, case: &Case) -> Ending {
         let mut outputs = case.fresh_outputs();
-        match (build.run)(&self.stream, case, self.x.as_ref(), &mut outputs) {
+        match (build.run)(self, case, &mut outputs) {
             Ok(()) => Ending::Returned(outputs),
             Err(error) => {
                 let is_panic = error.kind() == ErrorKind::KernelPanic;

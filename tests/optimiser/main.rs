@@ -10,6 +10,7 @@
 mod case;
 mod ending;
 mod inputs;
+mod regressions;
 mod search;
 mod subject;
 #[allow(dead_code, reason = "the seeds decide what is used")]

@@ -4,6 +4,7 @@ use warplend::prelude::*;
 use warplend::{Inspector, Result};
 
 use crate::case::{Case, Outputs};
+use crate::ending::Machine;
 use crate::inputs::{IDX, X, Y};
 
 /// One kernel, in both of its builds.
@@ -19,8 +20,7 @@ pub struct Subject {
 
 pub struct Build {
     pub inspect: fn(&Inspector, &Case, &mut Outputs) -> Result<()>,
-    /// Without a buffer for `x`, the launch borrows the host's.
-    pub run: fn(&Stream, &Case, Option<&DeviceBuffer<u32>>, &mut Outputs) -> Result<()>,
+    pub run: fn(&Machine, &Case, &mut Outputs) -> Result<()>,
 }
 
 macro_rules! launch {
@@ -58,7 +58,7 @@ macro_rules! build {
                 let x = &X[..case.lengths[0] as usize];
                 launch!($module, $is_matrix, queue, case, x, outputs).map(drop)
             },
-            run: |stream, case, x, outputs| {
+            run: |Machine { stream, x }, case, outputs| {
                 let len = case.lengths[0] as usize;
                 match x {
                     Some(x) => {

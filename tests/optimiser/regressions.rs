@@ -1,0 +1,64 @@
+//! Small kernels for faults that the random ones have found, so that no seed has to keep them.
+
+use warplend::prelude::*;
+use warplend_simulator::{Memory, Module, Shape};
+
+use crate::support::STEPS;
+
+const LEN: usize = 24;
+
+/// Each body gives one element from its index. The PTX of both builds must agree with the host.
+macro_rules! regressions {
+    ($($name:ident: |$i:ident| $body:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            #[kernel]
+            fn optimised(t: Thread, out: Disjoint<u32>) {
+                for ($i, out) in out.each(t) {
+                    *out = $body;
+                }
+            }
+            #[kernel(optimise = false)]
+            fn reference(t: Thread, out: Disjoint<u32>) {
+                for ($i, out) in out.each(t) {
+                    *out = $body;
+                }
+            }
+            let shape = Launch::new(1, LEN as u32);
+            let builds = [
+                Device::cpu().inspect(|q| optimised(q, shape, &mut [0; LEN]).map(drop)),
+                Device::cpu().inspect(|q| reference(q, shape, &mut [0; LEN]).map(drop)),
+            ];
+            for build in builds {
+                assert_eq!(simulate(&build.unwrap().ptx), (0..LEN).map(|$i| $body).collect::<Vec<_>>());
+            }
+        }
+    )*};
+}
+
+fn simulate(ptx: &str) -> Vec<u32> {
+    let mut memory = Memory::default();
+    let out = memory.buffer(&[0; LEN]);
+    let shape = Shape::linear(1, LEN as u32);
+    let outcome = Module::parse(ptx).unwrap().launch(shape, &out.words(), &mut memory).unwrap();
+    assert_eq!(outcome.panic, None);
+    memory.read(out)
+}
+
+regressions! {
+    // LLVM finds late that the store is dead, and then reads the constant in place of the copy.
+    a_local_copy_of_a_constant_that_proves_never_to_be_written: |i| {
+        let mut steps = STEPS;
+        if (1..=10).step_by(3).sum::<u32>() != 22 {
+            steps[i % 12] = 1;
+        }
+        steps[i % 12]
+    };
+    a_local_copy_whose_store_dies_when_core_is_linked: |i| {
+        let mut steps = STEPS;
+        if "ab".chars().count() != 2 {
+            steps[i % 12] = 1;
+        }
+        steps[i % 12]
+    };
+}
