@@ -34,11 +34,11 @@ pub fn examine() -> Result<()> {
         Ok(Toolchain::on_path().and_then(|rust| rust.check_target().map(|()| rust.release))?)
     });
     report("rust-src", &|| Ok(Toolchain::on_path()?.sources()?.display().to_string()));
-    // Most kernels do without it, so its absence is no failure.
+    // Most kernels build without it, so its absence is no failure.
     match Toolchain::on_path().and_then(|rust| rust.llvm_library()) {
         Ok(place) => println!("ok       libLLVM: {place}"),
         Err(cause) => println!(
-            "note     libLLVM: not found, so float `%`, casts between floats and 128-bit integers, and statics that refer to each other will not build: {cause}"
+            "note     libLLVM: not found, so kernels are not optimised, and plainly written ones run at about half their speed; `cargo warplend slow` knows nothing of them; and float `%`, casts between floats and 128-bit integers, and statics that refer to each other will not build: {cause}"
         ),
     }
     report("cache", &|| {

@@ -1,7 +1,7 @@
-//! `cargo warplend`: checks and prepares a machine, and shows a kernel's PTX.
+//! `cargo warplend`: checks and prepares a machine, and shows what became of a kernel.
 
 mod doctor;
-mod ptx;
+mod kernels;
 
 use std::process::ExitCode;
 
@@ -20,7 +20,18 @@ enum Task {
     Setup,
     /// Build the current package, and print a kernel's PTX
     Ptx {
+        /// The variant, such as `general`, in the place of the one that the usual launch runs
+        #[arg(long)]
+        variant: Option<String>,
         /// Its name, such as `scale`, `scale<f32>` or `my_crate::scale`
+        kernel: String,
+        /// Passed on to `cargo build`, such as `--release`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Build the current package, and list the checks in a kernel's loops and its arrays in local memory
+    Slow {
+        /// Its name, as for `ptx`
         kernel: String,
         /// Passed on to `cargo build`, such as `--release`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -37,7 +48,10 @@ fn perform(task: Task) -> Result<()> {
             "The standard library's sources are in {}",
             warplend_compiler::setup()?.display()
         ),
-        Task::Ptx { kernel, arguments } => ptx::print(&kernel, &arguments)?,
+        Task::Ptx { variant, kernel, arguments } => {
+            kernels::print_ptx(&kernel, variant.as_deref(), &arguments)?
+        }
+        Task::Slow { kernel, arguments } => kernels::print_findings(&kernel, &arguments)?,
         Task::Clean => {
             let bytes = cache::size()?;
             cache::clean()?;

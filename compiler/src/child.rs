@@ -60,6 +60,23 @@ impl<'a> Arch<'a> {
 pub const CONVERGENT: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
 
+/// What a kernel's own crate adds, by whether the optimiser gets it next.
+pub fn stage_flags(is_optimised: bool) -> Vec<String> {
+    if is_optimised {
+        // It needs the loops as they were written.
+        let loops =
+            "-unroll-runtime=false -unroll-allow-partial=false -enable-nontrivial-unswitch=false";
+        return vec![format!("-Cllvm-args={loops} -simplifycfg-sink-common=false")];
+    }
+    // Turns what the device crate says of its pointers into `ld.global`. Without the tree of
+    // dominators, that holds only in the first basic block.
+    let find_spaces = "-Cpasses=function(require<domtree>,infer-address-spaces)";
+    // More passes follow that one. They would put a constant in the place of its copy on the stack,
+    // and still read it as local memory.
+    let keep_copies = "-Cllvm-args=-instcombine-max-copied-from-constant-users=0";
+    vec![find_spaces.to_owned(), keep_copies.to_owned()]
+}
+
 /// Flags that only make kernels faster, so a compiler that has lost one can do without it.
 pub const OPTIONAL_FLAGS: [&str; 1] = ["-Zub-checks=no"];
 /// The file in a sysroot that lists those of them that its compiler knows.
@@ -94,15 +111,14 @@ pub fn kernel_flags(options: &Options) -> Vec<String> {
         "--emit=link,asm,llvm-ir",
         "-Clto=fat",
         "-Ccodegen-units=1",
-        // Turns what the device crate says of its pointers into `ld.global`. Without the tree
-        // of dominators, that holds only in the first basic block.
-        "-Cpasses=function(require<domtree>,infer-address-spaces)",
+        // The optimiser tells values from types by this: only values have names.
+        "-Zfewer-names=yes",
         "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch)",
     ];
     let mut flags: Vec<_> = fixed.into_iter().chain(CONVERGENT).map(str::to_owned).collect();
     if options.fast_math {
         flags.push("-Cllvm-args=-nvptx-fma-level=1 -nvptx-prec-divf32=1".to_owned());
-    } else if options.fused_math {
+    } else if options.fuses() {
         flags.push("-Cllvm-args=-nvptx-fma-level=1".to_owned());
     }
     flags.extend(

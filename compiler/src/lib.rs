@@ -12,6 +12,7 @@ mod error;
 mod host;
 mod ir;
 mod kernel;
+mod optimiser;
 mod ptx;
 mod reach;
 mod request;
@@ -20,7 +21,7 @@ mod toolchain;
 
 pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site, Step};
-pub use host::{is_describing, is_expanding, runtime_crate_name};
+pub use host::{is_describing, is_expanding, manifest, runtime_crate_name};
 pub use ir::{Definition, TYPE_PROBE};
 pub use kernel::{compile, definitions_on_gpu, definitions_on_host, places};
 pub use reach::{Place, UNEXPANDED, kernel_mark};

@@ -27,6 +27,8 @@ pub struct Entry {
     pub glue: TokenStream,
     /// How many PTX parameters the host passes.
     pub parameters: usize,
+    /// The positions among those of the ones that a launch makes constants.
+    pub constants: Vec<usize>,
     /// Constant `usize` expressions (sizes, alignments, offsets) to evaluate beside the kernel on
     /// the device. Their values come back in [`Module::layouts`].
     pub layouts: Vec<TokenStream>,
@@ -49,14 +51,20 @@ pub struct Options {
     pub arch: Option<String>,
     /// Allows fused and approximate float arithmetic.
     pub fast_math: bool,
-    /// Allows fused products alone.
-    pub fused_math: bool,
+    /// Allows fused products alone. Unless it is stated, the crate's manifest decides.
+    pub fused_math: Option<bool>,
     /// Leaves the code as rustc made it.
     pub skips_optimiser: bool,
     /// The stack of each thread in bytes. Recursion is refused without it.
     pub stack: Option<u32>,
     /// The size, in LLVM instructions, up to which a loop of known length is fully unrolled.
     pub unroll_threshold: Option<u32>,
+}
+
+impl Options {
+    pub(crate) fn fuses(&self) -> bool {
+        self.fast_math || self.fused_math == Some(true)
+    }
 }
 
 /// The PTX of one entry point.

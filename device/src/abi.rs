@@ -13,6 +13,10 @@ use crate::{Pod, Thread, sys};
 pub use crate::fingerprint::{ByValue, Leaf, Unknown, discriminant, extent, fingerprint};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::guards::{CollectiveGuards, Violation, guard_atomics};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use crate::report::{Panic, TEXT, original_place, parse_place, unescaped};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use crate::variants::{Coverage, Division, Facts, SMALL, Start, Variant, Variants, pack};
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {
@@ -75,10 +79,12 @@ pub struct Report {
     pub message_len: u32,
     /// The `Violation` that a guard found, in place of a file and a message. Otherwise zero.
     pub violation: u32,
+    /// The numbers of a constant message and of its place, which then stand for both. Otherwise zero.
+    pub texts: [u32; 2],
     /// What stands for each [`NUMBER`] in the message.
     pub numbers: [usize; 3],
     /// The end of the path.
-    pub file: [u8; 176],
+    pub file: [u8; 168],
     pub message: [u8; 256],
 }
 
@@ -96,43 +102,6 @@ pub fn with_numbers(message: &str, numbers: [usize; 3]) -> String {
     numbers
         .iter()
         .fold(message.to_owned(), |text, number| text.replacen(NUMBER, &number.to_string(), 1))
-}
-
-#[cfg(not(target_arch = "nvptx64"))]
-#[derive(Clone, Debug, Default)]
-pub struct Panic {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-    pub message: String,
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
-}
-
-#[cfg(not(target_arch = "nvptx64"))]
-impl Report {
-    pub fn panic(&self) -> Panic {
-        if let Some(violation) = Violation::from_code(self.violation) {
-            return Panic {
-                file: "<unknown>".to_owned(),
-                message: violation.message().to_owned(),
-                block: self.block,
-                thread: self.thread,
-                ..Panic::default()
-            };
-        }
-        let text = |bytes: &[u8], len: u32| {
-            String::from_utf8_lossy(&bytes[..bytes.len().min(len as usize)]).into_owned()
-        };
-        Panic {
-            file: text(&self.file, self.file_len),
-            line: self.line,
-            column: self.column,
-            message: with_numbers(&text(&self.message, self.message_len), self.numbers),
-            block: self.block,
-            thread: self.thread,
-        }
-    }
 }
 
 /// The words that a value takes. It takes at least one, since PTX has no empty parameters.
@@ -164,6 +133,61 @@ pub unsafe fn take_value<T>(words: &mut *const Word) -> T {
     unsafe { read_value(core::mem::replace(words, words.add(const { value_words::<T>() }))) }
 }
 
+/// An argument whose type is written as `usize`. The runtime notes whether all of those are small.
+///
+/// # Safety
+/// The host bound it as a size.
+#[inline(always)]
+pub unsafe fn size<T>(value: T) -> T {
+    // The name can be a user's, for another type.
+    #[cfg(target_arch = "nvptx64")]
+    if const { crate::__private::is_same_text(core::intrinsics::type_name::<T>(), "usize") } {
+        use core::mem::transmute_copy;
+        // SAFETY: the two types are one.
+        return unsafe { transmute_copy(&sys::marks::size(transmute_copy(&value))) };
+    }
+    value
+}
+
+/// What a launch can make a constant: a number that fills the low bytes of a word.
+#[diagnostic::on_unimplemented(
+    message = "a parameter of type `{Self}` cannot be made a constant",
+    note = "`constants(..)` takes integers of up to 64 bits, `f32`, `f64` and `bool`"
+)]
+pub trait Constant: Copy {
+    fn to_word(self) -> u64;
+    fn from_word(word: u64) -> Self;
+}
+
+macro_rules! constants {
+    ($($($type:ty),+: |$value:ident| $to:expr, |$word:ident| $from:expr;)*) => {$($(
+        impl Constant for $type {
+            #[inline(always)]
+            fn to_word(self) -> u64 {
+                let $value = self;
+                $to
+            }
+
+            #[inline(always)]
+            fn from_word($word: u64) -> Self {
+                $from
+            }
+        }
+    )+)*};
+}
+
+constants! {
+    u8, u16, u32, u64, usize, i8, i16, i32, i64, isize: |value| value as _, |word| word as _;
+    f32, f64: |value| value.to_bits() as _, |word| Self::from_bits(word as _);
+    bool: |value| value.into(), |word| word as u8 != 0;
+}
+
+/// Before a constant's number, the PTX register that holds its word.
+pub const CONSTANT_REGISTER: &str = "%warplend_constant_";
+
+#[cfg(target_arch = "nvptx64")]
+pub use sys::marks::constant;
+
 /// Reads the next parameter, and moves `words` past it.
 ///
 /// # Safety
@@ -189,25 +213,11 @@ pub struct Frame<'k> {
 
 #[cfg(target_arch = "nvptx64")]
 impl Frame<'_> {
-    /// `None` if the launch has been cancelled.
-    ///
     /// # Safety
     /// Called once, by an entry point with these properties.
     #[inline(always)]
-    pub unsafe fn enter(
-        header: Header,
-        block: Option<[u32; 3]>,
-        cooperative: bool,
-    ) -> Option<Self> {
-        // SAFETY: the runtime passes a live state.
-        if unsafe { sys::is_skipped(header) } {
-            return None;
-        }
-        Some(Self {
-            context: sys::Context::new(block, cooperative),
-            shared_end: 0,
-            launch: PhantomData,
-        })
+    pub unsafe fn enter(block: Option<[u32; 3]>, cooperative: bool) -> Self {
+        Self { context: sys::Context::new(block, cooperative), shared_end: 0, launch: PhantomData }
     }
 
     #[inline(always)]
@@ -237,8 +247,10 @@ pub unsafe trait Param<'k> {
 pub(crate) unsafe fn read_buffer<T>(words: *const Word) -> (*mut T, usize) {
     // SAFETY: the caller promises both words. No allocation is larger than `isize::MAX` bytes.
     unsafe {
-        let len = read_value::<usize>(words.add(1));
+        let len = sys::marks::size(read_value(words.add(1)));
         core::hint::assert_unchecked(len <= isize::MAX as usize / const { max(size_of::<T>(), 1) });
+        // Null is the `None` of an iterator over the buffer, which LLVM would otherwise test for.
+        core::hint::assert_unchecked(read_value::<usize>(words) != 0);
         (sys::global(read_value::<core::ptr::NonNull<T>>(words).as_ptr()), len)
     }
 }
@@ -275,9 +287,11 @@ unsafe impl<'k, T: Pod> Param<'k> for &'k [T] {
     #[inline(always)]
     unsafe fn read(words: *const Word, _: &mut Frame<'k>) -> Self {
         // SAFETY: the runtime keeps writers away from an input until the launch has ended.
-        unsafe {
+        let slice = unsafe {
             let (data, len) = read_buffer(words);
             core::slice::from_raw_parts(data, len)
-        }
+        };
+        sys::marks::input(slice);
+        slice
     }
 }

@@ -36,12 +36,18 @@ pub mod hardware;
 mod math;
 #[cfg(target_arch = "nvptx64")]
 pub mod print;
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
+mod report;
 mod shared;
 mod span;
 #[cfg_attr(target_arch = "nvptx64", path = "sys/gpu/mod.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
 mod sys;
 mod thread;
+#[cfg(not(target_arch = "nvptx64"))]
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
+mod variants;
 mod warp;
 
 pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope};

@@ -3,7 +3,8 @@
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering;
 
-use crate::{MemoryScope, sys};
+use crate::MemoryScope;
+use crate::sys::{self, marks};
 
 /// Ties a kernel-side value to its launch and to its thread.
 pub(crate) type Launch<'k> = PhantomData<(&'k (), *mut ())>;
@@ -26,6 +27,11 @@ impl From<[u32; 3]> for Dim3 {
     }
 }
 
+#[inline(always)]
+fn axes([x, y, z]: [u32; 3]) -> Dim3 {
+    Dim3 { x, y: marks::axis(y), z: marks::axis(z) }
+}
+
 /// The thread that runs this call of the kernel: its indices, and its ways to work with others.
 ///
 /// The host passes nothing for it.
@@ -42,13 +48,13 @@ impl Thread<'_> {
     /// CUDA's `threadIdx`.
     #[inline(always)]
     pub fn thread_idx(self) -> Dim3 {
-        self.context.thread_idx().into()
+        axes(self.context.thread_idx())
     }
 
     /// CUDA's `blockIdx`.
     #[inline(always)]
     pub fn block_idx(self) -> Dim3 {
-        self.context.block_idx().into()
+        axes(self.context.block_idx())
     }
 
     /// CUDA's `blockDim`.
@@ -85,7 +91,8 @@ impl Thread<'_> {
         let ([x, y, z], [width, height, _]) = (self.context.block_idx(), self.context.grid_dim());
         // The grid's height and depth are below 2^16.
         let row = z.wrapping_mul(height).wrapping_add(y);
-        let index = (row as usize).wrapping_mul(width as usize).wrapping_add(x as usize);
+        let index =
+            marks::size((row as usize).wrapping_mul(width as usize).wrapping_add(x as usize));
         // SAFETY: the runtime launches no larger grid. Knowing it spares overflow checks.
         unsafe { core::hint::assert_unchecked(index < 1 << 46) };
         index
@@ -95,19 +102,26 @@ impl Thread<'_> {
     #[inline(always)]
     pub fn block_count(self) -> usize {
         let [x, y, z] = self.context.grid_dim();
-        (y.wrapping_mul(z) as usize).wrapping_mul(x as usize)
+        marks::size((y.wrapping_mul(z) as usize).wrapping_mul(x as usize))
     }
 
     /// This thread's index in the launch.
     #[inline(always)]
     pub fn global_index(self) -> usize {
-        self.block_index().wrapping_mul(self.block_size()).wrapping_add(self.local_index())
+        let first = self.block_index().wrapping_mul(self.block_size());
+        let index = marks::size(first.wrapping_add(self.local_index()));
+        // SAFETY: a grid has at most 2^46 blocks of 2^10 threads. Knowing it spares overflow checks.
+        unsafe { core::hint::assert_unchecked(index < 1 << 56) };
+        index
     }
 
     /// The number of threads in the launch.
     #[inline(always)]
     pub fn global_size(self) -> usize {
-        self.block_count().wrapping_mul(self.block_size())
+        let size = marks::size(self.block_count().wrapping_mul(self.block_size()));
+        // SAFETY: as for the index, and the launch has this thread.
+        unsafe { core::hint::assert_unchecked(size.wrapping_sub(1) < 1 << 56) };
+        size
     }
 
     /// This thread's index in its warp.

@@ -74,6 +74,7 @@ pub fn param_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
         let variable = format_ident!("__warplend_field{index}");
         let (cursor, frame) = (quote!(&mut __warplend_words), quote!(__warplend_frame));
         reads.push(kind.read(krate, launch, &variable, &cursor, &frame));
+        reads.extend(kind.note_size(krate, &variable));
         initialisers.push(quote!(#member: #variable));
         words.push(kind.words(krate, launch));
         shared.extend(kind.static_shared(krate, launch));

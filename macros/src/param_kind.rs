@@ -230,6 +230,17 @@ impl Kind {
             let #variable = unsafe { #variable(#arguments) };
         }
     }
+
+    /// Whether it is a value that the runtime counts among a launch's sizes.
+    pub fn is_size(&self) -> bool {
+        matches!(self, Self::Value(Type::Path(it)) if it.qself.is_none() && it.path.is_ident("usize"))
+    }
+
+    /// A statement that tells the optimiser if `variable` is a size.
+    pub fn note_size(&self, krate: &Path, variable: &Ident) -> Option<TokenStream> {
+        let note = quote!(let #variable = unsafe { #krate::__private::abi::size(#variable) };);
+        self.is_size().then_some(note)
+    }
 }
 
 const HOST_MEMORY: &str = "this type points into host memory, which a kernel cannot reach; take \

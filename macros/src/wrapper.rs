@@ -6,7 +6,7 @@
 use crate::names::{Names, unused};
 use crate::param_kind::{Kind, with_lifetime};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use std::collections::HashSet;
 use syn::ext::IdentExt;
 use syn::{GenericParam, Generics, Lifetime, Pat, Path, Type, TypePtr, parse_quote};
@@ -99,6 +99,13 @@ impl<'a> Wrapper<'a> {
         self.push(name, ty, binding(kind, &value, &quote!(&mut #call), krate, &host));
     }
 
+    /// Makes the argument `name`, which was just added, a constant of the launch.
+    pub fn fix(&mut self, name: &Ident) {
+        let (krate, call) = (self.krate, Self::call());
+        self.bindings
+            .push(quote_spanned!(name.span()=> #krate::__private::Call::fix(&mut #call, #name)));
+    }
+
     /// The type of a `&mut` argument that is a `role`, and the expression to pass on for `value`.
     /// It is written as a reference so that the caller's variable is reborrowed, not moved.
     pub fn output(
@@ -181,11 +188,13 @@ pub fn binding(
             let role = bundle_role(ty, krate, host);
             return quote!(<_ as #role>::bind(#value, #call));
         }
+        Kind::Value(ty) if kind.is_size() => quote!(size::<#ty>),
         Kind::Value(ty) => quote!(value::<#ty>),
         Kind::Scalar(ty) => quote!(scalar::<#ty>),
         Kind::Slice(ty) => quote!(input::<#ty>),
-        Kind::Disjoint { element, has_rows: false, .. } => quote!(output::<#element>),
-        Kind::Disjoint { element, .. } => quote!(output_rows::<#element>),
+        Kind::Disjoint { element, form: None, .. } => quote!(output::<#element, #krate::Each>),
+        Kind::Disjoint { element, form, has_rows: false } => quote!(output::<#element, #form>),
+        Kind::Disjoint { element, form, .. } => quote!(output_rows::<#element, #form>),
         Kind::Cells(ty) => quote!(cells::<#ty>),
         Kind::DynamicShared(ty) => quote!(shared::<#ty>),
         Kind::Arena => quote!(arena),

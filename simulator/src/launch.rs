@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use warplend_device::abi::{Header, LaunchState, Report};
+use warplend_device::abi::{self, Header, LaunchState, Report};
 
 use crate::error::bail;
 use crate::memory::set_value;
@@ -54,33 +54,9 @@ impl Module {
         // SAFETY: the buffer has the size of a report, which holds only integers.
         let mut report = unsafe { bytes.as_ptr().cast::<Report>().read_unaligned() };
         let panic = (*report.status.get_mut() == Report::PANICKED).then(|| {
-            let raw = report.panic();
-            let (file, line) =
-                original_place(&self.text, &raw.file, raw.line).unwrap_or((raw.file, raw.line));
-            Panic { message: raw.message, file, line, block: raw.block, thread: raw.thread }
+            let abi::Panic { message, file, line, block, thread, .. } = report.panic(&self.text);
+            Panic { message, file, line, block, thread }
         });
         Ok(Outcome { printed, panic })
     }
-}
-
-/// The GPU's build sees copies of the user's files, and comments in the PTX lead back from them.
-///
-/// In `// lines f1.rs 1:10,4:50 src/a%20b.rs`, lines 1 and 4 of the copy `f1.rs` start runs that are
-/// lines 10 and 50 of `src/a b.rs`.
-fn original_place(ptx: &str, file: &str, line: u32) -> Option<(String, u32)> {
-    let prefix = format!("// lines {file} ");
-    let (runs, path) = ptx.lines().find_map(|it| it.strip_prefix(&prefix))?.split_once(' ')?;
-    let starts = runs.split(',').filter_map(|run| {
-        let (copy, original) = run.split_once(':')?;
-        copy.parse::<u32>().ok().zip(original.parse::<u32>().ok())
-    });
-    let (copy, original) = starts.take_while(|&(copy, _)| copy <= line).last()?;
-    let mut parts = path.split('%');
-    let mut bytes = Vec::from(parts.next()?);
-    for part in parts {
-        let (escape, rest) = part.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(escape, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    Some((String::from_utf8_lossy(&bytes).into_owned(), original + line - copy))
 }

@@ -36,7 +36,13 @@ fn embedded(artifacts: &[Artifact]) -> Result<Modules> {
     for artifact in artifacts {
         if artifact.kind != "proc-macro" && artifact.name != "warplend_compiler" {
             for kernel in warplend_compiler::embedded_kernels(&fs::read(&artifact.path)?) {
-                modules.insert(kernel.ptx, kernel.name);
+                if let Some(warning) = kernel.warnings().pop() {
+                    return Err(warning.into());
+                }
+                let bodies = kernel.bodies().into_iter().map(|(_, ptx)| ptx);
+                modules.extend(
+                    bodies.chain(kernel.other_starts()).map(|ptx| (ptx, kernel.name.clone())),
+                );
             }
         }
     }

@@ -8,9 +8,11 @@ mod dep_info;
 mod invocation;
 mod profile;
 mod records;
+mod settings;
 mod unit;
 
 pub use invocation::{
     DESCRIBING, EXPANDING, Invocation, is_describing, is_expanding, runtime_crate_name,
 };
+pub use settings::{has_fused_math, manifest};
 pub use unit::{Artifact, Condition, Unit};

@@ -26,6 +26,12 @@ impl<'a> Metadata<'a> {
     }
 }
 
+/// For each location in the metadata of `ir`, the calls that lead to it, outermost first.
+pub fn steps_to(ir: &str, locations: &[String]) -> Vec<Vec<Step>> {
+    let metadata = Metadata::of(ir);
+    locations.iter().map(|location| metadata.steps(location)).collect()
+}
+
 fn symbols(line: &str) -> impl Iterator<Item = &str> {
     line.split('@')
         .skip(1)

@@ -1,7 +1,8 @@
-//! Turns mended IR into PTX with the toolchain's own LLVM, since rustc reads no IR.
+//! Runs the toolchain's own LLVM on IR, since rustc reads none.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
+use std::sync::Once;
 
 use libloading::Library;
 
@@ -10,66 +11,232 @@ use crate::toolchain::Llvm;
 use crate::{Error, Toolchain};
 
 type Handle = *mut c_void;
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-pub fn emit_ptx(toolchain: &Toolchain, arch: Arch<'_>, ir: &str) -> Result<String, Error> {
-    let llvm = Llvm::of(toolchain)?;
-    // SAFETY: it is LLVM.
-    unsafe { emit_with(llvm.library, arch, ir) }
-        .map_err(|cause| Error::new(format!("it failed; report this to warplend ({cause})")))
+/// Calls a function of LLVM's C interface, with the signature that its arguments state.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {
+        $library.get::<unsafe extern "C" fn($($type),*) $(-> $result)?>(stringify!($name))?($($argument),*)
+    };
 }
 
-/// What it makes is left to the end of the compiler's process.
+/// A pipeline in the syntax of LLVM's `opt`. It unrolls only loops that ask for it.
+#[derive(Clone, Copy)]
+pub struct Passes<'a> {
+    pipeline: &'a str,
+    knows_target: bool,
+}
+
+impl<'a> Passes<'a> {
+    pub const fn for_gpu(pipeline: &'a str) -> Self {
+        Self { pipeline, knows_target: true }
+    }
+
+    pub const fn for_no_target(pipeline: &'a str) -> Self {
+        Self { pipeline, knows_target: false }
+    }
+}
+
+/// LLVM for one architecture. Each call has a context of its own, so threads can share it, and the
+/// host's build is untouched.
+pub struct Backend {
+    library: &'static Library,
+    machine: [String; 2],
+}
+
+impl Backend {
+    pub fn new(toolchain: &Toolchain, arch: Arch<'_>) -> Result<Self, Error> {
+        static REGISTER: Once = Once::new();
+        let library = Llvm::of(toolchain)?.library;
+        let mut outcome = Ok(());
+        // SAFETY: it is LLVM, and these take nothing.
+        let register = || unsafe {
+            call!(library, LLVMInitializeNVPTXTargetInfo());
+            call!(library, LLVMInitializeNVPTXTarget());
+            call!(library, LLVMInitializeNVPTXTargetMC());
+            call!(library, LLVMInitializeNVPTXAsmPrinter());
+            Ok(())
+        };
+        REGISTER.call_once(|| outcome = register());
+        reported(outcome).map(|()| Self { library, machine: child::machine(arch) })
+    }
+
+    /// The IR after these passes.
+    pub fn run(&self, ir: &str, passes: &[Passes<'_>]) -> Result<String, Error> {
+        reported(Work::on(self, ir).and_then(|work| {
+            passes.iter().try_for_each(|&it| work.run(it))?;
+            work.print()
+        }))
+    }
+
+    /// The PTX.
+    pub fn emit(&self, ir: &str) -> Result<String, Error> {
+        reported(Work::on(self, ir).and_then(|work| work.emit()))
+    }
+}
+
+fn reported<T>(outcome: Outcome<T>) -> Result<T, Error> {
+    outcome.map_err(|cause| Error::new(format!("it failed; report this to warplend ({cause})")))
+}
+
+/// A valid module and a target machine. In all of its `unsafe` blocks, each call has the signature
+/// that llvm-c declares, and uses only what earlier calls made.
+struct Work {
+    library: &'static Library,
+    context: Handle,
+    module: Handle,
+    machine: Handle,
+    /// The errors that LLVM has reported to the context. The box keeps their address.
+    errors: Box<Errors>,
+}
+
+struct Errors {
+    library: &'static Library,
+    text: std::cell::RefCell<String>,
+}
+
+/// Takes a text that LLVM has allocated.
 ///
 /// # Safety
-/// `llvm` has LLVM's C interface.
-unsafe fn emit_with(
-    llvm: &Library,
-    arch: Arch<'_>,
-    ir: &str,
-) -> Result<String, Box<dyn std::error::Error>> {
-    const AGGRESSIVE: c_int = 3;
-    const DEFAULT: c_int = 0;
-    const ASSEMBLY: c_int = 0;
-    let [cpu, features] = child::machine(arch).map(CString::new);
-    let (cpu, features, triple) = (cpu?, features?, CString::new(child::TARGET)?);
-    let (mut module, mut target, mut output) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
-    let mut message: *mut c_char = ptr::null_mut();
-    // SAFETY: each call has the signature that llvm-c declares, and uses only what earlier ones
-    // made. The context is new, so the host's build is untouched.
+/// `library` made it, or it is null.
+unsafe fn take_message(library: &Library, message: *mut c_char) -> Outcome<String> {
+    if message.is_null() {
+        return Ok(String::new());
+    }
+    // SAFETY: the caller promises it.
     unsafe {
-        macro_rules! call {
-            ($name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {
-                llvm.get::<unsafe extern "C" fn($($type),*) -> $result>(stringify!($name))?($($argument),*)
-            };
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        call!(library, LLVMDisposeMessage(message => *mut c_char));
+        Ok(text)
+    }
+}
+
+/// Without a handler, LLVM would print its remarks, and end the process on an error.
+unsafe extern "C" fn note_error(diagnostic: Handle, errors: *const Errors) {
+    const ERROR: c_int = 0;
+    // SAFETY: LLVM passes a diagnostic, and the pointer that it was given with this function.
+    let note = || unsafe {
+        let Errors { library, text } = &*errors;
+        if call!(library, LLVMGetDiagInfoSeverity(diagnostic => Handle) -> c_int) == ERROR {
+            let message =
+                call!(library, LLVMGetDiagInfoDescription(diagnostic => Handle) -> *mut c_char);
+            text.borrow_mut().push_str(&take_message(library, message)?);
         }
-        call!(LLVMInitializeNVPTXTargetInfo() -> ());
-        call!(LLVMInitializeNVPTXTarget() -> ());
-        call!(LLVMInitializeNVPTXTargetMC() -> ());
-        call!(LLVMInitializeNVPTXAsmPrinter() -> ());
-        let context = call!(LLVMContextCreate() -> Handle);
-        let text = call!(LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr() => *const u8, ir.len() => usize, c"kernel".as_ptr() => *const c_char) -> Handle);
-        let has_failed = call!(LLVMParseIRInContext(context => Handle, text => Handle, &mut module => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
-            != 0
-            || call!(LLVMGetTargetFromTriple(triple.as_ptr() => *const c_char, &mut target => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
+        Outcome::Ok(())
+    };
+    let _ = note();
+}
+
+impl Work {
+    fn on(backend: &Backend, ir: &str) -> Outcome<Self> {
+        const AGGRESSIVE: c_int = 3;
+        const DEFAULT: c_int = 0;
+        const RETURN_STATUS: c_int = 2;
+        type Handler = unsafe extern "C" fn(Handle, *const Errors);
+        let (library, [cpu, features]) =
+            (backend.library, backend.machine.clone().map(CString::new));
+        let (cpu, features, triple) = (cpu?, features?, CString::new(child::TARGET)?);
+        let (mut target, mut message) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: as the type says. The parser takes the buffer, and the errors outlive the context.
+        unsafe {
+            let context = call!(library, LLVMContextCreate() -> Handle);
+            let errors = Box::new(Errors { library, text: Default::default() });
+            let mut work = Self {
+                library,
+                context,
+                module: ptr::null_mut(),
+                machine: ptr::null_mut(),
+                errors,
+            };
+            call!(library, LLVMContextSetDiagnosticHandler(context => Handle, note_error => Handler, &*work.errors => *const Errors));
+            let text = call!(library, LLVMCreateMemoryBufferWithMemoryRangeCopy(ir.as_ptr() => *const u8, ir.len() => usize, c"kernel".as_ptr() => *const c_char) -> Handle);
+            let has_failed = call!(library, LLVMParseIRInContext(context => Handle, text => Handle, &mut work.module => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
                 != 0
-            || {
-                let machine = call!(LLVMCreateTargetMachine(
-                    target => Handle, triple.as_ptr() => *const c_char, cpu.as_ptr() => *const c_char, features.as_ptr() => *const c_char,
-                    AGGRESSIVE => c_int, DEFAULT => c_int, DEFAULT => c_int
-                ) -> Handle);
-                call!(LLVMTargetMachineEmitToMemoryBuffer(
-                    machine => Handle, module => Handle, ASSEMBLY => c_int, &mut message => *mut *mut c_char, &mut output => *mut Handle
-                ) -> c_int)
+                || call!(library, LLVMGetTargetFromTriple(triple.as_ptr() => *const c_char, &mut target => *mut Handle, &mut message => *mut *mut c_char) -> c_int)
                     != 0
-            };
-        if has_failed {
-            return Err(CStr::from_ptr(message).to_string_lossy().into());
+                || call!(library, LLVMVerifyModule(work.module => Handle, RETURN_STATUS => c_int, &mut message => *mut *mut c_char) -> c_int)
+                    != 0;
+            let message = take_message(library, message)?;
+            if has_failed {
+                return Err(message.into());
+            }
+            work.machine = call!(library, LLVMCreateTargetMachine(
+                target => Handle, triple.as_ptr() => *const c_char, cpu.as_ptr() => *const c_char, features.as_ptr() => *const c_char,
+                AGGRESSIVE => c_int, DEFAULT => c_int, DEFAULT => c_int
+            ) -> Handle);
+            Ok(work)
         }
-        let bytes = std::slice::from_raw_parts(
-            call!(LLVMGetBufferStart(output => Handle) -> *const u8),
-            call!(LLVMGetBufferSize(output => Handle) -> usize),
-        );
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    fn run(&self, passes: Passes<'_>) -> Outcome<()> {
+        let (library, pipeline) = (self.library, CString::new(passes.pipeline)?);
+        let machine = if passes.knows_target { self.machine } else { ptr::null_mut() };
+        // SAFETY: as the type says. The machine may be null.
+        unsafe {
+            let options = call!(library, LLVMCreatePassBuilderOptions() -> Handle);
+            call!(library, LLVMPassBuilderOptionsSetLoopUnrolling(options => Handle, 0 => c_int));
+            call!(library, LLVMPassBuilderOptionsSetLoopInterleaving(options => Handle, 0 => c_int));
+            call!(library, LLVMPassBuilderOptionsSetLoopVectorization(options => Handle, 0 => c_int));
+            call!(library, LLVMPassBuilderOptionsSetSLPVectorization(options => Handle, 0 => c_int));
+            let error = call!(library, LLVMRunPasses(self.module => Handle, pipeline.as_ptr() => *const c_char, machine => Handle, options => Handle) -> Handle);
+            call!(library, LLVMDisposePassBuilderOptions(options => Handle));
+            if error.is_null() {
+                return Ok(());
+            }
+            let message = call!(library, LLVMGetErrorMessage(error => Handle) -> *mut c_char);
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+            call!(library, LLVMDisposeErrorMessage(message => *mut c_char));
+            Err(text.into())
+        }
+    }
+
+    fn print(&self) -> Outcome<String> {
+        // SAFETY: as the type says.
+        let text = unsafe {
+            take_message(
+                self.library,
+                call!(self.library, LLVMPrintModuleToString(self.module => Handle) -> *mut c_char),
+            )
+        };
+        self.unless_reported(text?)
+    }
+
+    fn emit(&self) -> Outcome<String> {
+        const ASSEMBLY: c_int = 0;
+        let (library, mut output, mut message) = (self.library, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: as the type says. The bytes are copied before their buffer is freed.
+        unsafe {
+            let status = call!(library, LLVMTargetMachineEmitToMemoryBuffer(
+                self.machine => Handle, self.module => Handle, ASSEMBLY => c_int, &mut message => *mut *mut c_char, &mut output => *mut Handle
+            ) -> c_int);
+            if status != 0 {
+                return Err(take_message(library, message)?.into());
+            }
+            let bytes = std::slice::from_raw_parts(
+                call!(library, LLVMGetBufferStart(output => Handle) -> *const u8),
+                call!(library, LLVMGetBufferSize(output => Handle) -> usize),
+            );
+            let ptx = String::from_utf8_lossy(bytes).into_owned();
+            call!(library, LLVMDisposeMemoryBuffer(output => Handle));
+            self.unless_reported(ptx)
+        }
+    }
+
+    fn unless_reported(&self, text: String) -> Outcome<String> {
+        let errors = self.errors.text.take();
+        if errors.is_empty() { Ok(text) } else { Err(errors.into()) }
+    }
+}
+
+impl Drop for Work {
+    fn drop(&mut self) {
+        // SAFETY: as the type says. The context frees its module, and a null machine is ignored.
+        let free = || unsafe {
+            call!(self.library, LLVMContextDispose(self.context => Handle));
+            call!(self.library, LLVMDisposeTargetMachine(self.machine => Handle));
+            Outcome::Ok(())
+        };
+        let _ = free();
     }
 }
 
@@ -78,7 +245,7 @@ mod tests {
     use super::*;
 
     fn emitted(ir: &str) -> Result<String, Error> {
-        emit_ptx(&Toolchain::on_path().unwrap(), Arch("sm_90"), ir)
+        Backend::new(&Toolchain::on_path().unwrap(), Arch("sm_90"))?.emit(ir)
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Makes PTX from IR that LLVM's NVPTX back end would get wrong, or die on.
 
-use super::{cycles, llvm, lowering};
+use super::{Backend, cycles, lowering};
 use crate::child::Arch;
 use crate::{Error, Toolchain};
 
@@ -11,19 +11,20 @@ use crate::{Error, Toolchain};
 pub fn mend(toolchain: &Toolchain, arch: Arch<'_>, ir: &str) -> Result<Option<String>, Error> {
     let lowered = lowering::lower(ir);
     let ir = lowered.as_deref().unwrap_or(ir);
-    let cut = cycles::cut(ir);
-    let (ir, reason) = match &cut {
-        Some(cut) => (&*cut.ir, "statics that refer to each other"),
-        None if lowered.is_some() => {
-            (ir, "float `%` and casts between floats and 128-bit integers")
-        }
+    let reason = match cycles::cut(ir) {
+        Some(_) => "statics that refer to each other",
+        None if lowered.is_some() => "float `%` and casts between floats and 128-bit integers",
         None => return Ok(None),
     };
     let failed = |cause| Error::new(format!("{reason} need LLVM as a library, but {cause}"));
-    let ptx = llvm::emit_ptx(toolchain, arch, ir).map_err(failed)?;
-    match cut {
-        Some(cut) => cut.rejoin(&ptx).map(Some),
-        None => Ok(Some(ptx)),
+    Backend::new(toolchain, arch).and_then(|backend| emit(&backend, ir)).map(Some).map_err(failed)
+}
+
+/// The PTX for IR that has been [lowered](lowering::lower).
+pub fn emit(backend: &Backend, ir: &str) -> Result<String, Error> {
+    match cycles::cut(ir) {
+        Some(cut) => cut.rejoin(&backend.emit(&cut.ir)?),
+        None => backend.emit(ir),
     }
 }
 

@@ -8,9 +8,10 @@ mod mend;
 mod metadata;
 mod types;
 
-pub use calls::path_to;
-pub use lowering::needed_helpers;
-pub use mend::mend;
+pub use calls::{path_to, steps_to};
+pub use llvm::{Backend, Passes};
+pub use lowering::{lower, needed_helpers};
+pub use mend::{emit, mend};
 pub use types::{Definition, TYPE_PROBE, definitions};
 
 /// Whether `symbol` is a variable that is not constant.

@@ -53,6 +53,7 @@ impl Job<'_> {
         let pins = Rlib::pins(externs.iter().map(|(_, it)| it));
         let mut command = self.crate_command(own, &externs, available.has_std)?;
         command.args(child::kernel_flags(&self.request.options)).args(flags);
+        command.args(child::stage_flags(self.backend.is_some()));
         command
             .args(own.write_into(&scratch, &(pins + appended))?)
             .arg("--out-dir")

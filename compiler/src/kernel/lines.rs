@@ -42,7 +42,7 @@ pub fn table(stored: &str, key: &Source) -> Option<String> {
                 table,
                 "// lines {name} {} {}",
                 runs(&numbers),
-                ptx::ascii(&path.to_string_lossy())
+                ptx::ascii(&*path.to_string_lossy())
             );
         }
     }

@@ -4,7 +4,9 @@ mod attempt;
 mod features;
 mod lines;
 mod on_host;
+mod parallel;
 mod search;
+mod variants;
 mod whole;
 
 use std::fs;
@@ -12,7 +14,8 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::cache::{self, Scratch};
 use crate::child::Arch;
-use crate::host::Invocation;
+use crate::host::{self, Invocation};
+use crate::ir::Backend;
 use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection};
 use crate::sysroot::Libraries;
 use crate::{Definition, Error, Module, Request, Site, ir, ptx};
@@ -23,6 +26,8 @@ struct Job<'a> {
     request: &'a Request,
     anchor: &'a Anchor,
     libraries: &'a Libraries<'a>,
+    /// `None` if the kernel is not to be optimised, or there is no LLVM library to do it.
+    backend: Option<Backend>,
     product: Product,
 }
 
@@ -79,7 +84,14 @@ fn invocation() -> Result<&'static Invocation, Error> {
 
 fn make(request: &Request, product: Product) -> Result<Vec<Module>, Error> {
     let invocation = invocation()?;
-    let options = &request.options;
+    let mut request = request.clone();
+    if request.options.fused_math.is_none() {
+        request.options.fused_math = Some(host::has_fused_math()?);
+    }
+    let (request, options) = (&request, &request.options);
+    let is_optimised = product == Product::Ptx && !options.skips_optimiser;
+    let backend =
+        Backend::new(&invocation.toolchain, Arch::of(options)).ok().filter(|_| is_optimised);
     let libraries = Libraries::new(
         &invocation.toolchain,
         Arch::of(options),
@@ -88,7 +100,8 @@ fn make(request: &Request, product: Product) -> Result<Vec<Module>, Error> {
     )?;
     with_program(invocation, |program| {
         let anchor = &Anchor::new(program, request);
-        Job { invocation, request, anchor, libraries: &libraries, product }.modules(program)
+        Job { invocation, request, anchor, libraries: &libraries, backend, product }
+            .modules(program)
     })
 }
 
@@ -105,7 +118,14 @@ impl Job<'_> {
         let crates: Vec<_> = whole.0.iter().map(|krate| krate.identity()).collect();
         let entry = cache::entry(
             "kernels",
-            (self.libraries, &self.request.options, self.product, crates, stamps),
+            (
+                self.libraries,
+                &self.request.options,
+                self.backend.is_some(),
+                self.product,
+                crates,
+                stamps,
+            ),
         )?;
 
         if !cache::is_present(&entry) {
@@ -133,7 +153,7 @@ impl Job<'_> {
                 self.invocation.unit.name, self.request.name, instance.instance
             );
             Ok(Module {
-                warnings: self.libraries.warnings(),
+                warnings: [self.libraries.warnings(), ptx::warnings(&ptx)].concat(),
                 has_gpu_definitions: whole.0.iter().any(|krate| krate.has_gpu_definitions),
                 layouts: ptx::layouts(&ptx),
                 ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),

@@ -15,6 +15,8 @@ use crate::{Entry, Error, Step, ir};
 
 type Libraries = BTreeSet<Library>;
 
+const LINE_TABLES: &str = "-Cdebuginfo=line-tables-only";
+
 /// Why a set of libraries gave no PTX.
 enum Setback {
     Missing(Libraries),
@@ -211,14 +213,14 @@ impl Job<'_> {
             return Err(Error::new(message).into());
         };
         let (ptx, options) = (Ptx::parse(ptx), &self.request.options);
-        let finish = |(index, entry)| {
-            let module = ptx.reachable_from(entry);
-            match module.flaw(entry, options, ir) {
-                Some(flaw) => Err(self.explain(flaw, entry, selection, source, available).into()),
-                None => Ok(module.finish(entry, options, &ptx.layouts_of(index))),
+        for entry in &self.request.entries {
+            if let Some(flaw) = ptx.reachable_from(entry).flaw(entry, options, ir) {
+                return Err(self.explain(flaw, entry, selection, source, available).into());
             }
-        };
-        self.request.entries.iter().enumerate().map(finish).collect()
+        }
+        let with_lines = || self.attempt(source, available, "", &[LINE_TABLES]).ok()?.ir;
+        let is_users = |step: &Step| selection.original(source, &step.site).is_some();
+        Ok(self.pack_variants(&ptx, ir, with_lines, is_users))
     }
 
     /// Finds the calls that lead to a flaw, by a second build that has line tables.
@@ -241,7 +243,7 @@ impl Job<'_> {
         if can_be_mended {
             return blocked;
         }
-        let attempt = self.attempt(source, available, "", &["-Cdebuginfo=line-tables-only"]);
+        let attempt = self.attempt(source, available, "", &[LINE_TABLES]);
         let ir = attempt.ok().and_then(|attempt| attempt.ir).unwrap_or_default();
         let mut chain: Vec<Step> = Vec::new();
         for step in ir::path_to(&ir, &entry.symbol, &flaw.symbol) {

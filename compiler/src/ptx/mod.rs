@@ -38,9 +38,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The driver refuses any other byte, even in a comment.
-pub fn ascii(text: &str) -> String {
-    text.bytes()
-        .map(|byte| {
+pub fn ascii(text: impl AsRef<[u8]>) -> String {
+    text.as_ref()
+        .iter()
+        .map(|&byte| {
             if matches!(byte, b' '..=b'~') && byte != b'%' {
                 char::from(byte).to_string()
             } else {
@@ -50,10 +51,22 @@ pub fn ascii(text: &str) -> String {
         .collect()
 }
 
-/// The values that [`Ptx::finish`] noted.
+/// A comment that holds the values of an entry's layout probes.
+pub fn note_layouts(layouts: &[u64]) -> String {
+    format!("// layouts{}\n", layouts.iter().map(|value| format!(" {value}")).collect::<String>())
+}
+
+/// The values of that comment.
 pub fn layouts(ptx: &str) -> Vec<u64> {
     let line = ptx.lines().find_map(|line| line.strip_prefix("// layouts")).unwrap_or_default();
     line.split_whitespace().filter_map(|number| number.parse().ok()).collect()
+}
+
+/// Starts a comment that the macro turns into a warning.
+pub const WARNING: &str = "// warning ";
+
+pub fn warnings(ptx: &str) -> Vec<String> {
+    ptx.lines().filter_map(|line| line.strip_prefix(WARNING)).map(str::to_owned).collect()
 }
 
 impl Item {
@@ -133,16 +146,12 @@ impl Ptx {
         self.items.splice(..0, guards.helper().map(Item::new));
     }
 
-    pub fn finish(mut self, entry: &Entry, options: &Options, layouts: &[u64]) -> String {
+    pub fn finish(mut self, entry: &Entry, options: &Options) -> String {
         let stack_bytes = self.guard_stack(options.stack);
         self.guard_collectives();
         self.items.iter_mut().for_each(|item| item.text = guard_atomics(&item.text));
-        let mut ptx = format!(
-            "// layouts{}\n",
-            layouts.iter().map(|value| format!(" {value}")).collect::<String>()
-        );
+        let mut ptx = self.preamble.clone();
         ptx.extend(stack_bytes.map(|bytes| format!("// stack {bytes}\n")));
-        ptx += &self.preamble;
         let is_used =
             |variable: &str| self.items.iter().any(|item| item.mentions.contains(variable));
         let shares_header =

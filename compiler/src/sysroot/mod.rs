@@ -109,6 +109,7 @@ impl<'a> Libraries<'a> {
         command.arg(format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"));
         // Inside an entry point it finds the launch's header without shared memory.
         command.arg("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline");
+        command.arg("-Cllvm-args=-force-attribute=warplend_record_numbers:alwaysinline");
         command.args(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));
         command.args(self.fast_math.then_some("--cfg=warplend_fast_math"));
         Ok(self.run("warplend-device", &mut command)?)

@@ -1,6 +1,7 @@
 //! The forms that divide a buffer as one line of elements.
 
 use super::{Disjoint, Each, Wide, strided};
+use crate::sys::marks;
 use crate::thread::Launch;
 use crate::{Pod, SliceExt, Thread, chunk};
 
@@ -10,23 +11,14 @@ impl<'k, T: Pod> Disjoint<'k, T, Each> {
     /// Two buffers of equal length give the same indices, so they zip.
     #[inline(always)]
     pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = (usize, &'k mut T)> + use<'k, T> {
-        let (mut next, step, just_one) =
-            (t.global_index(), t.global_size(), t.context.owns_just_one());
-        let stops = t.context.owns_at_most_one();
+        let (first, just_one) = (t.global_index(), t.context.owns_just_one());
         // SAFETY: the runtime has compared this thread's index with the length.
-        unsafe { core::hint::assert_unchecked(!just_one | (next < self.len)) };
-        core::iter::from_fn(
+        unsafe { core::hint::assert_unchecked(!just_one | (first < self.len)) };
+        // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
+        strided(first, t.global_size(), self.len, t.context.owns_at_most_one()).map(
             #[inline(always)]
-            move || {
-                // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
-
-                (next < self.len).then(|| {
-                    let index = next;
-                    next = if stops { usize::MAX } else { index.wrapping_add(step) };
-                    // SAFETY: the index is in bounds, comes once, and comes to no other thread.
-                    (index, unsafe { &mut *self.data.add(index) })
-                })
-            },
+            // SAFETY: the index is in bounds, comes once, and comes to no other thread.
+            move |index| (index, unsafe { &mut *self.data.add(index) }),
         )
     }
 
@@ -38,7 +30,8 @@ impl<'k, T: Pod> Disjoint<'k, T, Each> {
         t: Thread<'_>,
     ) -> impl Iterator<Item = (usize, Option<&'k mut T>)> + use<'k, T> {
         let local = t.local_index();
-        strided(t.global_index().wrapping_sub(local), t.global_size(), self.len).map(
+        let first = marks::size(t.block_index().wrapping_mul(t.block_size()));
+        strided(first, t.global_size(), self.len, marks::is_covered()).map(
             #[inline(always)]
             move |first| {
                 let index = first.wrapping_add(local);
@@ -59,7 +52,7 @@ impl<'k, T: Pod, const N: usize> Disjoint<'k, T, Wide<N>> {
         t: Thread<'_>,
     ) -> impl Iterator<Item = (usize, Chunk<'k, T, N>)> + use<'k, T, N> {
         const { assert!(N > 0, "a chunk holds at least one element") };
-        strided(t.global_index(), t.global_size(), self.len.div_ceil(N)).map(
+        strided(t.global_index(), t.global_size(), self.len.div_ceil(N), marks::is_covered()).map(
             #[inline(always)]
             move |chunk| {
                 let start = chunk.wrapping_mul(N);

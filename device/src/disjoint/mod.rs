@@ -12,10 +12,12 @@ use core::marker::PhantomData;
 
 use crate::Pod;
 use crate::abi::{Frame, Param, Word, read_buffer, read_value};
+use crate::sys::marks;
 use crate::thread::Launch;
 
 pub use linear::Chunk;
 pub use rows::Row;
+pub(crate) use sealed::Kind;
 pub use tiles::Tile;
 
 /// A buffer in which each thread gets `&mut` access to its own elements.
@@ -53,26 +55,37 @@ pub trait Form: sealed::Form {}
 
 mod sealed {
     pub trait Form {
-        const IS_MATRIX: bool;
+        const KIND: Kind;
+        const IS_MATRIX: bool = !matches!(Self::KIND, Kind::Chunks(_));
+    }
+
+    /// A form, as a value.
+    #[derive(Clone, Copy)]
+    pub enum Kind {
+        Chunks(usize),
+        Grid,
+        Tiles([usize; 2]),
+        Rows,
+        WarpRows,
     }
 }
 
 macro_rules! forms {
-    ($([$($parameters:tt)*] $form:ty = $is_matrix:literal;)*) => {$(
+    ($([$($parameters:tt)*] $form:ty = $kind:expr;)*) => {$(
         impl<$($parameters)*> Form for $form {}
         impl<$($parameters)*> sealed::Form for $form {
-            const IS_MATRIX: bool = $is_matrix;
+            const KIND: Kind = $kind;
         }
     )*};
 }
 
 forms! {
-    [] Each = false;
-    [const N: usize] Wide<N> = false;
-    [] Grid = true;
-    [const H: usize, const W: usize] Tiles<H, W> = true;
-    [] Rows = true;
-    [] WarpRows = true;
+    [] Each = Kind::Chunks(1);
+    [const N: usize] Wide<N> = Kind::Chunks(N);
+    [] Grid = Kind::Grid;
+    [const H: usize, const W: usize] Tiles<H, W> = Kind::Tiles([H, W]);
+    [] Rows = Kind::Rows;
+    [] WarpRows = Kind::WarpRows;
 }
 
 impl<T: Pod, F: Form> Disjoint<'_, T, F> {
@@ -116,21 +129,25 @@ unsafe impl<'k, T: Pod, F: Form> Param<'k> for Disjoint<'k, T, F> {
         // SAFETY: the host passes these words, and the product of the last two is the length.
         unsafe {
             let (data, len) = read_buffer(words);
-            let [width, height] = if F::IS_MATRIX { read_value(words.add(2)) } else { [len, 1] };
+            let side = |word| marks::size(read_value(words.add(word)));
+            let [width, height] = if F::IS_MATRIX { [side(2), side(3)] } else { [len, 1] };
             Self { data, len, width, height, marker: PhantomData }
         }
     }
 }
 
 /// `start`, `start + step` and so on, below `end`. The runtime keeps all three below 2^63.
+///
+/// `stops` says that the step is sure to pass the end, which lets the compiler drop the loop.
 #[inline(always)]
-fn strided(mut start: usize, step: usize, end: usize) -> impl Iterator<Item = usize> {
+fn strided(mut start: usize, step: usize, end: usize, stops: bool) -> impl Iterator<Item = usize> {
+    let mut is_done = false;
     core::iter::from_fn(
         #[inline(always)]
         move || {
             let index = start;
-            (index < end).then(|| {
-                start = index.wrapping_add(step);
+            (!is_done && index < end).then(|| {
+                (start, is_done) = (index.wrapping_add(step), stops);
                 index
             })
         },
@@ -141,14 +158,16 @@ fn strided(mut start: usize, step: usize, end: usize) -> impl Iterator<Item = us
 #[inline(always)]
 fn strided_2d(rows: [usize; 3], columns: [usize; 3]) -> impl Iterator<Item = [usize; 2]> {
     let (mut row, mut column) = (rows[0], columns[0]);
+    let (mut is_done, stops) = (false, marks::is_covered());
     core::iter::from_fn(
         #[inline(always)]
         move || {
-            if row >= rows[2] || column >= columns[2] {
+            if is_done || row >= rows[2] || column >= columns[2] {
                 return None;
             }
             let cell = [row, column];
             column = column.wrapping_add(columns[1]);
+            is_done = stops;
             if column >= columns[2] {
                 (row, column) = (row.wrapping_add(rows[1]), columns[0]);
             }

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::{Disjoint, Form, Rows, WarpRows, strided};
+use crate::sys::marks;
 use crate::thread::Launch;
 use crate::{Pod, Thread};
 
@@ -29,7 +30,7 @@ impl<T: Pod> Row<'_, T> {
     /// The columns of this thread's elements, for a pass over another matrix.
     #[inline(always)]
     pub fn columns(&self) -> impl Iterator<Item = usize> + use<T> {
-        strided(self.member, self.members, self.width)
+        strided(self.member, self.members, self.width, marks::is_covered_inside())
     }
 }
 
@@ -41,10 +42,11 @@ impl<'k, T: Pod, F: Form> Disjoint<'k, T, F> {
         [group, groups]: [usize; 2],
         [member, members]: [usize; 2],
     ) -> impl Iterator<Item = (usize, Row<'k, T>)> {
-        strided(group, groups, self.height).map(
+        strided(group, groups, self.height, marks::is_covered()).map(
             #[inline(always)]
             move |row| {
-                let data = self.data.wrapping_add(row.wrapping_mul(self.width));
+                // SAFETY: the row is in bounds.
+                let data = unsafe { self.data.add(row.wrapping_mul(self.width)) };
                 (row, Row { data, width: self.width, member, members, launch: PhantomData })
             },
         )

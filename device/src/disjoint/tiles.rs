@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::{Disjoint, Grid, Tiles, strided, strided_2d};
+use crate::sys::marks;
 use crate::thread::Launch;
 use crate::{Pod, Thread};
 
@@ -20,14 +21,15 @@ impl<'k, T: Pod> Disjoint<'k, T, Grid> {
     pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], &'k mut T)> + use<'k, T> {
         let ([down, across], thread, block) = (block_axes(t), t.thread_idx(), t.block_dim());
         let axis = |[block, blocks]: [usize; 2], thread: u32, threads: u32, end| {
-            [block * threads as usize + thread as usize, blocks * threads as usize, end]
+            let [thread, threads] = [thread as usize, threads as usize];
+            [marks::size(block * threads + thread), marks::size(blocks * threads), end]
         };
         let rows = axis(down, thread.z * block.y + thread.y, block.z * block.y, self.height);
         strided_2d(rows, axis(across, thread.x, block.x, self.width)).map(
             #[inline(always)]
             move |[row, column]| {
                 // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
-                ([row, column], unsafe { &mut *self.data.add(row * self.width + column) })
+                ([row, column], unsafe { &mut *self.data.add(row * self.width).add(column) })
             },
         )
     }
@@ -47,7 +49,8 @@ impl<'k, T: Pod, const H: usize, const W: usize> Disjoint<'k, T, Tiles<H, W>> {
         strided_2d([row * H, rows * H, self.height], [column * W, columns * W, self.width]).map(
             #[inline(always)]
             move |[row, column]| {
-                let corner = self.data.wrapping_add(row * self.width + column);
+                // SAFETY: the corner is in bounds.
+                let corner = unsafe { self.data.add(row * self.width).add(column) };
                 let room = [self.height - row, self.width - column];
                 (
                     [row, column],
@@ -74,14 +77,14 @@ impl<T: Pod, const H: usize, const W: usize> Tile<'_, T, H, W> {
     /// left out.
     #[inline(always)]
     pub fn each(&mut self) -> impl Iterator<Item = ([usize; 2], &mut T)> {
-        strided(self.member, self.members, H * W).filter_map(
+        strided(self.member, self.members, H * W, marks::is_covered_inside()).filter_map(
             #[inline(always)]
             |cell| {
                 let [row, column] = [cell / W, cell % W];
                 let is_inside = row < self.room[0] && column < self.room[1];
                 is_inside.then(|| {
                     // SAFETY: the cell is in bounds, comes once, and comes to no other thread.
-                    ([row, column], unsafe { &mut *self.corner.add(row * self.width + column) })
+                    ([row, column], unsafe { &mut *self.corner.add(row * self.width).add(column) })
                 })
             },
         )

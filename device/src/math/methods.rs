@@ -75,8 +75,8 @@ methods! { f32:
     [fn] sin() = elementary::sin;
     [fn] cos() = elementary::cos;
     [fn] tan() = elementary::tan;
-    [fn] exp() = elementary::exp;
-    [fn] exp2() = elementary::exp2;
+    [fn] exp() = elementary::expf;
+    [fn] exp2() = elementary::exp2f;
     [fn] ln() = elementary::ln;
     [fn] log2() = elementary::log2;
     [fn] log10() = elementary::log10;

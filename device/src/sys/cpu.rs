@@ -356,9 +356,28 @@ impl Place {
     }
 }
 
+/// The GPU's notes to its optimiser, which say nothing here.
+pub mod marks {
+    pub use core::convert::{identity as axis, identity as size};
+
+    #[inline(always)]
+    pub fn is_covered() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub fn is_covered_inside() -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub fn input<T>(_: &[T]) {}
+}
+
 // The host never compiles these, so cargo would not rebuild the kernels after an edit to them.
-const _: [&str; 5] = [
+const _: [&str; 6] = [
     include_str!("gpu/atomic.rs"),
+    include_str!("gpu/marks.rs"),
     include_str!("gpu/memory.rs"),
     include_str!("gpu/mod.rs"),
     include_str!("gpu/panic.rs"),

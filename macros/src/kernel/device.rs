@@ -3,6 +3,7 @@
 use super::options::{Numbers, literal};
 use super::unexpanded::Definitions;
 use super::{Entry, Kernel, definitions, layouts};
+use crate::param_kind::Kind;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Result, parse_quote};
@@ -98,7 +99,7 @@ fn request(
         cluster: numbers.cluster,
         arch: kernel.options.arch.clone(),
         fast_math: kernel.options.fast_math,
-        fused_math: kernel.options.fused_math == Some(true),
+        fused_math: kernel.options.fused_math,
         skips_optimiser: kernel.options.optimise == Some(false),
         stack: numbers.stack,
         unroll_threshold: numbers.unroll_threshold,
@@ -121,7 +122,7 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
     let abi = quote!(#krate::__private::abi);
     let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
     let mut inputs = vec![quote!(__warplend_header: #abi::Header)];
-    let (mut reads, mut arguments) = (Vec::new(), Vec::new());
+    let (mut reads, mut arguments, mut constants) = (Vec::new(), Vec::new(), Vec::new());
     for (index, kind) in entry.kinds.iter().enumerate() {
         // A parameter of no words would vanish from the PTX, so it is not declared.
         let cursor = if kind.takes_argument() {
@@ -134,7 +135,15 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         };
         let (argument, frame) =
             (format_ident!("__warplend_argument{index}"), quote!(&mut __warplend_frame));
-        reads.push(kind.read(krate, &inferred, &argument, &cursor, &frame));
+        match (kind, kernel.constants.iter().position(|&it| it == index)) {
+            (Kind::Value(ty), Some(number)) => {
+                constants.push(inputs.len() - 1);
+                let word = quote!(#abi::constant::<#number>());
+                reads.push(quote!(let #argument = <#ty as #abi::Constant>::from_word(#word);));
+            }
+            _ => reads.push(kind.read(krate, &inferred, &argument, &cursor, &frame)),
+        }
+        reads.extend(kernel.kinds[index].note_size(krate, &argument));
         arguments.push(argument);
     }
     let block = match numbers.block {
@@ -148,14 +157,11 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
     let glue = quote! {
         #[unsafe(export_name = #symbol)]
         pub unsafe extern "ptx-kernel" fn #function(#(#inputs),*) {
-            let __warplend_frame =
-                unsafe { #abi::Frame::enter(__warplend_header, #block, #cooperative) };
-            if let ::core::option::Option::Some(mut __warplend_frame) = __warplend_frame {
-                let __warplend_body = #name #turbofish;
-                #(#reads)*
-                #unsafety { __warplend_body(#(#arguments),*) };
-                #abi::Frame::leave(__warplend_frame);
-            }
+            let mut __warplend_frame = unsafe { #abi::Frame::enter(#block, #cooperative) };
+            let __warplend_body = #name #turbofish;
+            #(#reads)*
+            #unsafety { __warplend_body(#(#arguments),*) };
+            #abi::Frame::leave(__warplend_frame);
         }
     };
     compiler::Entry {
@@ -163,6 +169,7 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         instance: entry.instance.label(),
         glue,
         parameters: inputs.len(),
+        constants,
         layouts: layouts::probes(kernel, entry).into_iter().map(|probe| probe.expr).collect(),
     }
 }

@@ -28,6 +28,10 @@ struct Kernel<'a> {
     krate: &'a Path,
     item: &'a ItemFn,
     options: Options,
+    /// The positions of the parameters that each launch makes constants, in ascending order.
+    constants: Vec<usize>,
+    /// The parameters as they are written, which is how the wrapper passes them.
+    kinds: Vec<Kind>,
     entries: Vec<Entry>,
 }
 
@@ -58,20 +62,24 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     }
     let names = Names::avoiding(quote!(#options #tokens));
 
-    let expansion = Kernel::new(&krate, &item, options, &mut parameters)
-        .and_then(|kernel| places::select(&kernel));
+    let kernel = Kernel::new(&krate, &item, options, &mut parameters);
+    let constants = kernel.as_ref().map(|it| it.constants.clone()).unwrap_or_default();
+    let expansion = kernel.and_then(|kernel| places::select(&kernel));
     let (selection, error) = match expansion {
         Ok(selection) => (Some(selection), None),
         Err(error) => (None, Some(error.into_compile_error())),
     };
 
     let mut wrapper = Wrapper::new(&krate, names, &item.sig.generics);
-    for Parameter { pattern, kind } in &parameters {
+    for (index, Parameter { pattern, kind }) in parameters.iter().enumerate() {
         match kind {
             Ok(kind) if !kind.takes_argument() => {}
             Ok(kind) => {
                 let name = wrapper.variable(pattern);
                 wrapper.add(&name, kind);
+                if constants.contains(&index) {
+                    wrapper.fix(&name);
+                }
             }
             Err(_) => {
                 let name = wrapper.variable(pattern);
@@ -113,6 +121,8 @@ impl<'a> Kernel<'a> {
         let options = Options::parse(options)?;
         let instances = instances::enumerate(&options.instances, &item.sig.generics)?;
 
+        let constants = signature::constants(parameters, &options.constants)?;
+
         let mut kinds = Vec::new();
         for kind in parameters.iter_mut().flat_map(|it| &mut it.kind) {
             // The form may be a type parameter.
@@ -132,7 +142,7 @@ impl<'a> Kernel<'a> {
             Entry { symbol: unused(&mut symbols, symbol(&name)), instance, kinds, numbers }
         };
         let entries = instances.into_iter().map(entry).collect();
-        Ok(Self { krate, item, options, entries })
+        Ok(Self { krate, item, options, constants, kinds, entries })
     }
 
     fn name(&self) -> String {

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Error, Expr, Lit, LitBool, LitStr, Result, Token, parse_quote};
+use syn::{Error, Expr, Ident, Lit, LitBool, LitStr, Result, Token, parse_quote};
 
 /// The options whose values are numbers: first as expressions, later evaluated.
 #[derive(Clone, PartialEq)]
@@ -106,6 +106,7 @@ pub fn literal(expr: &Expr) -> Option<u64> {
 pub struct Options {
     pub numbers: Numbers<Expr>,
     pub instances: Vec<Choice>,
+    pub constants: Vec<Ident>,
     pub arch: Option<String>,
     pub fast_math: bool,
     pub fused_math: Option<bool>,
@@ -116,7 +117,7 @@ pub struct Options {
 impl Options {
     pub fn parse(tokens: TokenStream) -> Result<Self> {
         let mut options = Self::default();
-        let mut seen: Vec<syn::Ident> = Vec::new();
+        let mut seen: Vec<Ident> = Vec::new();
         let parser = syn::meta::parser(|option| {
             let name = option.path.require_ident()?.clone();
             if seen.contains(&name) {
@@ -138,6 +139,11 @@ impl Options {
             "min_blocks",
             bounded,
             "`min_blocks` needs a block size; add `block` or `max_threads`",
+        )?;
+        needs(
+            "fast_math",
+            options.fused_math != Some(false),
+            "`fast_math` fuses products; remove it, or `fused_math = false`",
         )?;
         let has_clusters = options.arch.as_deref().and_then(generation) >= Some(90);
         needs(
@@ -183,11 +189,16 @@ impl Options {
                 syn::parenthesized!(list in option.input);
                 self.instances.extend(Punctuated::<Choice, Token![,]>::parse_terminated(&list)?);
             }
+            "constants" => {
+                let list;
+                syn::parenthesized!(list in option.input);
+                self.constants.extend(Punctuated::<Ident, Token![,]>::parse_terminated(&list)?);
+            }
             _ => {
                 return Err(option.error(format!(
-                    "unknown option `{name}`; the options are `block`, `instances`, `fast_math`, \
-                     `cooperative`, `stack`, `max_threads`, `min_blocks`, `max_registers`, \
-                     `unroll_threshold`, `cluster` and `arch`"
+                    "unknown option `{name}`; the options are `block`, `instances`, `fused_math`, \
+                     `fast_math`, `constants`, `cooperative`, `stack`, `max_threads`, `min_blocks`, \
+                     `max_registers`, `unroll_threshold`, `optimise`, `cluster` and `arch`"
                 )));
             }
         }

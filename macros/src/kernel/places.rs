@@ -57,6 +57,14 @@ pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
 
     let krate = kernel.krate;
     let warnings = report::warnings(kernel.item, &builds[0].1[0].warnings);
+    // Cargo builds the crate again when this file changes, but not when only its metadata does.
+    let manifest = compiler::manifest().map(|_| {
+        let path = quote!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+        quote!(
+            const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
+        )
+    });
+    let warnings = quote!(#warnings #manifest);
     let is_alone = builds.len() == 1;
     let choices = builds.iter().map(|(module, modules)| {
         let is_here = match is_alone {

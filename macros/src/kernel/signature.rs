@@ -1,8 +1,12 @@
 //! Checks a kernel's signature.
 
+use std::collections::BTreeSet;
+
 use crate::param_kind::Kind;
 use syn::visit::Visit;
-use syn::{Error, FnArg, ItemFn, Lifetime, Pat, Result, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    Error, FnArg, Ident, ItemFn, Lifetime, Pat, Result, ReturnType, Signature, Type, parse_quote,
+};
 
 /// One parameter of a kernel.
 pub struct Parameter<'a> {
@@ -42,6 +46,24 @@ fn classify(parameter: &syn::PatType, signature: &Signature) -> Result<Kind> {
         )),
         None => Ok(kind),
     }
+}
+
+/// The positions of the parameters that `constants(..)` names.
+pub fn constants(parameters: &[Parameter<'_>], names: &[Ident]) -> Result<Vec<usize>> {
+    let position = |name: &Ident| {
+        let is_named =
+            |it: &Parameter<'_>| matches!(it.pattern, Pat::Ident(it) if it.ident == *name);
+        let message = match parameters.iter().position(is_named) {
+            Some(index) if matches!(parameters[index].kind, Ok(Kind::Value(_))) => {
+                return Ok(index);
+            }
+            Some(_) => "is not passed by value, so it cannot be a constant; name a number",
+            None => "is not a parameter of this kernel; name one that is a number",
+        };
+        Err(Error::new(name.span(), format!("`{name}` {message}")))
+    };
+    let positions: BTreeSet<_> = names.iter().map(position).collect::<Result<_>>()?;
+    Ok(positions.into_iter().collect())
 }
 
 struct FindStatic<'a>(Option<&'a Lifetime>);

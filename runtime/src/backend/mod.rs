@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use smallvec::SmallVec;
+use warplend_device::abi::Start;
+pub use warplend_device::abi::Variant;
 use warplend_device::abi::{Panic, Word};
 
 use crate::launch::Kernel;
@@ -52,15 +54,11 @@ pub struct KernelCall {
     pub owners_of_one: usize,
 }
 
-/// What a kernel's PTX may be adapted to as it is loaded.
-#[derive(Clone, Copy)]
-pub struct Variant {
-    /// The launch has only an x axis, so the driver can drop the arithmetic on the others.
-    pub is_linear: bool,
-    /// It has no token, and a thread for each element of every `Disjoint`.
-    pub is_plain: bool,
-    /// It waits by itself for the kernel before it, so that its start can overlap with that.
-    pub is_chained: bool,
+impl KernelCall {
+    /// Its variant that waits by itself for the kernel before it.
+    pub fn chained(&self) -> Variant {
+        Variant { start: Start::Chained, ..self.variant }
+    }
 }
 
 /// `rows` runs of `bytes` bytes. Each address comes with the distance between its rows.

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use smallvec::SmallVec;
 use warplend_device::abi::cpu::{self, Batch};
+use warplend_device::abi::{Facts, pack};
 
 use super::postfix::{Op, Operand, Postfix};
 use super::{Expr, Number, interpret, ptx};
@@ -145,7 +146,8 @@ impl<C: Consumer> KernelCache<C> {
                 program.operands() + words
             )));
         }
-        let text = ptx::module(C::NAME, ops, words, &consumer.ptx()) + "\0";
+        let module = ptx::module(C::NAME, ops, words, &consumer.ptx());
+        let text = pack(&[(Facts::default(), module)], &[]) + "\0";
         let symbol = Box::leak(CString::new(C::NAME).unwrap_or_default().into_boxed_c_str());
         let kernel = Kernel::new(Spec {
             name: C::NAME,

@@ -80,20 +80,14 @@ pub(super) fn module(name: &str, ops: &[Op], words: usize, body: &str) -> String
         ".version 7.8
 .target sm_75
 .address_size 64
-.visible .entry {name}(.param .align 8 .b8 arguments[{offset}]) {{
+.visible .entry {name}(.param .align 8 .b8 arguments[{offset}])
+{{
 .reg .pred %flag, %undefined<{values}>;
 .reg .b32 %narrow;
 .reg .b64 %wide, %state, %ticket;
 ld.param.b64 %state, [arguments+{state}];
 cvta.to.global.u64 %state, %state;
 add.u64 %ticket, %state, {ticket};
-ld.param.b32 %narrow, [arguments+{cancel}];
-setp.eq.u32 %flag, %narrow, 0;
-@%flag bra NOT_CANCELLED;
-ld.relaxed.gpu.global.u32 %narrow, [%state+{skip}];
-setp.ne.u32 %flag, %narrow, 0;
-@%flag ret;
-NOT_CANCELLED:
 {code}{{
 {body}}}
 ret;
@@ -101,8 +95,6 @@ ret;
 ",
         values = ops.len() + 1,
         state = offset_of!(Header, state),
-        cancel = offset_of!(Header, cancellable),
-        skip = offset_of!(LaunchState, skip),
         ticket = offset_of!(LaunchState, ticket),
         failure = if can_fail { report_division_by_zero() } else { String::new() },
     )

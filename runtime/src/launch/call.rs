@@ -1,10 +1,13 @@
 //! Collects a launch's arguments, and queues it. On device buffers it allocates nothing.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use warplend_device::abi::{Constant, Division, Facts, SMALL, Start};
+use warplend_device::disjoint::Form;
 
 use super::arguments::{Bind, BindOutput, BindScalar};
 use super::{In, Kernel, Launch, Out, ScalarIn};
@@ -23,6 +26,11 @@ pub struct Call<'q, 'h> {
     target: Target<'q>,
     kernel: &'static Kernel,
     shape: Launch,
+    /// The grid and the block that it is sure to have.
+    sides: [[u32; 3]; 2],
+    /// What holds of the shape and the arguments so far.
+    facts: Facts,
+    constants: SmallVec<[u64; 4]>,
     words: Words,
     bytes: usize,
     shared_bytes: usize,
@@ -31,7 +39,7 @@ pub struct Call<'q, 'h> {
     owners: Vec<Arc<Allocation>>,
     /// Each with the word that is to hold its address.
     hosts: Vec<(usize, Host, Access)>,
-    /// The lengths of the shortest and the longest `Disjoint`.
+    /// The lengths of the shortest and the longest linear `Disjoint`.
     outputs: [usize; 2],
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
@@ -59,10 +67,14 @@ impl<'q, 'h> Call<'q, 'h> {
             Words::from_buf_and_len([MaybeUninit::uninit(); _], header),
             kernel.spec.static_shared,
         );
+        let (sides, facts) = shape.plan(&kernel.spec);
         Self {
             target: queue.target(),
             kernel,
             shape,
+            sides,
+            facts,
+            constants: SmallVec::new(),
             words,
             bytes: 8 * header,
             shared_bytes,
@@ -89,6 +101,33 @@ impl<'q, 'h> Call<'q, 'h> {
         self.words.push(MaybeUninit::new(word as u64));
         self.bytes = 8 * self.words.len();
         self
+    }
+
+    /// Passes a word that the kernel takes for a size.
+    #[inline]
+    fn count(&mut self, count: usize) -> &mut Self {
+        self.facts.is_small &= count < SMALL;
+        self.word(count)
+    }
+
+    /// Passes a value whose type is written as `usize`, which can be a user's name for another.
+    #[inline]
+    pub fn size<T: Copy + 'static>(&mut self, value: T) -> &mut Self {
+        let size = (&value as &dyn Any).downcast_ref::<usize>();
+        self.facts.is_small &= size.is_some_and(|&size| size < SMALL);
+        self.value(value)
+    }
+
+    /// Makes the next of the kernel's `constants` this value, which is passed too.
+    #[inline]
+    pub fn fix(&mut self, value: impl Constant) {
+        self.constants.push(value.to_word());
+    }
+
+    #[inline]
+    fn divide(&mut self, division: Division) {
+        let [blocks, threads] = self.sides;
+        self.facts.coverage = self.facts.coverage.min(division.coverage(blocks, threads));
     }
 
     #[inline]
@@ -172,28 +211,31 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline]
     pub fn input<T>(&mut self, input: impl In<'h, T>) -> &mut Self {
         let len = Bind::bind(input, self);
-        self.word(len)
+        self.count(len)
     }
 
     #[inline]
     pub fn cells<T>(&mut self, output: impl Out<'h, T>) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        self.word(len)
+        self.count(len)
     }
 
     #[inline]
-    pub fn output<T>(&mut self, output: impl Out<'h, T>) -> &mut Self {
+    pub fn output<T, F: Form>(&mut self, output: impl Out<'h, T>) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
         self.outputs = [self.outputs[0].min(len), self.outputs[1].max(len)];
-        self.word(len)
+        self.divide(Division::new::<F>(1, len));
+        self.count(len)
     }
 
-    pub fn output_rows<T>(&mut self, output: impl Out<'h, T>, width: usize) -> &mut Self {
+    pub fn output_rows<T, F: Form>(&mut self, output: impl Out<'h, T>, width: usize) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
         if !len.is_multiple_of(width) {
             self.check::<()>(Err(Error::invalid(format!("`{}` was given {len} elements, which do not make rows of {width}; pass a width that divides the length", self.kernel.spec.name))));
         }
-        self.word(len).word(width).word(len.checked_div(width).unwrap_or(0))
+        let height = len.checked_div(width).unwrap_or(0);
+        self.divide(Division::new::<F>(height, width));
+        self.count(len).count(width).count(height)
     }
 
     pub fn shared<T>(&mut self, len: usize) -> &mut Self {
@@ -233,12 +275,15 @@ impl<'q, 'h> Call<'q, 'h> {
         let (backend, name) = (target.stream.device().backend(), kernel.spec.name);
         // A recording may be replayed with a token.
         let may_be_cancelled = target.token.is_some() || matches!(target.mode, Mode::Record(_));
-        let variant = Variant {
-            is_linear: self.shape.is_linear(kernel),
-            is_plain: !may_be_cancelled && self.shape.least_threads() >= self.outputs[1],
-            is_chained: false,
-        };
-        let resources = backend.resources(kernel, variant)?;
+        let start = if may_be_cancelled { Start::Cancellable } else { Start::Plain };
+        let mut variant = Variant { facts: self.facts, start, fits_any_block: false };
+        let kernel =
+            if self.constants.is_empty() { kernel } else { kernel.with_constants(&self.constants) };
+        let mut resources = backend.resources(kernel, variant)?;
+        if self.sides[1].into_iter().fold(1, u32::saturating_mul) > resources.max_threads {
+            variant.fits_any_block = true;
+            resources = backend.resources(kernel, variant)?;
+        }
         if shared_bytes > resources.max_shared_bytes {
             let most = resources.max_shared_bytes;
             return Err(Error::invalid(format!(

@@ -1,6 +1,7 @@
 //! Tells what a launch would use, without making it.
 
 use std::cell::RefCell;
+use std::sync::PoisonError;
 
 use crate::backend::{KernelCall, Resources};
 use crate::queue::{Mode, Sealed, Target};
@@ -12,7 +13,7 @@ use crate::{Device, Error, Queue, Result, Stream};
 pub struct KernelInfo {
     /// Such as `scale<f32>`.
     pub name: &'static str,
-    /// Its PTX.
+    /// The PTX that such a launch runs on a GPU.
     pub ptx: &'static str,
     /// The registers of each thread.
     pub registers: u32,
@@ -45,6 +46,16 @@ impl Sealed for Inspector {
 
 impl Queue<'_> for Inspector {}
 
+/// Each text is made once, and kept for good.
+fn lasting_module(call: &KernelCall) -> &'static str {
+    let mut known = call.kernel.inspected.lock().unwrap_or_else(PoisonError::into_inner);
+    known.iter().find(|(variant, _)| *variant == call.variant).map(|it| it.1).unwrap_or_else(|| {
+        let text = call.kernel.module(call.variant).unwrap_or_default().leak();
+        known.push((call.variant, text));
+        text
+    })
+}
+
 impl Inspector {
     pub(super) fn note(&self, call: &KernelCall, resources: &Resources) -> Result<()> {
         let (device, spec, size) =
@@ -57,7 +68,7 @@ impl Inspector {
         };
         self.last.replace(Some(KernelInfo {
             name: spec.name,
-            ptx: spec.ptx.unwrap_or_default().trim_end_matches('\0'),
+            ptx: lasting_module(call),
             registers: resources.registers,
             local_bytes: resources.local_bytes,
             shared_bytes: call.shared_bytes + resources.own_shared_bytes,

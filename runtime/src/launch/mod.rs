@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod constants;
 mod inspect;
 mod kernel;
 pub mod requirements;

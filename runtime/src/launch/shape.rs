@@ -1,6 +1,8 @@
 //! How many threads a launch has.
 
-use super::Kernel;
+use warplend_device::abi::{Coverage, Facts, SMALL};
+
+use super::{Kernel, Spec};
 use crate::backend::{Backend, Resources, Variant};
 use crate::{Error, Result};
 
@@ -86,13 +88,42 @@ impl Launch {
         }
     }
 
+    /// The block, in a kernel whose registers allow `most` threads.
     #[inline]
-    pub(super) fn is_linear(self, kernel: &Kernel) -> bool {
-        let sides = match self.0 {
-            Shape::Exact { blocks, threads } => [blocks, threads],
-            _ => [kernel.spec.cluster, kernel.spec.block].map(|sides| sides.unwrap_or([1; 3])),
+    fn block(self, spec: &Spec, most: u32) -> [u32; 3] {
+        let usual = USUAL_BLOCK.min(most).min(spec.max_threads.unwrap_or(u32::MAX));
+        match self.0 {
+            Shape::Exact { threads, .. } => threads,
+            _ => spec.block.unwrap_or([usual, 1, 1]),
+        }
+    }
+
+    /// The grid and the block that it is sure to have, and what they tell. It is known before the
+    /// kernel is loaded, since registers never keep one of ours from the usual block.
+    #[inline]
+    pub(super) fn plan(self, spec: &Spec) -> ([[u32; 3]; 2], Facts) {
+        let threads = self.block(spec, USUAL_BLOCK);
+        let cluster = spec.cluster.unwrap_or([1; 3]);
+        let blocks = match self.0 {
+            Shape::Exact { blocks, .. } => blocks,
+            // However large it becomes, the device holds all of its threads at once.
+            Shape::Resident(_) => cluster,
+            Shape::Threads(count) => {
+                let clusters = match (volume(threads) * volume(cluster)) as usize {
+                    // Division by a constant is much faster.
+                    256 => count.div_ceil(256),
+                    size => count.div_ceil(size),
+                };
+                let width = clusters.saturating_mul(cluster[0] as usize);
+                [u32::try_from(width).unwrap_or(u32::MAX), cluster[1], cluster[2]]
+            }
         };
-        matches!(sides, [[_, 1, 1], [_, 1, 1]])
+        let facts = Facts {
+            coverage: Coverage::Whole,
+            is_small: volume(blocks).saturating_mul(volume(threads)) < SMALL as u128,
+            is_linear: matches!([blocks, threads], [[_, 1, 1], [_, 1, 1]]),
+        };
+        ([blocks, threads], facts)
     }
 
     /// The grid and the block; `None` if there are no threads.
@@ -140,7 +171,7 @@ impl Launch {
         let (blocks, threads) = match self.0 {
             Shape::Exact { blocks, threads } => (blocks, threads),
             Shape::Threads(count) | Shape::Resident(count) => {
-                let threads = spec.block.unwrap_or([most.min(USUAL_BLOCK), 1, 1]);
+                let threads = self.block(spec, most);
                 let mut clusters = count.div_ceil((volume(threads) * volume(cluster)) as usize);
                 if matches!(self.0, Shape::Resident(_)) {
                     clusters = clusters

@@ -4,29 +4,51 @@ use core::f32::consts as single;
 use core::f64::consts as double;
 
 use super::real::Real;
+use crate::FloatExt;
 
-pub trait Exponential: Real {
-    /// Beyond this, even `exp2` is zero or infinite.
-    const LIMIT: Self;
-    const LOG2_E: Self;
-    /// Parts that add up to ln 2.
-    const LN_2: [Self; 2];
+/// The special function unit does the last step, on an argument that has lost nothing.
+#[inline]
+pub fn expf(x: f32) -> f32 {
+    const LOG2_E_REST: f32 = 1.925963e-8;
+    const BIASED_ROUNDER: f32 = f32::ROUNDER + f32::BIAS as f32;
+    // The power of two stays normal. The rest of an extreme argument, or a NaN, is in the fraction.
+    let shifted = x.max(-87.0).min(88.0).mul_add(single::LOG2_E, BIASED_ROUNDER);
+    let fraction = x.mul_add(LOG2_E_REST, x.mul_add(single::LOG2_E, BIASED_ROUNDER - shifted));
+    fraction.fast_exp2() * f32::from_bits(shifted.to_bits() << 23)
+}
+
+#[inline]
+pub fn exp2f(x: f32) -> f32 {
+    // The special function unit gives no subnormal number, so those are made by a product.
+    let (shift, scale) = if x < -126.0 { (32.0, f32::power_of_two(-32)) } else { (0.0, 1.0) };
+    (x + shift).fast_exp2() * scale
+}
+
+#[inline]
+pub fn exp(x: f64) -> f64 {
+    const LN_2_REST: f64 = 2.3190468138462996e-17;
+    let x = limited(x);
+    let (doublings, exponent) = x.nearest_product(double::LOG2_E);
+    scaled_exp(doublings.mul_add(-LN_2_REST, doublings.mul_add(-double::LN_2, x)), exponent)
+}
+
+#[inline]
+pub fn exp2(x: f64) -> f64 {
+    let x = limited(x);
+    let (doublings, exponent) = x.nearest_product(1.0);
+    scaled_exp((x - doublings) * double::LN_2, exponent)
+}
+
+/// Beyond the limit, even `exp2` is zero or infinite. A NaN stays.
+#[inline(always)]
+fn limited(x: f64) -> f64 {
+    x.clamp(-1100.0, 1100.0)
+}
+
+/// `exp(r) * 2^exponent`. Scaling in two steps makes overflow and subnormal results come out right.
+#[inline(always)]
+fn scaled_exp(r: f64, exponent: i32) -> f64 {
     /// `exp(r)`, for `|r|` up to ln(2) / 2.
-    const SERIES: &[Self];
-}
-
-impl Exponential for f32 {
-    const LIMIT: f32 = 160.0;
-    const LOG2_E: f32 = single::LOG2_E;
-    const LN_2: [f32; 2] = [single::LN_2, -1.9046542e-9];
-    const SERIES: &[f32] =
-        &[1.0, 1.0, 4.9999994e-1, 1.6666521e-1, 4.166826e-2, 8.368675e-3, 1.3821396e-3];
-}
-
-impl Exponential for f64 {
-    const LIMIT: f64 = 1100.0;
-    const LOG2_E: f64 = double::LOG2_E;
-    const LN_2: [f64; 2] = [double::LN_2, 2.3190468138462996e-17];
     const SERIES: &[f64] = &[
         1.0,
         1.0,
@@ -41,35 +63,8 @@ impl Exponential for f64 {
         2.7630477234446776e-7,
         2.501192236713579e-8,
     ];
-}
-
-#[inline]
-pub fn exp<F: Exponential>(x: F) -> F {
-    let x = limited(x);
-    let (doublings, exponent) = x.nearest_product(F::LOG2_E);
-    let [high, low] = F::LN_2;
-    scaled_exp(doublings.fma(-low, doublings.fma(-high, x)), exponent)
-}
-
-#[inline]
-pub fn exp2<F: Exponential>(x: F) -> F {
-    let x = limited(x);
-    let (doublings, exponent) = x.nearest_product(F::from(1.0));
-    scaled_exp((x - doublings) * F::LN_2[0], exponent)
-}
-
-/// Keeps a NaN.
-#[inline(always)]
-fn limited<F: Exponential>(x: F) -> F {
-    let x = if x > F::LIMIT { F::LIMIT } else { x };
-    if x < -F::LIMIT { -F::LIMIT } else { x }
-}
-
-/// `exp(r) * 2^exponent`. Scaling in two steps makes overflow and subnormal results come out right.
-#[inline(always)]
-fn scaled_exp<F: Exponential>(r: F, exponent: i32) -> F {
     let half = exponent >> 1;
-    r.polynomial(F::SERIES) * F::power_of_two(half) * F::power_of_two(exponent - half)
+    r.polynomial(SERIES) * f64::power_of_two(half) * f64::power_of_two(exponent - half)
 }
 
 #[inline]
@@ -81,7 +76,7 @@ pub fn tanh(x: f32) -> f32 {
         let square = size * size;
         (size * square).mul_add(square.polynomial(TAIL), size)
     } else {
-        (exp(2.0 * size) + 1.0).recip().mul_add(-2.0, 1.0)
+        (expf(2.0 * size) + 1.0).recip().mul_add(-2.0, 1.0)
     };
     result.copysign(x)
 }

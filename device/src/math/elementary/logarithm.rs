@@ -48,12 +48,8 @@ fn logarithm(x: f32, combine: impl Fn(f32, f32, f32) -> f32) -> f32 {
     let exponent = normal.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
     let f = f32::from_bits(normal.to_bits().wrapping_sub((exponent << 23) as u32)) - 1.0;
     let result = combine((exponent + offset) as f32, f, f * f.polynomial(TAIL) * f);
-    if x > 0.0 && x < f32::INFINITY {
-        result
-    } else if x == 0.0 {
-        f32::NEG_INFINITY
-    } else {
-        // Infinity and NaN stay, and a negative number gives NaN.
-        x.mul_add(f32::INFINITY, f32::INFINITY * x.abs())
-    }
+    // Infinity and NaN stay, and a negative number gives NaN.
+    let is_special = normal.to_bits() >= f32::INFINITY.to_bits();
+    let result = if is_special { normal.mul_add(f32::INFINITY, f32::INFINITY) } else { result };
+    if normal == 0.0 { f32::NEG_INFINITY } else { result }
 }

@@ -211,6 +211,7 @@ impl Place {
 pub unsafe fn global<T>(pointer: *mut T) -> *mut T {
     // SAFETY: the caller promises it. LLVM uses the fact only to choose instructions.
     unsafe { core::hint::assert_unchecked(super::is_global(pointer.cast())) };
+    super::marks::global(pointer);
     pointer
 }
 

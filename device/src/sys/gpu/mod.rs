@@ -4,6 +4,7 @@
 //! arms of a branch. `crate::guards` makes it safe for threads to meet in different ones.
 
 mod atomic;
+pub mod marks;
 mod memory;
 mod panic;
 pub mod support;
@@ -88,28 +89,6 @@ macro_rules! state {
 }
 use state;
 
-/// Whether the launch has no token, and a thread for each element of every `Disjoint`.
-///
-/// For such launches the runtime changes this constant as it loads the PTX, and the driver then
-/// drops the tests and the loops.
-#[inline(always)]
-fn is_plain() -> bool {
-    let value: u32;
-    // SAFETY: only a constant.
-    unsafe { asm!("mov.u32 {}, 0*1;", out(reg32) value, options(pure, nomem, nostack)) };
-    value != 0
-}
-
-/// # Safety
-/// The header is the launch's.
-#[inline(always)]
-pub unsafe fn is_skipped(header: Header) -> bool {
-    // SAFETY: the state outlives the launch.
-    !is_plain()
-        && header.cancellable != 0
-        && unsafe { state!(header, skip).load::<u32, u32>(4) } != 0
-}
-
 #[inline(always)]
 fn exit() -> ! {
     // SAFETY: ends this thread alone. Kernels cannot rely on destructors to run.
@@ -174,7 +153,7 @@ impl Context {
 
     #[inline(always)]
     pub fn owns_at_most_one(self) -> bool {
-        is_plain()
+        marks::is_covered()
     }
 
     #[inline(always)]

@@ -5,10 +5,11 @@
 //! message with arguments comes to the handler.
 
 use core::fmt::{self, Write};
+use core::mem::offset_of;
 use core::panic::{Location, PanicInfo};
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{Context, exit, header, state};
+use super::{Context, Place, exit, header, state};
 use crate::MemoryScope;
 use crate::abi::{Header, Report};
 use crate::atomic::Update;
@@ -22,35 +23,79 @@ pub fn fail(message: &str, [a, b, c]: [usize; 3]) -> ! {
 
 #[unsafe(no_mangle)]
 fn warplend_fail(message: &str, a: usize, b: usize, c: usize, location: &Location<'_>) -> ! {
-    record(header(), message, a, b, c, location)
+    let Header { state, tag, .. } = header();
+    warplend_record(state, tag, message, a, b, c, location)
 }
 
+/// The optimiser knows this function and the next by their names and arguments.
 #[cold]
 #[inline(never)]
-fn record(
-    header: Header,
+#[unsafe(no_mangle)]
+fn warplend_record(
+    state: u64,
+    tag: u32,
     message: &str,
     a: usize,
     b: usize,
     c: usize,
     location: &Location<'_>,
 ) -> ! {
-    let report = claim(header, location);
+    let report = claim(Header { state, tag, cancellable: 0 }, location);
     report.numbers = [a, b, c];
     report.message_len = copy(message.as_bytes(), &mut report.message);
     exit()
 }
 
-/// Fills in all of the report but its message. Only the first thread to panic returns.
+/// The same for constant texts, which the host looks up by their numbers. It is inlined at each
+/// panic, and writes single words: a pair would tie two of the working code's registers together.
+#[cold]
+#[unsafe(no_mangle)]
+fn warplend_record_numbers(
+    state: u64,
+    tag: u32,
+    message: u32,
+    len: usize,
+    a: usize,
+    b: usize,
+    c: usize,
+    place: u32,
+) -> ! {
+    let report =
+        Place::Global(core::ptr::from_mut(win(Header { state, tag, cancellable: 0 })).cast());
+    macro_rules! store {
+        ($field:ident: $($word:expr),+) => {
+            let mut at = offset_of!(Report, $field);
+            // SAFETY: each field has room for its words, and this thread alone writes the report.
+            $(unsafe { report.add(at).store::<u32, u32>($word as u32, 4) }; at += 4;)+
+            let _ = at;
+        };
+    }
+    store!(status: Report::PANICKED);
+    store!(tag: tag);
+    store!(texts: message, place);
+    store!(message_len: len);
+    store!(numbers: a, a >> 32, b, b >> 32, c, c >> 32);
+    store!(block: super::ctaid_x(), super::ctaid_y(), super::ctaid_z());
+    store!(thread: super::tid_x(), super::tid_y(), super::tid_z());
+    exit()
+}
+
+/// The launch's report. Only the first thread to panic returns.
 #[inline(always)]
-fn claim(header: Header, location: &Location<'_>) -> &'static mut Report {
+fn win(header: Header) -> &'static mut Report {
     // SAFETY: the state and its report outlive the launch, and one thread alone wins the swap.
-    let report = unsafe {
+    unsafe {
         if state!(header, failed).update(Update::Swap, 1u32, Relaxed, MemoryScope::Device) != 0 {
             exit();
         }
         &mut *state!(header, report).load::<u64, *mut Report>(8)
-    };
+    }
+}
+
+/// Fills in all of the report but its message. Only the first thread to panic returns.
+#[inline(always)]
+fn claim(header: Header, location: &Location<'_>) -> &'static mut Report {
+    let report = win(header);
     let (context, file) = (Context::new(None, false), location.file().as_bytes());
     *report.status.get_mut() = Report::PANICKED;
     (report.tag, report.line, report.column) = (header.tag, location.line(), location.column());

@@ -11,7 +11,6 @@ use warplend_device::abi::{Header, LaunchState};
 
 use super::Cuda;
 use crate::Result;
-use crate::backend::Variant;
 use crate::backend::{Address, Program, RawStream, Refusal, Step};
 
 /// Calls its function on a driver's handle when it is dropped.
@@ -112,8 +111,7 @@ impl Walk<'_> {
         if call.kernel.spec.foreign || call.kernel.spec.cooperative {
             return Ok(false);
         }
-        let function =
-            self.cuda.function(call.kernel, Variant { is_chained: true, ..call.variant })?;
+        let function = self.cuda.function(call.kernel, call.chained())?;
         Ok(function.resources.max_threads >= call.threads.iter().product())
     }
 

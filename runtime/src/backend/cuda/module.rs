@@ -13,6 +13,7 @@ use crate::launch::Kernel;
 use crate::sync::lock;
 use crate::{DeviceInfo, Error, ErrorKind, Result};
 
+#[derive(Clone, Copy)]
 pub struct Function {
     handle: usize,
     pub resources: Resources,
@@ -25,37 +26,7 @@ impl Function {
 }
 
 /// A kernel's functions, by the ordinal of their GPU.
-pub type Loaded = OnceLock<Box<[[OnceLock<Function>; 8]]>>;
-
-impl Variant {
-    fn index(self) -> usize {
-        usize::from(self.is_linear)
-            + 2 * usize::from(self.is_plain)
-            + 4 * usize::from(self.is_chained)
-    }
-
-    fn adapt(self, mut ptx: String) -> String {
-        for (register, value) in [("tid", "0;"), ("ctaid", "0;"), ("ntid", "1;"), ("nctaid", "1;")]
-            .into_iter()
-            .filter(|_| self.is_linear)
-        {
-            ptx = ptx
-                .replace(&format!("%{register}.y;"), value)
-                .replace(&format!("%{register}.z;"), value);
-        }
-        if self.is_plain {
-            ptx = ptx.replace(", 0*1;", ", 1;");
-        }
-        if let Some(entry) = ptx.find(".visible .entry").filter(|_| self.is_chained) {
-            let body = entry + ptx[entry..].find('{').map_or(0, |brace| brace + 1);
-            ptx.insert_str(body, "\ngriddepcontrol.wait;\ngriddepcontrol.launch_dependents;");
-            ptx = ["75", "80", "86", "89"]
-                .iter()
-                .fold(ptx, |ptx, old| ptx.replace(&format!(".target sm_{old}"), ".target sm_90"));
-        }
-        ptx
-    }
-}
+pub type Loaded = OnceLock<Box<[[OnceLock<Function>; Variant::COUNT]]>>;
 
 /// The rest of the first line that starts with `prefix`.
 fn directive<'a>(ptx: &'a str, prefix: &str) -> Option<&'a str> {
@@ -106,9 +77,15 @@ impl Cuda {
     #[cold]
     fn load_once(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
         let devices = driver::driver().map_or(0, |driver| driver.devices);
-        let slot =
-            &kernel.loaded.get_or_init(|| (0..devices).map(|_| Default::default()).collect())
-                [self.ordinal][variant.index()];
+        let slot = &kernel
+            .loaded
+            .get_or_init(|| (0..devices).map(|_| [const { OnceLock::new() }; _]).collect())
+            [self.ordinal][variant.index()];
+        let plainest = kernel.plainest(variant);
+        if plainest != variant {
+            let function = *self.function(kernel, plainest)?;
+            return Ok(slot.get_or_init(|| function));
+        }
         let spec = &kernel.spec;
         let no_ptx = || {
             Error::new(
@@ -119,13 +96,9 @@ impl Cuda {
                 ),
             )
         };
-        let ptx = spec.ptx.ok_or_else(no_ptx)?;
+        let ptx = &(kernel.module(variant).ok_or_else(no_ptx)? + "\0");
         check_versions(spec.name, ptx, &self.info)?;
-        let handle = self.load(
-            spec.name,
-            &if spec.foreign { ptx.to_owned() } else { variant.adapt(ptx.to_owned()) },
-            spec.symbol,
-        )?;
+        let handle = self.load(spec.name, ptx, spec.symbol)?;
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
             let attribute =
@@ -202,23 +175,6 @@ fn raise_stack(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// Turns a place in the files that the GPU's build saw into the user's, by the PTX's own table.
-pub fn original_place(ptx: &str, file: &str, line: u32) -> Option<(String, u32)> {
-    let (runs, path) = directive(ptx, &format!("// lines {file} "))?.split_once(' ')?;
-    let starts = runs
-        .split(',')
-        .filter_map(|run| run.split_once(':'))
-        .filter_map(|(own, user)| own.parse::<u32>().ok().zip(user.parse::<u32>().ok()));
-    let (own, user) = starts.take_while(|&(own, _)| own <= line).last()?;
-    let mut parts = path.split('%');
-    let mut bytes = Vec::from(parts.next()?);
-    for part in parts {
-        bytes.push(u8::from_str_radix(part.get(..2)?, 16).ok()?);
-        bytes.extend(part[2..].bytes());
-    }
-    Some((String::from_utf8_lossy(&bytes).into_owned(), user + line - own))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -249,13 +205,5 @@ mod tests {
             let message = check(hopper, capability, driver).unwrap_err();
             assert!(parts.iter().all(|part| message.contains(part)), "{message}");
         }
-    }
-
-    #[test]
-    fn a_panic_is_traced_to_the_users_line() {
-        let ptx = "// lines f0.rs 1:3 a.rs\n// lines f1.rs 1:10,4:50 src/gr%C3%B6%C3%9Fe x.rs\n";
-        assert_eq!(original_place(ptx, "f1.rs", 3), Some(("src/größe x.rs".to_owned(), 12)));
-        assert_eq!(original_place(ptx, "f1.rs", 5).unwrap().1, 51);
-        assert_eq!(original_place(ptx, "library/core/src/option.rs", 5), None);
     }
 }

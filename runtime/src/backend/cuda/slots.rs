@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use warplend_device::abi::{LaunchState, Report};
 
-use super::{Cuda, module};
+use super::Cuda;
 use crate::backend::{
     Address, Backend, Program, RawStream, Refusal, Space, Step, Ticket, cancelled_error,
     panic_error,
@@ -59,12 +59,7 @@ fn reported_panic(origin: Option<Origin>, report: &Report) -> Error {
         Origin::Kernel(kernel) => Some(kernel),
         Origin::Program(program) => kernels_of(&program.steps).get(report.tag as usize).copied(),
     });
-    let mut panic = report.panic();
-    if let Some(ptx) = kernel.and_then(|kernel| kernel.spec.ptx)
-        && let Some(place) = module::original_place(ptx, &panic.file, panic.line)
-    {
-        (panic.file, panic.line) = place;
-    }
+    let panic = report.panic(kernel.and_then(|kernel| kernel.spec.ptx).unwrap_or_default());
     // A report that names no kernel is still a failure.
     panic_error(kernel.map_or("?", |kernel| kernel.spec.name), &panic)
 }

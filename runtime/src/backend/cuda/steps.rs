@@ -9,7 +9,6 @@ use warplend_device::abi::{Header, LaunchState, Report};
 
 use super::Cuda;
 use crate::Result;
-use crate::backend::Variant;
 use crate::backend::{Address, KernelCall, RawStream, Step, Transfer};
 
 // The hand-written PTX knows these.
@@ -112,7 +111,8 @@ impl Cuda {
         const BUFFER_POINTER: usize = 1;
         const BUFFER_SIZE: usize = 2;
         let (function, spec) = (
-            self.function(call.kernel, Variant { is_chained, ..call.variant })?.raw(),
+            self.function(call.kernel, if is_chained { call.chained() } else { call.variant })?
+                .raw(),
             &call.kernel.spec,
         );
         if !spec.foreign {

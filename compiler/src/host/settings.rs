@@ -1,0 +1,51 @@
+//! What a crate's manifest says of all its kernels, under `[package.metadata.warplend]`.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use toml::{Table, Value};
+
+use super::Invocation;
+use super::profile::read_toml;
+use crate::Error;
+
+const FUSED_MATH: &str = "fused_math";
+
+/// The manifest of the crate that rustc is building, if cargo builds it.
+pub fn manifest() -> Option<PathBuf> {
+    let folder = &Invocation::current().ok()??.unit.package_folder;
+    Some(folder.join("Cargo.toml")).filter(|it| it.is_absolute() && it.is_file())
+}
+
+/// Whether kernels that do not say so themselves have `fused_math`.
+pub fn has_fused_math() -> Result<bool, Error> {
+    static KNOWN: OnceLock<Result<bool, Error>> = OnceLock::new();
+    let read = || manifest().map_or(Ok(false), |path| fused_math_in(&read_toml(&path)?));
+    KNOWN.get_or_init(read).clone()
+}
+
+fn fused_math_in(manifest: &Table) -> Result<bool, Error> {
+    let settings =
+        manifest.get("package").and_then(|it| it.get("metadata")?.get("warplend")?.as_table());
+    settings.into_iter().flatten().try_fold(false, |_, setting| match setting {
+        (name, &Value::Boolean(value)) if name == FUSED_MATH => Ok(value),
+        (name, _) => Err(Error::new(format!(
+            "`{name}` under `[package.metadata.warplend]` in Cargo.toml is not understood; the only setting is `{FUSED_MATH} = true` or `false`"
+        ))),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_setting_is_an_error() {
+        let read =
+            |line| fused_math_in(&format!("[package.metadata.warplend]\n{line}").parse().unwrap());
+        assert_eq!(["", "fused_math = true"].map(|it| read(it).unwrap()), [false, true]);
+        for line in ["fused-math = true", "fused_math = 1"] {
+            assert!(read(line).unwrap_err().message.contains("`fused_math = true`"));
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! The least and the greatest value of each integer, given the tests that have been passed.
+
+use super::{Comparison, Flow, comparison, conjuncts};
+use crate::optimiser::ir::{Function, Id, Op, Predicate};
+
+/// Both ends belong to it. Values are taken as signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Range {
+    pub low: i128,
+    pub high: i128,
+}
+
+impl Range {
+    pub const I32: Self = Self::signed(32);
+    pub const U32: Self = Self::new(0, u32::MAX as i128);
+    /// What is the same whether 32 bits are signed or not.
+    pub const U31: Self = Self::new(0, i32::MAX as i128);
+
+    pub const fn new(low: i128, high: i128) -> Self {
+        Self { low, high }
+    }
+
+    const fn signed(bits: u32) -> Self {
+        let half = 1 << (if bits == 0 { 64 } else { bits } - 1);
+        Self::new(-half, half - 1)
+    }
+
+    pub fn is_within(self, other: Self) -> bool {
+        self.low >= other.low && self.high <= other.high
+    }
+
+    fn join(self, other: Self) -> Self {
+        Self::new(self.low.min(other.low), self.high.max(other.high))
+    }
+
+    /// An empty range is in code that never runs, where any answer is right.
+    fn meet(self, low: i128, high: i128) -> Self {
+        Some(Self::new(self.low.max(low), self.high.min(high)))
+            .filter(|it| it.low <= it.high)
+            .unwrap_or(self)
+    }
+
+    /// What is left of it once `predicate` holds against `other`.
+    fn given(self, predicate: Predicate, other: Self) -> Self {
+        let (gap, Self { low, high }) = (i128::from(!predicate.equal), self);
+        match (predicate.less, predicate.greater) {
+            (false, false) => self.meet(other.low, other.high),
+            (true, true) if other.low != other.high => self,
+            (true, true) => {
+                self.meet(low + i128::from(low == other.low), high - i128::from(high == other.low))
+            }
+            (true, false) if predicate.is_signed => self.meet(low, other.high - gap),
+            (true, false) if other.low >= 0 => self.meet(0, other.high - gap),
+            (false, true) if predicate.is_signed => self.meet(other.low + gap, high),
+            (false, true) if low >= 0 => self.meet(other.low.max(0) + gap, high),
+            _ => self,
+        }
+    }
+
+    /// Moves the ends that have grown out to the next of a few marks, so that a loop settles.
+    fn widened(self, old: Self, all: Self) -> Self {
+        let lows = [0, -1, Self::I32.low, all.low].into_iter();
+        let highs = [Self::U31.high - 1, Self::U31.high, Self::U32.high, all.high].into_iter();
+        let low = lows.filter(|&it| it <= self.low && self.low < old.low).max();
+        let high = highs.filter(|&it| it >= self.high && self.high > old.high).min();
+        Self::new(low.unwrap_or(old.low), high.unwrap_or(old.high))
+    }
+}
+
+/// A comparison of a value, which holds in the blocks that `block` dominates.
+struct Fact {
+    block: Id,
+    predicate: Predicate,
+    other: Id,
+}
+
+/// Its tables are by a node's number. It knows nothing of nodes that were added later.
+pub struct Ranges<'a> {
+    pub flow: &'a Flow,
+    /// `None` while no value has been seen to reach it.
+    known: Vec<Option<Range>>,
+    facts: Vec<Vec<Fact>>,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn of(function: &Function, flow: &'a Flow) -> Self {
+        let count = function.node_count();
+        let facts = std::iter::repeat_with(Vec::new).take(count).collect();
+        let mut ranges = Self { flow, known: vec![None; count], facts };
+        flow.order.iter().for_each(|&block| ranges.learn_from(function, block));
+        let code =
+            flow.order.iter().filter(|&&it| !flow.is_doomed(it)).flat_map(|&it| function.code(it));
+        let integers: Vec<_> = code.copied().filter(|&it| function[it].bits > 1).collect();
+
+        // Ranges grow until they hold on every path.
+        const ROUNDS_BEFORE_WIDENING: usize = 2;
+        for round in 0.. {
+            let mut has_grown = false;
+            for &id in &integers {
+                let (old, new) = (ranges.known[id.0], ranges.evaluate(function, id));
+                let grown = match old {
+                    Some(old) if round < ROUNDS_BEFORE_WIDENING || function[id].op != Op::Phi => {
+                        new.join(old)
+                    }
+                    Some(old) => new.widened(old, Range::signed(function[id].bits)),
+                    None => new,
+                };
+                has_grown |= ranges.known[id.0].replace(grown) != Some(grown);
+            }
+            if !has_grown {
+                break;
+            }
+        }
+        // What follows from ranges that hold holds too, and undoes the widening.
+        for &id in &integers {
+            ranges.known[id.0] = Some(ranges.evaluate(function, id));
+        }
+        ranges
+    }
+
+    fn learn_from(&mut self, function: &Function, block: Id) {
+        let mut learn = |condition, value, block| {
+            let tests = conjuncts(function, condition, value).into_iter();
+            for test in tests.filter_map(|it| comparison(function, it)) {
+                for Comparison { left, predicate, right } in [test, test.mirrored()] {
+                    // A length is above every index that was checked, which soon says nothing new.
+                    let is_news = predicate.less || self.facts[left.0].len() < 8;
+                    if is_news && function[left].bits > 1 && function.as_number(left).is_none() {
+                        self.facts[left.0].push(Fact { block, predicate, other: right });
+                    }
+                }
+            }
+        };
+        // An assumption holds for its whole block, unless the thread may end before it.
+        let may_end = |id: &&Id| {
+            matches!(function[**id].op, Op::Effect | Op::Opaque)
+                && !function[**id].text.contains("warplend")
+        };
+        for &id in function.code(block).iter().take_while(|it| !may_end(it)) {
+            if function[id].op == Op::Assume {
+                learn(function[id].operands[0], true, block);
+            }
+        }
+        if let &[before] = self.flow.predecessors(block)
+            && let Some([condition, if_true, _]) = function.branch(before)
+        {
+            learn(condition, if_true == block, block);
+        }
+    }
+
+    /// The range of a value wherever it is used.
+    pub fn anywhere(&self, function: &Function, id: Id) -> Range {
+        match function[id].op {
+            Op::Number(value) => Range::new(value, value),
+            _ => {
+                self.known.get(id.0).copied().flatten().unwrap_or(Range::signed(function[id].bits))
+            }
+        }
+    }
+
+    /// The range of a value inside a block.
+    pub fn at(&self, function: &Function, id: Id, block: Id) -> Range {
+        self.refined(function, id, self.anywhere(function, id), block)
+    }
+
+    fn refined(&self, function: &Function, id: Id, range: Range, block: Id) -> Range {
+        let facts = self.facts.get(id.0).into_iter().flatten();
+        let holding = facts.filter(|it| self.flow.dominates(it.block, block));
+        holding
+            .fold(range, |range, it| range.given(it.predicate, self.anywhere(function, it.other)))
+    }
+
+    /// Whether `low <= high`, unsigned, has been tested before `block`.
+    fn is_ordered(&self, low: Id, high: Id, block: Id) -> bool {
+        self.facts[low.0].iter().any(|Fact { block: from, predicate, other }| {
+            *other == high
+                && !predicate.greater
+                && !predicate.is_signed
+                && self.flow.dominates(*from, block)
+        })
+    }
+
+    /// The range of a value on the way from one block to the next.
+    fn on_edge(&self, function: &Function, id: Id, [from, to]: [Id; 2]) -> Range {
+        let mut range = self.at(function, id, from);
+        if let Some([condition, if_true, _]) = function.branch(from).filter(|it| it[1] != it[2]) {
+            range = self.under(function, id, range, (condition, if_true == to), from);
+        }
+        range
+    }
+
+    /// What is left of the `range` of `id` where a condition has a value.
+    fn under(
+        &self,
+        function: &Function,
+        id: Id,
+        range: Range,
+        (condition, value): (Id, bool),
+        block: Id,
+    ) -> Range {
+        let tests = conjuncts(function, condition, value).into_iter();
+        let tests =
+            tests.filter_map(|it| comparison(function, it)).flat_map(|it| [it, it.mirrored()]);
+        tests.fold(range, |range, Comparison { left, predicate, right }| {
+            // The test may be of what a constant was added to.
+            let added = match (function[id].op, &*function[id].operands) {
+                _ if left == id => Some(0),
+                (Op::Add, &[a, b]) if a == left => function.as_number(b),
+                _ => None,
+            };
+            let Some(added) = added else { return range };
+            let tested =
+                self.at(function, left, block).given(predicate, self.at(function, right, block));
+            let moved = Range::new(tested.low + added, tested.high + added);
+            let wraps = !moved.is_within(Range::signed(function[id].bits));
+            if wraps { range } else { range.meet(moved.low, moved.high) }
+        })
+    }
+
+    /// The value before any casts that keep it, taken as unsigned.
+    fn uncast(&self, function: &Function, mut id: Id) -> Id {
+        while let (op, &[source]) = (function[id].op, &*function[id].operands) {
+            let fits = || {
+                self.anywhere(function, source)
+                    .is_within(Range::new(0, (1 << function[id].bits) - 1))
+            };
+            if !matches!(op, Op::ZExt | Op::Freeze) && (op != Op::Trunc || !fits()) {
+                break;
+            }
+            id = source;
+        }
+        id
+    }
+
+    /// `x` and `d`, if this is `x / d * d`.
+    fn rounded_down(&self, function: &Function, product: Id) -> Option<[Id; 2]> {
+        let operands = |id: Id, op| {
+            let pair = <[Id; 2]>::try_from(&*function[id].operands)
+                .ok()
+                .filter(|_| function[id].op == op)?;
+            Some(pair.map(|it| self.uncast(function, it)))
+        };
+        let [a, b] = operands(product, Op::Mul)?;
+        [(a, b), (b, a)].into_iter().find_map(|(quotient, divisor)| {
+            operands(quotient, Op::UDiv).filter(|it| it[1] == divisor)
+        })
+    }
+
+    fn evaluate(&self, function: &Function, id: Id) -> Range {
+        let (node, all) = (&function[id], Range::signed(function[id].bits));
+        let Some(block) = node.block else { return all };
+        let at = |operand: usize| self.at(function, node.operands[operand], block);
+        let range = match node.op {
+            Op::Phi => {
+                let has_arrived = |pair: &&[Id]| {
+                    self.known[pair[0].0].is_some() || function[pair[0]].block.is_none()
+                };
+                let pairs = node.operands.chunks(2).filter(has_arrived);
+                pairs
+                    .map(|pair| self.on_edge(function, pair[0], [pair[1], block]))
+                    .reduce(Range::join)
+            }
+            Op::Select => {
+                let arm = |operand: usize, value| {
+                    self.under(
+                        function,
+                        node.operands[operand],
+                        at(operand),
+                        (node.operands[0], value),
+                        block,
+                    )
+                };
+                Some(arm(1, true).join(arm(2, false)))
+            }
+            Op::ZExt | Op::SExt if function[node.operands[0]].bits == 1 => {
+                Some(Range::new(-i128::from(node.op == Op::SExt), (node.op == Op::ZExt).into()))
+            }
+            Op::ZExt if at(0).low < 0 && node.text.contains(" nneg ") => {
+                Some(Range::new(0, at(0).high.max(0)))
+            }
+            Op::ZExt if at(0).low < 0 => {
+                Some(Range::new(0, (1 << function[node.operands[0]].bits) - 1))
+            }
+            Op::ZExt | Op::SExt | Op::Trunc => Some(at(0)),
+            // What poison is frozen to cannot matter to the program.
+            Op::Freeze => Some(at(0)),
+            // This is how LLVM writes a remainder beside its quotient.
+            Op::Sub
+                if let Some([dividend, divisor]) =
+                    self.rounded_down(function, node.operands[1])
+                    && dividend == self.uncast(function, node.operands[0]) =>
+            {
+                binary(Op::URem, at(0), self.at(function, divisor, block), node.bits)
+            }
+            Op::Mul if let Some([dividend, _]) = self.rounded_down(function, id) => {
+                binary(Op::UDiv, self.at(function, dividend, block), Range::new(1, 1), node.bits)
+            }
+            Op::Sub
+                if at(0).low >= 0
+                    && (node.text.contains(" nuw ")
+                        || self.is_ordered(node.operands[1], node.operands[0], block)) =>
+            {
+                Some(Range::new(0, at(0).high - at(1).low.clamp(0, at(0).high)))
+            }
+            op if node.operands.len() == 2 => binary(op, at(0), at(1), node.bits),
+            _ => None,
+        };
+        let range = range.filter(|it| it.is_within(all)).unwrap_or(all);
+        let [low, high] = node.range.unwrap_or([all.low, all.high]);
+        self.refined(function, id, range.meet(low, high), block)
+    }
+}
+
+/// The range of the result if it does not wrap.
+fn binary(op: Op, a: Range, b: Range, bits: u32) -> Option<Range> {
+    let corners = |f: fn(i128, i128) -> i128| {
+        let values = [f(a.low, b.low), f(a.low, b.high), f(a.high, b.low), f(a.high, b.high)];
+        Some(Range::new(*values.iter().min()?, *values.iter().max()?))
+    };
+    let are_natural = a.low >= 0 && b.low >= 0;
+    let is_shift = b.is_within(Range::new(0, i128::from(bits) - 1));
+    let least_natural = [a, b].into_iter().filter(|it| it.low >= 0).map(|it| it.high).min();
+    let unsigned_high = if a.low >= 0 { a.high } else { (1 << bits) - 1 };
+    match op {
+        Op::Add => corners(|a, b| a + b),
+        Op::Sub => corners(|a, b| a - b),
+        Op::Mul => corners(|a, b| a * b),
+        Op::Shl if is_shift => corners(|a, b| a << b),
+        Op::AShr if is_shift => corners(|a, b| a >> b),
+        Op::LShr if is_shift => Some(Range::new(a.low.max(0) >> b.high, unsigned_high >> b.low)),
+        Op::And | Op::UMin => Some(Range::new(0, least_natural?)),
+        Op::Or | Op::Xor if are_natural => {
+            Some(Range::new(0, (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1))
+        }
+        Op::UDiv => Some(Range::new(0, unsigned_high / b.low.max(1))),
+        Op::URem if b.low >= 0 => Some(Range::new(0, unsigned_high.min((b.high - 1).max(0)))),
+        Op::URem => Some(Range::new(0, unsigned_high)),
+        Op::SDiv | Op::SRem if are_natural => Some(Range::new(0, a.high)),
+        Op::SDiv | Op::SRem => Some(Range::new(a.low.min(-a.high), a.high.max(-a.low))),
+        Op::SMin => corners(i128::min),
+        Op::SMax => corners(i128::max),
+        Op::UMax if are_natural => corners(i128::max),
+        _ => None,
+    }
+}

@@ -1,0 +1,62 @@
+//! Whether a launch is large enough for the loops over a `Disjoint` to take one turn.
+
+use crate::Thread;
+use crate::disjoint::{Form, Kind};
+
+/// Which loops over a `Disjoint` take at most one turn in every thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Coverage {
+    /// None is known to.
+    #[default]
+    Partial,
+    /// Those of `rows` and `tiles`, but not those over one row or tile.
+    Outer,
+    /// All of them.
+    Whole,
+}
+
+/// A `Disjoint` as the host sees it. A linear form has one row.
+#[derive(Clone, Copy)]
+pub struct Division {
+    kind: Kind,
+    height: usize,
+    width: usize,
+}
+
+impl Division {
+    #[inline]
+    pub fn new<F: Form>(height: usize, width: usize) -> Self {
+        Self { kind: F::KIND, height, width }
+    }
+
+    /// This must deal out the elements as the form's own methods do.
+    #[inline]
+    pub fn coverage(self, blocks: [u32; 3], threads: [u32; 3]) -> Coverage {
+        let Self { kind, height, width } = self;
+        let times = usize::saturating_mul;
+        let axes = |[x, y, z]: [u32; 3]| [x as usize, times(y as usize, z as usize)];
+        let ([blocks_across, blocks_down], [across, down]) = (axes(blocks), axes(threads));
+        let (block_count, block_size) = (times(blocks_across, blocks_down), times(across, down));
+        let (outer, inner) = match kind {
+            Kind::Chunks(chunk) => (times(times(block_count, block_size), chunk) >= width, true),
+            Kind::Grid => {
+                (times(blocks_across, across) >= width && times(blocks_down, down) >= height, true)
+            }
+            Kind::Tiles([rows, columns]) => (
+                times(blocks_across, columns) >= width && times(blocks_down, rows) >= height,
+                block_size >= times(rows, columns),
+            ),
+            Kind::Rows => (block_count >= height, block_size >= width),
+            Kind::WarpRows => {
+                let fewest_lanes = block_size.wrapping_sub(1) % Thread::WARP_SIZE + 1;
+                let warps = times(block_count, block_size.div_ceil(Thread::WARP_SIZE));
+                (warps >= height, fewest_lanes >= width)
+            }
+        };
+        match (outer, inner) {
+            (true, true) => Coverage::Whole,
+            (true, false) => Coverage::Outer,
+            (false, _) => Coverage::Partial,
+        }
+    }
+}
