@@ -63,10 +63,16 @@ pub const CONVERGENT: [&str; 2] =
 /// What a kernel's own crate adds, by whether the optimiser gets it next.
 pub fn stage_flags(is_optimised: bool) -> Vec<String> {
     if is_optimised {
-        // It needs the loops as they were written.
-        let loops =
-            "-unroll-runtime=false -unroll-allow-partial=false -enable-nontrivial-unswitch=false";
-        return vec![format!("-Cllvm-args={loops} -simplifycfg-sink-common=false")];
+        // It needs the loops as they were written, and runs these passes itself.
+        let later = [
+            "loop-simplify,lcssa,licm,loop-rotate,loop-instsimplify,loop-simplifycfg,indvars",
+            "simple-loop-unswitch,loop-idiom,loop-deletion,loop-unroll-full,loop-unroll,loop-sink",
+            "loop-distribute,loop-vectorize,loop-load-elim,div-rem-pairs",
+        ];
+        return vec![format!(
+            "-Cllvm-args=-simplifycfg-sink-common=false -opt-disable={}",
+            later.join(",")
+        )];
     }
     // Turns what the device crate says of its pointers into `ld.global`. Without the tree of
     // dominators, that holds only in the first basic block.

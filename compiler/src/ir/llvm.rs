@@ -20,7 +20,7 @@ macro_rules! call {
     };
 }
 
-/// A pipeline in the syntax of LLVM's `opt`. It unrolls only loops that ask for it.
+/// A pipeline in the syntax of LLVM's `opt`.
 #[derive(Clone, Copy)]
 pub struct Passes<'a> {
     pipeline: &'a str,
@@ -174,10 +174,6 @@ impl Work {
         // SAFETY: as the type says. The machine may be null.
         unsafe {
             let options = call!(library, LLVMCreatePassBuilderOptions() -> Handle);
-            call!(library, LLVMPassBuilderOptionsSetLoopUnrolling(options => Handle, 0 => c_int));
-            call!(library, LLVMPassBuilderOptionsSetLoopInterleaving(options => Handle, 0 => c_int));
-            call!(library, LLVMPassBuilderOptionsSetLoopVectorization(options => Handle, 0 => c_int));
-            call!(library, LLVMPassBuilderOptionsSetSLPVectorization(options => Handle, 0 => c_int));
             let error = call!(library, LLVMRunPasses(self.module => Handle, pipeline.as_ptr() => *const c_char, machine => Handle, options => Handle) -> Handle);
             call!(library, LLVMDisposePassBuilderOptions(options => Handle));
             if error.is_null() {

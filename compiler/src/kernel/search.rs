@@ -213,14 +213,15 @@ impl Job<'_> {
             return Err(Error::new(message).into());
         };
         let (ptx, options) = (Ptx::parse(ptx), &self.request.options);
-        for entry in &self.request.entries {
-            if let Some(flaw) = ptx.reachable_from(entry).flaw(entry, options, ir) {
+        let variants = self.variants(ptx, ir);
+        for (index, entry) in self.request.entries.iter().enumerate() {
+            if let Some(flaw) = variants.modules(index).find_map(|it| it.flaw(entry, options, ir)) {
                 return Err(self.explain(flaw, entry, selection, source, available).into());
             }
         }
         let with_lines = || self.attempt(source, available, "", &[LINE_TABLES]).ok()?.ir;
         let is_users = |step: &Step| selection.original(source, &step.site).is_some();
-        Ok(self.pack_variants(&ptx, ir, with_lines, is_users))
+        Ok(self.pack(variants, with_lines, is_users))
     }
 
     /// Finds the calls that lead to a flaw, by a second build that has line tables.

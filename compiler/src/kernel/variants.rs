@@ -1,5 +1,7 @@
 //! Optimises each entry point for each kind of launch, and packs the results.
 
+use std::collections::BTreeSet;
+
 use warplend_device::abi::{Facts, pack};
 
 use super::Job;
@@ -13,54 +15,79 @@ use crate::{Entry, Error, Options, Request, Step};
 /// An entry point's bodies, each with its PTX. The usual launch runs the first.
 type Bodies = Vec<(Facts, Body, String)>;
 
+pub struct Variants {
+    /// For each entry, its modules. They are cut down to that entry, but not finished.
+    modules: Vec<Vec<(Facts, Ptx)>>,
+    /// For each entry, comments on its parameters and its panics.
+    comments: Vec<String>,
+    /// For each entry, if the usual launch has arrays in local memory, that launch's facts.
+    with_arrays: Vec<Option<Facts>>,
+}
+
+impl Variants {
+    pub fn modules(&self, entry: usize) -> impl Iterator<Item = &Ptx> {
+        self.modules[entry].iter().map(|(_, ptx)| ptx)
+    }
+}
+
 impl Job<'_> {
-    /// The text to embed for each entry. `plain` is what rustc made of `ir`, and has no flaw.
-    /// `with_lines` compiles the IR again with line tables, and `is_users` knows the user's files.
-    pub fn pack_variants(
-        &self,
-        plain: &Ptx,
-        ir: &str,
-        with_lines: impl Fn() -> Option<String>,
-        is_users: impl Fn(&Step) -> bool,
-    ) -> Vec<String> {
+    /// `plain` is what rustc made of `ir`.
+    pub fn variants(&self, plain: Ptx, ir: &str) -> Variants {
         let Request { name, entries, options, .. } = self.request;
         let symbols: Vec<_> = entries.iter().map(|it| &*it.symbol).collect();
-        let (mut all, mut warning) = (Vec::new(), String::new());
+        let (mut all, mut excuse) = (Vec::new(), UNOPTIMISED.to_owned());
         match self.backend.as_ref().map(|backend| optimised(backend, ir, &symbols, options)) {
             Some(Ok(bodies)) => all = bodies,
             // A later LLVM may write IR that the optimiser cannot read, which must not stop a build.
             Some(Err(cause)) => {
                 let cause = ptx::ascii(cause.message.lines().next().unwrap_or_default());
-                warning =
-                    format!("{WARNING}`{name}` is not optimised, and may be slow, since {cause}\n");
+                excuse += &format!(
+                    "{WARNING}`{name}` is not optimised, and may be slow, since {cause}\n"
+                );
             }
             None => {}
         }
-        let ir_with_lines =
-            all.iter().any(|it| it[0].1.has_local_arrays).then(with_lines).flatten();
-        let packed = |(index, entry): (usize, &Entry)| {
-            let finished = |ptx: &Ptx| ptx.reachable_from(entry).finish(entry, options);
-            let mut text = warning.clone() + &ptx::note_layouts(&plain.layouts_of(index));
-            let Some(bodies) = all.get(index) else {
-                return text
-                    + UNOPTIMISED
-                    + &pack(&[(Facts::default(), finished(plain))], &entry.constants);
+        let mut variants =
+            Variants { modules: Vec::new(), comments: Vec::new(), with_arrays: Vec::new() };
+        for (index, entry) in entries.iter().enumerate() {
+            let (bodies, layouts) = (all.get(index), ptx::note_layouts(&plain.layouts_of(index)));
+            let parsed = |(facts, _, ptx): &(Facts, Body, String)| {
+                (*facts, Ptx::parse(ptx).reachable_from(entry))
             };
-            let (facts, usual, _) = &bodies[0];
-            text.extend(usual.checks_in_loops.iter().map(|place| slow(place, "a check in a loop")));
-            if let Some(ir) = ir_with_lines.as_ref().filter(|_| usual.has_local_arrays) {
-                text.extend(self.local_arrays(ir, entry, *facts, &is_users).unwrap_or_default());
-            }
-            let mut texts: Vec<_> =
-                bodies.iter().flat_map(|it| it.1.texts.split_inclusive('\n')).collect();
-            texts.sort_unstable();
-            texts.dedup();
-            let modules: Vec<_> = without_repeats(bodies)
-                .map(|(facts, _, ptx)| (*facts, finished(&Ptx::parse(ptx))))
-                .collect();
-            text + &texts.concat() + &pack(&modules, &entry.constants)
-        };
-        entries.iter().enumerate().map(packed).collect()
+            variants.modules.push(match bodies {
+                Some(bodies) => without_repeats(bodies).map(parsed).collect(),
+                None => vec![(Facts::default(), plain.reachable_from(entry))],
+            });
+            variants.comments.push(layouts + &bodies.map_or(excuse.clone(), comments));
+            variants
+                .with_arrays
+                .push(bodies.and_then(|it| it[0].1.has_local_arrays.then_some(it[0].0)));
+        }
+        variants
+    }
+
+    /// The text to embed for each entry. `with_lines` compiles the IR again with line tables, and
+    /// `is_users` knows the user's files.
+    pub fn pack(
+        &self,
+        variants: Variants,
+        with_lines: impl Fn() -> Option<String>,
+        is_users: impl Fn(&Step) -> bool,
+    ) -> Vec<String> {
+        let Variants { modules, mut comments, with_arrays } = variants;
+        let ir = with_arrays.iter().any(Option::is_some).then(with_lines).flatten();
+        for ((index, entry), modules) in self.request.entries.iter().enumerate().zip(modules) {
+            let arrays = ir
+                .as_ref()
+                .zip(with_arrays[index])
+                .and_then(|(ir, facts)| self.local_arrays(ir, entry, facts, &is_users));
+            comments[index].extend(arrays.unwrap_or_default());
+            let finished =
+                |(facts, ptx): (Facts, Ptx)| (facts, ptx.finish(entry, &self.request.options));
+            comments[index] +=
+                &pack(&modules.into_iter().map(finished).collect::<Vec<_>>(), &entry.constants);
+        }
+        comments
     }
 
     /// A comment for each array in local memory, at the first of the user's lines that uses it.
@@ -84,6 +111,13 @@ impl Job<'_> {
         };
         Some(arrays.into_iter().filter_map(comment).collect())
     }
+}
+
+fn comments(bodies: &Bodies) -> String {
+    let checks = bodies[0].1.checks_in_loops.iter().map(|place| slow(place, "a check in a loop"));
+    let texts: BTreeSet<_> =
+        bodies.iter().flat_map(|it| it.1.texts.split_inclusive('\n')).collect();
+    checks.chain(texts.into_iter().map(str::to_owned)).collect()
 }
 
 fn slow(place: &str, what: &str) -> String {

@@ -1,4 +1,4 @@
-//! The float options, which rustc's own PTX gets from LLVM's command line.
+//! Float arithmetic: the options, which rustc's own PTX gets from LLVM's command line, and casts.
 
 use crate::Options;
 
@@ -22,13 +22,27 @@ pub fn allow_fusing(ir: String, options: &Options) -> String {
     })
 }
 
-pub fn approximate_division(ir: String, options: &Options) -> String {
-    if !options.fast_math {
-        return ir;
-    }
+/// Puts single instructions in the place of what LLVM would make several of. No pass may follow.
+pub fn use_hardware(ir: String, options: &Options) -> String {
     replace_operation(&ir, |instruction| {
-        let (_, operands) = instruction.strip_prefix("fdiv")?.split_once(" float ")?;
-        let (dividend, divisor) = operands.split(", !").next()?.split_once(", ")?;
-        Some(format!("call float @llvm.nvvm.div.full(float {dividend}, float {divisor})"))
+        saturating_cast(instruction)
+            .or_else(|| approximate_division(instruction).filter(|_| options.fast_math))
     })
+}
+
+/// From `f32` to 32 bits, the GPU's cast saturates and makes 0 of a NaN, just as `as` does.
+fn saturating_cast(instruction: &str) -> Option<String> {
+    let (callee, argument) = instruction.split_once("@llvm.fpto")?.1.split_once('(')?;
+    let name = match callee {
+        "si.sat.i32.f32" => "f2i",
+        "ui.sat.i32.f32" => "f2ui",
+        _ => return None,
+    };
+    Some(format!("call i32 @llvm.nvvm.{name}.rz({argument}"))
+}
+
+fn approximate_division(instruction: &str) -> Option<String> {
+    let (_, operands) = instruction.strip_prefix("fdiv")?.split_once(" float ")?;
+    let (dividend, divisor) = operands.split(", !").next()?.split_once(", ")?;
+    Some(format!("call float @llvm.nvvm.div.full(float {dividend}, float {divisor})"))
 }

@@ -53,6 +53,7 @@ impl<'a> Kernel<'a> {
         let passes = format!("internalize<{kept}>,globaldce");
         let mut module = Module::read(&backend.run(ir, &[Passes::for_gpu(&passes)])?);
         for function in &mut module.functions {
+            passes::join_back_edges(function);
             for id in function.instructions() {
                 // Threads may have to meet in a user's assembly, which LLVM must then not copy.
                 let text = &function[id].text;
@@ -92,8 +93,8 @@ impl<'a> Kernel<'a> {
                 let function = &mut module.functions[index];
                 if passes::simplify_back_edges(function) {
                     has_changed = true;
-                } else if self.options.unroll_threshold.is_none() {
-                    let latches = passes::loops_to_unroll(function);
+                } else {
+                    let latches = passes::loops_to_unroll(function, self.options.unroll_threshold);
                     has_changed |= !latches.is_empty();
                     module.mark_loops(index, &latches, "llvm.loop.unroll.full");
                 }
@@ -133,11 +134,12 @@ impl<'a> Kernel<'a> {
         module = self.after(&module, pipelines::TIDY)?;
         let mut used = BTreeSet::new();
         for function in &mut module.functions {
+            passes::separate_failures(function);
             passes::narrow(function);
             passes::name_address_spaces(function);
             used.extend(passes::report_in_place(function, &texts, &self.numbering));
         }
-        let ir = floats::approximate_division(
+        let ir = floats::use_hardware(
             self.backend.run(&module.to_string(), pipelines::FINISH)?,
             self.options,
         );

@@ -2,9 +2,11 @@
 
 use crate::ir::Passes;
 
+/// This is the half of `-O3` that only simplifies: it unrolls small loops completely, and no others.
 /// It ends with loops in the form that our passes need: one way in, one way back, and phis for all
 /// values that are used after them.
-const SIMPLIFY: Passes<'_> = Passes::for_gpu("default<O3>,function(loop-simplify,lcssa)");
+const SIMPLIFY: Passes<'_> =
+    Passes::for_gpu("thinlto-pre-link<O3>,globaldce,function(loop-simplify,lcssa)");
 
 /// LLVM threads no jumps for a GPU, and so leaves the `Option` of every iterator in its loop. It
 /// copies no block in which threads meet, whatever the target.

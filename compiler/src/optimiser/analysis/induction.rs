@@ -136,6 +136,24 @@ impl<'a> Induction<'a> {
         }
     }
 
+    /// A sum of integers that do not change, as wide as `like`.
+    fn write(&mut self, sum: Sum, like: Id) -> Id {
+        let mut total = self.builder.number(sum.constant, like);
+        for (term, factor) in sum.terms {
+            let part = self.builder.with_number(Op::Mul, term, factor);
+            total = self.builder.binary(Op::Add, total, part);
+        }
+        total
+    }
+
+    /// How far the value of a test is from its limit at first, if it moves towards that.
+    pub fn distance(&mut self, test: &Test) -> Option<Id> {
+        let sign = if self.approach(test)? { 1 } else { -1 };
+        let sum =
+            Sum::of_all(self.builder.function, &[(test.limit, sign), (test.value.first, -sign)]);
+        Some(self.write(sum, test.limit))
+    }
+
     fn of_phi(&mut self, phi: Id) -> Option<Progression> {
         let function = &*self.builder.function;
         if function[phi].bits <= 1 && !function[phi].ty.starts_with("ptr") {
@@ -147,11 +165,7 @@ impl<'a> Induction<'a> {
         let is_steady = |it: &Id| !self.the_loop.defines(function, *it) && function[*it].bits > 0;
         if change.terms.keys().all(is_steady) {
             let first = self.progression(start)?.first;
-            let mut step = self.builder.number(change.constant, first);
-            for (term, factor) in change.terms {
-                let part = self.builder.with_number(Op::Mul, term, factor);
-                step = self.builder.binary(Op::Add, step, part);
-            }
+            let step = self.write(change, first);
             return Some(Progression { first, step, extensions: Vec::new() });
         }
         // It may follow another value by one turn.
@@ -192,12 +206,10 @@ impl<'a> Induction<'a> {
 
     /// A number of turns from the first on which a test is sure to pass. It may pass on more.
     pub fn passes(&mut self, test: &Test) -> Option<Id> {
-        let (rises, builder) = (self.approach(test)?, &mut self.builder);
+        let (distance, builder) = (self.distance(test)?, &mut self.builder);
         let (Test { predicate, limit, .. }, Progression { first, step, .. }) = (test, &test.value);
-        let (from, to) = if rises { (*first, *limit) } else { (*limit, *first) };
-        let distance = builder.binary(Op::Sub, to, from);
         let stride = match builder.function.as_number(*step) {
-            Some(step) => builder.number(step.abs(), from),
+            Some(step) => builder.number(step.abs(), distance),
             // The division runs also if the test never does, so it must be harmless.
             None => {
                 let step = builder.freeze(*step);
@@ -209,7 +221,7 @@ impl<'a> Induction<'a> {
         }
         let room = builder.with_number(Op::Sub, distance, i128::from(!predicate.equal));
         let further = builder.binary(Op::UDiv, room, stride);
-        let (all, none) = (builder.with_number(Op::Add, further, 1), builder.number(0, from));
+        let (all, none) = (builder.with_number(Op::Add, further, 1), builder.number(0, distance));
         let passes_first = builder.compare(*predicate, *first, *limit);
         Some(builder.select(passes_first, all, none))
     }

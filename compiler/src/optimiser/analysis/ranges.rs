@@ -217,6 +217,67 @@ impl<'a> Ranges<'a> {
         })
     }
 
+    /// The range of a phi that steps by one until it meets a limit, as LLVM likes to write a loop.
+    fn of_counter(&self, function: &Function, phi: Id) -> Option<Range> {
+        let (header, &[a, after_a, b, after_b]) = (function[phi].block?, &*function[phi].operands)
+        else {
+            return None;
+        };
+        let [start, before, next, latch] = if self.flow.dominates(header, after_a) {
+            [b, after_b, a, after_a]
+        } else {
+            [a, after_a, b, after_b]
+        };
+        let ([condition, if_true, _], &[own, step]) =
+            (function.branch(latch)?, &*function[next].operands)
+        else {
+            return None;
+        };
+        let step = function
+            .as_number(step)
+            .filter(|it| it.abs() == 1 && own == phi && function[next].op == Op::Add)?;
+        let tests = conjuncts(function, condition, if_true == header)
+            .into_iter()
+            .filter_map(|it| comparison(function, it));
+        let is_fixed = |id: Id| {
+            function[id].block.is_none_or(|it| it != header && self.flow.dominates(it, header))
+        };
+        let is_stop = |it: &Comparison| {
+            it.predicate == Predicate::UNEQUAL
+                && [phi, next].contains(&it.left)
+                && is_fixed(it.right)
+        };
+        let stop = tests.flat_map(|it| [it, it.mirrored()]).find(is_stop)?;
+        // A test of the next value ends the loop one step sooner.
+        let (first, limit) = (
+            self.on_edge(function, start, [before, header]),
+            self.on_edge(function, stop.right, [before, header]),
+        );
+        let gap = if stop.left == next { step } else { 0 };
+        let last = Range::new(limit.low - gap, limit.high - gap);
+        let (low, high) = if step > 0 { (first, last) } else { (last, first) };
+        (low.high <= high.low && self.flow.dominates(header, latch))
+            .then_some(Range::new(low.low, high.high))
+    }
+
+    /// As [`at`](Self::at), also for arithmetic that has been added since.
+    pub fn estimate(&self, function: &Function, id: Id, block: Id) -> Range {
+        let (node, all) = (&function[id], Range::signed(function[id].bits));
+        let of = |operand| self.estimate(function, operand, block);
+        let range = match (node.op, &*node.operands) {
+            _ if id.0 < self.known.len() || node.operands.is_empty() => {
+                Some(self.at(function, id, block))
+            }
+            (Op::SExt | Op::Trunc, &[value]) => Some(of(value)),
+            (Op::ZExt, &[value]) => Some(of(value))
+                .filter(|it| it.low >= 0)
+                .or(Some(Range::new(0, (1 << function[value].bits) - 1))),
+            (op, &[a, b]) => binary(op, of(a), of(b), node.bits),
+            _ => None,
+        };
+        range.filter(|it| it.is_within(all)).unwrap_or(all)
+    }
+
     /// The value before any casts that keep it, taken as unsigned.
     fn uncast(&self, function: &Function, mut id: Id) -> Id {
         while let (op, &[source]) = (function[id].op, &*function[id].operands) {
@@ -251,6 +312,7 @@ impl<'a> Ranges<'a> {
         let Some(block) = node.block else { return all };
         let at = |operand: usize| self.at(function, node.operands[operand], block);
         let range = match node.op {
+            Op::Phi if let Some(range) = self.of_counter(function, id) => Some(range),
             Op::Phi => {
                 let has_arrived = |pair: &&[Id]| {
                     self.known[pair[0].0].is_some() || function[pair[0]].block.is_none()

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::replay::{copy_failure, failure_path};
 use crate::optimiser::analysis::Flow;
 use crate::optimiser::ir::{Builder, Function, Id, Op};
 use crate::optimiser::texts::{Text, Texts};
@@ -15,6 +16,26 @@ pub const RECORD: &str = "warplend_record";
 pub const RECORD_NUMBERS: &str = "warplend_record_numbers";
 /// Among the arguments of both: the message and the place.
 const TEXT_POSITIONS: [usize; 2] = [2, 7];
+
+/// Gives each check a panic of its own. Where two share one, ptxas makes the threads that fail wait
+/// for each other, with an instruction for each branch around the check.
+pub fn separate_failures(function: &mut Function) {
+    const MOST_CHECKS: usize = 64;
+    let flow = Flow::of(function);
+    let shared = |&block: &Id| {
+        let failure = flow.check(function, block)?.3;
+        let is_shared =
+            failure_path(function, failure)?.iter().any(|&it| flow.predecessors(it).len() > 1);
+        is_shared.then_some([block, failure])
+    };
+    let checks: Vec<_> = flow.order.iter().filter_map(shared).collect();
+    for &[block, failure] in checks.iter().filter(|_| checks.len() <= MOST_CHECKS) {
+        let (own, end) = (function.new_block(), function.terminator(block));
+        copy_failure(function, [block, failure], own, &mut Default::default());
+        function.remove_edge(block, failure);
+        function[end].operands.iter_mut().filter(|it| **it == failure).for_each(|it| *it = own);
+    }
+}
 
 struct Site {
     block: Id,

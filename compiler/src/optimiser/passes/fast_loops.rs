@@ -59,7 +59,7 @@ fn copies(function: &Function, the_loop: &Loop, plan: &Plan) -> usize {
             .rev()
             .find(|it| turns % it == 0)
             .unwrap_or(most.min(turns).clamp(1, 4)),
-        None => 1 << most.ilog2(),
+        None => 1 << most.min(plan.most_turns.max(1) as usize).ilog2(),
     }
 }
 
@@ -108,7 +108,10 @@ impl FastLoop<'_> {
 
         let mut builder = Builder::new(self.function);
         let still_left = builder.binary(Op::Sub, turns_left, count);
-        let goes_on = builder.compare(Predicate::AT_MOST, count, still_left);
+        let goes_on = match plan.most_turns < 2 * copies as i128 {
+            true => builder.function.number(0, 1),
+            false => builder.compare(Predicate::AT_MOST, count, still_left),
+        };
         builder.place_in(block);
         let end = self.function.new_block();
         self.function.fork(block, goes_on, [start, end]);

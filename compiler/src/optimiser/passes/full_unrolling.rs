@@ -12,8 +12,10 @@ const MOST_FOR_ARRAYS: i128 = 12_000;
 /// A thread has 255 registers of 4 bytes.
 const LARGEST_ARRAY: i128 = 1020;
 
-/// Gives their latches.
-pub fn loops_to_unroll(function: &mut Function) -> Vec<Id> {
+/// Gives their latches. A kernel's own `threshold` takes the place of both limits.
+pub fn loops_to_unroll(function: &mut Function, threshold: Option<u32>) -> Vec<Id> {
+    let [most, most_for_arrays] =
+        [MOST_INSTRUCTIONS, MOST_FOR_ARRAYS].map(|it| threshold.map_or(it, i128::from));
     let flow = Flow::of(function);
     let loops = flow.loops(function);
     let counts: Vec<_> = loops.iter().map(|it| constant_turns(function, it, &flow)).collect();
@@ -32,10 +34,9 @@ pub fn loops_to_unroll(function: &mut Function) -> Vec<Id> {
         };
         let body = size(function, the_loop) + inner.iter().map(guessed).sum::<i128>();
         let fits = match frees_array {
-            true => turns.saturating_mul(body) <= MOST_FOR_ARRAYS,
+            true => turns.saturating_mul(body) <= most_for_arrays,
             false => {
-                turns.saturating_mul(body) <= MOST_INSTRUCTIONS
-                    && inner.iter().all(|it| chosen.contains(it))
+                turns.saturating_mul(body) <= most && inner.iter().all(|it| chosen.contains(it))
             }
         };
         if fits {

@@ -13,6 +13,8 @@ pub struct Plan {
     pub turns: Id,
     /// The same, if the loop's count is a constant.
     pub constant_turns: Option<i128>,
+    /// The most that `turns` is likely to be.
+    pub most_turns: i128,
     /// Whether working out `turns` takes a division.
     pub has_variable_step: bool,
     pub holds: Id,
@@ -66,7 +68,7 @@ impl Plan {
         };
 
         let (mut known, mut at_latch, mut counts) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut constant_turns, mut has_variable_step) = (None, false);
+        let (mut constant_turns, mut most_turns, mut has_variable_step) = (None, MOST_TURNS, false);
         for (block, _, conditions) in
             exits.into_iter().filter(|it| flow.dominates(it.0, the_loop.latch))
         {
@@ -78,6 +80,8 @@ impl Plan {
                 let constant =
                     planner.induction.constant_passes(&test).map(|it| it + i128::from(ends_turn));
                 constant_turns = constant_turns.into_iter().chain(constant).min();
+                most_turns = most_turns
+                    .min(planner.most_passes(&test).unwrap_or(MOST_TURNS) + i128::from(ends_turn));
                 has_variable_step |=
                     planner.induction.builder.function.as_number(test.value.step).is_none();
                 // A count that wraps here becomes 0, which is no more than the true one either.
@@ -105,6 +109,11 @@ impl Plan {
             } else if let Some(test) = planner.test(condition).filter(|it| it.predicate.is_order())
             {
                 planner.claim(test);
+            } else if let Some((_, passes)) = planner.count(condition) {
+                // LLVM turns a check on a counter into `counter != first_that_fails`.
+                let builder = &mut planner.induction.builder;
+                let needed = builder.resize(turns, builder.function[passes].bits, Op::ZExt);
+                fixed.push((builder.compare(Predicate::AT_MOST, needed, passes), true));
             } else {
                 left.push(id);
                 continue;
@@ -112,6 +121,8 @@ impl Plan {
             has_checks = true;
             known.push(condition);
         }
+        // Loads move up only in straight code.
+        left.retain(|_| the_loop.blocks[1..].iter().all(|&it| flow.predecessors(it).len() == 1));
         let loads = loads_before(planner.induction.builder.function, the_loop, left);
         let safe_loads =
             loads.into_iter().filter(|&it| planner.claim_inside(it, inputs).is_some()).collect();
@@ -123,6 +134,7 @@ impl Plan {
         Some(Self {
             turns,
             constant_turns,
+            most_turns,
             has_variable_step,
             holds,
             code,
@@ -159,6 +171,14 @@ impl Planner<'_> {
         let builder = &mut self.induction.builder;
         let passes = builder.freeze(passes);
         Some((test, builder.resize(passes, builder.function[passes].bits.max(32), Op::ZExt)))
+    }
+
+    fn most_passes(&mut self, test: &Test) -> Option<i128> {
+        let (distance, function) =
+            (self.induction.distance(test)?, &*self.induction.builder.function);
+        let stride = function.as_number(test.value.step)?.abs();
+        let most = self.ranges.estimate(function, distance, self.preheader).high;
+        Some((most - i128::from(!test.predicate.equal)).div_euclid(stride) + 1)
     }
 
     fn claim(&mut self, test: Test) {
@@ -219,21 +239,23 @@ impl Planner<'_> {
     /// that, it has not wrapped, and a test that passes at both ends passes between them.
     fn passes_throughout(&mut self, test: &Test, last_turn: Id) -> Id {
         let (Test { value, predicate, limit }, builder) = (test, &mut self.induction.builder);
-        let range = |id| self.ranges.at(builder.function, id, self.preheader);
+        let range = |id| self.ranges.estimate(builder.function, id, self.preheader);
         let bits = builder.function[*limit].bits;
         let has_small_step = bits <= 32 || range(value.step).is_within(Range::I32);
         let keeps_to_span =
             predicate.less && !predicate.is_signed && (bits < 64 || range(*limit).low >= 0);
+        // Then the first value is below the last, which cannot have wrapped.
+        let only_rises = keeps_to_span
+            && range(value.step).is_within(Range::U31)
+            && range(value.first).is_within(Range::new(0, 1 << 62));
 
         let extension = if predicate.is_signed { Op::SExt } else { Op::ZExt };
         let [first, limit] = [value.first, *limit].map(|it| builder.resize(it, 64, extension));
         let step = builder.resize(value.step, 64, Op::SExt);
         let moved = builder.binary(Op::Mul, last_turn, step);
         let last = builder.binary(Op::Add, first, moved);
-        let mut proofs = vec![
-            builder.compare(*predicate, first, limit),
-            builder.compare(*predicate, last, limit),
-        ];
+        let mut proofs = vec![builder.compare(*predicate, last, limit)];
+        proofs.extend((!only_rises).then(|| builder.compare(*predicate, first, limit)));
         let mut within = |value, low: i128, count: i128| {
             let (offset, most) =
                 (builder.with_number(Op::Sub, value, low), builder.number(count - 1, value));

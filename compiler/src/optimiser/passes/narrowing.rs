@@ -108,16 +108,19 @@ impl Narrowing<'_> {
         [left, right]: [Id; 2],
         block: Id,
     ) -> Option<Id> {
-        let is_greatest = |id: Id| {
-            self.builder.function[id].op == Op::UMax && self.builder.function[id].bits == 64
+        let function = &*self.builder.function;
+        let parts_of = |id: Id| {
+            let id = if function[id].op == Op::Freeze { function[id].operands[0] } else { id };
+            (function[id].op == Op::UMax && function[id].bits == 64)
+                .then(|| function[id].operands.clone())
         };
         if predicate.is_signed || !predicate.is_order() {
             return None;
-        } else if !is_greatest(left) {
-            return is_greatest(right)
-                .then(|| self.compare_apart(predicate.mirrored(), [right, left], block))?;
         }
-        let parts = self.builder.function[left].operands.clone();
+        let Some(parts) = parts_of(left) else {
+            return parts_of(right)
+                .and_then(|_| self.compare_apart(predicate.mirrored(), [right, left], block));
+        };
         let test = |part: Id| {
             self.compare_apart(predicate, [part, right], block).unwrap_or_else(|| {
                 let [own, limit] =
@@ -129,7 +132,9 @@ impl Narrowing<'_> {
             })
         };
         let parts: Vec<_> = parts.into_iter().map(test).collect();
-        Some(self.builder.binary(if predicate.less { Op::And } else { Op::Or }, parts[0], parts[1]))
+        let whole =
+            self.builder.binary(if predicate.less { Op::And } else { Op::Or }, parts[0], parts[1]);
+        Some(self.builder.freeze(whole))
     }
 
     fn visit(&mut self, id: Id, block: Id) {

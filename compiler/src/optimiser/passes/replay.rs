@@ -44,16 +44,25 @@ pub fn add_replay(function: &mut Function, flow: &Flow, chain: &[Id]) -> Id {
             renaming.of(condition),
             if goes_on { [onward, panic] } else { [panic, onward] },
         );
-        let mut from = original;
-        for step in failure_path(function, failure).unwrap_or_default() {
-            copy_code(function, [from, step], panic, &mut renaming, |_| true);
-            from = step;
-        }
-        function.end_with(panic, "unreachable");
+        copy_failure(function, [original, failure], panic, &mut renaming);
         block = onward;
     }
     function.end_with(block, "unreachable");
     start
+}
+
+/// Fills the block `copy` with all that follows when the check that ends `from` fails.
+pub fn copy_failure(
+    function: &mut Function,
+    [mut from, failure]: [Id; 2],
+    copy: Id,
+    renaming: &mut Renaming,
+) {
+    for step in failure_path(function, failure).unwrap_or_default() {
+        copy_code(function, [from, step], copy, renaming, |_| true);
+        from = step;
+    }
+    function.end_with(copy, "unreachable");
 }
 
 /// Keeps a long replay from sharing its arithmetic with the code that it is a copy of.

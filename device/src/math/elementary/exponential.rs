@@ -10,18 +10,26 @@ use crate::FloatExt;
 #[inline]
 pub fn expf(x: f32) -> f32 {
     const LOG2_E_REST: f32 = 1.925963e-8;
-    const BIASED_ROUNDER: f32 = f32::ROUNDER + f32::BIAS as f32;
-    // The power of two stays normal. The rest of an extreme argument, or a NaN, is in the fraction.
-    let shifted = x.max(-87.0).min(88.0).mul_add(single::LOG2_E, BIASED_ROUNDER);
-    let fraction = x.mul_add(LOG2_E_REST, x.mul_add(single::LOG2_E, BIASED_ROUNDER - shifted));
-    fraction.fast_exp2() * f32::from_bits(shifted.to_bits() << 23)
+    let (doublings, scale) =
+        doublings((x - 0.5 * single::LN_2).max(-87.0).min(88.0), single::LOG2_E);
+    x.mul_add(LOG2_E_REST, x.mul_add(single::LOG2_E, -doublings)).fast_exp2() * scale
 }
 
 #[inline]
 pub fn exp2f(x: f32) -> f32 {
-    // The special function unit gives no subnormal number, so those are made by a product.
-    let (shift, scale) = if x < -126.0 { (32.0, f32::power_of_two(-32)) } else { (0.0, 1.0) };
-    (x + shift).fast_exp2() * scale
+    let (doublings, scale) = doublings((x - 0.5).max(-126.0).min(127.0), 1.0);
+    (x - doublings).fast_exp2() * scale
+}
+
+/// The integer nearest to `x * factor`, and 2 to that power, which must be a normal number.
+///
+/// The callers aim half below, since the unit is most precise from 0 to 1. What is left of an extreme
+/// argument, or a NaN, goes to the unit too.
+#[inline(always)]
+fn doublings(x: f32, factor: f32) -> (f32, f32) {
+    const BIASED_ROUNDER: f32 = f32::ROUNDER + f32::BIAS as f32;
+    let shifted = x.mul_add(factor, BIASED_ROUNDER);
+    (shifted - BIASED_ROUNDER, f32::from_bits(shifted.to_bits() << 23))
 }
 
 #[inline]
