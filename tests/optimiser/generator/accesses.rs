@@ -135,6 +135,34 @@ impl Writer {
         }
     }
 
+    /// A small stencil, whose indices are each a row plus a column.
+    pub fn window(&mut self) {
+        let (slice, ty) = (self.pick(&["x", "x", "y"]), self.any_type());
+        let (width, last) = (self.parameter(ty), self.between(2, 3));
+        let mut axis = |step: &str| {
+            let centre = one_of! { self;
+                2 => self.amount(ty),
+                1 => self.counter(ty),
+            };
+            let limit = self.parameter(ty);
+            one_of! { self;
+                3 => format!("({centre} + {step})"),
+                3 => format!("({centre} + {step} - 1).clamp(0, {limit})"),
+                1 => format!("({centre} + {step} * {limit})"),
+                1 => format!("({centre} - {step} * {limit})"),
+                1 => format!("({centre} ^ {step})"),
+                1 => format!("(({centre} + {step}) % {limit})"),
+            }
+        };
+        let index = format!("({} * {width} + {})", axis("down"), axis("across"));
+        let steps = format!("0_{ty}..={last}");
+        self.block(format!("for down in {steps}"), |w| {
+            w.block(format!("for across in {steps}"), |w| {
+                w.keep(format!("{slice}[{}]", cast(&index, ty, Type::Usize)));
+            });
+        });
+    }
+
     pub fn shared_write(&mut self) {
         let (memory, index) = self.shared_place();
         let step = self.amount(Type::Usize);

@@ -1,6 +1,7 @@
 //! Writes one random kernel for each seed, once with the optimiser and once without it.
 
 mod accesses;
+mod arrays;
 mod expressions;
 mod kernel;
 mod loops;
@@ -23,6 +24,11 @@ fn seeds() -> Range<u64> {
     start..end
 }
 
+/// Some kernels also get copies in which a few of their parameters are constants.
+fn options(seed: u64) -> &'static str {
+    if seed % 7 == 3 { "(constants(b, s))" } else { "" }
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed={VARIABLE}");
     let folder = PathBuf::from(env::var("OUT_DIR")?);
@@ -30,7 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for seed in seeds() {
         let Kernel { text, is_matrix, is_zipped, races } = Kernel::generate(seed);
         // The two files differ in one line, so a panic has the same place in both.
-        for (build, option) in [("optimised", ""), ("reference", "(optimise = false)")] {
+        for (build, option) in [("optimised", options(seed)), ("reference", "(optimise = false)")] {
             let path = folder.join(format!("{build}_{seed}.rs"));
             fs::write(&path, format!("use crate::support::*;\n#[kernel{option}]\n{text}"))?;
             writeln!(modules, "#[path = {path:?}]\nmod {build}_{seed};")?;
