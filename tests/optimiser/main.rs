@@ -31,11 +31,18 @@ const STEP_LIMIT: u64 = 100_000;
 fn optimised_ptx_ends_as_the_reference_does() {
     let check = |(subject, cases): &(&Subject, Vec<Case>)| {
         let mut optimised = Simulated::new(&subject.optimised, subject.is_matrix, 20 * STEP_LIMIT);
-        each_case(subject, cases, |case, expected, _| match optimised.run(case) {
-            Ok(ending) if ending == *expected => Ok(()),
-            Ok(ending) => Err(difference(&ending, expected)),
-            Err(error) => Err(error.to_string()),
-        })
+        let mut findings =
+            each_case(subject, cases, |case, expected, _| match optimised.run(case) {
+                Ok(ending) if ending == *expected => Ok(()),
+                Ok(ending) => Err(difference(&ending, expected)),
+                Err(error) => Err(error.to_string()),
+            });
+        // An optimiser that gives up leaves a right kernel, which would pass unnoticed.
+        let mut comments = optimised.variants.keys().flat_map(|ptx| ptx.lines());
+        if let Some(comment) = comments.find(|line| line.contains("not optimised")) {
+            findings.faults.push(format!("{}\n  {comment}", subject.path()));
+        }
+        findings
     };
     conclude(search::PLAN.par_iter().map(check).collect());
 }
@@ -122,8 +129,7 @@ fn each_case(
                 }
             };
             if let Err(fault) = verdict {
-                let path = format!("{}/optimised_{}.rs", env!("OUT_DIR"), subject.seed);
-                findings.faults.push(format!("{path}\n  {case:?}\n  {fault}"));
+                findings.faults.push(format!("{}\n  {case:?}\n  {fault}", subject.path()));
                 break;
             }
         }
@@ -141,6 +147,6 @@ fn conclude(findings: Vec<Findings>) {
         }
     }
     let faults: Vec<_> = findings.iter().flat_map(|it| &it.faults).map(String::as_str).collect();
-    assert!(faults.is_empty(), "{} shapes went wrong:\n{}", faults.len(), faults.join("\n"));
+    assert!(faults.is_empty(), "{} went wrong:\n{}", faults.len(), faults.join("\n"));
     assert!(least >= 10 * findings.len().max(1), "one kind of case is too rare");
 }

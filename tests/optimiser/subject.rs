@@ -18,6 +18,13 @@ pub struct Subject {
     pub reference: Build,
 }
 
+impl Subject {
+    /// Where its source is.
+    pub fn path(&self) -> String {
+        format!("{}/optimised_{}.rs", env!("OUT_DIR"), self.seed)
+    }
+}
+
 pub struct Build {
     pub inspect: fn(&Inspector, &Case, &mut Outputs) -> Result<()>,
     pub run: fn(&Machine, &Case, &mut Outputs) -> Result<()>,
