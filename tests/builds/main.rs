@@ -5,6 +5,7 @@ mod generated;
 mod project;
 mod projects;
 mod refusals;
+mod tool;
 mod workspace;
 
 use std::process::Command;

@@ -14,3 +14,4 @@ mod panics;
 mod parameters;
 mod ptx;
 mod recursion;
+mod variants;

@@ -12,6 +12,7 @@ mod ending;
 mod inputs;
 mod regressions;
 mod search;
+mod speed;
 mod subject;
 #[allow(dead_code, reason = "the seeds decide what is used")]
 mod support;

@@ -21,13 +21,12 @@ pub fn worthwhile(ir: &str, options: &Options) -> Vec<Facts> {
     let flattens = ["tid.y", "ctaid.y"].iter().any(|it| entry.contains(it));
     let is_linear = flattens && !has("axis") && is_flat(options.block) && is_flat(options.cluster);
     let coverages = [
-        (Coverage::Whole, has("inside")),
-        (Coverage::Outer, has("covered")),
+        (Coverage::Whole, has("covered")),
+        (Coverage::Outer, has("inside")),
         (Coverage::Partial, true),
     ];
     let mut all = Vec::new();
     for (coverage, _) in coverages.into_iter().filter(|it| it.1) {
-        // With no loop inside a row or tile, any `Disjoint` that is covered at all is covered wholly.
         all.extend((has("size") || is_linear).then_some(Facts {
             coverage,
             is_small: has("size"),

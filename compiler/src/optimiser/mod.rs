@@ -121,20 +121,26 @@ impl<'a> Kernel<'a> {
             let function = &mut module.functions[index];
             let mut inputs = Inputs::take_from(function);
             passes::widen_copies(function);
-            let slow_latches = passes::add_fast_loops(
+            passes::merge_counters(function);
+            let latches = passes::add_fast_loops(
                 function,
                 &mut inputs,
                 self.options.unroll_threshold != Some(0),
             );
-            checks_in_loops.extend(findings::checks_in_loops(function, &texts, &slow_latches));
+            checks_in_loops.extend(findings::checks_in_loops(function, &texts, &latches.slow));
             passes::merge_checks(function, &inputs);
-            module.mark_loops(index, &slow_latches, "llvm.loop.unroll.disable");
+            module.mark_loops(
+                index,
+                &[latches.slow, latches.remainders].concat(),
+                "llvm.loop.unroll.disable",
+            );
         }
 
         module = self.after(&module, pipelines::TIDY)?;
         let mut used = BTreeSet::new();
         for function in &mut module.functions {
             passes::separate_failures(function);
+            passes::merge_counters(function);
             passes::narrow(function);
             passes::name_address_spaces(function);
             used.extend(passes::report_in_place(function, &texts, &self.numbering));

@@ -30,5 +30,6 @@ pub const TIDY: &[Passes<'_>] = &[Passes::for_gpu(
      simplifycfg<bonus-inst-threshold=8>,adce)",
 )];
 
+/// Addresses sink to where they are used, and so hold no register through a loop before that.
 /// Nothing here combines instructions, which would undo the narrowing.
-pub const FINISH: &[Passes<'_>] = &[Passes::for_gpu("always-inline,function(adce),globaldce")];
+pub const FINISH: &[Passes<'_>] = &[Passes::for_gpu("always-inline,function(adce,sink),globaldce")];

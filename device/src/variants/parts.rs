@@ -21,7 +21,7 @@ pub fn pack(modules: &[(Facts, String)], constants: &[usize]) -> String {
         let (target, head, body) = split(module);
         if index == 0 {
             let parameters = entry_parameters(head);
-            let test = cancellation_test(parameters[0]);
+            let test = cancellation_test(parameters.first().unwrap_or(&""));
             let wait = "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
             let read = |(number, &position): (usize, &usize)| {
                 let (register, parameter) = (constant_register(number), parameters[position]);

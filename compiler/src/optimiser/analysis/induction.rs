@@ -226,6 +226,17 @@ impl<'a> Induction<'a> {
         Some(builder.select(passes_first, all, none))
     }
 
+    /// Whether a test fails just after its [`passes`](Self::passes).
+    pub fn is_counted_exactly(&self, Test { value, predicate, limit }: &Test) -> bool {
+        let function = &*self.builder.function;
+        let Some(stride) = function.as_number(value.step).map(i128::abs) else { return false };
+        let distance = Sum::of_all(function, &[(*limit, 1), (value.first, -1)]);
+        let meets_limit =
+            distance.terms.values().chain([&distance.constant]).all(|it| it % stride == 0);
+        // `<=` may pass for ever.
+        !predicate.equal && stride.count_ones() == 1 && meets_limit
+    }
+
     /// How often a test is likely to pass, if that is the same whenever the loop runs.
     pub fn constant_passes(&self, test: &Test) -> Option<i128> {
         let function = &*self.builder.function;

@@ -128,6 +128,17 @@ impl<'a> Ranges<'a> {
                     if is_news && function[left].bits > 1 && function.as_number(left).is_none() {
                         self.facts[left.0].push(Fact { block, predicate, other: right });
                     }
+                    // A sum that does not wrap is no less than its parts.
+                    let node = &function[left];
+                    let has_parts =
+                        node.op == Op::Or || node.op == Op::Add && node.text.contains(" nuw ");
+                    if has_parts && predicate.less && !predicate.greater && !predicate.is_signed {
+                        for part in
+                            node.operands.iter().filter(|&&it| function.as_number(it).is_none())
+                        {
+                            self.facts[part.0].push(Fact { block, predicate, other: right });
+                        }
+                    }
                 }
             }
         };

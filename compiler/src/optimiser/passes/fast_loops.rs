@@ -1,7 +1,7 @@
 //! Puts an unrolled copy without checks in front of each innermost loop that is counted.
 //!
-//! The loop itself stays, with all its checks. It runs the turns that are left over, and all of them
-//! if a check might fail. So a panic is always that of the very access that fails first.
+//! The loop itself stays, with all its checks. It runs if a check might fail, and after the copy if
+//! the count was not exact. So a panic is always that of the very access that fails first.
 
 use super::loop_plan::Plan;
 use crate::optimiser::analysis::{Flow, Inputs, Loop, Ranges, conjuncts};
@@ -13,8 +13,16 @@ const LARGEST_LOOP: usize = 2000;
 const UNROLLED_SIZES: [usize; 2] = [800, 240];
 const MOST_COPIES: [usize; 2] = [32, 4];
 
-/// Gives the latches of the loops that now run only what their fast copy leaves.
-pub fn add_fast_loops(function: &mut Function, inputs: &mut Inputs, may_unroll: bool) -> Vec<Id> {
+/// Loops that take few turns or seldom run, so that nothing is gained by unrolling them.
+#[derive(Default)]
+pub struct Latches {
+    /// Of the loops that have got a fast copy.
+    pub slow: Vec<Id>,
+    /// Of the copies that take the turns which an unrolled one leaves.
+    pub remainders: Vec<Id>,
+}
+
+pub fn add_fast_loops(function: &mut Function, inputs: &mut Inputs, may_unroll: bool) -> Latches {
     let flow = Flow::of(function);
     let is_wanted = |it: &Loop| {
         let code = it.instructions(function);
@@ -24,17 +32,19 @@ pub fn add_fast_loops(function: &mut Function, inputs: &mut Inputs, may_unroll: 
     };
     let loops: Vec<_> = flow.loops(function).into_iter().filter(is_wanted).collect();
     if loops.is_empty() {
-        return Vec::new();
+        return Latches::default();
     }
     let ranges = Ranges::of(function, &flow);
-    let mut latches = Vec::new();
+    let mut latches = Latches::default();
     for the_loop in &loops {
         let Some(plan) = Plan::of(function, the_loop, &flow, &ranges, inputs) else { continue };
         let copies = if may_unroll { copies(function, the_loop, &plan) } else { 1 };
         if copies > 1 || plan.has_checks && !(plan.has_variable_step && writes(function, the_loop))
         {
-            FastLoop { function, the_loop, plan: &plan, inputs }.add(copies);
-            latches.push(the_loop.latch);
+            latches
+                .remainders
+                .extend(FastLoop { function, the_loop, plan: &plan, inputs }.add(copies));
+            latches.slow.push(the_loop.latch);
         }
     }
     latches
@@ -63,6 +73,11 @@ fn copies(function: &Function, the_loop: &Loop, plan: &Plan) -> usize {
     }
 }
 
+fn has_turns(builder: &mut Builder<'_>, turns: Id, least: usize) -> Id {
+    let least = builder.number(least as i128, turns);
+    builder.compare(Predicate::AT_MOST, least, turns)
+}
+
 struct FastLoop<'a> {
     function: &'a mut Function,
     the_loop: &'a Loop,
@@ -70,67 +85,119 @@ struct FastLoop<'a> {
     inputs: &'a mut Inputs,
 }
 
+/// What comes to a copy of the loop from a block.
+struct Arrival {
+    from: Id,
+    turns_left: Id,
+    /// For the loop's phis and its widened values.
+    values: Renaming,
+}
+
 impl FastLoop<'_> {
-    fn add(&mut self, copies: usize) {
-        let (&Loop { preheader, header, latch, .. }, plan) = (self.the_loop, self.plan);
-        let [guard, start] = [(); 2].map(|()| self.function.new_block());
-        let count = self.function.number(copies as i128, 32);
+    /// Gives the latch of the copy for the turns that are left over, if there is one.
+    fn add(&mut self, copies: usize) -> Option<Id> {
+        let (&Loop { preheader, header, .. }, plan) = (self.the_loop, self.plan);
+        // Without checks, the loop itself is as good as a copy for those.
+        let divides = plan.constant_turns.is_some_and(|it| it % copies as i128 == 0);
+        let has_remainder = plan.has_checks && copies > 1 && !divides;
+        let [guard, choice, unrolled] = [(); 3].map(|()| self.function.new_block());
         let mut builder = Builder { function: self.function, code: plan.code[0].clone() };
-        let is_long = builder.compare(Predicate::AT_MOST, count, plan.turns);
+        let [is_long, has_any] =
+            [copies, 1].map(|least| has_turns(&mut builder, plan.turns, least));
         builder.place_in(preheader);
-        self.function.fork(preheader, is_long, [guard, header]);
+        self.function.fork(
+            preheader,
+            if has_remainder { has_any } else { is_long },
+            [guard, header],
+        );
         self.function.set_code(guard, plan.code[1].clone());
-        self.function.fork(guard, plan.holds, [start, header]);
+        self.function.fork(guard, plan.holds, [choice, header]);
         self.function.copy_edge(header, [preheader, guard], &Renaming::default());
 
-        // The values that go from turn to turn: the loop's own, and the widened ones.
-        let phis = self.function.phis(header);
-        let own =
-            phis.iter().filter_map(|&phi| Some((phi, self.function.incoming(phi, preheader)?)));
-        let firsts: Vec<_> =
-            own.chain(plan.extensions.iter().map(|(cast, it)| (*cast, it.first))).collect();
-        let turns_left = self.function.new_phi(start, "i32");
-        self.function[turns_left].operands = vec![plan.turns, guard];
-        let mut carried = Vec::new();
-        for (id, first) in firsts {
-            let phi = self.function.new_phi(start, &self.function[id].ty.clone());
-            self.function[phi].operands = vec![first, guard];
-            carried.push((id, phi));
+        let phis = self.function.phis(header).into_iter();
+        let own = phis.filter_map(|phi| Some((phi, self.function.incoming(phi, preheader)?)));
+        let widened = plan.carried.iter().map(|(cast, it)| (*cast, it.first));
+        let first = Arrival {
+            from: choice,
+            turns_left: plan.turns,
+            values: Renaming(own.chain(widened).collect()),
+        };
+        let (rest, turn, _) = self.add_copy(unrolled, &[&first], copies);
+        if !has_remainder {
+            self.function.jump(choice, unrolled);
+            self.leave(rest.from, &turn, plan.is_exact && copies == 1);
+            return None;
         }
 
-        let (mut block, mut values) = (start, Renaming(carried.iter().copied().collect()));
+        let [single, end] = [(); 2].map(|()| self.function.new_block());
+        self.function.fork(choice, is_long, [unrolled, single]);
+        let mut builder = Builder::new(self.function);
+        let has_more = has_turns(&mut builder, rest.turns_left, 1);
+        builder.place_in(rest.from);
+        self.function.fork(rest.from, has_more, [single, end]);
+        self.leave(end, &turn, plan.is_exact);
+        let (none, turn, latch) = self.add_copy(single, &[&first, &rest], 1);
+        self.leave(none.from, &turn, plan.is_exact);
+        Some(latch)
+    }
+
+    /// Makes a loop from the block `start` on, which takes `copies` turns at a time while that many
+    /// are left. Gives what comes out of it, its last turn, and its latch.
+    fn add_copy(
+        &mut self,
+        start: Id,
+        arrivals: &[&Arrival],
+        copies: usize,
+    ) -> (Arrival, Renaming, Id) {
+        let mut carried: Vec<_> = arrivals[0].values.0.keys().copied().collect();
+        carried.sort();
+        let new_phi = |id: Id| (id, self.function.new_phi(start, &self.function[id].ty.clone()));
+        let phis: Vec<_> = carried.into_iter().map(new_phi).collect();
+        let turns_left = self.function.new_phi(start, "i32");
+
+        let (mut latch, mut values) = (start, Renaming(phis.iter().copied().collect()));
         let mut turn = Renaming::default();
         for copy in 1..=copies {
             let next = self.function.new_block();
-            turn = self.copy_turn(values, [block, next], copy == copies);
-            (block, values) = (next, self.after(&turn, next));
+            turn = self.copy_turn(values, [latch, next], copy == copies);
+            (latch, values) = (next, self.after(&turn, next));
         }
-
         let mut builder = Builder::new(self.function);
-        let still_left = builder.binary(Op::Sub, turns_left, count);
-        let goes_on = match plan.most_turns < 2 * copies as i128 {
+        let still_left = builder.with_number(Op::Sub, turns_left, copies as i128);
+        // A second round that is not expected is left to the next loop, where there is one.
+        let goes_on = match copies > 1 && self.plan.most_turns < 2 * copies as i128 {
             true => builder.function.number(0, 1),
-            false => builder.compare(Predicate::AT_MOST, count, still_left),
+            false => has_turns(&mut builder, still_left, copies),
         };
-        builder.place_in(block);
+        builder.place_in(latch);
         let end = self.function.new_block();
-        self.function.fork(block, goes_on, [start, end]);
-        self.function[turns_left].operands.extend([still_left, block]);
-        for (id, phi) in carried {
-            self.function[phi].operands.extend([values.of(id), block]);
-        }
+        self.function.fork(latch, goes_on, [start, end]);
 
-        self.function.copy_edge(header, [latch, end], &turn);
-        match self.the_loop.exit(self.function, latch).filter(|_| !plan.at_latch.is_empty()) {
+        let again = Arrival { from: latch, turns_left: still_left, values };
+        for Arrival { from, turns_left: left, values } in arrivals.iter().copied().chain([&again]) {
+            self.function[turns_left].operands.extend([*left, *from]);
+            phis.iter()
+                .for_each(|&(id, phi)| self.function[phi].operands.extend([values.of(id), *from]));
+        }
+        (Arrival { from: end, ..again }, turn, latch)
+    }
+
+    /// Ends `block` as the loop's latch would after `turn`. `is_over` says that the loop ends there.
+    fn leave(&mut self, block: Id, turn: &Renaming, is_over: bool) {
+        let (&Loop { header, latch, .. }, function) = (self.the_loop, &mut *self.function);
+        match self.the_loop.exit(function, latch).filter(|_| !self.plan.at_latch.is_empty()) {
+            Some((_, _, exit)) if is_over => function.jump(block, exit),
             Some((condition, stays, exit)) => {
-                self.function.fork(
-                    end,
+                function.fork(
+                    block,
                     turn.of(condition),
                     if stays { [header, exit] } else { [exit, header] },
                 );
-                self.function.copy_edge(exit, [latch, end], &turn);
             }
-            None => self.function.jump(end, header),
+            None => function.jump(block, header),
+        }
+        for next in function.successors(block) {
+            function.copy_edge(next, [latch, block], turn);
         }
     }
 
@@ -143,7 +210,7 @@ impl FastLoop<'_> {
             );
         }
         let mut builder = Builder::new(self.function);
-        for (cast, progression) in &self.plan.extensions {
+        for (cast, progression) in &self.plan.carried {
             values.0.insert(*cast, builder.binary(Op::Add, turn.of(*cast), progression.step));
         }
         builder.place_in(block);
@@ -153,6 +220,12 @@ impl FastLoop<'_> {
     /// Copies the loop's body from the block `first` on. The copy goes on to `next`.
     fn copy_turn(&mut self, mut turn: Renaming, [first, next]: [Id; 2], is_last: bool) -> Renaming {
         let (function, the_loop, plan) = (&mut *self.function, self.the_loop, self.plan);
+        for &[index, half] in &plan.halves {
+            let whole =
+                function.instruction(&format!("zext nneg i32 {} to i64", turn.of(half)), true);
+            function.push(first, whole);
+            turn.0.insert(index, whole);
+        }
         let at_latch = if is_last { &[][..] } else { &plan.at_latch };
         for &(condition, value) in plan.known.iter().chain(at_latch) {
             turn.0.insert(condition, function.number(value.into(), 1));

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::optimiser::analysis::{
-    Flow, Induction, Inputs, Loop, Progression, Range, Ranges, Test, comparison, conjuncts,
+    Comparison, Flow, Induction, Inputs, Loop, Progression, Range, Ranges, Test, comparison,
+    conjuncts,
 };
 use crate::optimiser::ir::{Function, Id, Op, Predicate};
 
@@ -24,9 +25,14 @@ pub struct Plan {
     pub known: Vec<(Id, bool)>,
     /// The latch's conditions, if they are all known but on the last of those turns.
     pub at_latch: Vec<(Id, bool)>,
+    /// Whether the loop is sure to end after `turns` turns.
+    pub is_exact: bool,
     pub has_checks: bool,
-    /// Widening casts, each with what it comes to.
-    pub extensions: Vec<(Id, Progression)>,
+    /// Values that are to be carried from turn to turn: the widening casts, and the `halves`.
+    pub carried: Vec<(Id, Progression)>,
+    /// Small indices whose step is no constant, each with a node that stands for its low half.
+    /// LLVM would keep several 64-bit multiples of the step in registers.
+    pub halves: Vec<[Id; 2]>,
     /// Loads that stay inside an input.
     pub safe_loads: Vec<Id>,
 }
@@ -67,6 +73,7 @@ impl Plan {
             extensions: BTreeSet::new(),
         };
 
+        let mut is_exact = true;
         let (mut known, mut at_latch, mut counts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut constant_turns, mut most_turns, mut has_variable_step) = (None, MOST_TURNS, false);
         for (block, _, conditions) in
@@ -82,6 +89,7 @@ impl Plan {
                 constant_turns = constant_turns.into_iter().chain(constant).min();
                 most_turns = most_turns
                     .min(planner.most_passes(&test).unwrap_or(MOST_TURNS) + i128::from(ends_turn));
+                is_exact &= ends_turn && planner.induction.is_counted_exactly(&test);
                 has_variable_step |=
                     planner.induction.builder.function.as_number(test.value.step).is_none();
                 // A count that wraps here becomes 0, which is no more than the true one either.
@@ -126,7 +134,18 @@ impl Plan {
         let loads = loads_before(planner.induction.builder.function, the_loop, left);
         let safe_loads =
             loads.into_iter().filter(|&it| planner.claim_inside(it, inputs).is_some()).collect();
-        let extensions = planner.claim_extensions()?;
+        let mut carried = planner.claim_extensions()?;
+        let mut halves: Vec<[Id; 2]> = Vec::new();
+        for &condition in &known {
+            let Some((index, half)) = planner.strided_index(condition) else { continue };
+            if carried.iter().all(|it| it.0 != index)
+                && halves.iter().all(|&[known, _]| known != index)
+            {
+                let name = planner.induction.builder.function.instruction("add i32 0, 0", true);
+                halves.push([index, name]);
+                carried.push((name, half));
+            }
+        }
 
         let before = std::mem::take(&mut planner.induction.builder.code);
         let holds = planner.prove(turns, &fixed);
@@ -140,8 +159,10 @@ impl Plan {
             code,
             known,
             at_latch,
+            is_exact,
             has_checks,
-            extensions,
+            carried,
+            halves,
             safe_loads,
         })
     }
@@ -179,6 +200,26 @@ impl Planner<'_> {
         let stride = function.as_number(test.value.step)?.abs();
         let most = self.ranges.estimate(function, distance, self.preheader).high;
         Some((most - i128::from(!test.predicate.equal)).div_euclid(stride) + 1)
+    }
+
+    /// A wide index that is below a small limit and has no constant step, and its low half.
+    fn strided_index(&mut self, condition: (Id, bool)) -> Option<(Id, Progression)> {
+        let test = comparison(self.induction.builder.function, condition)?;
+        let Comparison { left: index, predicate, right: limit } =
+            if test.predicate.less { test } else { test.mirrored() };
+        let (value, builder) = (self.induction.progression(index)?, &mut self.induction.builder);
+        let is_early = builder.function[limit]
+            .block
+            .is_none_or(|it| self.ranges.flow.dominates(it, self.preheader));
+        let is_small = is_early
+            && self.ranges.at(builder.function, limit, self.preheader).is_within(Range::U31);
+        let is_strided =
+            builder.function[index].bits == 64 && builder.function.as_number(value.step).is_none();
+        (predicate == Predicate::BELOW && is_small && is_strided).then(|| {
+            let [first, step] =
+                [value.first, value.step].map(|it| builder.resize(it, 32, Op::Trunc));
+            (index, Progression { first, step, ..value })
+        })
     }
 
     fn claim(&mut self, test: Test) {

@@ -46,6 +46,16 @@ fn warplend_record(
     exit()
 }
 
+/// A special register. LLVM would keep the kernel's own first reading of it for as long as it could panic.
+macro_rules! read_again {
+    ($register:literal) => {{
+        let value: u32;
+        // SAFETY: only reads the register.
+        unsafe { core::arch::asm!(concat!("mov.u32 {}, %", $register, ";"), out(reg32) value, options(nomem, nostack)) };
+        value
+    }};
+}
+
 /// The same for constant texts, which the host looks up by their numbers. It is inlined at each
 /// panic, and writes single words: a pair would tie two of the working code's registers together.
 #[cold]
@@ -66,7 +76,7 @@ fn warplend_record_numbers(
         ($field:ident: $($word:expr),+) => {
             let mut at = offset_of!(Report, $field);
             // SAFETY: each field has room for its words, and this thread alone writes the report.
-            $(unsafe { report.add(at).store::<u32, u32>($word as u32, 4) }; at += 4;)+
+            $(let word = $word as u32; unsafe { report.add(at).store::<u32, u32>(word, 4) }; at += 4;)+
             let _ = at;
         };
     }
@@ -75,8 +85,8 @@ fn warplend_record_numbers(
     store!(texts: message, place);
     store!(message_len: len);
     store!(numbers: a, a >> 32, b, b >> 32, c, c >> 32);
-    store!(block: super::ctaid_x(), super::ctaid_y(), super::ctaid_z());
-    store!(thread: super::tid_x(), super::tid_y(), super::tid_z());
+    store!(block: read_again!("ctaid.x"), read_again!("ctaid.y"), read_again!("ctaid.z"));
+    store!(thread: read_again!("tid.x"), read_again!("tid.y"), read_again!("tid.z"));
     exit()
 }
 
