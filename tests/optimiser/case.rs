@@ -49,6 +49,9 @@ impl Case {
             let which = random.usize(..NUMBERS);
             numbers[which] = extreme(random, if which < SIZES { limit } else { u64::MAX });
         }
+        if random.u32(..6) == 0 {
+            numbers = returning_stride(random);
+        }
         let (longest, largest) = (limit.min(inputs::LONGEST as u64), numbers.iter().max().unwrap());
         match random.u32(..8) {
             0 => lengths[0] = extreme(random, longest),
@@ -134,6 +137,16 @@ fn extreme(random: &mut Rng, limit: u64) -> u64 {
             return value;
         }
     }
+}
+
+/// One of these, as a stride, wraps around once in as many turns as any of the others gives.
+fn returning_stride(random: &mut Rng) -> [u64; NUMBERS] {
+    let turns = random.u64(3..=12);
+    let mut numbers = [(); NUMBERS].map(|()| turns + random.u64(..2));
+    let which = random.usize(..NUMBERS);
+    let bits = [64, 64, 64, 32, 32, 64][which].min(random.choice([8, 32, 64, 64, 64]).unwrap());
+    numbers[which] = (1_u128 << bits).div_ceil(turns.into()) as u64;
+    numbers
 }
 
 /// At most 64 threads. About half of these cover an output.

@@ -30,7 +30,7 @@ macro_rules! regressions {
                 Device::cpu().inspect(|q| reference(q, shape, &mut [0; LEN]).map(drop)),
             ];
             for build in builds {
-                assert_eq!(simulate(&build.unwrap().ptx), (0..LEN).map(|$i| $body).collect::<Vec<_>>());
+                assert_eq!(simulate(build.unwrap().ptx), (0..LEN).map(|$i| $body).collect::<Vec<_>>());
             }
         }
     )*};

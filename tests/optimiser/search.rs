@@ -11,10 +11,10 @@ use crate::ending::{Ending, Machine};
 use crate::subject::{SUBJECTS, Subject};
 use crate::support::OUT_OF_FUEL;
 
-const DRAWS: usize = 500;
+const DRAWS: usize = 400;
 /// Most random arguments fail at once, which says little, so only so many of each kind are kept.
 const PASSING: usize = 120;
-const PANICKING: usize = 60;
+const PANICKING: usize = 120;
 const EDGES: usize = 40;
 
 /// Each subject, with the cases of all its shapes.

@@ -9,6 +9,7 @@ use crate::inputs::{IDX, X, Y};
 
 /// One kernel, in both of its builds.
 pub struct Subject {
+    pub name: &'static str,
     pub seed: u64,
     pub is_matrix: bool,
     pub is_zipped: bool,
@@ -21,7 +22,7 @@ pub struct Subject {
 impl Subject {
     /// Where its source is.
     pub fn path(&self) -> String {
-        format!("{}/optimised_{}.rs", env!("OUT_DIR"), self.seed)
+        format!("{}/optimised_{}.rs", env!("OUT_DIR"), self.name)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A whole kernel: a loop over its output, around several shapes of which a launch chooses one.
 
+use crate::traps::TRAPS;
 use crate::writer::Writer;
 
 /// Compiling a kernel has a high fixed cost, so each holds this many.
@@ -64,14 +65,43 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn generate(seed: u64) -> Self {
+    pub fn random(seed: u64) -> Self {
         let form = &FORMS[seed as usize % FORMS.len()];
-        let (mut writer, mut races) = (Writer::new(seed), Vec::new());
+        Self::around(Writer::new(seed), form, SHAPES, |writer, _| writer.shape())
+    }
+
+    pub fn of_traps() -> Self {
+        Self::around(Writer::new(0), &EACH, TRAPS.len(), |writer, index| {
+            writer.races = ["cells", "tile"].iter().any(|it| TRAPS[index].contains(it));
+            TRAPS[index].lines().for_each(|line| writer.line(line.trim()));
+        })
+    }
+
+    /// `shape` writes each of `count` shapes.
+    fn around(
+        mut writer: Writer,
+        form: &Form,
+        count: usize,
+        shape: impl Fn(&mut Writer, usize),
+    ) -> Self {
+        let mut races = Vec::new();
+        let mut visit = |w: &mut Writer| {
+            w.line(form.start);
+            w.line("let (mut acc, mut sum) = (mix(*out, (i + 100 * j) as u64), 0.0_f32);");
+            w.block("match shape", |w| {
+                for index in 0..count {
+                    w.start_shape();
+                    w.block(format!("{index} =>"), |w| shape(w, index));
+                    races.push(w.races);
+                }
+                w.line("_ => {}");
+            });
+            w.line("*out = mix(acc, sum.to_bits() as u64);");
+        };
         let signature = format!("pub fn subject({PARAMETERS}, out: Disjoint<u64, {}>)", form.name);
         writer.block(signature, |w| {
             w.line("if threads >> t.global_index() & 1 == 0 { return; }");
             w.line("let fuel = Fuel::default();");
-            let mut visit = |w: &mut Writer| races = visit(w, form);
             w.block(format!("'each: {}", form.loops[0]), |w| match form.loops.get(1) {
                 Some(inner) => w.block(inner, visit),
                 None => visit(w),
@@ -80,21 +110,4 @@ impl Kernel {
         let is_matrix = form.name != EACH.name && form.name != WIDE.name;
         Self { text: writer.text, is_matrix, is_zipped: form.loops == ZIPPED.loops, races }
     }
-}
-
-/// Writes what a thread does for one element, and says which shapes race.
-fn visit(writer: &mut Writer, form: &Form) -> Vec<bool> {
-    let mut races = Vec::new();
-    writer.line(form.start);
-    writer.line("let (mut acc, mut sum) = (mix(*out, (i + 100 * j) as u64), 0.0_f32);");
-    writer.block("match shape", |w| {
-        for shape in 0..SHAPES {
-            w.start_shape();
-            w.block(format!("{shape} =>"), Writer::shape);
-            races.push(w.races);
-        }
-        w.line("_ => {}");
-    });
-    writer.line("*out = mix(acc, sum.to_bits() as u64);");
-    races
 }

@@ -1,4 +1,4 @@
-//! Writes one random kernel for each seed, once with the optimiser and once without it.
+//! Writes one random kernel for each seed, and one of traps, with the optimiser and without it.
 
 mod accesses;
 mod arrays;
@@ -6,6 +6,7 @@ mod expressions;
 mod kernel;
 mod loops;
 mod statements;
+mod traps;
 mod writer;
 
 use std::fmt::Write;
@@ -33,19 +34,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed={VARIABLE}");
     let folder = PathBuf::from(env::var("OUT_DIR")?);
     let (mut modules, mut list) = (String::new(), String::new());
-    for seed in seeds() {
-        let Kernel { text, is_matrix, is_zipped, races } = Kernel::generate(seed);
+    let random = seeds().map(|seed| (seed.to_string(), seed, options(seed), Kernel::random(seed)));
+    // The seed also chooses the arguments.
+    let traps = ("traps".to_owned(), seeds().start, "", Kernel::of_traps());
+    for (name, seed, options, kernel) in [traps].into_iter().chain(random) {
+        let Kernel { text, is_matrix, is_zipped, races } = kernel;
         // The two files differ in one line, so a panic has the same place in both.
-        for (build, option) in [("optimised", options(seed)), ("reference", "(optimise = false)")] {
-            let path = folder.join(format!("{build}_{seed}.rs"));
+        for (build, option) in [("optimised", options), ("reference", "(optimise = false)")] {
+            let path = folder.join(format!("{build}_{name}.rs"));
             fs::write(&path, format!("use crate::support::*;\n#[kernel{option}]\n{text}"))?;
-            writeln!(modules, "#[path = {path:?}]\nmod {build}_{seed};")?;
+            writeln!(modules, "#[path = {path:?}]\nmod {build}_{name};")?;
         }
         writeln!(
             list,
-            "    Subject {{ seed: {seed}, is_matrix: {is_matrix}, is_zipped: {is_zipped}, \
-             races: &{races:?}, optimised: build!(optimised_{seed}, {is_matrix}), \
-             reference: build!(reference_{seed}, {is_matrix}) }},"
+            "    Subject {{ name: {name:?}, seed: {seed}, is_matrix: {is_matrix}, is_zipped: {is_zipped}, \
+             races: &{races:?}, optimised: build!(optimised_{name}, {is_matrix}), \
+             reference: build!(reference_{name}, {is_matrix}) }},"
         )?;
     }
     let index = format!("{modules}\npub static SUBJECTS: &[Subject] = &[\n{list}];\n");
