@@ -37,9 +37,7 @@ fn optimised_ptx_ends_as_the_reference_does() {
                 Ok(ending) => Err(difference(&ending, expected)),
                 Err(error) => Err(error.to_string()),
             });
-        // An optimiser that gives up leaves a right kernel, which would pass unnoticed.
-        let mut comments = optimised.variants.keys().flat_map(|ptx| ptx.lines());
-        if let Some(comment) = comments.find(|line| line.contains("not optimised")) {
+        if let Some(comment) = optimised.variants.keys().find_map(|ptx| excuse(ptx)) {
             findings.faults.push(format!("{}\n  {comment}", subject.path()));
         }
         findings
@@ -78,6 +76,11 @@ fn the_device_ends_as_the_simulated_reference_does() -> warplend::Result<()> {
     };
     conclude(search::PLAN.par_iter().map(check).collect());
     Ok(())
+}
+
+/// An optimiser that gives up leaves a right kernel, which would pass but for this comment.
+fn excuse(ptx: &str) -> Option<&str> {
+    ptx.lines().rfind(|line| line.contains("not optimised"))
 }
 
 /// The host's `core` is in other files, and words its own panics differently, except for an index.

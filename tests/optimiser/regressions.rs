@@ -3,7 +3,8 @@
 use warplend::prelude::*;
 use warplend_simulator::{Memory, Module, Shape};
 
-use crate::support::STEPS;
+use crate::excuse;
+use crate::support::{SQUARES, STEPS};
 
 const LEN: usize = 24;
 
@@ -29,6 +30,7 @@ macro_rules! regressions {
                 Device::cpu().inspect(|q| optimised(q, shape, &mut [0; LEN]).map(drop)),
                 Device::cpu().inspect(|q| reference(q, shape, &mut [0; LEN]).map(drop)),
             ];
+            assert_eq!(excuse(builds[0].as_ref().unwrap().ptx), None);
             for build in builds {
                 assert_eq!(simulate(build.unwrap().ptx), (0..LEN).map(|$i| $body).collect::<Vec<_>>());
             }
@@ -60,5 +62,14 @@ regressions! {
             steps[i % 12] = 1;
         }
         steps[i % 12]
+    };
+    // The copy that finds the first failing check must not take the next turn's pointer.
+    a_loop_that_carries_a_pointer_past_merged_checks: |i| {
+        let mut local = [0; 12];
+        for (k, window) in SQUARES[..i % 4 + 17].windows(i % 3 + 11).enumerate() {
+            let element = &mut local[k * (i % 2)];
+            *element = window[window.len() - 1 - k];
+        }
+        local[i % 12]
     };
 }

@@ -38,14 +38,6 @@ pub const TRAPS: &[&str] = &[
      tile.set(3, u * 100);
      acc = mix(acc, y[tile.get(3) as usize] as u64);
      acc = mix(acc, x[a + 4] as u64);",
-    // A pointer that the loop carries is also in the code that finds the first failing check.
-    "let mut local = [0; 12];
-     for (k, window) in y[..b].windows(c.max(1)).enumerate() {
-         fuel.burn();
-         acc = mix(acc, window[window.len() - 1] as u64);
-         local[k] = window[window.len() - 1 - k] as u32;
-     }
-     acc = mix(acc, local[i] as u64);",
     // A turn reads what an earlier one wrote.
     "for k in 0..c {
          fuel.burn();
