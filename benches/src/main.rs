@@ -5,6 +5,7 @@ mod twins;
 
 mod apps;
 mod basics;
+mod constants;
 mod dense;
 mod iterators;
 mod more_apps;
@@ -20,6 +21,7 @@ const GROUPS: &[&Group] = &[
     &apps::GROUP,
     &more_apps::GROUP,
     &iterators::GROUP,
+    &constants::GROUP,
     &transfer::GROUP,
     &vector::GROUP,
     &sparse::GROUP,

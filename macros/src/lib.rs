@@ -42,13 +42,16 @@ use syn::parse_macro_input;
 /// | `block = 256`, `block = [16, 16]` | The only block shape that can be launched. |
 /// | `instances(T = [f32, f64], N = [4, 8])` | Compiles a generic kernel for every combination. Launching another is an error. |
 /// | `instances((T, N) = [(f32, 8), (f64, 4)])` | The same, for chosen combinations. |
+/// | `fused_math` | Allows fused products, as nvcc does. `fused_math = false` overrides the crate's setting. |
 /// | `fast_math` | Allows fused and approximate float arithmetic. |
+/// | `constants(nx, ny)` | Makes these parameters, which are numbers, constants for each of the first 32 sets of values. |
 /// | `cooperative` | Keeps all blocks resident, which the grid barrier needs. |
 /// | `stack = 4096` | The bytes of stack of each thread. Recursion needs it. |
 /// | `max_threads = 256` | The largest block that can be launched. |
 /// | `min_blocks = 2` | How many blocks should fit on a multiprocessor. Needs `block` or `max_threads`. |
 /// | `max_registers = 64` | A cap on each thread's registers. |
-/// | `unroll_threshold = 2000` | The size, in instructions, up to which loops of known length are unrolled. |
+/// | `unroll_threshold = 2000` | The size, in instructions, up to which loops of known length are unrolled. Small ones always are. |
+/// | `optimise = false` | Leaves the code as rustc makes it. |
 /// | `cluster = 2`, `cluster = [2, 2]` | The shape of a thread-block cluster. Needs `arch`. |
 /// | `arch = "sm_90a"` | Compiles for that architecture only. The kernel does not run on the CPU. |
 ///

@@ -4,6 +4,7 @@ mod conditions;
 mod flow;
 mod induction;
 mod inputs;
+mod interval;
 mod ranges;
 mod sums;
 
@@ -11,5 +12,6 @@ pub use conditions::{Comparison, comparison, conjuncts};
 pub use flow::{Flow, Loop};
 pub use induction::{Induction, Progression, Test, root};
 pub use inputs::Inputs;
-pub use ranges::{Range, Ranges};
+pub use interval::Range;
+pub use ranges::Ranges;
 pub use sums::Sum;

@@ -1,71 +1,8 @@
 //! The least and the greatest value of each integer, given the tests that have been passed.
 
+use super::interval::{Range, binary};
 use super::{Comparison, Flow, comparison, conjuncts};
 use crate::optimiser::ir::{Function, Id, Op, Predicate};
-
-/// Both ends belong to it. Values are taken as signed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
-    pub low: i128,
-    pub high: i128,
-}
-
-impl Range {
-    pub const I32: Self = Self::signed(32);
-    pub const U32: Self = Self::new(0, u32::MAX as i128);
-    /// What is the same whether 32 bits are signed or not.
-    pub const U31: Self = Self::new(0, i32::MAX as i128);
-
-    pub const fn new(low: i128, high: i128) -> Self {
-        Self { low, high }
-    }
-
-    const fn signed(bits: u32) -> Self {
-        let half = 1 << (if bits == 0 { 64 } else { bits } - 1);
-        Self::new(-half, half - 1)
-    }
-
-    pub fn is_within(self, other: Self) -> bool {
-        self.low >= other.low && self.high <= other.high
-    }
-
-    fn join(self, other: Self) -> Self {
-        Self::new(self.low.min(other.low), self.high.max(other.high))
-    }
-
-    /// An empty range is in code that never runs, where any answer is right.
-    fn meet(self, low: i128, high: i128) -> Self {
-        Some(Self::new(self.low.max(low), self.high.min(high)))
-            .filter(|it| it.low <= it.high)
-            .unwrap_or(self)
-    }
-
-    /// What is left of it once `predicate` holds against `other`.
-    fn given(self, predicate: Predicate, other: Self) -> Self {
-        let (gap, Self { low, high }) = (i128::from(!predicate.equal), self);
-        match (predicate.less, predicate.greater) {
-            (false, false) => self.meet(other.low, other.high),
-            (true, true) if other.low != other.high => self,
-            (true, true) => {
-                self.meet(low + i128::from(low == other.low), high - i128::from(high == other.low))
-            }
-            (true, false) if predicate.is_signed => self.meet(low, other.high - gap),
-            (true, false) if other.low >= 0 => self.meet(0, other.high - gap),
-            (false, true) if predicate.is_signed => self.meet(other.low + gap, high),
-            (false, true) if low >= 0 => self.meet(other.low.max(0) + gap, high),
-            _ => self,
-        }
-    }
-
-    /// Moves the ends that have grown out to the next of a few marks, so that a loop settles.
-    fn widened(self, old: Self, all: Self) -> Self {
-        let lows = [0, -1, Self::I32.low, all.low].into_iter();
-        let highs = [Self::U31.high - 1, Self::U31.high, Self::U32.high, all.high].into_iter();
-        let low = lows.filter(|&it| it <= self.low && self.low < old.low).max();
-        let high = highs.filter(|&it| it >= self.high && self.high > old.high).min();
-        Self::new(low.unwrap_or(old.low), high.unwrap_or(old.high))
-    }
-}
 
 /// A comparison of a value, which holds in the blocks that `block` dominates.
 struct Fact {
@@ -381,38 +318,5 @@ impl<'a> Ranges<'a> {
         let range = range.filter(|it| it.is_within(all)).unwrap_or(all);
         let [low, high] = node.range.unwrap_or([all.low, all.high]);
         self.refined(function, id, range.meet(low, high), block)
-    }
-}
-
-/// The range of the result if it does not wrap.
-fn binary(op: Op, a: Range, b: Range, bits: u32) -> Option<Range> {
-    let corners = |f: fn(i128, i128) -> i128| {
-        let values = [f(a.low, b.low), f(a.low, b.high), f(a.high, b.low), f(a.high, b.high)];
-        Some(Range::new(*values.iter().min()?, *values.iter().max()?))
-    };
-    let are_natural = a.low >= 0 && b.low >= 0;
-    let is_shift = b.is_within(Range::new(0, i128::from(bits) - 1));
-    let least_natural = [a, b].into_iter().filter(|it| it.low >= 0).map(|it| it.high).min();
-    let unsigned_high = if a.low >= 0 { a.high } else { (1 << bits) - 1 };
-    match op {
-        Op::Add => corners(|a, b| a + b),
-        Op::Sub => corners(|a, b| a - b),
-        Op::Mul => corners(|a, b| a * b),
-        Op::Shl if is_shift => corners(|a, b| a << b),
-        Op::AShr if is_shift => corners(|a, b| a >> b),
-        Op::LShr if is_shift => Some(Range::new(a.low.max(0) >> b.high, unsigned_high >> b.low)),
-        Op::And | Op::UMin => Some(Range::new(0, least_natural?)),
-        Op::Or | Op::Xor if are_natural => {
-            Some(Range::new(0, (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1))
-        }
-        Op::UDiv => Some(Range::new(0, unsigned_high / b.low.max(1))),
-        Op::URem if b.low >= 0 => Some(Range::new(0, unsigned_high.min((b.high - 1).max(0)))),
-        Op::URem => Some(Range::new(0, unsigned_high)),
-        Op::SDiv | Op::SRem if are_natural => Some(Range::new(0, a.high)),
-        Op::SDiv | Op::SRem => Some(Range::new(a.low.min(-a.high), a.high.max(-a.low))),
-        Op::SMin => corners(i128::min),
-        Op::SMax => corners(i128::max),
-        Op::UMax if are_natural => corners(i128::max),
-        _ => None,
     }
 }
