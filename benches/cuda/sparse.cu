@@ -1,5 +1,6 @@
-// Sparse baselines on cuSPARSE and cuBLAS, in f64. The solvers keep their scalars on the host, as
-// PETSc's do, and use Jacobi and a zero first guess. All memory is allocated before any timing.
+// Sparse baselines in f64. The solvers on cuSPARSE and cuBLAS keep their scalars on the host, as
+// PETSc's do, while `fused_cg` is a graph of kernels of its own. All use Jacobi and a zero first
+// guess. All memory is allocated before any timing.
 
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
@@ -21,6 +22,12 @@ constexpr double ONE = 1, ZERO = 0, MINUS_ONE = -1;
 // The ways in which cuSPARSE can multiply.
 enum Product { CSR_DEFAULT, CSR_BALANCED, SLICED_ELLPACK };
 
+// Slices of 32 rows, stored column by column. Padding has the index -1.
+struct Sliced {
+    int *starts, *indices;
+    double *values;
+};
+
 struct Problem {
     int n;
     cudaStream_t stream = nullptr;
@@ -32,6 +39,8 @@ struct Problem {
     char *buffer;
     double *inverse_diagonal, *b, *x, *r, *z, *p, *w;
     double *basis = nullptr, *coefficients = nullptr;
+    Sliced sliced{};
+    cudaGraphExec_t fused = nullptr;
     std::vector<void *> allocations;
 
     template <class T> int allocate(T **device, size_t count, const T *host = nullptr) {
@@ -91,13 +100,11 @@ int upload_sliced(Problem &s, const int *offsets, const int *indices, const doub
             }
         }
     }
-    int *device_starts, *device_indices;
-    double *device_values;
-    TRY(s.allocate(&device_starts, starts.size(), starts.data()));
-    TRY(s.allocate(&device_indices, sliced_indices.size(), sliced_indices.data()));
-    TRY(s.allocate(&device_values, sliced_values.size(), sliced_values.data()));
+    TRY(s.allocate(&s.sliced.starts, starts.size(), starts.data()));
+    TRY(s.allocate(&s.sliced.indices, sliced_indices.size(), sliced_indices.data()));
+    TRY(s.allocate(&s.sliced.values, sliced_values.size(), sliced_values.data()));
     return cusparseCreateSlicedEll(&s.matrix, s.n, s.n, offsets[s.n], starts.back(), SLICE,
-                                   device_starts, device_indices, device_values, CUSPARSE_INDEX_32I,
+                                   s.sliced.starts, s.sliced.indices, s.sliced.values, CUSPARSE_INDEX_32I,
                                    CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_64F);
 }
 
@@ -131,6 +138,7 @@ extern "C" int problem_create(Problem **made, int product, int n, const int *off
 }
 
 extern "C" void problem_destroy(Problem *s) {
+    if (s->fused) cudaGraphExecDestroy(s->fused);
     if (s->input) cusparseDestroyDnVec(s->input);
     if (s->output) cusparseDestroyDnVec(s->output);
     if (s->matrix) cusparseDestroySpMat(s->matrix);
@@ -175,6 +183,133 @@ extern "C" int library_cg(Problem *problem, int iterations, double *norm) {
         TRY(cublasDnrm2(s.blas, s.n, s.z, 1, norm));
     }
     return cudaStreamSynchronize(s.stream);
+}
+
+constexpr int THREADS = 256;
+
+#define EACH_ROW(row, n) \
+    for (int row = blockIdx.x * THREADS + threadIdx.x; row < (n); row += gridDim.x * THREADS)
+
+__device__ double warp_sum(double value) {
+    for (int mask = 16; mask > 0; mask /= 2) value += __shfl_xor_sync(~0u, value, mask);
+    return value;
+}
+
+__device__ void add_to_total(double value, double *total) {
+    __shared__ double warps[THREADS / 32];
+    value = warp_sum(value);
+    if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = value;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (int warp = 1; warp < THREADS / 32; warp++) value += warps[warp];
+        atomicAdd(total, value);
+    }
+}
+
+// Each iteration has sums of its own, so one memset clears them all.
+struct Sums {
+    double r_dot_z, curvature;
+};
+
+__global__ void __launch_bounds__(THREADS)
+    fused_start(int n, const double *__restrict__ d, const double *__restrict__ b, double *__restrict__ r,
+                double *__restrict__ p, double *__restrict__ x, Sums *sums) {
+    double sum = 0;
+    EACH_ROW(i, n) {
+        double z = d[i] * b[i];
+        r[i] = b[i], p[i] = z, x[i] = 0;
+        sum += b[i] * z;
+    }
+    add_to_total(sum, &sums->r_dot_z);
+}
+
+// A matrix too large for the L2 cache is streamed, which leaves the cache to the vectors.
+template <bool STREAMED>
+__global__ void __launch_bounds__(THREADS)
+    fused_product(int n, Sliced a, const double *__restrict__ p, double *__restrict__ w, Sums *sums) {
+    constexpr int BATCH = 8;
+    double sum = 0;
+    EACH_ROW(row, n) {
+        double product = 0;
+        int end = __ldg(a.starts + row / SLICE + 1);
+        for (int first = __ldg(a.starts + row / SLICE) + row % SLICE; first < end; first += BATCH * SLICE) {
+            int columns[BATCH];
+            double values[BATCH];
+#pragma unroll
+            for (int k = 0; k < BATCH; k++) {
+                int at = first + k * SLICE;
+                columns[k] = at >= end ? -1 : STREAMED ? __ldcs(a.indices + at) : __ldg(a.indices + at);
+                values[k] = at >= end ? 0 : STREAMED ? __ldcs(a.values + at) : __ldg(a.values + at);
+            }
+#pragma unroll
+            for (int k = 0; k < BATCH; k++) product += values[k] * (columns[k] < 0 ? 0 : p[columns[k]]);
+        }
+        w[row] = product;
+        sum += p[row] * product;
+    }
+    add_to_total(sum, &sums->curvature);
+}
+
+// z is never stored.
+__global__ void __launch_bounds__(THREADS)
+    fused_residual(int n, const double *__restrict__ d, const double *__restrict__ w, double *__restrict__ r,
+                   Sums *sums) {
+    double step = sums->r_dot_z / sums->curvature, sum = 0;
+    EACH_ROW(i, n) {
+        double next = r[i] - step * w[i];
+        r[i] = next;
+        sum += next * d[i] * next;
+    }
+    add_to_total(sum, &sums[1].r_dot_z);
+}
+
+// The step in x is taken here, where p is read anyway.
+__global__ void __launch_bounds__(THREADS)
+    fused_direction(int n, const double *__restrict__ d, const double *__restrict__ r, double *__restrict__ p,
+                    double *__restrict__ x, const Sums *sums) {
+    double step = sums->r_dot_z / sums->curvature, carry = sums[1].r_dot_z / sums->r_dot_z;
+    EACH_ROW(i, n) {
+        double old = p[i];
+        x[i] += step * old;
+        p[i] = d[i] * r[i] + carry * old;
+    }
+}
+
+// As many blocks as the rows need, or as run at once.
+template <class Kernel> int resident_blocks(const Problem &s, Kernel kernel) {
+    int device = 0, multiprocessors = 1, each = 1;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, THREADS, 0);
+    return std::min(s.blocks(), multiprocessors * each);
+}
+
+int record_fused_cg(Problem &s, int iterations) {
+    Sums *sums;
+    TRY(s.allocate(&sums, iterations + 1));
+    auto product = s.n > 1 << 19 ? fused_product<true> : fused_product<false>;
+    const int n = s.n, product_blocks = resident_blocks(s, product), blocks = resident_blocks(s, fused_direction);
+    TRY(cudaStreamBeginCapture(s.stream, cudaStreamCaptureModeThreadLocal));
+    cudaMemsetAsync(sums, 0, (iterations + 1) * sizeof(Sums), s.stream);
+    fused_start<<<blocks, THREADS, 0, s.stream>>>(n, s.inverse_diagonal, s.b, s.r, s.p, s.x, sums);
+    for (int i = 0; i < iterations; i++) {
+        product<<<product_blocks, THREADS, 0, s.stream>>>(n, s.sliced, s.p, s.w, sums + i);
+        fused_residual<<<blocks, THREADS, 0, s.stream>>>(n, s.inverse_diagonal, s.w, s.r, sums + i);
+        fused_direction<<<blocks, THREADS, 0, s.stream>>>(n, s.inverse_diagonal, s.r, s.p, s.x, sums + i);
+    }
+    cudaGraph_t graph;
+    TRY(cudaStreamEndCapture(s.stream, &graph));
+    int status = cudaGraphInstantiate(&s.fused, graph);
+    cudaGraphDestroy(graph);
+    return status;
+}
+
+// Three kernels to an iteration, with no stopping test and no norm. The problem is SLICED_ELLPACK,
+// and the first call fixes the number of iterations.
+extern "C" int fused_cg(Problem *s, int iterations, double *) {
+    if (!s->fused) TRY(record_fused_cg(*s, iterations));
+    TRY(cudaGraphLaunch(s->fused, s->stream));
+    return cudaStreamSynchronize(s->stream);
 }
 
 // Classical Gram-Schmidt as two matrix-vector products, so the host waits twice an iteration.

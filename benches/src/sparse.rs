@@ -1,4 +1,4 @@
-//! Sparse products and solvers, against cuSPARSE and cuBLAS with scalars on the host.
+//! Sparse products and solvers, against cuSPARSE, cuBLAS and fused CUDA C++.
 
 use std::ffi::{c_int, c_void};
 
@@ -19,34 +19,67 @@ pub const GROUP: Group = Group {
     }),
     benchmarks: &[
         Benchmark::gpu("cg_user", users_cg),
-        Benchmark::gpu("cg_small", |context| {
-            solves(context, Method::Cg, &[(2, 32), (2, 128), (3, 22)])
+        Benchmark::gpu("cg_small", |context| solves(context, LIBRARY_CG, SMALL)),
+        Benchmark::gpu("cg_medium", |context| solves(context, LIBRARY_CG, MEDIUM)),
+        Benchmark::gpu("cg_large", |context| solves(context, LIBRARY_CG, LARGE)),
+        Benchmark::gpu("cg_fused", |context| {
+            solves(context, FUSED_CG, &[SMALL, MEDIUM, LARGE].concat())
         }),
-        Benchmark::gpu("cg_medium", |context| solves(context, Method::Cg, &[(2, 1000), (3, 100)])),
-        Benchmark::gpu("cg_large", |context| solves(context, Method::Cg, &[(2, 4000), (3, 256)])),
         Benchmark::gpu("cg_sweep", |context| {
-            solves(
-                context,
-                Method::Cg,
-                &[32, 64, 128, 256, 362, 512, 1000, 2000, 4000].map(|side| (2, side)),
-            )
+            let sides = [32, 64, 128, 256, 362, 512, 1000, 2000, 4000];
+            solves(context, LIBRARY_CG, &sides.map(|side| (2, side)))
         }),
-        Benchmark::gpu("gmres_small", |context| solves(context, Method::Gmres, &[(2, 128)])),
+        Benchmark::gpu("gmres_small", |context| solves(context, LIBRARY_GMRES, &[(2, 128)])),
         Benchmark::gpu("spmv", products),
     ],
 };
 
 const CG_ITERATIONS: usize = 20;
 
+/// A grid's axes, and the points along each.
+type Grid = (u32, usize);
+
+const SMALL: &[Grid] = &[(2, 32), (2, 128), (3, 22)];
+const MEDIUM: &[Grid] = &[(2, 1000), (3, 100)];
+const LARGE: &[Grid] = &[(2, 4000), (3, 256)];
+
+/// The `Product` of `sparse.cu`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+enum Product {
+    CsrDefault,
+    CsrBalanced,
+    SlicedEllpack,
+}
+
+/// A solver of `sparse.cu`.
+#[derive(Clone, Copy)]
+struct Rival {
+    function: &'static str,
+    product: Product,
+    method: Method,
+    iterations: usize,
+}
+
+const LIBRARY_CG: Rival = Rival {
+    function: "library_cg",
+    product: Product::CsrDefault,
+    method: Method::Cg,
+    iterations: CG_ITERATIONS,
+};
+const FUSED_CG: Rival =
+    Rival { function: "fused_cg", product: Product::SlicedEllpack, ..LIBRARY_CG };
+const LIBRARY_GMRES: Rival =
+    Rival { function: "library_gmres", method: Method::Gmres, iterations: 60, ..LIBRARY_CG };
+
 /// A `Problem` of `sparse.cu`, with `len` rows.
 struct Library(Baselines, *mut c_void, usize);
 
 impl Library {
-    /// `product` is one of that file's `Product`s.
-    fn new(context: &Context, product: c_int, a: &CsrMatrix<f64>, b: &[f64]) -> Result<Self> {
+    fn new(context: &Context, product: Product, a: &CsrMatrix<f64>, b: &[f64]) -> Result<Self> {
         type Create = unsafe extern "C" fn(
             *mut *mut c_void,
-            c_int,
+            Product,
             c_int,
             *const u32,
             *const u32,
@@ -115,14 +148,13 @@ fn laplacian(axes: u32, side: usize) -> Result<CsrMatrix<f64>> {
     }?)
 }
 
-fn solves(context: &Context, method: Method, grids: &[(u32, usize)]) -> Result<Vec<Comparison>> {
-    let (stream, (baseline, iterations)) = (
-        &context.stream,
-        if method == Method::Cg { ("library_cg", CG_ITERATIONS) } else { ("library_gmres", 60) },
-    );
-    let case = |&(axes, side): &(u32, usize)| {
+fn solves(context: &Context, rival: Rival, grids: &[Grid]) -> Result<Vec<Comparison>> {
+    let Rival { function, product, method, iterations } = rival;
+    let stream = &context.stream;
+    let case = |&(axes, side): &Grid| {
         let (a, b) = (laplacian(axes, side)?, uniform_f64(side.pow(axes), 1));
-        let (library, mut x) = (Library::new(context, 0, &a, &b)?, Vector::zeros(stream, b.len())?);
+        let library = Library::new(context, product, &a, &b)?;
+        let mut x = Vector::zeros(stream, b.len())?;
         let (mut solver, b) = (
             Solver::new(
                 stream,
@@ -133,7 +165,7 @@ fn solves(context: &Context, method: Method, grids: &[(u32, usize)]) -> Result<V
         );
         let times = interleave(
             || wall(|| Ok(solver.solve(stream, &b, &mut x)?.wait().map(drop)?)),
-            || wall(|| library.run(baseline, iterations)),
+            || wall(|| library.run(function, iterations)),
         )?;
         library.check(&x)?;
         Ok(Comparison::new(
@@ -147,7 +179,7 @@ fn solves(context: &Context, method: Method, grids: &[(u32, usize)]) -> Result<V
 
 fn users_cg(context: &Context) -> Result<Vec<Comparison>> {
     let (stream, a, b) = (&context.stream, laplacian(2, 128)?, uniform_f64(128 * 128, 1));
-    let (library, n) = (Library::new(context, 0, &a, &b)?, b.len());
+    let (library, n) = (Library::new(context, Product::CsrDefault, &a, &b)?, b.len());
     let (diagonal, a, b) = (
         Vector::from_slice(stream, &a.jacobi_diagonal())?,
         a.upload(stream)?,
@@ -183,7 +215,7 @@ fn users_cg(context: &Context) -> Result<Vec<Comparison>> {
     Ok(vec![Comparison::new("2-D, 16384 rows", Unit::Milliseconds, times)])
 }
 
-/// Each baseline is the faster of cuSPARSE's two algorithms for CSR.
+/// Each baseline is the fastest of cuSPARSE's products for that matrix.
 fn products(context: &Context) -> Result<Vec<Comparison>> {
     const REPEATS: usize = 20;
     let (stream, mut random) = (&context.stream, fastrand::Rng::with_seed(1));
@@ -210,7 +242,7 @@ fn products(context: &Context) -> Result<Vec<Comparison>> {
             Vector::from_slice(stream, &values)?,
             Vector::zeros(stream, a.rows())?,
         );
-        let mut against = |product| {
+        let against = |product| {
             let library = Library::new(context, product, a, &values)?;
             let mut ours = || {
                 Ok((0..REPEATS)
@@ -223,13 +255,15 @@ fn products(context: &Context) -> Result<Vec<Comparison>> {
             )?;
             library.check(&y).map(|()| {
                 Comparison::new(
-                    format!("{name}, {} entries", a.entries()),
+                    format!("{name}, {} entries, against {product:?}", a.entries()),
                     Unit::Microseconds,
                     times.map(|it| it.per(REPEATS)),
                 )
             })
         };
-        Ok(std::cmp::min_by(against(0)?, against(1)?, |a, b| a.ratio().total_cmp(&b.ratio())))
+        let products = [Product::CsrDefault, Product::CsrBalanced, Product::SlicedEllpack];
+        let cases: Vec<_> = products.into_iter().map(against).collect::<Result<_>>()?;
+        Ok(cases.into_iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())).ok_or("no baseline")?)
     };
     matrices.iter().map(case).collect()
 }
