@@ -141,6 +141,8 @@ fn check_products<T: Pod + Into<f64> + Send + Sync>(
         [129, 5, 19],
         [3, 136, 72],
         [scaled(2, 4500), scaled(8, 1288), 328],
+        // Several tiles to a block, with fewer steps than a tile has panels to store.
+        [scaled(2, 4500), scaled(8, 1288), 72],
     ] {
         let [a, b] = [m * k, k * n].map(|len| random(len, |it| narrow(it.f32() - 0.5)));
         let mut c = stream.buffer_from(vec![narrow(f32::NAN); m * n])?;

@@ -101,6 +101,9 @@ impl<'k> Mbarrier<'k> {
     }
 
     /// Waits until [`has_ended`](Self::has_ended). If the launch has panicked, the thread exits.
+    ///
+    /// ptxas serialises all `wgmma` products if a thread could exit while one is running. There,
+    /// loop on `has_ended` instead.
     #[inline(always)]
     pub fn wait(self, t: Thread<'k>, phase: u32) {
         let mut tries = 0u32;

@@ -2,9 +2,10 @@
 //!
 //! Blocks are persistent, and each makes tiles of 128 x 256. One thread feeds a ring of slabs by
 //! TMA, while two warpgroups multiply 64 rows each. The two blocks of a cluster work on tiles one
-//! above the other, so each fetches half of the right operand for both.
+//! above the other, so each fetches half of the right operand for both. A finished tile waits in
+//! registers, and is stored while the tensor cores start on the next.
 
-use warplend::hardware::tma::{self, TensorMap, TensorMapMut};
+use warplend::hardware::tma::{self, TensorMap, TensorMapMut, TileStores};
 use warplend::hardware::wgmma::{self, Accumulator, Multiply, Operand};
 use warplend::hardware::{
     Bf16, Cluster, F16, Float16, Mbarrier, SharedPtr, Swizzle, Tiled, TiledMut, Tiling, mma,
@@ -70,6 +71,54 @@ fn corners(t: Thread, [down, across, _]: [u32; 3]) -> impl Iterator<Item = [i32;
     })
 }
 
+/// Unlike [`Mbarrier::wait`] it has no way out, for which ptxas would serialise the products. No
+/// thread here can panic and leave the others waiting.
+#[inline(always)]
+fn wait(barrier: Mbarrier<'_>, phase: u32) {
+    while !barrier.has_ended(phase) {}
+}
+
+/// The way out for a warpgroup's results.
+struct Output<'k> {
+    c: TileStores<'k, u16>,
+    /// Two aligned panels of the warpgroup's own.
+    staging: SharedPtr<'k, u16>,
+    group: usize,
+    /// The thread's index in its warpgroup.
+    me: usize,
+}
+
+impl Output<'_> {
+    /// Stores a panel of the tile at `corner`, if there is one. Each thread has 16 `pairs` of it.
+    ///
+    /// # Safety
+    /// The whole warpgroup makes this call together, for even and odd panels in turn.
+    #[inline(always)]
+    unsafe fn store(&self, corner: Option<[i32; 2]>, panel: usize, pairs: [[u32; 4]; 4]) {
+        let Some([top, left]) = corner else { return };
+        let Self { group, me, .. } = *self;
+        let staged = self.staging.offset(panel % 2 * PANEL);
+        let row = me / 32 * 16 + me % 16;
+        // SAFETY: the rows lie in the panel, and the store that last read it has been waited for.
+        unsafe {
+            if me == 0 {
+                tma::wait_for_stores::<1>();
+            }
+            wgmma::sync_group(group as u32);
+            unroll!(4, |part| {
+                let piece = (2 * part + me % 32 / 16) ^ (row % 8);
+                mma::store_blocks(staged.offset(row * SIDE + piece * 8), pairs[part]);
+            });
+            tma::publish_shared();
+            wgmma::sync_group(group as u32);
+            if me == 0 {
+                let (down, across) = ((group * SIDE) as i32, (panel * SIDE) as i32);
+                self.c.store([top.wrapping_add(down), left.wrapping_add(across)], staged);
+            }
+        }
+    }
+}
+
 /// # Safety
 /// The maps copy swizzled tiles of [`SIDE`] squared, and the arena has [`ARENA_BYTES`].
 #[kernel(instances(F = [F16, Bf16]), arch = "sm_90a", block = 384, min_blocks = 1, cluster = 2)]
@@ -105,7 +154,7 @@ unsafe fn hopper_gemm<F: Float16>(
                 let (a, b, rank) = (a.acquire(), b.acquire(), cluster.rank() as usize % 2);
                 for [row, column] in corners(t, counts) {
                     for level in (0..depth as i32).map(|level| level << 6) {
-                        emptied(turn).wait(t, (turn / STAGES).wrapping_sub(1));
+                        wait(emptied(turn), (turn / STAGES).wrapping_sub(1));
                         filled(turn).arrive_expecting(2 * SLAB as u32);
                         unroll!(2, |half| {
                             let panel = 2 * rank + half;
@@ -127,17 +176,18 @@ unsafe fn hopper_gemm<F: Float16>(
             }
         } else {
             wgmma::raise_registers::<232>();
-            let (c, staging) =
-                (c.acquire(), slabs.offset(STAGES as usize * SLAB + 2 * group * PANEL));
+            let staging = slabs.offset(STAGES as usize * SLAB + 2 * group * PANEL);
+            let output = Output { c: c.acquire(), staging, group, me };
             let release = |turn: u32| {
                 if me % 32 == 0 && me < 64 {
                     emptied(turn).arrive_in(me as u32 / 32);
                 }
             };
             let mut sums = Accumulator::<128>([0.0; 128]);
-            for [row, column] in corners(t, counts) {
+            let (mut results, mut finished) = ([[[0; 4]; 4]; 4], None::<[i32; 2]>);
+            for corner in corners(t, counts) {
                 for level in 0..depth {
-                    filled(turn).wait(t, turn / STAGES);
+                    wait(filled(turn), turn / STAGES);
                     let (left, right) =
                         (slab(turn).offset(group * PANEL), slab(turn).offset(2 * PANEL));
                     sums.begin();
@@ -152,42 +202,20 @@ unsafe fn hopper_gemm<F: Float16>(
                         release(turn.wrapping_sub(1));
                     }
                     turn = turn.wrapping_add(1);
+                    // One panel to a step, or all that are left in the last.
+                    if level < 4 {
+                        unroll!(4, |panel| if level == (panel as u32).min(depth - 1) {
+                            output.store(finished, panel, results[panel]);
+                        });
+                    }
                 }
                 sums.wait::<0>();
                 release(turn.wrapping_sub(1));
-                unroll!(4, |panel| {
-                    let (staged, own_row) =
-                        (staging.offset(panel % 2 * PANEL), me / 32 * 16 + me % 16);
-                    if me == 0 {
-                        tma::wait_for_stores::<1>();
-                    }
-                    wgmma::sync_group(group as u32);
-                    unroll!(4, |part| {
-                        let pair = |k: usize| {
-                            F::narrow_pair([
-                                sums.0[panel * 32 + part * 8 + 2 * k],
-                                sums.0[panel * 32 + part * 8 + 2 * k + 1],
-                            ])
-                        };
-                        let piece = (2 * part + me % 32 / 16) ^ (own_row % 8);
-                        mma::store_blocks(
-                            staged.offset(own_row * SIDE + piece * 8),
-                            [pair(0), pair(1), pair(2), pair(3)],
-                        );
-                    });
-                    tma::publish_shared();
-                    wgmma::sync_group(group as u32);
-                    if me == 0 {
-                        c.store(
-                            [
-                                row.wrapping_add((group * SIDE) as i32),
-                                column.wrapping_add((panel * SIDE) as i32),
-                            ],
-                            staged,
-                        );
-                    }
-                });
+                unroll!(64, |k| results[k / 16][k / 4 % 4][k % 4] =
+                    F::narrow_pair([sums.0[2 * k], sums.0[2 * k + 1]]));
+                finished = Some(corner);
             }
+            unroll!(4, |panel| output.store(finished, panel, results[panel]));
             if me == 0 {
                 tma::wait_for_stores::<0>();
             }
