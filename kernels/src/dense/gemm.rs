@@ -65,8 +65,12 @@ fn multiply(
     };
     let stash = |half: usize, carried: Carried| {
         let [[row, depth], [level, column]] = places(t);
-        let left = from(half, depth * PITCH + row, 3 * PITCH + ROW_STEP);
-        let right = from(half, DEPTH * PITCH + level * SIDE + column, LEVEL_STEP * SIDE + 3);
+        let left = from(half, depth * PITCH + row, 3 * PITCH + (CARRIED - 1) * ROW_STEP);
+        let right = from(
+            half,
+            DEPTH * PITCH + level * SIDE + column,
+            (CARRIED - 1) * LEVEL_STEP * SIDE + 3,
+        );
         unroll!(CARRIED, |chunk| {
             unroll!(4, |i| left.set(i * PITCH + chunk * ROW_STEP, carried[0][chunk][i]));
             right.set_chunk(chunk * LEVEL_STEP * SIDE, carried[1][chunk]);
@@ -94,13 +98,17 @@ fn multiply(
                 stash(1 - half, carried);
                 next = read(1 - half, 0);
             }
-            // Going back and forth lets each product reuse an operand of the one before.
+            // Going back and forth lets each product reuse an operand of the one before. Of such
+            // orders, which differ by up to 5%, this one was the fastest on an H100.
             unroll!(16, |i| unroll!(8, |step| {
-                let j = if i % 2 == 0 { step } else { 7 - step };
+                let j = 1 ^ if i % 2 == 1 { step } else { 7 - step };
                 sums[i][j] = left[i / 4][i % 4].mul_add(right[j / 4][j % 4], sums[i][j]);
             }));
         });
     }
+    // Stored straight from its register, each sum would be in the same register bank as its right
+    // factor, which costs 6%. This addition lets ptxas choose the registers.
+    unroll!(16, |i| unroll!(8, |j| sums[i][j] += 0.0));
     sums
 }
 
@@ -127,6 +135,29 @@ fn each_result(
     )));
 }
 
+/// A matrix in chunks of four. Clamping stands in for a bounds check, and also covers the fetch past
+/// the last slab.
+#[derive(Clone, Copy)]
+struct Clamped<'k> {
+    chunks: &'k [u128],
+    last: u32,
+}
+
+impl<'k> Clamped<'k> {
+    #[inline(always)]
+    fn new(chunks: &'k [u128]) -> Self {
+        let last = chunks.len().wrapping_sub(1) as u32;
+        Self { chunks: &chunks[..last as usize + 1], last }
+    }
+
+    #[inline(always)]
+    fn get(self, index: u32) -> [f32; 4] {
+        let bits = self.chunks[index.min(self.last) as usize];
+        [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
+            .map(f32::from_bits)
+    }
+}
+
 /// For matrices that the tiles divide. An element of `a` or `b` is four floats.
 #[kernel(block = 128, min_blocks = 2)]
 fn gemm_whole(
@@ -143,7 +174,7 @@ fn gemm_whole(
         ((((top + row) * k + depth) / 4) as u32, ((level * n + left + column) / 4) as u32);
     let [step_a, step_b, slab_b] =
         [ROW_STEP * k, LEVEL_STEP * n, DEPTH * n].map(|step| (step / 4) as u32);
-    assert!(!a.is_empty() && !b.is_empty());
+    let (a, b) = (Clamped::new(a), Clamped::new(b));
     let sums = multiply(
         t,
         k / DEPTH,
@@ -151,16 +182,11 @@ fn gemm_whole(
         own,
         #[inline(always)]
         || {
-            // Clamping stands in for a bounds check, and also covers the fetch past the last slab.
-            let load = |matrix: &[u128], index: u32| {
-                let bits = matrix[(index as usize).min(matrix.len() - 1)];
-                [bits as u32, (bits >> 32) as u32, (bits >> 64) as u32, (bits >> 96) as u32]
-                    .map(f32::from_bits)
-            };
-            let carried = [
-                [load(a, in_a), load(a, in_a.wrapping_add(step_a))],
-                [load(b, in_b), load(b, in_b.wrapping_add(step_b))],
-            ];
+            let mut carried = [[[0.0; 4]; CARRIED]; 2];
+            unroll!(CARRIED, |chunk| {
+                carried[0][chunk] = a.get(in_a.wrapping_add(step_a.wrapping_mul(chunk as u32)));
+                carried[1][chunk] = b.get(in_b.wrapping_add(step_b.wrapping_mul(chunk as u32)));
+            });
             (in_a, in_b) = (in_a.wrapping_add(DEPTH as u32 / 4), in_b.wrapping_add(slab_b));
             carried
         },
