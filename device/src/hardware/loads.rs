@@ -43,3 +43,15 @@ hinted_load! {
     /// For memory that the launch also writes, it may give an older value.
     load_read_only "ld.global.nc"
 }
+
+/// Starts bringing the device memory at `value` into the L2 cache, for a later load by any thread.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "nvptx64")]
+    if size_of::<T>() > 0 && crate::sys::is_global(core::ptr::from_ref(value).cast()) {
+        // SAFETY: only a hint, for a valid address in device memory.
+        unsafe {
+            core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) value, options(readonly, nostack))
+        }
+    }
+}

@@ -23,7 +23,7 @@ pub use barrier::Mbarrier;
 pub use cluster::Cluster;
 pub use copy::{commit_copies, copy_async, wait_for_copies};
 pub use float16::{Bf16, F16, Float16};
-pub use loads::{load_read_only, load_streaming};
+pub use loads::{load_read_only, load_streaming, prefetch};
 pub use pointer::SharedPtr;
 #[doc(hidden)]
 pub use unroll::unrolled;

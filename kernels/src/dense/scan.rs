@@ -6,6 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use warplend::Result;
+use warplend::hardware::prefetch;
 use warplend::prelude::*;
 
 use super::{Element, Word, check_lengths};
@@ -39,7 +40,7 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
         }
     };
     publish(TOTAL, total);
-    let (mut before, mut end, mut tries) = (T::NOTHING, tile, 0u32);
+    let (mut own, mut end, mut tries) = (T::NOTHING, tile, 0u32);
     loop {
         let status = end
             .checked_sub(1 + t.lane())
@@ -52,41 +53,43 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
             }
             continue;
         }
-        before = t
-            .warp_reduce(
-                if t.lane() <= nearest { T::from_word(status as u32) } else { T::NOTHING },
-                T::plus,
-            )
-            .plus(before);
+        if t.lane() <= nearest {
+            own = T::from_word(status as u32).plus(own);
+        }
         if nearest < 32 {
-            publish(PREFIX, before.plus(total));
-            return before;
+            break;
         }
         end -= 32;
     }
+    let before = t.warp_reduce(own, T::plus);
+    publish(PREFIX, before.plus(total));
+    before
 }
 
-/// Turns the totals of this thread's chunks into the sums of all that comes before each, and gives
-/// the sum to the end of the tile. Chunk `k` of a warp's lane `l` is that warp's `32 * k + l`th.
+/// The sum of all that comes before this lane's chunk in its warp, given the chunk's `total`. It adds
+/// the chunks of all lanes to `warp_total`.
 #[inline(always)]
-fn scan_chunks<T: Word>(
+fn scan_in_warp<T: Word>(t: Thread, total: T, warp_total: &mut T) -> T {
+    let mut inclusive = total;
+    unroll!(5, |step| {
+        let below = t.shuffle_up(inclusive, 1 << step);
+        inclusive = if t.lane() >= 1 << step { below.plus(inclusive) } else { inclusive };
+    });
+    let below = t.shuffle_up(inclusive, 1);
+    let before = if t.lane() == 0 { *warp_total } else { warp_total.plus(below) };
+    *warp_total = warp_total.plus(t.shuffle(inclusive, 31));
+    before
+}
+
+/// The sum of all that comes before this warp, and the sum to the end of its tile.
+#[inline(always)]
+fn scan_warps<T: Word>(
     t: Thread,
-    sums: &mut [T; CHUNKS],
+    warp_total: T,
     statuses: Cells<u64>,
     tile: usize,
     warps: Shared<[T; WARPS + 1]>,
-) -> T {
-    let mut warp_total = T::NOTHING;
-    unroll!(CHUNKS, |k| {
-        let mut inclusive = sums[k];
-        unroll!(5, |step| {
-            let below = t.shuffle_up(inclusive, 1 << step);
-            inclusive = if t.lane() >= 1 << step { below.plus(inclusive) } else { inclusive };
-        });
-        let below = t.shuffle_up(inclusive, 1);
-        sums[k] = if t.lane() == 0 { warp_total } else { warp_total.plus(below) };
-        warp_total = warp_total.plus(t.shuffle(inclusive, 31));
-    });
+) -> (T, T) {
     if t.lane() == 0 {
         warps.set(t.warp_index(), warp_total);
     }
@@ -104,8 +107,7 @@ fn scan_chunks<T: Word>(
     }
     t.sync_block();
     let earlier = warps.get(WARPS);
-    unroll!(CHUNKS, |k| sums[k] = earlier.plus(before).plus(sums[k]));
-    earlier.plus(total)
+    (earlier.plus(before), earlier.plus(total))
 }
 
 /// Where this thread's chunk `k` starts in its tile.
@@ -128,28 +130,39 @@ fn load_tile<T: Element>(t: Thread, x: &[T], tile: usize) -> [[T; 4]; CHUNKS] {
 fn scan<T: Word>(
     t: Thread,
     is_inclusive: bool,
+    ahead: usize,
     x: &[T],
     y: Cells<T>,
     statuses: Cells<u64>,
     slot: Shared<[u32; 1]>,
     warps: Shared<[T; WARPS + 1]>,
 ) {
+    // Prefetching for a later block keeps the memory busy while this one waits. The threads' lines
+    // of 128 bytes make up a tile.
+    if let Some(line) = x.get((t.block_index() + ahead) * TILE + t.local_index() * (TILE / THREADS))
+    {
+        prefetch(line);
+    }
     let tile = take_tile(t, statuses, slot);
-    let (chunks, mut sums) = (load_tile(t, x, tile), [T::NOTHING; CHUNKS]);
-    unroll!(CHUNKS, |k| sums[k] =
-        chunks[k][0].plus(chunks[k][1]).plus(chunks[k][2]).plus(chunks[k][3]));
-    scan_chunks(t, &mut sums, statuses, tile, warps);
+    let (mut chunks, mut totals) = (load_tile(t, x, tile), [T::NOTHING; 4]);
+    // Later tiles wait for the total, so that comes first, by the shortest way.
+    unroll!(CHUNKS, |k| unroll!(4, |i| totals[i] = totals[i].plus(chunks[k][i])));
+    let total = totals[0].plus(totals[1]).plus(totals[2].plus(totals[3]));
+    let (mut before, _) = scan_warps(t, t.warp_reduce(total, T::plus), statuses, tile, warps);
+    let first = tile * TILE + place(t, 0);
     unroll!(CHUNKS, |k| {
-        let (start, mut results) = (tile * TILE + place(t, k), [T::NOTHING; 4]);
+        let [a, b, c, d] = chunks[k];
+        let mut sum = scan_in_warp(t, a.plus(b).plus(c).plus(d), &mut before);
         unroll!(4, |i| {
-            let next = sums[k].plus(chunks[k][i]);
-            (results[i], sums[k]) = (if is_inclusive { next } else { sums[k] }, next);
+            let next = sum.plus(chunks[k][i]);
+            (chunks[k][i], sum) = (if is_inclusive { next } else { sum }, next);
         });
+        let start = first + 128 * k;
         if start + 4 <= y.len() {
-            y.set_chunk(start, results);
+            y.set_chunk(start, chunks[k]);
         } else {
             unroll!(3, |i| if start + i < y.len() {
-                y.set(start + i, results[i]);
+                y.set(start + i, chunks[k][i]);
             });
         }
     });
@@ -167,12 +180,15 @@ fn keep_flagged<T: Element>(
     warps: Shared<[u32; WARPS + 1]>,
 ) {
     let tile = take_tile(t, statuses, slot);
-    let (mut kept, mut places) = ([[0; 4]; CHUNKS], [0; CHUNKS]);
+    let (mut kept, mut places, mut warp_total) = ([[0; 4]; CHUNKS], [0; CHUNKS], 0);
     unroll!(CHUNKS, |k| kept[k] = flags.chunk(tile * TILE + place(t, k)));
-    unroll!(CHUNKS, |k| places[k] = kept[k].iter().filter(|&&flag| flag != 0).count() as u32);
-    let total = scan_chunks(t, &mut places, statuses, tile, warps);
+    unroll!(CHUNKS, |k| {
+        let count = kept[k].iter().filter(|&&flag| flag != 0).count() as u32;
+        places[k] = scan_in_warp(t, count, &mut warp_total);
+    });
+    let (before, total) = scan_warps(t, warp_total, statuses, tile, warps);
     unroll!(CHUNKS, |k| unroll!(4, |i| if kept[k][i] != 0 {
-        y.set(places[k] as usize, x[tile * TILE + place(t, k) + i]);
+        y.set((before + places[k]) as usize, x[tile * TILE + place(t, k) + i]);
         places[k] += 1;
     }));
     if tile + 1 == t.block_count() && t.local_index() == 0 {
@@ -188,10 +204,13 @@ fn run<'h, T: Word>(
 ) -> Result<()> {
     check_lengths(x.len(), y.len())?;
     let tiles = x.len().div_ceil(TILE);
+    // In tiles. From about three times as far, the cache drops them before their turn.
+    let ahead = queue.device().info().multiprocessors as usize / 3;
     scan::<T>(
         queue,
         tiles * THREADS,
         is_inclusive,
+        ahead,
         x,
         write_only(&mut y),
         &mut queue.zeros(tiles + 1)?,
