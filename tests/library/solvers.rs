@@ -34,8 +34,15 @@ fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
         .flat_map(|row| (0..lengths(row)).map(move |k| (row, k, ((row + k) % 7) as f64)))
         .collect();
     let uneven = CsrMatrix::from_triplets(scaled(300, 5000), 9000, &triplets)?;
+    let scattered: Vec<_> = (0..70 * 11).map(|k| (k % 70, k * k % 97, k as f64)).collect();
+    let band: Vec<_> = (0..70 * 11).map(|k| (k % 70, k % 70 + k / 70 * 2, k as f64)).collect();
+    let transposed: Vec<_> =
+        band.iter().map(|&(row, column, value)| (column, row, value)).collect();
     for a in [
         uneven,
+        CsrMatrix::from_triplets(70, 97, &scattered)?,
+        CsrMatrix::from_triplets(70, 90, &band)?,
+        CsrMatrix::from_triplets(90, 70, &transposed)?,
         CsrMatrix::laplacian_3d([5, 4, 3], Stencil::Box)?,
         CsrMatrix::laplacian_2d([33, 1], Stencil::Star)?,
         CsrMatrix::from_triplets(3, 0, &[])?,
@@ -45,6 +52,18 @@ fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
         a.upload(&stream)?.multiply(&stream, &Vector::from_slice(&stream, &x)?, &mut y)?;
         assert_eq!(y.to_vec()?, a.multiply(&x)?);
     }
+    Ok(())
+}
+
+#[test]
+fn a_gap_in_a_diagonal_does_not_pass_on_a_nan() -> Result<()> {
+    let (stream, a) = (stream(), CsrMatrix::<f64>::laplacian_2d([8, 8], Stencil::Star)?);
+    // Point 7 ends a line of the grid, so it is no neighbour of point 8.
+    let x: Vec<_> = (0..64).map(|i| if i == 7 { f64::NAN } else { 1.0 }).collect();
+    let mut y = Vector::zeros(&stream, 64)?;
+    a.upload(&stream)?.multiply(&stream, &Vector::from_slice(&stream, &x)?, &mut y)?;
+    let y = y.to_vec()?;
+    assert_eq!((0..64).filter(|&i| y[i].is_nan()).collect::<Vec<_>>(), [6, 7, 15]);
     Ok(())
 }
 
@@ -74,9 +93,8 @@ fn the_laplacian_takes_petscs_iterations_and_residuals() -> Result<()> {
 
 #[test]
 fn each_strategy_solves_in_f32_and_from_a_first_guess() -> Result<()> {
-    for (method, side) in
-        METHODS.into_iter().flat_map(|method| [(method, 2), (method, scaled(6, 50))])
-    {
+    let sides = [2, scaled(3, 20), scaled(6, 50)];
+    for (method, side) in METHODS.into_iter().flat_map(|method| sides.map(|side| (method, side))) {
         let a = CsrMatrix::<f32>::laplacian_3d([side; 3], Stencil::Box)?;
         let (b, settings) = (
             a.multiply(&vec![1.0; a.rows()])?,
@@ -94,7 +112,7 @@ fn each_strategy_solves_in_f32_and_from_a_first_guess() -> Result<()> {
 
 #[test]
 fn bad_systems_end_with_their_reason() -> Result<()> {
-    for padding in [0, scaled(20, 100_000)] {
+    for padding in [0, scaled(10, 100_000), scaled(20, 2_000_000)] {
         let reason = |method, jacobi, diagonal: [f64; 2], b: [f64; 2]| {
             let entries: Vec<_> = diagonal
                 .into_iter()
@@ -163,6 +181,32 @@ fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<(
             solver.solve(&stream, &b, &mut x)?.wait()?.reason.is_converged()
                 && x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-8)
         );
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_running_solve_stops_at_its_token() -> Result<()> {
+    let stream = warplend_tests::gpu();
+    // One size for each place where CG keeps its vectors. Each would take tens of thousands of iterations.
+    for len in [30_000, 500_000, 2_000_000] {
+        let a = CsrMatrix::<f64>::laplacian_2d([len, 1], Stencil::Star)?;
+        let (offsets, indices, values) = a.as_csr();
+        let values = values.iter().map(|&value| if value > 0.0 { 2.0 } else { value }).collect();
+        let a = CsrMatrix::from_csr(len, len, offsets.to_vec(), indices.to_vec(), values)?;
+        let b: Vec<_> = (0..len).map(|i| i as f64).collect();
+        let (b, mut x) = (Vector::from_slice(&stream, &b)?, Vector::zeros(&stream, len)?);
+        let settings = Settings::new(Method::Cg).rtol(1e-10).max_iterations(100_000);
+        let mut solver = Solver::new(&stream, &a.upload(&stream)?, settings)?;
+        let token = stream.device().cancel_token()?;
+        let solve = solver.solve(&stream.cancellable(&token), &b, &mut x)?;
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        token.cancel();
+        expect_error(solve.wait(), ErrorKind::Cancelled, &[]);
+        stream.fill(&mut x, 0.0)?;
+        let zeros = Vector::zeros(&stream, len)?;
+        assert_eq!(solver.solve(&stream, &zeros, &mut x)?.wait()?.reason, Reason::ConvergedAtol);
     }
     Ok(())
 }

@@ -12,6 +12,9 @@ use super::solver::{System, rounds_of};
 use super::sweep::{GROUP, at, gather, get, groups, last_at, put, shape};
 use crate::{Real, Vector};
 
+/// The kernels' `min_blocks`. With more, they would spill registers.
+const BLOCKS_PER_CORE: usize = 3;
+
 /// The step that `x` has yet to take.
 const STEP: usize = OWN;
 /// The share of the old direction in the new.
@@ -45,7 +48,7 @@ enum Then {
 }
 
 /// Takes the step in `r`, and measures it. An empty `z` stands for `scales * r`.
-#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
+#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 fn cg_residual<T: Real>(
     t: Thread,
     control: Control<'_>,
@@ -88,7 +91,7 @@ fn cg_residual<T: Real>(
 }
 
 /// Takes the step in `x`, and unless that is the last forms the next direction.
-#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
+#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 fn cg_direction<T: Real>(
     t: Thread,
     control: Control<'_>,
@@ -127,7 +130,7 @@ fn choose_step(t: Thread, control: Control<'_>, own_curvature: f64) {
     }
 }
 
-#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
+#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 fn cg_curvature<T: Real>(t: Thread, control: Control<'_>, p: &[T], w: &[T]) {
     if !control.has_stopped() {
         choose_step(
@@ -141,7 +144,7 @@ fn cg_curvature<T: Real>(t: Thread, control: Control<'_>, p: &[T], w: &[T]) {
     }
 }
 
-#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
+#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T], w: Disjoint<T>) {
     if control.has_stopped() {
         return;
@@ -164,8 +167,11 @@ pub fn record<T: Real>(
     x: &mut Vector<T>,
 ) -> Result<()> {
     let (len, none, scales) = (x.len(), q.zeros::<T>(0)?, system.scales);
-    let (mut p, mut w, shape) =
-        (Vector::zeros(q, len)?, Vector::from(q.scratch(len)?), shape(q.device(), len));
+    let (mut p, mut w, shape) = (
+        Vector::zeros(q, len)?,
+        Vector::from(q.scratch(len)?),
+        shape(q.device(), len, BLOCKS_PER_CORE),
+    );
     if system.sliced.is_none() {
         // An operator that does not mark it write-only would keep a cancelled solve's poison.
         q.fill(&mut w, T::ZERO)?;

@@ -93,7 +93,7 @@ fn reset(control: Control<'_>) {
 pub struct Scalars {
     pub state: DeviceBuffer<f64>,
     ticket: DeviceBuffer<u32>,
-    pub partials: DeviceBuffer<[f64; 2]>,
+    partials: DeviceBuffer<[f64; 2]>,
     pub rules: Rules,
 }
 

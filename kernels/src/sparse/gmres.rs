@@ -214,7 +214,7 @@ pub fn record<T: Real>(
         (x.len(), system.settings.restart, system.scales, q.device().is_gpu());
     // A thread takes one element of each basis vector, so this launch can be four times as wide.
     let (sweep, wide) =
-        (shape(q.device(), len), shape(q.device(), if is_gpu { 4 * len } else { len }));
+        (shape(q.device(), len, 4), shape(q.device(), if is_gpu { 4 * len } else { len }, 4));
     let pieces = if is_gpu { len.div_ceil(2048).clamp(1, 128) } else { 1 };
     let (mut u, mut w) = (Vector::zeros(q, len)?, Vector::zeros(q, len)?);
     let mut z = Vector::zeros(q, if system.preconditioner.is_some() { len } else { 0 })?;

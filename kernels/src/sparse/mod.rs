@@ -17,6 +17,7 @@
 mod cg;
 mod control;
 mod csr;
+mod diagonals;
 mod gmres;
 mod laplacian;
 mod market;

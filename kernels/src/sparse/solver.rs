@@ -7,10 +7,9 @@ use warplend::{Graph, Recorder, Result};
 
 use super::control::Scalars;
 use super::matrix::Storage;
+use super::resident_cg::{Home, Workspace};
 use super::sliced::SlicedMatrix;
-use super::{
-    DeviceMatrix, Method, Report, Settings, cg, check_length, gmres, invalid, resident_cg,
-};
+use super::{DeviceMatrix, Method, Report, Settings, cg, check_length, gmres, invalid};
 use crate::{Real, Vector};
 
 /// A linear map of your own: it records work that sets all of its last vector from the one before.
@@ -32,7 +31,7 @@ pub struct System<'a, T: Real> {
 #[derive(Debug)]
 enum Plan<T: Real> {
     /// One cooperative kernel.
-    Resident { storage: Arc<Storage<T>>, scales: Arc<DeviceBuffer<T>>, pairs: DeviceBuffer<T> },
+    Resident { storage: Arc<Storage<T>>, scales: Arc<DeviceBuffer<T>>, workspace: Workspace<T> },
     /// A graph with a loop, over these two vectors.
     Recorded { graph: Graph, b: Vector<T>, x: Vector<T> },
 }
@@ -66,12 +65,12 @@ impl<T: Real> Solver<T> {
             if let Storage::Sliced(sliced) = &*matrix.storage { Some(sliced) } else { None };
         if settings.method == Method::Cg
             && sliced.is_some()
-            && resident_cg::fits(stream.device(), len)
+            && let Some(home) = Home::choose::<T>(stream.device(), len)
         {
             let plan = Plan::Resident {
                 storage: Arc::clone(&matrix.storage),
                 scales,
-                pairs: stream.scratch(2 * len)?,
+                workspace: Workspace::new(stream, len, home)?,
             };
             return Ok(Self {
                 len,
@@ -141,16 +140,15 @@ impl<T: Real> Solver<T> {
         check_length("x", x.len(), self.len, "columns")?;
         // The guards live until the report's own, which then tells any failure.
         match &mut self.plan {
-            Plan::Resident { storage, scales, pairs } => {
+            Plan::Resident { storage, scales, workspace } => {
                 let Storage::Sliced(matrix) = &**storage else {
                     unreachable!("only a sliced matrix is resident")
                 };
-                resident_cg::launch(
+                workspace.solve(
                     queue,
                     matrix,
                     scales,
                     &mut self.scalars,
-                    pairs,
                     b,
                     x,
                     self.first_guess,

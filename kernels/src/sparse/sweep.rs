@@ -13,11 +13,13 @@ const TILE: usize = 1024;
 /// The most blocks that a sweep has.
 pub const MOST_BLOCKS: usize = 2048;
 
-/// A launch for `len` elements. The CPU is fastest with no fibers, and so one thread to a block.
-pub fn shape(device: &Device, len: usize) -> Launch {
+/// A launch for `len` elements, with at most `blocks_per_core` blocks to a multiprocessor.
+///
+/// The CPU is fastest with no fibers, and so one thread to a block.
+pub fn shape(device: &Device, len: usize, blocks_per_core: usize) -> Launch {
     let (tiles, cores) = (len.div_ceil(TILE), device.info().multiprocessors as usize);
     match device.is_gpu() {
-        true => Launch::new(tiles.clamp(1, (4 * cores).min(MOST_BLOCKS)) as u32, 256),
+        true => Launch::new(tiles.clamp(1, (blocks_per_core * cores).min(MOST_BLOCKS)) as u32, 256),
         false => Launch::new((tiles / 16).clamp(1, 64) as u32, 1),
     }
 }
@@ -25,15 +27,17 @@ pub fn shape(device: &Device, len: usize) -> Launch {
 /// This thread's indices. Those of the last group may lie past the end.
 #[inline(always)]
 pub fn groups(t: Thread, len: usize) -> impl Iterator<Item = [usize; GROUP]> {
+    // With a constant spacing, a group's addresses share one register.
+    const SPACING: usize = TILE / GROUP;
     let (size, local, stride) = (t.block_size(), t.local_index(), t.block_count() * TILE);
     let (mut tile, mut within) = (t.block_index() * TILE, local);
     std::iter::from_fn(move || {
         let first = tile + within;
-        within += GROUP * size;
-        if within >= TILE {
+        within += size;
+        if within >= SPACING {
             (tile, within) = (tile + stride, local);
         }
-        (first < len).then(|| std::array::from_fn(|k| first + k * size))
+        (first < len).then(|| std::array::from_fn(|k| first + k * SPACING))
     })
 }
 

@@ -1,6 +1,7 @@
 //! The product for any rows: each block takes the same number of entries, wherever rows end.
 
 use warplend::Result;
+use warplend::hardware::load_streaming;
 use warplend::prelude::*;
 
 use super::CsrMatrix;
@@ -16,12 +17,17 @@ const SHORT: usize = 32;
 #[derive(Debug)]
 pub struct TiledMatrix<T: Real> {
     offsets: DeviceBuffer<u32>,
+    /// This and `values` are padded to whole tiles.
     indices: DeviceBuffer<u32>,
     values: DeviceBuffer<T>,
     /// Each tile's first row. Its rows are those that end in it.
     first_rows: DeviceBuffer<u32>,
     /// Each row that starts before its tile, with the tile that it starts in and that one.
     crossings: DeviceBuffer<[u32; 3]>,
+}
+
+fn padded<V: Copy>(entries: &[V], padding: V, tiles: usize) -> Vec<V> {
+    entries.iter().copied().chain(std::iter::repeat(padding)).take(tiles * TILE).collect()
 }
 
 impl<T: Real> TiledMatrix<T> {
@@ -47,8 +53,8 @@ impl<T: Real> TiledMatrix<T> {
         let crossings = stream.buffer_from((1..tiles).filter_map(crossing).collect::<Vec<_>>())?;
         Ok(Self {
             offsets: stream.buffer_from(offsets)?,
-            indices: stream.buffer_from(indices)?,
-            values: stream.buffer_from(values)?,
+            indices: stream.buffer_from(padded(indices, u32::MAX, tiles))?,
+            values: stream.buffer_from(padded(values, T::ZERO, tiles))?,
             first_rows: stream.buffer_from(first_rows)?,
             crossings,
         })
@@ -110,21 +116,23 @@ fn tile_product<T: Real>(
     carries: Cells<T>,
     products: Shared<[T; TILE]>,
 ) {
-    let (tile, me, mut batch) = (t.block_index(), t.local_index(), [(0, T::ZERO); EACH]);
-    let (start, first, last) =
-        (tile * TILE, first_rows[tile] as usize, first_rows[tile + 1] as usize);
-    unroll!(EACH, |k| batch[k] = (
-        at(indices, start + k * THREADS + me, u32::MAX),
-        at(values, start + k * THREADS + me, T::ZERO)
-    ));
+    let (tile, me) = (t.block_index(), t.local_index());
+    let start = tile * TILE;
+    let (indices, values) = (&indices[start..start + TILE], &values[start..start + TILE]);
+    let (first, last) = (first_rows[tile] as usize, first_rows[tile + 1] as usize);
+    let mut batch = [(0, T::ZERO); EACH];
+    unroll!(EACH, |k| batch[k] =
+        (load_streaming(&indices[k * THREADS + me]), load_streaming(&values[k * THREADS + me])));
+    // Neighbouring rows go to different warps, which shares out a few long ones.
+    let mut row = first + t.lane() * (THREADS / 32) + t.warp_index();
+    let ends_of = |row: usize| [at(offsets, row, u32::MAX), at(offsets, row + 1, u32::MAX)];
+    let mut ends = ends_of(row);
     unroll!(EACH, |k| batch[k].1 *= at(x, batch[k].0 as usize, T::ZERO));
     unroll!(EACH, |k| products.set(k * THREADS + me, batch[k].1));
     t.sync_block();
-    // Neighbouring rows go to different warps, which shares out a few long ones.
-    for base in (first..last + 1).step_by(THREADS) {
-        let row = base + t.lane() * (THREADS / 32) + t.warp_index();
-        let [from, to] = [row, row + 1]
-            .map(|row| (at(offsets, row, u32::MAX) as usize).saturating_sub(start).min(TILE));
+    let mut rounds = (last - first) / THREADS;
+    loop {
+        let [from, to] = ends.map(|end| (end as usize).saturating_sub(start).min(TILE));
         let is_long = to - from > SHORT;
         let mut sum = (from..if is_long { from } else { to })
             .fold(T::ZERO, |sum, entry| sum + products.get(entry));
@@ -144,6 +152,12 @@ fn tile_product<T: Real>(
         } else if row == last {
             carries.set(tile, sum);
         }
+        if rounds == 0 {
+            break;
+        }
+        rounds -= 1;
+        row += THREADS;
+        ends = ends_of(row);
     }
 }
 

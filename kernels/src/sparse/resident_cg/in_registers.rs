@@ -1,0 +1,110 @@
+//! For systems with a thread to each row. Neighbours wait for each other's `p`, and not for the grid.
+
+use warplend::prelude::*;
+
+use super::grid_sums::{GridSums, shared_len};
+use super::iteration::{Problem, Rows, iterate};
+use super::tagged::Tagged;
+use crate::Real;
+use crate::sparse::sliced::{BATCH, Head, Sliced};
+use crate::sparse::sweep::{at, get, put};
+
+pub const THREADS: usize = 256;
+
+struct Row<'k, T: Real> {
+    t: Thread<'k>,
+    a: Sliced<'k, T>,
+    head: Head<T>,
+    /// All of `p`, tagged with the number of turns.
+    directions: Tagged<'k>,
+    turns: u32,
+    scale: T,
+    r: T,
+    p: T,
+    w: T,
+    x: T,
+}
+
+impl<T: Real> Rows<T> for Row<'_, T> {
+    #[inline(always)]
+    fn precondition(&mut self) -> [f64; 2] {
+        let z = (self.scale * self.r).to_f64();
+        [self.r.to_f64() * z, z * z]
+    }
+
+    #[inline(always)]
+    fn turn(&mut self, carry: T) {
+        self.p = self.scale * self.r + carry * self.p;
+        self.turns = self.turns.wrapping_add(1);
+        if self.t.global_index() < self.directions.len() {
+            self.directions.write(self.t.global_index(), self.turns, self.p.to_f64());
+        }
+    }
+
+    #[inline(always)]
+    fn multiply(&mut self) -> f64 {
+        let (row, len) = (self.t.global_index(), self.directions.len());
+        if row >= len {
+            return 0.0;
+        }
+        self.w = self.a.held_row_times(
+            row,
+            &self.head,
+            #[inline(always)]
+            |columns| {
+                // Reading this row's own for padding keeps the loads free of branches.
+                let is_inside = |k: usize| (columns[k] as usize) < len;
+                let mut places = [row; BATCH];
+                unroll!(BATCH, |k| if is_inside(k) {
+                    places[k] = columns[k] as usize;
+                });
+                let directions = self.directions.wait_for(self.t, places, self.turns);
+                let mut factors = [T::ZERO; BATCH];
+                unroll!(BATCH, |k| if is_inside(k) {
+                    factors[k] = T::from_f64(directions[k]);
+                });
+                factors
+            },
+        );
+        (self.p * self.w).to_f64()
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, step: T) {
+        self.x += step * self.p;
+        self.r -= step * self.w;
+    }
+}
+
+#[kernel(instances(T = [f32, f64]), cooperative, block = 256, min_blocks = 1)]
+pub fn cg_in_registers<T: Real>(
+    t: Thread,
+    problem: Problem<'_, T>,
+    x: Cells<T>,
+    directions: Cells<u64>,
+    posts: Cells<u64>,
+    state: Cells<f64>,
+    shared: Shared<[f64; shared_len(THREADS)]>,
+) {
+    let (Problem { a, scales, b, .. }, index) = (problem, t.global_index());
+    let mut row = Row {
+        t,
+        a,
+        head: a.head(index.min(b.len() - 1)),
+        directions: Tagged::clear(t, directions),
+        turns: 0,
+        scale: at(scales, index, T::ONE),
+        r: at(b, index, T::ZERO),
+        p: T::ZERO,
+        w: T::ZERO,
+        x: T::ZERO,
+    };
+    let grid = GridSums::<THREADS>::new(t, posts, shared.as_slice());
+    let [_, scaled_b_square] = row.precondition();
+    if problem.first_guess && index < b.len() {
+        row.x = x.get(index);
+        row.r -= a.row_times(index, |column| get(x, column));
+    }
+    iterate(t, problem, &mut row, grid, scaled_b_square, state);
+    put(x, index, row.x);
+}

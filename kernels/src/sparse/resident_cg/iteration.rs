@@ -1,0 +1,90 @@
+//! The method itself, wherever a thread keeps its rows.
+
+use warplend::prelude::*;
+
+use super::grid_sums::GridSums;
+use crate::Real;
+use crate::sparse::cg::{judge_curvature, judge_preconditioner};
+use crate::sparse::control::{HISTORY, REASON, Rules};
+use crate::sparse::sliced::Sliced;
+use crate::sparse::sweep::put;
+
+/// A look at the token crosses the bus, which takes as long as a small iteration.
+const ITERATIONS_PER_POLL: usize = 8;
+/// After a panic the threads that fetch the sums end, and the others must not iterate without them.
+const ITERATIONS_PER_SPIN: usize = 64;
+
+#[derive(Clone, Copy, Arguments)]
+pub struct Problem<'k, T: Real> {
+    pub a: Sliced<'k, T>,
+    /// The factors that make `z` of `r`. Empty stands for ones.
+    pub scales: &'k [T],
+    pub b: &'k [T],
+    pub rules: Rules,
+    pub first_guess: bool,
+}
+
+/// A thread's part of the vectors. Each sum is over its own rows.
+pub trait Rows<T> {
+    /// Forms `z`, and gives `r . z` and `z . z`.
+    fn precondition(&mut self) -> [f64; 2];
+    /// Sets `p = z + carry p`, and sends it on its way to other threads.
+    fn turn(&mut self, carry: T);
+    /// Sets `w = A p`, and gives `p . w`.
+    fn multiply(&mut self) -> f64;
+    /// Adds `step p` to `x`, and takes `step w` from `r`, by the end of the next `turn`.
+    fn advance(&mut self, step: T);
+}
+
+/// Iterates until a rule says stop, and reports into `state`. With a first guess, `scaled_b_square`
+/// is this thread's part of the square of the reference norm.
+#[inline(always)]
+pub fn iterate<T: Real, const THREADS: usize>(
+    t: Thread,
+    problem: Problem<'_, T>,
+    rows: &mut impl Rows<T>,
+    mut grid: GridSums<'_, THREADS>,
+    scaled_b_square: f64,
+    state: Cells<f64>,
+) {
+    let is_leader = t.global_index() == 0;
+    let mut reference =
+        if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
+    let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
+    let (reason, residual, recorded) = loop {
+        let mut terms = rows.precondition();
+        if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
+            // The sum takes it to every thread, so all stop in the same iteration.
+            terms[1] = f64::NAN;
+        }
+        if (iterations + 1).is_multiple_of(ITERATIONS_PER_SPIN) {
+            t.spin();
+        }
+        let [r_dot_z, square] = grid.sum(terms);
+        // The tests run while `p` travels.
+        rows.turn(T::from_f64(if iterations == 0 { 0.0 } else { r_dot_z / old_r_dot_z }));
+        let (residual, recorded) = (square.sqrt(), iterations + 1);
+        reference = if reference == 0.0 { residual } else { reference };
+        if is_leader {
+            put(state, HISTORY + iterations, residual);
+        }
+        if let Some(reason) = problem.rules.test(residual, reference, iterations) {
+            break (reason, residual, recorded);
+        }
+        iterations += 1;
+        if let Some(reason) = judge_preconditioner(r_dot_z, old_r_dot_z) {
+            break (reason, residual, recorded);
+        }
+        // Each term depends on its thread's loads, so after this sum `p` may be overwritten.
+        let [curvature] = grid.sum([rows.multiply()]);
+        if let Some(reason) = judge_curvature(curvature, old_curvature) {
+            break (reason, residual, recorded);
+        }
+        rows.advance(T::from_f64(r_dot_z / curvature));
+        (old_r_dot_z, old_curvature) = (r_dot_z, curvature);
+    };
+    if is_leader {
+        let reason = f64::from(reason as u8);
+        state.set_chunk(REASON, [reason, iterations as f64, residual, reference, recorded as f64]);
+    }
+}

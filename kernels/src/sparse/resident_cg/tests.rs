@@ -1,0 +1,53 @@
+//! Each home with several blocks, which a solver on the CPU never chooses, against the graph's CG.
+
+use super::*;
+use crate::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
+
+fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
+    let (stream, len) = (Device::auto()?.stream()?, a.rows());
+    let settings =
+        Settings::new(Method::Cg).max_iterations(4).history(true).first_guess(first_guess);
+    let vector = |period: usize| {
+        Vector::from_slice(&stream, &(0..len).map(|i| (i % period) as f64).collect::<Vec<_>>())
+    };
+    let (b, mut x, mut expected_x) = (vector(7)?, vector(3)?, vector(3)?);
+
+    let matrix = a.upload(&stream)?;
+    let operator =
+        |r: &warplend::Recorder, x: &Vector<f64>, y: &mut Vector<f64>| matrix.multiply(r, x, y);
+    let mut graph = Solver::matrix_free(&stream, len, &operator, None, settings)?;
+    let expected = graph.solve(&stream, &b, &mut expected_x)?.wait()?;
+
+    let sliced = SlicedMatrix::upload(&stream, a)?.expect("the rows are even");
+    let (ones, mut scalars) = (stream.zeros(0)?, Scalars::new(&stream, &settings)?);
+    let mut workspace = Workspace::new(&stream, len, home)?;
+    workspace.solve(&stream, &sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
+    let report = scalars.report(&stream)?.wait()?;
+
+    assert_eq!((report.reason, report.history.len()), (expected.reason, 5));
+    for (got, wanted) in [(report.history, expected.history), (x.to_vec()?, expected_x.to_vec()?)] {
+        let worst = got
+            .iter()
+            .zip(&wanted)
+            .map(|(got, wanted)| (got - wanted).abs())
+            .max_by(f64::total_cmp);
+        assert!(worst < Some(1e-10), "{home:?} is off by {worst:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn both_homes_agree_with_the_graph_for_both_storages() -> Result<()> {
+    const LEN: usize = 700;
+    let links = (0..5 * LEN).map(|k| (k % LEN, (k % LEN * 13 + k / LEN * 101) % LEN));
+    let scattered: Vec<_> =
+        links.flat_map(|(i, j)| [(i, j, -1.0), (j, i, -1.0), (i, i, 2.5)]).collect();
+    for (a, first_guess) in [
+        (CsrMatrix::laplacian_2d([28, 25], Stencil::Box)?, false),
+        (CsrMatrix::from_triplets(LEN, LEN, &scattered)?, true),
+    ] {
+        compare(&a, Home::Registers, first_guess)?;
+        compare(&a, Home::Shared { rows_per_block: 544 }, first_guess)?;
+    }
+    Ok(())
+}
