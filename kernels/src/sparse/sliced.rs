@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use warplend::Result;
-use warplend::hardware::load_streaming;
+use warplend::hardware::{load_streaming, prefetch};
 use warplend::prelude::*;
 
 use super::CsrMatrix;
@@ -16,12 +16,13 @@ use super::sweep::at;
 use crate::Real;
 
 pub const SLICE: usize = 32;
-/// Entries that a thread has in flight.
+/// Entries that a thread has in flight. A mask of [`Diagonals`] has a bit for each.
 pub const BATCH: usize = 8;
 /// From a batch's first entry to its last. The arrays have this much to spare at their end.
 const REACH: usize = (BATCH - 1) * SLICE + 1;
 /// The column of padding, which no vector has.
 const NOWHERE: u32 = u32::MAX;
+const LINE_BYTES: usize = 128;
 const CACHED_BYTES: usize = 16 << 20;
 
 #[derive(Debug)]
@@ -150,6 +151,7 @@ fn one_by_one<T: Real>(x: impl Fn(usize) -> T) -> impl Gather<T> {
     }
 }
 
+/// A row's first batch, and whether it has no other.
 pub struct Head<T> {
     batch: Batch<T>,
     is_all: bool,
@@ -163,6 +165,15 @@ fn load_batch<const STREAMED: bool, V: Pod>(reach: &[V], count: u32, padding: V)
         batch[k] = if STREAMED { load_streaming(&reach[k * SLICE]) } else { reach[k * SLICE] };
     });
     batch
+}
+
+/// Prefetches cache line number `line` of the `len` entries from `first`, if they reach that far.
+#[inline(always)]
+fn prefetch_line<V>(entries: &[V], first: usize, len: usize, line: usize) {
+    let offset = line * LINE_BYTES / size_of::<V>();
+    if let Some(entry) = entries.get(first + offset).filter(|_| offset < len) {
+        prefetch(entry);
+    }
 }
 
 impl<T: Real> Sliced<'_, T> {
@@ -179,6 +190,27 @@ impl<T: Real> Sliced<'_, T> {
             true => self.add_batches::<true>(row, 0, T::ZERO, one_by_one(x)),
             false => self.add_batches::<false>(row, 0, T::ZERO, one_by_one(x)),
         }
+    }
+
+    /// With the other rows of its slice, prefetches the entries about `distance` rows further on.
+    #[inline(always)]
+    pub fn prefetch(self, row: usize, distance: usize) {
+        let (start, width) = self.extent(row);
+        let first = (start + width as usize * (distance / SLICE)) * SLICE;
+        prefetch_line(self.values, first, width as usize * SLICE, row % SLICE);
+        prefetch_line(self.indices, first, width as usize * SLICE, row % SLICE);
+    }
+
+    /// The columns of storage before a row's slice, and in it.
+    #[inline(always)]
+    fn extent(self, row: usize) -> (usize, u32) {
+        // A matrix has fewer than 2^31 rows, and 32 bits make for shorter products.
+        let slice = row as u32 as usize / SLICE;
+        if self.diagonals > 0 {
+            return (slice * self.diagonals as usize, self.diagonals);
+        }
+        let start = at(self.starts, slice, 0);
+        (start as usize, at(self.starts, slice + 1, start) - start)
     }
 
     /// A row's start, for a thread that multiplies by it again and again.
@@ -225,30 +257,27 @@ impl<T: Real> Sliced<'_, T> {
         mut state: S,
         step: impl Fn(S, Batch<T>) -> S,
     ) -> S {
-        // A matrix has fewer than 2^31 rows, and 32 bits make for shorter products.
         let (slice, lane) = (row as u32 as usize / SLICE, row % SLICE);
         let [mut done, end] =
             [batches.start, batches.end].map(|it| it.saturating_mul(BATCH as u32));
         if self.diagonals > 0 {
-            let batches = self.diagonals.div_ceil(BATCH as u32) as usize;
+            let per_row = self.diagonals.div_ceil(BATCH as u32) as usize;
             while done < self.diagonals && done < end {
                 let (batch, count) = (done as usize / BATCH, self.diagonals - done);
                 let place = (slice * self.diagonals as usize + done as usize) * SLICE + lane;
                 let values = &self.values[place..place + REACH];
-                let offsets = self.offsets[batch];
-                let mask = self.masks[(slice * batches + batch) * SLICE + lane].into();
+                let mut columns = self.offsets[batch];
+                let mask = self.masks[(slice * per_row + batch) * SLICE + lane].into();
                 let values = load_batch::<STREAMED, _>(values, count, T::ZERO);
-                let mut columns = offsets;
                 unroll!(BATCH, |k| columns[k] = columns[k].wrapping_add(row as u32));
                 state = step(state, Batch { columns, values, mask });
                 done += BATCH as u32;
             }
             return state;
         }
-        let start = at(self.starts, slice, 0);
-        let width = at(self.starts, slice + 1, start) - start;
+        let (start, width) = self.extent(row);
         while done < width && done < end {
-            let place = (start + done) as usize * SLICE + lane;
+            let place = (start + done as usize) * SLICE + lane;
             let indices = &self.indices[place..place + REACH];
             let values = &self.values[place..place + REACH];
             let columns = load_batch::<STREAMED, _>(indices, width - done, NOWHERE);

@@ -85,12 +85,17 @@ impl<'k, const THREADS: usize> GridSums<'k, THREADS> {
         let (sum, block) =
             (t.local_index() / most_blocks(THREADS), t.local_index() % most_blocks(THREADS));
         let mut posted = 0.0;
-        if sum < N && block < t.block_count() {
-            let place = round as usize % 2 * THREADS + t.local_index();
+        if sum < N && block - t.lane() < t.block_count() {
+            let first = round as usize % 2 * THREADS + sum * most_blocks(THREADS);
             if block == t.block_index() {
-                posts.write(place, round, add_up(own.slice(sum * Self::WARPS, Self::WARPS)));
+                posts.write(
+                    first + block,
+                    round,
+                    add_up(own.slice(sum * Self::WARPS, Self::WARPS)),
+                );
             }
-            [posted] = posts.wait_for(t, [place], round);
+            let [post] = posts.wait_for(t, [first + block.min(t.block_count() - 1)], round);
+            posted = if block < t.block_count() { post } else { 0.0 };
         }
         let [posted] = warp_sum(t, [posted]);
         if t.lane() == 0 {

@@ -43,11 +43,10 @@ impl<T: Real> Rows<T> for Row<'_, T> {
 
     #[inline(always)]
     fn multiply(&mut self) -> f64 {
-        let (row, len) = (self.t.global_index(), self.directions.len());
-        if row >= len {
-            return 0.0;
-        }
-        self.w = self.a.held_row_times(
+        // Lanes past the end repeat the last row, since a warp waits as a whole.
+        let len = self.directions.len();
+        let row = self.t.global_index().min(len - 1);
+        let w = self.a.held_row_times(
             row,
             &self.head,
             #[inline(always)]
@@ -66,6 +65,7 @@ impl<T: Real> Rows<T> for Row<'_, T> {
                 factors
             },
         );
+        self.w = if self.t.global_index() < len { w } else { T::ZERO };
         (self.p * self.w).to_f64()
     }
 

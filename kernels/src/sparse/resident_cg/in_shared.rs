@@ -97,6 +97,9 @@ impl<T: Real> Rows<T> for Run<'_, T> {
         self.each(
             #[inline(always)]
             |place, row| {
+                if place + THREADS < self.len as usize {
+                    self.problem.a.prefetch(row, THREADS);
+                }
                 let p = get(self.p, row);
                 let w = self.problem.a.streamed_row_times(row, direction);
                 self.w_or_z.set(place, w);
