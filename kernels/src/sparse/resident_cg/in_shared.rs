@@ -116,7 +116,8 @@ impl<T: Real> Rows<T> for Run<'_, T> {
 }
 
 /// `vectors` has room for [`VECTORS`] runs, and the blocks' runs cover the rows.
-#[kernel(instances(T = [f32, f64]), cooperative, block = 512, min_blocks = 1)]
+// Optimised, it is up to a tenth slower on an H100.
+#[kernel(instances(T = [f32, f64]), cooperative, block = 512, min_blocks = 1, optimise = false)]
 pub fn cg_in_shared<T: Real>(
     t: Thread,
     problem: Problem<'_, T>,
