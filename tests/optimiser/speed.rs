@@ -70,7 +70,7 @@ sums! {
         }
         for row in 1..40 {
             for column in 0..row {
-                window[row] ^= window[column].rotate_left(row as u32);
+                window[row] += window[column] >> 1;
             }
         }
         window[39]

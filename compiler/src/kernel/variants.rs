@@ -8,7 +8,7 @@ use super::Job;
 use super::parallel::in_parallel;
 use crate::embedded::{SLOW, UNOPTIMISED};
 use crate::ir::{self, Backend};
-use crate::optimiser::{Body, Kernel};
+use crate::optimiser::{Body, Kernel, LocalArray};
 use crate::ptx::{self, Ptx, WARNING};
 use crate::{Entry, Error, Options, Request, Step};
 
@@ -104,7 +104,7 @@ impl Job<'_> {
             in_parallel(&[ir], |ir| Kernel::new(backend, ir, symbol, options)?.local_arrays(facts))
                 .ok()?
                 .concat();
-        let comment = |(bytes, uses): (i128, Vec<Vec<Step>>)| {
+        let comment = |LocalArray { bytes, uses }| {
             let site = &uses.iter().find_map(|calls| calls.iter().rfind(|it| is_users(it)))?.site;
             let place = format!("{}:{}:{}", site.line, site.column, site.file.display());
             Some(slow(&place, &format!("an array of {bytes} bytes in local memory")))

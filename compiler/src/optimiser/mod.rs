@@ -42,6 +42,13 @@ pub struct Body {
     pub has_local_arrays: bool,
 }
 
+#[derive(Clone)]
+pub struct LocalArray {
+    pub bytes: i128,
+    /// The calls that lead to each use of it.
+    pub uses: Vec<Vec<Step>>,
+}
+
 impl<'a> Kernel<'a> {
     pub fn new(
         backend: &'a Backend,
@@ -161,12 +168,16 @@ impl<'a> Kernel<'a> {
         })
     }
 
-    /// The bytes of each array that stays in local memory, and the calls that lead to each use of
-    /// it. The IR must have lines.
-    pub fn local_arrays(&self, facts: Facts) -> Result<Vec<(i128, Vec<Vec<Step>>)>, Error> {
+    /// The arrays that stay in local memory. The IR must have lines.
+    pub fn local_arrays(&self, facts: Facts) -> Result<Vec<LocalArray>, Error> {
         let module = self.unrolled(facts)?;
         let metadata = module.rest.join("\n");
         let arrays = module.functions.iter().flat_map(findings::local_arrays);
-        Ok(arrays.map(|(bytes, places)| (bytes, crate::ir::steps_to(&metadata, &places))).collect())
+        Ok(arrays
+            .map(|(bytes, places)| LocalArray {
+                bytes,
+                uses: crate::ir::steps_to(&metadata, &places),
+            })
+            .collect())
     }
 }

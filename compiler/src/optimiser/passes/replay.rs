@@ -118,7 +118,9 @@ fn copy_code(
 
 /// The instructions of a chain on which its checks and their messages may depend.
 fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
-    let (mut needed, mut is_read_later) = (BTreeSet::new(), false);
+    // In a loop, a phi may want a value that comes later in the chain, of the turn before.
+    let (mut wanted, mut needed, mut is_read_later) =
+        (BTreeSet::<Id>::new(), BTreeSet::new(), false);
     let reads = |id: Id| match function[id].op {
         // These two are all of a panic whose message is a constant.
         _ if ["__warplend_header", RECORD].iter().any(|it| function[id].text.contains(it)) => false,
@@ -127,7 +129,7 @@ fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
     for &block in chain.iter().rev() {
         let path = flow.check(function, block).and_then(|it| failure_path(function, it.3));
         for &id in path.iter().flatten().flat_map(|&it| function.code(it)) {
-            needed.extend(&function[id].operands);
+            wanted.extend(&function[id].operands);
             is_read_later |= reads(id);
         }
         for &id in function.code(block).iter().rev() {
@@ -142,11 +144,11 @@ fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
                 }
                 Op::SharedWrite => is_read_later,
                 Op::Store(_) | Op::Copy | Op::Fill | Op::Effect | Op::Lifetime | Op::Branch => true,
-                _ => needed.contains(&id),
+                _ => wanted.contains(&id),
             };
             if is_needed {
                 needed.insert(id);
-                needed.extend(&function[id].operands);
+                wanted.extend(&function[id].operands);
                 is_read_later |= reads(id);
             }
         }
