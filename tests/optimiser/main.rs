@@ -29,7 +29,7 @@ use subject::Subject;
 const STEP_LIMIT: u64 = 100_000;
 
 #[test]
-fn optimised_ptx_ends_as_the_reference_does() {
+fn optimised_ptx_returns_and_panics_as_the_reference_does() {
     let check = |(subject, cases): &(&Subject, Vec<Case>)| {
         let mut optimised = Simulated::new(&subject.optimised, subject.is_matrix, 20 * STEP_LIMIT);
         let mut findings =
@@ -48,7 +48,7 @@ fn optimised_ptx_ends_as_the_reference_does() {
 
 /// On the CPU this runs the host's build, and so checks the reference and the simulator.
 #[test]
-fn the_device_ends_as_the_simulated_reference_does() -> warplend::Result<()> {
+fn the_device_returns_and_panics_as_the_reference_does() -> warplend::Result<()> {
     let stream = Device::auto()?.stream()?;
     let is_gpu = stream.device().is_gpu();
     let x = is_gpu.then(|| inputs::x_on_device(&stream)).transpose()?;
