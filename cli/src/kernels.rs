@@ -46,7 +46,8 @@ fn find(wanted: &str, arguments: &[String]) -> Result<Vec<Embedded>> {
     let (found, others): (Vec<_>, Vec<_>) =
         kernels.into_values().partition(|it| is_wanted(&it.name));
     if found.is_empty() {
-        let names: Vec<_> = others.iter().map(|it| it.name.as_str()).collect();
+        let mut names: Vec<_> = others.iter().map(|it| it.name.as_str()).collect();
+        names.dedup();
         return Err(format!("the build has no kernel `{wanted}`, only [{}]; a program leaves out those that it never launches", names.join(", ")).into());
     }
     Ok(found)

@@ -73,3 +73,45 @@ regressions! {
         local[i % 12]
     };
 }
+
+#[kernel]
+fn meeting(n: usize, x: &[u32], out: Cells<u32>) {
+    let mut sum = 0;
+    for k in 0..n {
+        sum += x[2 * k];
+        // SAFETY: every thread takes the same turns.
+        #[cfg(target_arch = "nvptx64")]
+        unsafe {
+            core::arch::asm!("bar.sync 0;")
+        };
+    }
+    out.set(0, sum);
+}
+
+#[test]
+fn a_loop_with_a_users_barrier_is_not_copied() {
+    let info = Device::cpu().inspect(|q| meeting(q, 1, 0, &[0], &mut [0]).map(drop)).unwrap();
+    assert_eq!(info.ptx.matches("bar.sync").count(), 1, "{}", info.ptx);
+}
+
+/// Its symbol has the same word as the compiler's own notes.
+#[inline(never)]
+fn warplend_require(index: u64) {
+    assert!(index < 12, "too large");
+}
+
+#[kernel]
+fn trusting(index: u64, out: Cells<u32>) {
+    warplend_require(index ^ 1);
+    // SAFETY: the call has checked it.
+    out.set(0, unsafe { *STEPS.get_unchecked((index ^ 1) as usize) });
+}
+
+#[test]
+fn an_assumption_does_not_hold_before_the_call_that_checks_it() {
+    let info = Device::cpu().inspect(|q| trusting(q, 1, 0, &mut [0]).map(drop)).unwrap();
+    let mut memory = Memory::default();
+    let words = [&[(1 << 32) + 3][..], &memory.buffer(&[0u32]).words()].concat();
+    let outcome = Module::parse(info.ptx).unwrap().launch(Shape::linear(1, 1), &words, &mut memory);
+    assert_eq!(outcome.unwrap().panic.unwrap().message, "too large");
+}

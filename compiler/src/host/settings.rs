@@ -25,9 +25,14 @@ pub fn has_fused_math() -> Result<bool, Error> {
 }
 
 fn fused_math_in(manifest: &Table) -> Result<bool, Error> {
-    let settings =
-        manifest.get("package").and_then(|it| it.get("metadata")?.get("warplend")?.as_table());
-    settings.into_iter().flatten().try_fold(false, |_, setting| match setting {
+    let settings = manifest.get("package").and_then(|it| it.get("metadata")?.get("warplend"));
+    let misplaced = manifest.get("workspace").and_then(|it| it.get("metadata")?.get("warplend"));
+    if misplaced.is_some() || settings.is_some_and(|it| !it.is_table()) {
+        return Err(Error::new(format!(
+            "warplend's settings in Cargo.toml go into each crate's table `[package.metadata.warplend]`, as in `{FUSED_MATH} = true`"
+        )));
+    }
+    settings.and_then(Value::as_table).into_iter().flatten().try_fold(false, |_, setting| match setting {
         (name, &Value::Boolean(value)) if name == FUSED_MATH => Ok(value),
         (name, _) => Err(Error::new(format!(
             "`{name}` under `[package.metadata.warplend]` in Cargo.toml is not understood; the only setting is `{FUSED_MATH} = true` or `false`"
@@ -44,7 +49,7 @@ mod tests {
         let read =
             |line| fused_math_in(&format!("[package.metadata.warplend]\n{line}").parse().unwrap());
         assert_eq!(["", "fused_math = true"].map(|it| read(it).unwrap()), [false, true]);
-        for line in ["fused-math = true", "fused_math = 1"] {
+        for line in ["fused-math = true", "fused_math = 1", "[workspace.metadata.warplend]"] {
             assert!(read(line).unwrap_err().message.contains("`fused_math = true`"));
         }
     }

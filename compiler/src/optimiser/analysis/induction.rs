@@ -1,6 +1,6 @@
 //! Values that change by the same step on each turn of a loop, and how long a test on one passes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Comparison, Loop, Sum};
 use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate};
@@ -11,7 +11,7 @@ pub struct Progression {
     pub first: Id,
     pub step: Id,
     /// The widening casts on the way. It is right only while their operands do not wrap.
-    pub extensions: Vec<Id>,
+    pub extensions: BTreeSet<Id>,
 }
 
 /// A comparison of a progression with a value that does not change.
@@ -64,7 +64,7 @@ impl<'a> Induction<'a> {
     }
 
     fn fixed(&mut self, first: Id) -> Progression {
-        Progression { first, step: self.builder.number(0, first), extensions: Vec::new() }
+        Progression { first, step: self.builder.number(0, first), extensions: BTreeSet::new() }
     }
 
     pub fn is_fixed(&self, value: &Progression) -> bool {
@@ -75,7 +75,7 @@ impl<'a> Induction<'a> {
         Progression {
             first: self.builder.binary(op, a.first, b.first),
             step: self.builder.binary(op, a.step, b.step),
-            extensions: [a.extensions, b.extensions].concat(),
+            extensions: &a.extensions | &b.extensions,
         }
     }
 
@@ -166,7 +166,7 @@ impl<'a> Induction<'a> {
         if change.terms.keys().all(is_steady) {
             let first = self.progression(start)?.first;
             let step = self.write(change, first);
-            return Some(Progression { first, step, extensions: Vec::new() });
+            return Some(Progression { first, step, extensions: BTreeSet::new() });
         }
         // It may follow another value by one turn.
         let (is_integer, leader) = (function[phi].bits > 0, self.progression(next)?);

@@ -2,7 +2,7 @@
 
 use super::interval::{Range, binary};
 use super::{Comparison, Flow, comparison, conjuncts};
-use crate::optimiser::ir::{Function, Id, Op, Predicate};
+use crate::optimiser::ir::{Function, Id, Node, Op, Predicate};
 
 /// A comparison of a value, which holds in the blocks that `block` dominates.
 struct Fact {
@@ -60,6 +60,10 @@ impl<'a> Ranges<'a> {
             let tests = conjuncts(function, condition, value).into_iter();
             for test in tests.filter_map(|it| comparison(function, it)) {
                 for Comparison { left, predicate, right } in [test, test.mirrored()] {
+                    // In a loop, a limit from the same block may itself follow from the value.
+                    if function[right].block == Some(block) && block != function.blocks[0] {
+                        continue;
+                    }
                     // A length is above every index that was checked, which soon says nothing new.
                     let is_news = predicate.less || self.facts[left.0].len() < 8;
                     if is_news && function[left].bits > 1 && function.as_number(left).is_none() {
@@ -81,8 +85,10 @@ impl<'a> Ranges<'a> {
         };
         // An assumption holds for its whole block, unless the thread may end before it.
         let may_end = |id: &&Id| {
-            matches!(function[**id].op, Op::Effect | Op::Opaque)
-                && !function[**id].text.contains("warplend")
+            let Node { op, text, .. } = &function[**id];
+            let is_ours =
+                ["\"// warplend: ", ", %warplend_constant_"].iter().any(|it| text.contains(it));
+            matches!(op, Op::Effect | Op::Opaque) && !is_ours
         };
         for &id in function.code(block).iter().take_while(|it| !may_end(it)) {
             if function[id].op == Op::Assume {
@@ -210,12 +216,17 @@ impl<'a> Ranges<'a> {
 
     /// As [`at`](Self::at), also for arithmetic that has been added since.
     pub fn estimate(&self, function: &Function, id: Id, block: Id) -> Range {
+        self.estimate_within(function, id, block, 8)
+    }
+
+    fn estimate_within(&self, function: &Function, id: Id, block: Id, depth: usize) -> Range {
         let (node, all) = (&function[id], Range::signed(function[id].bits));
-        let of = |operand| self.estimate(function, operand, block);
+        let of = |operand| self.estimate_within(function, operand, block, depth - 1);
         let range = match (node.op, &*node.operands) {
             _ if id.0 < self.known.len() || node.operands.is_empty() => {
                 Some(self.at(function, id, block))
             }
+            _ if depth == 0 => None,
             (Op::SExt | Op::Trunc, &[value]) => Some(of(value)),
             (Op::ZExt, &[value]) => Some(of(value))
                 .filter(|it| it.low >= 0)

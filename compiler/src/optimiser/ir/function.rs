@@ -322,9 +322,11 @@ impl Function {
 
     /// Drops what an instruction promises of its values, which may not hold at another place.
     pub fn forget_promises(&mut self, id: Id) {
-        let mut parts = self[id].text.split(", !");
-        let kept = parts.next().into_iter().chain(parts.filter(|it| it.starts_with("dbg ")));
-        self[id].text = kept.collect::<Vec<_>>().join(", !").replace(" noundef ", " ").into();
+        let text = &self[id].text;
+        let is_kept = |part: &&str| !part.starts_with('!') || part.starts_with("!dbg ");
+        let kept: Vec<_> =
+            fields(text, 0).into_iter().map(|it| &text[it]).filter(is_kept).collect();
+        self[id].text = kept.join(", ").replace(" noundef ", " ").into();
     }
 
     /// For each node, the instructions that use it.

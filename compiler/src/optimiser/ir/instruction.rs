@@ -100,8 +100,11 @@ impl Reader<'_> {
 
 /// What inline assembly may do. `code` follows the word `asm`.
 pub fn assembly(code: &str) -> Op {
-    let Some(code) = code.strip_prefix("sideeffect \"") else { return Op::Quiet };
-    let code = code.split('"').next().unwrap_or_default();
+    let mut parts = code.split('"');
+    let (flags, code) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    if !flags.contains("sideeffect") {
+        return Op::Quiet;
+    }
     let mut statements = code.split(';').map(|it| it.trim_start_matches("\\0A").trim());
     let is_among = |statement: &str, starts: &[&str]| {
         statement.is_empty() || starts.iter().any(|start| statement.starts_with(start))
