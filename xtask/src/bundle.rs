@@ -10,7 +10,6 @@ use crate::Result;
 use crate::cargo::{self, Artifact};
 
 const MIB: u64 = 1 << 20;
-const SIZE_LIMIT: u64 = 60 * MIB;
 /// The test programs that use a device. The others need cargo and rustc.
 const DEVICE_TESTS: [&str; 6] =
     ["language", "runtime", "library", "optimiser", "warplend", "warplend_kernels"];
@@ -61,13 +60,6 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("run.sh"), &script)?;
 
     let size = bytes.div_ceil(MIB);
-    if bytes > SIZE_LIMIT {
-        let limit = SIZE_LIMIT / MIB;
-        return Err(format!(
-            "the bundle takes {size} MiB, over the limit of {limit}: choose parts with --only"
-        )
-        .into());
-    }
     println!("The bundle takes {size} MiB. `{} --help` says how to run it.", script.display());
     Ok(())
 }

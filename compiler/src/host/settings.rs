@@ -10,6 +10,8 @@ use super::profile::read_toml;
 use crate::Error;
 
 const FUSED_MATH: &str = "fused_math";
+/// Existing manifests have this list, which is no longer needed.
+const IGNORED: &str = "device-dependencies";
 
 /// The manifest of the crate that rustc is building, if cargo builds it.
 pub fn manifest() -> Option<PathBuf> {
@@ -26,13 +28,16 @@ pub fn has_fused_math() -> Result<bool, Error> {
 
 fn fused_math_in(manifest: &Table) -> Result<bool, Error> {
     let settings = manifest.get("package").and_then(|it| it.get("metadata")?.get("warplend"));
-    let misplaced = manifest.get("workspace").and_then(|it| it.get("metadata")?.get("warplend"));
+    let misplaced = manifest
+        .get("workspace")
+        .and_then(|it| it.get("metadata")?.get("warplend")?.get(FUSED_MATH));
     if misplaced.is_some() || settings.is_some_and(|it| !it.is_table()) {
         return Err(Error::new(format!(
             "warplend's settings in Cargo.toml go into each crate's table `[package.metadata.warplend]`, as in `{FUSED_MATH} = true`"
         )));
     }
-    settings.and_then(Value::as_table).into_iter().flatten().try_fold(false, |_, setting| match setting {
+    settings.and_then(Value::as_table).into_iter().flatten().try_fold(false, |found, setting| match setting {
+        (name, _) if name == IGNORED => Ok(found),
         (name, &Value::Boolean(value)) if name == FUSED_MATH => Ok(value),
         (name, _) => Err(Error::new(format!(
             "`{name}` under `[package.metadata.warplend]` in Cargo.toml is not understood; the only setting is `{FUSED_MATH} = true` or `false`"
@@ -48,8 +53,15 @@ mod tests {
     fn a_misspelt_setting_is_an_error() {
         let read =
             |line| fused_math_in(&format!("[package.metadata.warplend]\n{line}").parse().unwrap());
-        assert_eq!(["", "fused_math = true"].map(|it| read(it).unwrap()), [false, true]);
-        for line in ["fused-math = true", "fused_math = 1", "[workspace.metadata.warplend]"] {
+        assert_eq!(
+            ["device-dependencies = []", "fused_math = true"].map(|it| read(it).unwrap()),
+            [false, true]
+        );
+        for line in [
+            "fused-math = true",
+            "fused_math = 1",
+            "[workspace.metadata.warplend]\nfused_math = true",
+        ] {
             assert!(read(line).unwrap_err().message.contains("`fused_math = true`"));
         }
     }
