@@ -1,7 +1,7 @@
 use warplend::prelude::*;
 
 fn helper(n: usize) -> usize {
-    vec![0; n].len() + n
+    vec![1; n][n / 2] + n
 }
 
 #[kernel]
