@@ -87,22 +87,19 @@ fn multiply(
     };
     let mut sums = [[0.0; 8]; 16];
     stash(0, fetch());
-    let mut carried = fetch();
     let mut next = read(0, 0);
     for slab in 0..count as u32 {
-        let half = slab as usize % 2;
+        let (half, carried) = (slab as usize % 2, fetch());
         unroll!(DEPTH, |depth| {
             let (left, right) = next;
             if depth + 1 < DEPTH {
                 next = read(half, depth + 1);
             } else {
                 stash(1 - half, carried);
-                // A turn ahead, since ptxas moves loads down to just before a use in the same turn.
-                carried = fetch();
                 next = read(1 - half, 0);
             }
-            // Going back and forth lets each product reuse an operand of the one before. Such
-            // orders differ by up to 6%, and this one was among the fastest on an H100.
+            // Going back and forth lets each product reuse an operand of the one before. Of such
+            // orders, which differ by up to 5%, this one was the fastest on an H100.
             unroll!(16, |i| unroll!(8, |step| {
                 let j = 1 ^ if i % 2 == 1 { step } else { 7 - step };
                 sums[i][j] = left[i / 4][i % 4].mul_add(right[j / 4][j % 4], sums[i][j]);
@@ -138,8 +135,8 @@ fn each_result(
     )));
 }
 
-/// A matrix in chunks of four. Clamping stands in for a bounds check, and also covers the fetches
-/// past the last slab.
+/// A matrix in chunks of four. Clamping stands in for a bounds check, and also covers the fetch past
+/// the last slab.
 #[derive(Clone, Copy)]
 struct Clamped<'k> {
     chunks: &'k [u128],
