@@ -59,6 +59,8 @@ run_tests() {
 # Tests cause device faults, in child processes, and driver errors on purpose.
 run_sanitizer() {
     local skipped="soak exhaustive" settings=()
+    # The tools have locks, threads and memory of their own, which these tests would see.
+    skipped+=" isolation:: bounds:: contracts::"
     if [ "$1" != memcheck ]; then
         # These tools fail in a graph's conditional nodes, so the host drives the loops. Then a
         # solve blocks, which the matrix-free test forbids.

@@ -1,15 +1,11 @@
-//! Plain kernels and the cost of launching them.
+//! Plain kernels.
 
-use std::ffi::{CString, c_void};
-
-use cudarc::driver::sys;
 use rayon::prelude::*;
 use warplend::prelude::*;
 
 use crate::harness::data::{check_each, uniform_f32};
 use crate::harness::{
-    Benchmark, Comparison, Context, CudaSource, Group, Result, Unit, check_status, ensure,
-    interleave, wall,
+    Benchmark, Comparison, Context, CudaSource, Group, Result, Unit, ensure, interleave, wall,
 };
 
 pub const GROUP: Group = Group {
@@ -24,8 +20,6 @@ pub const GROUP: Group = Group {
         }),
         Benchmark::gpu("matmul_tiled", tiled_product),
         Benchmark::gpu("sin", sines),
-        Benchmark::gpu("launch", |context| launches(context, false)),
-        Benchmark::gpu("graph", |context| launches(context, true)),
         Benchmark::cpu("cpu_saxpy", cpu_saxpy),
     ],
 };
@@ -51,13 +45,6 @@ fn saxpy_wide(t: Thread, a: f32, x: &[f32], y: Disjoint<f32, Wide>) {
 fn sine(t: Thread, x: &[f32], y: Disjoint<f32>) {
     for (i, y) in y.each(t) {
         *y = x[i].sin();
-    }
-}
-
-#[kernel]
-fn add(t: Thread, x: &[f32], y: &[f32], z: Disjoint<f32>) {
-    for (i, z) in z.each(t) {
-        *z += x[i] + y[i];
     }
 }
 
@@ -137,57 +124,6 @@ fn tiled_product(context: &Context) -> Result<Vec<Comparison>> {
     )?;
     ensure!(stream.to_vec(&c)? == stream.to_vec(&theirs)?, "the products differ");
     Ok(vec![Comparison::new("n = 4096", Unit::Flops(2 * n * n * n), times)])
-}
-
-/// The baseline launches the same PTX, with nothing around the driver's call.
-fn launches(context: &Context, as_graph: bool) -> Result<Vec<Comparison>> {
-    const COUNT: usize = 500;
-    let (stream, n) = (&context.stream, 256);
-    let (x, y, mut z) =
-        (stream.buffer_from(vec![1.0; n])?, stream.buffer_from(vec![2.0; n])?, stream.zeros(n)?);
-    let buffers = [x.handle(), y.handle(), z.handle()];
-    let ptx = CString::new(context.device.inspect(|q| add(q, n, &x, &y, &mut z).map(drop))?.ptx)?;
-    let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
-    // SAFETY: the context is current, and both strings end with a NUL.
-    unsafe {
-        check_status(sys::cuModuleLoadData(&mut module, ptx.as_ptr().cast()) as _)?;
-        check_status(sys::cuModuleGetFunction(&mut function, module, c"add_kernel".as_ptr()) as _)?;
-    }
-    let raw = |stream: *mut c_void, [x, y, z]: [u64; 3]| {
-        let mut arguments = [[0, 0], [x, n as u64], [y, n as u64], [z, n as u64]];
-        let mut pointers = arguments.each_mut().map(|it| it.as_mut_ptr().cast());
-        // SAFETY: these are the kernel's parameters. It cannot panic, so it needs no header.
-        let mut launch = || unsafe {
-            sys::cuLaunchKernel(
-                function,
-                1,
-                1,
-                1,
-                256,
-                1,
-                1,
-                0,
-                stream.cast(),
-                pointers.as_mut_ptr(),
-                std::ptr::null_mut(),
-            )
-        } as i32;
-        (0..COUNT).map(|_| launch()).max().unwrap_or(0)
-    };
-    let graph =
-        stream.record(|r| (0..COUNT).try_for_each(|_| add(r, n, &x, &y, &mut z).map(drop)))?;
-    let ours = |z: &mut Buffer| {
-        match as_graph {
-            true => stream.replay(&graph).map(drop)?,
-            false => (0..COUNT).try_for_each(|_| add(stream, n, &x, &y, z).map(drop))?,
-        }
-        Ok(stream.synchronize()?)
-    };
-    let theirs = || context.foreign(buffers.clone(), raw).and_then(|()| Ok(stream.synchronize()?));
-    ours(&mut z).and_then(|()| theirs())?;
-    check_each("sums", &stream.to_vec(&z)?, |_, value| value == (6 * COUNT) as f32)?;
-    let times = interleave(|| wall(|| ours(&mut z)), || wall(theirs))?;
-    Ok(vec![Comparison::new("each of 500", Unit::Microseconds, times.map(|time| time.per(COUNT)))])
 }
 
 fn cpu_saxpy(context: &Context) -> Result<Vec<Comparison>> {

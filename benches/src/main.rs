@@ -7,12 +7,15 @@ mod apps;
 mod basics;
 mod constants;
 mod dense;
+mod growth;
 mod iterators;
+mod launches;
 mod more_apps;
 mod runner;
 mod sparse;
 mod transfer;
 mod vector;
+mod waits;
 
 use harness::Group;
 
@@ -22,6 +25,9 @@ const GROUPS: &[&Group] = &[
     &more_apps::GROUP,
     &iterators::GROUP,
     &constants::GROUP,
+    &launches::GROUP,
+    &waits::GROUP,
+    &growth::GROUP,
     &transfer::GROUP,
     &vector::GROUP,
     &sparse::GROUP,

@@ -31,29 +31,29 @@ compile_error!(
     "warplend needs a 64-bit target, so that `usize` is the same on the host and the GPU"
 );
 
+#[allow(missing_docs, reason = "`Kernel` and `Spec` are hidden")]
 mod backend;
-mod cancel;
-mod claim;
-mod completion;
 mod device;
+mod dispatch;
 mod error;
-mod event;
 mod expr;
-mod graph;
 mod helpers;
-#[allow(missing_docs, reason = "`Call`, `Kernel` and `Spec` are hidden")]
+#[allow(missing_docs, reason = "`Call` is hidden")]
 mod launch;
+#[cfg(test)]
+mod layers;
 mod memory;
 #[cfg(test)]
 mod model;
 mod order;
+mod patience;
+mod pool;
+#[allow(missing_docs, reason = "it is hidden")]
+mod ptx;
 mod queue;
 pub mod raw;
 pub mod runner;
-mod scope;
-mod stream;
 mod sync;
-mod tensor_map;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
@@ -61,24 +61,20 @@ mod trace;
 mod transfer;
 mod unwind;
 
-pub use cancel::{CancelToken, Cancellable};
-pub use completion::{Completion, wait_all};
-pub use device::{Device, DeviceInfo, Stats};
+pub use backend::{DeviceInfo, Priority};
+pub use device::{Device, Stats};
 pub use error::{Error, ErrorKind, Result};
-pub use event::Event;
 pub use expr::{Assignments, Condition, Expr, Float, Number, eval_together};
-pub use graph::{Graph, Recorder};
-pub use launch::{
-    CellsOut, In, Inspector, KernelInfo, Launch, Out, ScalarIn, Sides, WriteOnly, write_only,
-};
+pub use launch::{CellsOut, In, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
 pub use memory::{
     DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut,
     View, ViewMut,
 };
-pub use queue::Queue;
-pub use scope::Scope;
-pub use stream::{Priority, Stream};
-pub use transfer::{HostSource, HostTarget, Pipeline, Rectangle};
+pub use queue::{
+    CancelToken, Cancellable, Event, Graph, Inspector, KernelInfo, Pipeline, Queue, Recorder,
+    Scope, Stream,
+};
+pub use transfer::{Completion, HostSource, HostTarget, Rectangle, wait_all};
 pub use warplend_device::{
     Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid,
     HalfBits, MemoryScope, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
@@ -98,7 +94,8 @@ pub use marker_traits::*;
 /// An item that needs more than `sm_75` says so, and a kernel that uses it names that architecture,
 /// as in `#[kernel(arch = "sm_90a")]`.
 pub mod hardware {
-    pub use crate::tensor_map::{Swizzle, Tiled, TiledMut, Tiling};
+    pub use crate::backend::{Swizzle, Tiling};
+    pub use crate::launch::{Tiled, TiledMut};
     pub use warplend_device::hardware::*;
 }
 
@@ -115,9 +112,10 @@ pub mod prelude {
 /// What the macros' output names.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::backend::{Kernel, Spec};
+    pub use crate::launch::Call;
     pub use crate::launch::requirements::*;
     pub use crate::launch::support::*;
-    pub use crate::launch::{Call, Kernel, Spec};
     pub use bytemuck;
     pub use warplend_device::{__private::is_same_text, abi};
 }

@@ -14,7 +14,6 @@ use shuttle::{Config, MaxSteps, Runner, thread};
 use crate::backend::cpu::Cpu;
 use crate::helpers::Helpers;
 use crate::order::Wait;
-use crate::queue::Target;
 use crate::{Completion, Device, DeviceBuffer, ErrorKind, Queue, Result, Stream};
 
 const SEED: u64 = 1;
@@ -28,7 +27,7 @@ fn wrong_schedules(scenario: Scenario, omitted_wait: Option<Wait>, count: usize)
     let counter = Arc::clone(&wrong);
     let run = move || {
         let device = Device::new(Box::new(Cpu::new(false))).unwrap();
-        device.lock().planted.omitted_wait = omitted_wait;
+        device.order().ledger().planted.omitted_wait = omitted_wait;
         let is_right = scenario(&device).unwrap();
         counter.fetch_add(usize::from(!is_right), Relaxed);
     };
@@ -61,7 +60,7 @@ fn fail<'h>(queue: &impl Queue<'h>, output: &mut DeviceBuffer<u32>) -> Result<Co
     let graph = queue.record(|r| r.fill(output, 1).map(drop))?;
     let token = queue.device().cancel_token()?;
     token.cancel();
-    graph.replay(Target { token: Some(&token), ..queue.target() }).map(Completion::new)
+    graph.replay(queue.route().cancelled_by(token.flag()).enter()).map(Completion::new)
 }
 
 /// Acts as a leak of the guard. A real one would keep the device's threads, which a model must end.
@@ -144,7 +143,7 @@ fn background_copies_end_before_their_memory_is_handed_back() {
         let back = stream.download(&x, source)?.wait()?;
         let is_right = back[0] == 1;
         // Without a wait, the copy may still be to come.
-        device.lock().planted.omitted_wait = None;
+        device.order().ledger().planted.omitted_wait = None;
         device.synchronize().map(|()| is_right)
     };
     check(scenario, 80, &[Wait::Scope, Wait::BackgroundCopy, Wait::Delivery]);

@@ -34,8 +34,28 @@ pub mod modelled {
 
     locking!();
 
-    /// Sleeps between two polls. A model has no clock, and must let the other threads go on.
-    pub fn pause(time: std::time::Duration) {
-        if cfg!(test) { thread::yield_now() } else { thread::sleep(time) }
+    /// As `wait_while`, for at most `time`. A model has no clock, so there the time is up at once.
+    pub fn wait_briefly_while<'a, T>(
+        signal: &Condvar,
+        guard: MutexGuard<'a, T>,
+        time: std::time::Duration,
+        condition: impl FnMut(&mut T) -> bool,
+    ) -> MutexGuard<'a, T> {
+        if cfg!(test) {
+            return guard;
+        }
+        let waited = signal.wait_timeout_while(guard, time, condition);
+        waited.unwrap_or_else(std::sync::PoisonError::into_inner).0
+    }
+
+    /// Runs a plain unit test where this module's locks and thread-locals work.
+    #[cfg(test)]
+    pub fn in_model(test: impl Fn() + Send + Sync + 'static) {
+        let mut config = shuttle::Config::new();
+        config.stack_size = 1 << 20;
+        config.max_steps = shuttle::MaxSteps::None;
+        config.silence_warnings = true;
+        let once = shuttle::scheduler::RandomScheduler::new_from_seed(1, 1);
+        shuttle::Runner::new(once, config).run(test);
     }
 }

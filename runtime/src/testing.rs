@@ -1,6 +1,7 @@
 //! Planted faults, for warplend's own tests. None of this is stable.
 
-use crate::{Device, Error, ErrorKind};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind};
 
 pub use crate::order::Wait;
 
@@ -9,27 +10,28 @@ pub use crate::order::Wait;
 /// # Safety
 /// Work will race, so it must not trust its data, and may use host memory after its borrow.
 pub unsafe fn omit_wait(device: &Device, wait: Wait) {
-    device.lock().planted.omitted_wait = Some(wait);
+    device.order().ledger().planted.omitted_wait = Some(wait);
 }
 
 /// Undoes [`omit_wait`].
 pub fn restore_wait(device: &Device) {
-    device.lock().planted.omitted_wait = None;
+    device.order().ledger().planted.omitted_wait = None;
 }
 
 /// Makes every later call fail, as after a hardware fault. Queued work still runs, and is waited for.
 pub fn inject_fault(device: &Device) {
-    device.lock().fault =
-        Some(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
+    device
+        .order()
+        .latch(Error::deferred(ErrorKind::Fault, "the device has faulted: a test said so"));
 }
 
 /// Makes the next submit report an error of the driver, after half of a replay's steps, or all of
 /// any other work, has been queued.
 pub fn fail_next_submit_halfway(device: &Device) {
-    device.lock().planted.fails_halfway = true;
+    device.order().ledger().planted.fails_halfway = true;
 }
 
 /// Makes the next wait or poll of the host meet an error of the driver, and end at once.
 pub fn fail_next_wait(device: &Device) {
-    device.lock().planted.fails_wait = true;
+    device.order().ledger().planted.fails_wait = true;
 }

@@ -3,14 +3,21 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
+use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
-use crate::backend::{Backend, RawEvent, RawStream};
-use crate::order::{Mark, Site};
+use crate::backend::{Backend, RawEvent, RawStream, StreamKind};
+use crate::error::{Error, Result};
 use crate::sync::lock;
-use crate::{Error, Priority, Result};
+
+/// Where the host blocks.
+pub type Site = &'static Location<'static>;
+
+/// The driver tells the time between two events as an `f32` of milliseconds. Up to this much, that
+/// resolves half a microsecond.
+const ANCHOR_LIFE: Duration = Duration::from_secs(4);
 
 const END: &str = "\n]\n";
 
@@ -22,8 +29,17 @@ pub struct Trace {
     output: &'static Output,
     /// Its row in the viewer. The host has row 0.
     process: usize,
-    /// An event, and when it happened.
-    origin: (RawEvent, f64),
+    /// It has no work, so an event on it happens at once.
+    clock: RawStream,
+    anchor: Mutex<Arc<Anchor>>,
+    drawn: Mutex<Drawn>,
+}
+
+/// An event, and when it happened by the host's clock.
+struct Anchor(RawEvent, Instant);
+
+#[derive(Default)]
+struct Drawn {
     /// When each lane's last retired work ended.
     ends: HashMap<usize, f64>,
     arrows: usize,
@@ -31,7 +47,27 @@ pub struct Trace {
 
 pub struct Span {
     name: &'static str,
+    lane: usize,
+    /// The lanes that it was made to wait for.
+    awaited: Vec<usize>,
+    anchor: Arc<Anchor>,
     events: [RawEvent; 2],
+}
+
+impl Anchor {
+    fn now(backend: &dyn Backend, clock: RawStream) -> Result<Arc<Self>> {
+        let event = backend.new_event(true)?;
+        backend.record(event, clock)?;
+        backend.wait_for_event(event)?;
+        Ok(Arc::new(Self(event, Instant::now())))
+    }
+
+    fn let_go(self: Arc<Self>, backend: &dyn Backend) {
+        if let Some(Self(event, _)) = Arc::into_inner(self) {
+            // SAFETY: this was its last holder.
+            unsafe { backend.destroy_event(event) };
+        }
+    }
 }
 
 fn quoted(text: &str) -> String {
@@ -89,54 +125,64 @@ impl Trace {
     pub fn start(backend: &dyn Backend) -> Result<Option<Self>> {
         static DEVICES: AtomicUsize = AtomicUsize::new(1);
         let Some(output) = Output::get()? else { return Ok(None) };
-        let (event, process) = (backend.new_event(true)?, DEVICES.fetch_add(1, Ordering::Relaxed));
-        backend.record(event, backend.new_stream(Priority::Normal)?)?;
-        backend.wait_for_event(event)?;
-        let origin = (event, output.microseconds(Instant::now()));
+        let clock = backend.new_stream(StreamKind::Normal)?;
+        let anchor = Mutex::new(Anchor::now(backend, clock)?);
+        let process = DEVICES.fetch_add(1, Ordering::Relaxed);
         output.write(&title(process, &backend.info().name));
-        Ok(Some(Self { output, process, origin, ends: HashMap::new(), arrows: 0 }))
+        Ok(Some(Self { output, process, clock, anchor, drawn: Mutex::default() }))
+    }
+
+    fn recent_anchor(&self, backend: &dyn Backend) -> Result<Arc<Anchor>> {
+        let mut anchor = lock(&self.anchor);
+        if anchor.1.elapsed() > ANCHOR_LIFE {
+            std::mem::replace(&mut *anchor, Anchor::now(backend, self.clock)?).let_go(backend);
+        }
+        Ok(Arc::clone(&anchor))
     }
 
     #[cold]
     pub fn timed<T>(
-        &mut self,
+        &self,
         backend: &dyn Backend,
-        stream: RawStream,
+        (stream, lane): (RawStream, usize),
         name: &'static str,
+        awaited: &[usize],
         submit: impl FnOnce() -> T,
-    ) -> Result<(T, Box<Span>)> {
+    ) -> Result<(T, Span)> {
+        let anchor = self.recent_anchor(backend)?;
         let events = [backend.new_event(true)?, backend.new_event(true)?];
         backend.record(events[0], stream)?;
         let submitted = submit();
-        // The work is queued, and must reach the log whatever happens to its event.
+        // The work is queued, and must be reported so, whatever happens to its event.
         let _ = backend.record(events[1], stream);
-        Ok((submitted, Box::new(Span { name, events })))
+        Ok((submitted, Span { name, lane, awaited: awaited.to_vec(), anchor, events }))
     }
 
+    /// Draws finished work. Once it returns, so is all that another thread took before.
     #[cold]
-    pub fn finish(
-        &mut self,
-        backend: &dyn Backend,
-        Mark { lane, .. }: Mark,
-        span: Span,
-        waits: &[Mark],
-    ) {
-        let [start, end] = span.events.map(|event| {
-            let since = backend.elapsed(self.origin.0, event).unwrap_or_default();
-            // SAFETY: the span ends here.
-            unsafe { backend.destroy_event(event) };
-            self.origin.1 + since.as_secs_f64() * 1e6
-        });
-        let (process, name, duration) = (self.process, quoted(span.name), (end - start).max(0.0));
-        if self.ends.insert(lane, end).is_none() {
+    pub fn finish(&self, backend: &dyn Backend, take: impl FnOnce() -> Vec<Span>) {
+        let mut drawn = lock(&self.drawn);
+        take().into_iter().for_each(|span| self.draw(backend, &mut drawn, span));
+    }
+
+    fn draw(&self, backend: &dyn Backend, drawn: &mut Drawn, span: Span) {
+        let Span { name, lane, awaited, anchor, events } = span;
+        let between = |from, to| backend.elapsed(from, to).unwrap_or_default().as_secs_f64() * 1e6;
+        let start = self.output.microseconds(anchor.1) + between(anchor.0, events[0]);
+        let duration = between(events[0], events[1]);
+        // SAFETY: the span ends here.
+        events.into_iter().for_each(|event| unsafe { backend.destroy_event(event) });
+        anchor.let_go(backend);
+        let (process, name) = (self.process, quoted(name));
+        if drawn.ends.insert(lane, start + duration).is_none() {
             self.output.write(&format!(r#"{{"ph":"M","name":"thread_name","pid":{process},"tid":{lane},"args":{{"name":"stream {lane}"}}}}"#));
         }
         self.output.write(&format!(r#"{{"ph":"X","cat":"device","name":{name},"pid":{process},"tid":{lane},"ts":{start:.3},"dur":{duration:.3}}}"#));
-        for earlier in waits {
-            self.arrows += 1;
-            let from = (self.ends.get(&earlier.lane).copied().unwrap_or(start) - 0.001).min(start);
-            for (phase, lane, time) in [("s", earlier.lane, from), ("f", lane, start)] {
-                let id = process << 32 | self.arrows;
+        for earlier in awaited {
+            drawn.arrows += 1;
+            let from = (drawn.ends.get(&earlier).copied().unwrap_or(start) - 0.001).min(start);
+            for (phase, lane, time) in [("s", earlier, from), ("f", lane, start)] {
+                let id = process << 32 | drawn.arrows;
                 self.output.write(&format!(r#"{{"ph":"{phase}","bp":"e","cat":"order","name":"stream wait","id":{id},"pid":{process},"tid":{lane},"ts":{time:.3}}}"#));
             }
         }
@@ -151,5 +197,28 @@ impl Trace {
         let (duration, start) =
             (start.elapsed().as_secs_f64() * 1e6, self.output.microseconds(start));
         self.output.write(&format!(r#"{{"ph":"X","cat":"host","name":{name},"pid":0,"tid":{thread},"ts":{start:.3},"dur":{duration:.3}}}"#));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::cpu::Cpu;
+    use crate::sync::modelled::in_model;
+
+    #[test]
+    fn work_is_never_timed_from_an_old_anchor() {
+        in_model(|| {
+            let (backend, file) = (Cpu::new(false), tempfile::tempfile().unwrap());
+            let output = Box::leak(Box::new(Output(Mutex::new(file), Instant::now())));
+            let clock = backend.new_stream(StreamKind::Normal).unwrap();
+            let old = Anchor(backend.new_event(true).unwrap(), Instant::now() - 2 * ANCHOR_LIFE);
+            let (anchor, drawn) = (Mutex::new(Arc::new(old)), Mutex::default());
+            let trace = Trace { output, process: 1, clock, anchor, drawn };
+            let before = Instant::now();
+            let ((), span) = trace.timed(&backend, (clock, 0), "test", &[], || {}).unwrap();
+            assert!(span.anchor.1 >= before);
+            backend.wait_for_stream(clock).unwrap();
+        });
     }
 }

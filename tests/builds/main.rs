@@ -72,6 +72,8 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
     let project =
         outside("from git", &format!("git = \"file://{}\"", repository.folder.display()), "");
     stdout_of(&mut project.cargo("fetch"));
+    // Its features exclude each other, so any that we chose would break a user's own.
+    assert!(!stdout_of(&mut project.cargo("tree --offline")).contains("cudarc"));
     assert!(stdout_of(&mut project.cargo("run --offline")).starts_with("5 CONVERGED_RTOL 1 2\n"));
     project.write("one/src/helper.rs", "pub fn value() -> u32 { 10 }");
     assert!(

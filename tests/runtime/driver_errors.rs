@@ -10,6 +10,7 @@ use warplend::{ErrorKind, Result};
 use warplend_tests::{expect_error, in_child, own_device, stall};
 
 use crate::kernels::{fail, mix, payload};
+use crate::usage::live_allocations;
 
 #[test]
 fn a_submit_that_fails_halfway_is_still_ordered_and_poisons_its_outputs() -> Result<()> {
@@ -50,13 +51,13 @@ fn refused_work_leaves_nothing_behind() -> Result<()> {
     let mut y = stream.zeros(4)?;
     expect_error(fail(&stream, 1, &mut y)?.wait(), ErrorKind::KernelPanic, &[]);
     let graph = stream.record(|r| fail(r, 1, &mut y).and(fail(r, 1, &mut y)).map(drop))?;
-    let before = crate::pools::live_allocations();
+    let before = live_allocations();
     for _ in 0..500 {
         fail_next_submit_halfway(stream.device());
         expect_error(stream.replay(&graph), ErrorKind::Driver, &["a test said so"]);
         stream.synchronize()?;
     }
-    let growth = crate::pools::live_allocations() - before;
+    let growth = live_allocations().saturating_sub(before);
     assert!(growth < 250, "{growth} allocations are left");
     Ok(())
 }

@@ -10,6 +10,7 @@ use warplend::{Error, ErrorKind, Result};
 use warplend_tests::{expect_error, in_child, own_device, scaled, stall, stream};
 
 use crate::kernels::{count_up, fail, mix};
+use crate::usage::live_allocations;
 
 #[track_caller]
 fn expect_planted<T>(outcome: Result<T>) {
@@ -204,7 +205,7 @@ fn handled_errors_are_forgotten() -> Result<()> {
     let (stream, token) = (device.stream()?, device.cancel_token()?);
     let mut y = stream.zeros(4)?;
     token.cancel();
-    let before = crate::pools::live_allocations();
+    let before = live_allocations();
     for round in 0..2000 {
         let done = count_up(&stream.cancellable(&token), 4, 0, write_only(&mut y))?;
         if round % 2 == 0 {
@@ -214,7 +215,7 @@ fn handled_errors_are_forgotten() -> Result<()> {
             expect_error(y.to_vec(), ErrorKind::Cancelled, &[]);
         }
     }
-    let growth = crate::pools::live_allocations() - before;
+    let growth = live_allocations().saturating_sub(before);
     assert!(growth < 500, "{growth} allocations are left");
     Ok(())
 }
@@ -229,12 +230,12 @@ fn a_long_scope_forgets_what_it_has_handled() -> Result<()> {
     let (mut y, mut rows) = (stream.zeros(1)?, vec![[0u32]; 1000]);
     expect_planted(fail(&stream, 1, &mut y)?.wait());
     stream.scope(|s| {
-        let before = crate::pools::live_allocations();
+        let before = live_allocations();
         for row in &mut rows {
             fail(s, 1, write_only(&mut y))?;
             expect_planted(s.download(&y, row)?.wait());
         }
-        let growth = crate::pools::live_allocations() - before;
+        let growth = live_allocations().saturating_sub(before);
         assert!(growth < 500, "{growth} allocations are left");
         Ok(())
     })

@@ -1,44 +1,11 @@
 //! Memory is cached, capped and given back.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-
 use warplend::prelude::*;
 use warplend::{ErrorKind, Result};
 use warplend_tests::{expect_error, own_device, stall};
 
 use crate::kernels::{mix, payload};
-
-struct Counting;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-static LIVE: AtomicIsize = AtomicIsize::new(0);
-
-/// Those of the whole process.
-pub fn live_allocations() -> isize {
-    LIVE.load(Relaxed)
-}
-
-// SAFETY: it passes everything on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        LIVE.fetch_add(1, Relaxed);
-        // SAFETY: the caller's promise is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(1, Relaxed);
-        // SAFETY: the caller's promise is the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use crate::usage::allocations_of_this_thread;
 
 #[test]
 fn a_launch_on_device_buffers_allocates_nothing() -> Result<()> {
@@ -47,9 +14,9 @@ fn a_launch_on_device_buffers_allocates_nothing() -> Result<()> {
     mix(&stream, 8, 1, &x, &mut y)?.wait()?;
     // Behind a stall, the first round grows every queue further than the second needs.
     let mut count = |launches| {
-        let (held, before) = (stall(&stream), ALLOCATIONS.get());
+        let (held, before) = (stall(&stream), allocations_of_this_thread());
         (0..launches).try_for_each(|_| mix(&stream, 8, 1, &x, &mut y).map(drop))?;
-        let count = ALLOCATIONS.get() - before;
+        let count = allocations_of_this_thread() - before;
         drop(held);
         stream.synchronize().map(|()| count)
     };

@@ -3,6 +3,7 @@
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use warplend::prelude::*;
 use warplend::{Error, ErrorKind, Result};
@@ -55,16 +56,23 @@ pub struct Stall(&'static AtomicU32, Completion<'static>);
 
 /// Holds up `stream`.
 pub fn stall(stream: &Stream) -> Stall {
+    stall_for(stream, 1 << 19)
+}
+
+/// Holds up `stream` for at most some 5 seconds on a GPU, and 15 on the CPU. So a call that wrongly
+/// waits for it does return, and finds the stall over.
+pub fn patient_stall(stream: &Stream) -> Stall {
+    stall_for(stream, if stream.device().is_gpu() { 1 << 22 } else { 1 << 16 })
+}
+
+fn stall_for(stream: &Stream, polls: u64) -> Stall {
     static FLAGS: LazyLock<Mutex<&'static mut [u32]>> = LazyLock::new(|| {
         Mutex::new(&mut Box::leak(Box::new(device().pinned::<u32>(1 << 16).unwrap()))[..])
     });
     let flag = std::ptr::from_mut(FLAGS.lock().unwrap().split_off_first_mut().unwrap());
     // SAFETY: the flag is pinned, is never freed, and is accessed only atomically.
     unsafe {
-        Stall(
-            AtomicU32::from_ptr(flag),
-            hold(stream, 1, flag.expose_provenance(), 1 << 19).unwrap(),
-        )
+        Stall(AtomicU32::from_ptr(flag), hold(stream, 1, flag.expose_provenance(), polls).unwrap())
     }
 }
 
@@ -77,7 +85,7 @@ impl Stall {
     /// Ends the stall a little later, so that the caller can block on it.
     pub fn end_soon(self) {
         std::thread::spawn(move || {
-            std::thread::sleep(std::time::Duration::from_millis(30));
+            std::thread::sleep(Duration::from_millis(30));
             drop(self);
         });
     }
@@ -118,6 +126,25 @@ pub fn in_child(environment: &[(&str, &str)]) -> Option<Output> {
     let text = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && text.contains("1 passed"), "{text}");
     Some(output)
+}
+
+/// Runs the calling test's `body` in a process of its own, which is ended if it hangs.
+pub fn alone(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    alone_within(Duration::from_secs(90), body)
+}
+
+/// As [`alone`], for a test that may take up to `limit`.
+pub fn alone_within(limit: Duration, body: impl FnOnce() -> Result<()>) -> Result<()> {
+    // Streams that share one of a GPU's hardware queues hold each other up. By default it has 8.
+    if in_child(&[("CUDA_DEVICE_MAX_CONNECTIONS", "32")]).is_some() {
+        return Ok(());
+    }
+    std::thread::spawn(move || {
+        std::thread::sleep(limit);
+        eprintln!("the test has not ended after {limit:?}");
+        std::process::abort();
+    });
+    body()
 }
 
 /// Compiles the manual's code as tests.

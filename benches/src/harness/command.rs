@@ -5,7 +5,7 @@ use std::thread;
 
 use clap::Parser;
 
-use super::{Benchmark, Comparison, Context, Group, Result, ensure};
+use super::{Benchmark, Comparison, Context, Group, Place, Result, ensure};
 
 /// Times warplend against its baselines. A ratio above 1 means that warplend is faster.
 #[derive(Parser)]
@@ -74,7 +74,8 @@ pub fn main(groups: &[&'static Group]) -> ExitCode {
 
 /// Builds the baselines of the chosen groups side by side.
 fn prepare(chosen: &[Chosen]) -> Result<()> {
-    let mut groups: Vec<_> = chosen.iter().filter(|(_, b)| b.needs_gpu).map(|(g, _)| g).collect();
+    let mut groups: Vec<_> =
+        chosen.iter().filter(|(_, b)| b.place == Place::Gpu).map(|(g, _)| g).collect();
     groups.dedup_by_key(|group| group.name);
     thread::scope(|scope| {
         let builds: Vec<_> = groups

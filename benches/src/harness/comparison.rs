@@ -15,6 +15,8 @@ pub enum Unit {
     Flops(usize),
     /// Thousands of items a second, from the items done.
     Items(usize),
+    /// Per cent, from the time on a core in each second.
+    ShareOfCore,
 }
 
 impl Unit {
@@ -25,6 +27,7 @@ impl Unit {
             Self::Bytes(_) => "GB/s",
             Self::Flops(_) => "TFLOP/s",
             Self::Items(_) => "k/s",
+            Self::ShareOfCore => "% core",
         }
     }
 
@@ -35,6 +38,7 @@ impl Unit {
             Self::Bytes(bytes) => bytes as f64 / timing.seconds / 1e9,
             Self::Flops(flops) => flops as f64 / timing.seconds / 1e12,
             Self::Items(items) => items as f64 / timing.seconds / 1e3,
+            Self::ShareOfCore => timing.seconds * 1e2,
         }
     }
 }

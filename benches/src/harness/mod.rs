@@ -1,9 +1,11 @@
 //! What all benchmarks share: the registry, the command line, timing, data and CUDA C++ baselines.
 
 mod baseline;
+pub mod clock;
 mod command;
 mod comparison;
 pub mod data;
+pub mod driver;
 mod timing;
 
 use std::ffi::{c_int, c_void};
@@ -17,7 +19,7 @@ pub use command::main;
 pub use comparison::{Comparison, Unit};
 pub use timing::{Timing, interleave, measure, take_turns, wall};
 
-pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+pub type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
 /// Related benchmarks, and the one CUDA C++ file that holds their baselines.
 pub struct Group {
@@ -26,9 +28,16 @@ pub struct Group {
     pub benchmarks: &'static [Benchmark],
 }
 
+#[derive(PartialEq)]
+enum Place {
+    Gpu,
+    Cpu,
+    Any,
+}
+
 pub struct Benchmark {
     name: &'static str,
-    needs_gpu: bool,
+    place: Place,
     /// Whether its figure is the geometric mean of the cases. If not, it is the worst.
     is_mean: bool,
     /// Gives one comparison for each case.
@@ -37,11 +46,16 @@ pub struct Benchmark {
 
 impl Benchmark {
     pub const fn gpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self { name, needs_gpu: true, is_mean: false, run }
+        Self { name, place: Place::Gpu, is_mean: false, run }
     }
 
     pub const fn cpu(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
-        Self { name, needs_gpu: false, is_mean: false, run }
+        Self { name, place: Place::Cpu, is_mean: false, run }
+    }
+
+    /// Runs on the device that `Device::auto` chooses.
+    pub const fn any(name: &'static str, run: fn(&Context) -> Result<Vec<Comparison>>) -> Self {
+        Self { name, place: Place::Any, is_mean: false, run }
     }
 
     /// Reports the geometric mean of the cases, in place of the worst.
@@ -59,9 +73,9 @@ pub struct Context {
 
 impl Context {
     fn new(group: &'static Group, benchmark: &Benchmark) -> Result<Self> {
-        let device = if benchmark.needs_gpu { Device::auto()? } else { Device::cpu() };
+        let device = if benchmark.place == Place::Cpu { Device::cpu() } else { Device::auto()? };
         ensure!(
-            device.is_gpu() == benchmark.needs_gpu,
+            device.is_gpu() || benchmark.place != Place::Gpu,
             "it needs a GPU: {}",
             device.why_cpu().unwrap_or_default()
         );

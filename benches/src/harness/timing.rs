@@ -18,7 +18,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    fn of(mut samples: Vec<Duration>) -> Self {
+    pub fn of(mut samples: Vec<Duration>) -> Self {
         samples.sort();
         let quartile = |q: usize| samples[(samples.len() - 1) * q / 4].as_secs_f64();
         Self { seconds: quartile(2), spread: (quartile(3) - quartile(1)) / quartile(2) }

@@ -6,7 +6,7 @@
 //! are several blocks, one of them treats their totals as its elements, one for each thread.
 
 use smallvec::SmallVec;
-use warplend::raw::Consumer;
+use warplend::raw::{Builder, Consumer, Inputs};
 
 use super::{cpu, ptx};
 
@@ -195,8 +195,8 @@ impl Consumer for Plan {
         self.vectors.len() + self.reductions().count() + 2
     }
 
-    fn ptx(&self) -> String {
-        ptx::body(self)
+    fn write_ptx(&self, builder: &mut Builder, inputs: &Inputs) {
+        ptx::write_pass(self, builder, inputs);
     }
 
     unsafe fn run(&self, values: &[u64], words: &[u64]) {

@@ -1,7 +1,7 @@
 //! Writes a pass as PTX. `cpu.rs` is its twin: the two must give the same bits.
-//!
-//! Element `l` of a thread's pack of vector `v` is in `%v<v>_<l>`, and accumulator `i` in `%sum<i>`.
-//! Every operation names its rounding, which keeps the driver from fusing a product with a sum.
+
+use warplend::raw::Comparison::{Equal, Greater, GreaterOrEqual, Less, NotEqual};
+use warplend::raw::{Address, Builder, Inputs, Instruction, Register, Type};
 
 use super::norm::Ranges;
 use super::plan::{
@@ -10,270 +10,326 @@ use super::plan::{
 
 const WARPS: usize = THREADS / WARP;
 
-/// The body of the kernel for `plan`.
-pub(super) fn body(plan: &Plan) -> String {
-    let bytes = plan.precision.bytes();
-    let mut writer = Writer { plan, bytes, pack: PACK_BYTES / bytes, text: String::new() };
-    writer.declare();
-    writer.visit_elements();
+/// Writes the part of the kernel that follows its coefficients.
+pub(super) fn write_pass(plan: &Plan, ptx: &mut Builder, inputs: &Inputs) {
+    let pass = Writer::new(plan, ptx, inputs);
+    pass.start_accumulators(ptx);
+    pass.visit_elements(ptx);
     if plan.accumulators > 0 {
-        writer.fold_block("FIRST");
-        writer.fold_blocks();
-        writer.store_results();
+        let warp_totals = ptx.shared_array(pass.real, plan.accumulators * WARPS);
+        pass.fold_block(ptx, warp_totals);
+        pass.fold_blocks(ptx, warp_totals);
+        pass.store_results(ptx);
     }
-    writer.text.replace(".real", &format!(".f{}", 8 * bytes))
 }
 
-/// Writes `.real` for the element type.
+/// A plan, and the registers that last throughout its kernel.
 struct Writer<'a> {
     plan: &'a Plan,
-    /// The size of an element.
-    bytes: usize,
-    /// Elements in a pack.
-    pack: usize,
-    text: String,
+    /// The type of an element.
+    real: Type,
+    thread: Register,
+    block: Register,
+    blocks: Register,
+    coefficients: &'a [Register],
+    len: Register,
+    vectors: Vec<VectorRegisters>,
+    accumulators: Vec<Total>,
+    /// Where each reduction's result goes.
+    results: Vec<Address>,
+    /// A row of accumulators for each block.
+    block_totals: Address,
+    ticket: Address,
 }
 
-macro_rules! emit {
-    ($writer:ident, $($format:tt)*) => {{
-        let line = format!($($format)*);
-        $writer.text += &line;
-        $writer.text.push('\n');
-    }};
+struct VectorRegisters {
+    start: Register,
+    /// The elements that the thread is working on.
+    pack: Vec<Register>,
 }
 
-impl Writer<'_> {
-    fn literal(&self, value: f64) -> String {
-        match self.plan.precision {
-            Precision::Single => format!("0f{:08X}", (value as f32).to_bits()),
-            Precision::Double => format!("0d{:016X}", value.to_bits()),
-        }
-    }
+/// An accumulator in its register.
+#[derive(Clone, Copy)]
+struct Total {
+    register: Register,
+    fold: Fold,
+}
 
-    /// The argument that points to the blocks' totals.
-    fn totals_word(&self) -> usize {
-        1 + self.plan.vectors.len() + self.plan.reductions().count()
-    }
-
-    fn declare(&mut self) {
-        emit!(self, ".reg .pred %p, %tiny, %huge;");
-        emit!(self, ".reg .b32 %thread, %block, %blocks, %n, %low, %high, %slot;");
-        emit!(self, ".reg .b64 %at, %end, %stride, %next, %address;");
-        emit!(self, ".reg .real %s, %t, %sum<{}>;", self.plan.accumulators + 1);
-        emit!(
-            self,
-            "mov.u32 %thread, %tid.x; mov.u32 %block, %ctaid.x; mov.u32 %blocks, %nctaid.x;"
-        );
-        for v in 0..self.plan.vectors.len() {
-            emit!(self, ".reg .real %v{v}_<{}>;", self.pack);
-        }
-        for word in 1..=self.totals_word() {
-            emit!(self, "cvta.to.global.u64 %word{word}, %word{word};");
-        }
-        if self.plan.accumulators > 0 {
-            emit!(self, ".shared .align 16 .real warps[{}];", self.plan.accumulators * WARPS);
-        }
-        self.start_accumulators();
-    }
-
-    fn start_accumulators(&mut self) {
-        for (i, accumulator) in self.plan.each_accumulator().enumerate() {
-            emit!(self, "mov.real %sum{i}, {};", self.literal(accumulator.start));
-        }
-    }
-
-    /// Whole packs, then the elements of a last, partial one. `%at` and `%end` count bytes.
-    fn visit_elements(&mut self) {
-        let (tile, bytes) = (THREADS * PACK_BYTES, self.bytes);
-        emit!(
-            self,
-            "mul.wide.u32 %at, %thread, {PACK_BYTES}; mad.wide.u32 %at, %block, {tile}, %at;"
-        );
-        emit!(self, "mul.wide.u32 %stride, %blocks, {tile}; mul.lo.u64 %end, %word0, {bytes};");
-        emit!(self, "PACK: .pragma \"nounroll\";");
-        emit!(self, "add.u64 %next, %at, {PACK_BYTES}; setp.gt.u64 %p, %next, %end; @%p bra TAIL;");
-        self.visit(self.pack);
-        emit!(self, "add.u64 %at, %at, %stride; bra PACK;");
-        emit!(self, "TAIL: .pragma \"nounroll\";");
-        emit!(self, "setp.ge.u64 %p, %at, %end; @%p bra VISITED;");
-        self.visit(1);
-        emit!(self, "add.u64 %at, %at, {bytes}; bra TAIL;");
-        emit!(self, "VISITED:");
-    }
-
-    /// Runs every step on the `count` elements at `%at`.
-    fn visit(&mut self, count: usize) {
-        let vectors = self.plan.vectors.iter().enumerate();
-        let width = if count > 1 { format!(".v{count}") } else { String::new() };
-        let registers = |v: usize| {
-            let names: Vec<_> = (0..count).map(|element| format!("%v{v}_{element}")).collect();
-            format!("{{{}}}", names.join(", "))
+impl Total {
+    fn fold_in(self, ptx: &mut Builder, value: Register) {
+        let total = self.register;
+        let better = match self.fold {
+            Fold::Add => return ptx.set(total, total + value),
+            Fold::Min => Less,
+            Fold::Max => Greater,
         };
-        for (v, _) in vectors.clone().filter(|(_, usage)| usage.load) {
-            emit!(self, "add.u64 %address, %word{}, %at;", v + 1);
-            emit!(self, "ld.global{width}.real {}, [%address];", registers(v));
+        let is_nan = ptx.define(value.is_nan());
+        let replaces = ptx.define(value.compare_or(better, total, is_nan));
+        ptx.set(total, replaces.select(total.ty(), value, total));
+    }
+}
+
+impl<'a> Writer<'a> {
+    fn new(plan: &'a Plan, ptx: &mut Builder, inputs: &'a Inputs) -> Self {
+        let real = match plan.precision {
+            Precision::Single => Type::F32,
+            Precision::Double => Type::F64,
+        };
+        let thread = ptx.define(Instruction::thread_index());
+        let block = ptx.define(Instruction::block_index());
+        let blocks = ptx.define(Instruction::block_count());
+        let pointers: Vec<_> =
+            inputs.words[1..].iter().map(|word| ptx.define(word.to_global())).collect();
+        let (vectors, rest) = pointers.split_at(plan.vectors.len());
+        let (&block_totals, results) = rest.split_last().expect("the last word is for the totals");
+
+        let pack_len = PACK_BYTES / plan.precision.bytes();
+        let vectors = vectors.iter().map(|&start| {
+            let pack = (0..pack_len).map(|_| ptx.register(real)).collect();
+            VectorRegisters { start, pack }
+        });
+        let vectors = vectors.collect();
+        let accumulators = plan
+            .each_accumulator()
+            .map(|accumulator| Total { register: ptx.register(real), fold: accumulator.fold })
+            .collect();
+        Self {
+            plan,
+            real,
+            thread,
+            block,
+            blocks,
+            coefficients: &inputs.values,
+            len: inputs.words[0],
+            vectors,
+            accumulators,
+            results: results.iter().map(|&result| Address::global(real, result)).collect(),
+            block_totals: Address::global(real, block_totals),
+            ticket: Address::global(Type::U32, inputs.ticket),
+        }
+    }
+
+    fn start_accumulators(&self, ptx: &mut Builder) {
+        for (total, accumulator) in self.accumulators.iter().zip(self.plan.each_accumulator()) {
+            ptx.set(total.register, Instruction::copy(self.real, accumulator.start));
+        }
+    }
+
+    /// Whole packs, then the elements of a last, partial one. Positions are counted in bytes.
+    fn visit_elements(&self, ptx: &mut Builder) {
+        let element_bytes = self.plan.precision.bytes();
+        let tile_bytes = THREADS * PACK_BYTES;
+        let at = ptx.define(self.thread.wide_mul(PACK_BYTES));
+        ptx.set(at, self.block.wide_mul_add(tile_bytes, at));
+        let stride = ptx.define(self.blocks.wide_mul(tile_bytes));
+        let end = ptx.define(self.len * element_bytes);
+        let [packs, tail, visited] = ["PACKS", "TAIL", "VISITED"].map(|name| ptx.label(name));
+
+        ptx.place_rolled_loop(packs);
+        let pack_end = ptx.define(at + PACK_BYTES);
+        ptx.jump_if(pack_end.compare(Greater, end), tail);
+        self.visit(ptx, at, PACK_BYTES / element_bytes);
+        ptx.set(at, at + stride);
+        ptx.jump(packs);
+
+        ptx.place_rolled_loop(tail);
+        ptx.jump_if(at.compare(GreaterOrEqual, end), visited);
+        self.visit(ptx, at, 1);
+        ptx.set(at, at + element_bytes);
+        ptx.jump(tail);
+        ptx.place(visited);
+    }
+
+    /// Runs every step on the `count` elements that lie `at` bytes into the vectors.
+    fn visit(&self, ptx: &mut Builder, at: Register, count: usize) {
+        let vectors = self.vectors.iter().zip(&self.plan.vectors);
+        for (vector, _) in vectors.clone().filter(|(_, usage)| usage.load) {
+            let address = Address::global(self.real, ptx.define(vector.start + at));
+            ptx.load_pack(&vector.pack[..count], address);
         }
         for element in 0..count {
-            self.plan.steps.iter().for_each(|step| self.step(step, element));
+            self.plan.steps.iter().for_each(|step| self.step(ptx, step, element));
         }
-        for (v, _) in vectors.filter(|(_, usage)| usage.store) {
-            emit!(self, "add.u64 %address, %word{}, %at;", v + 1);
-            emit!(self, "st.global{width}.real [%address], {};", registers(v));
+        for (vector, _) in vectors.filter(|(_, usage)| usage.store) {
+            let address = Address::global(self.real, ptx.define(vector.start + at));
+            ptx.store_pack(address, &vector.pack[..count]);
         }
     }
 
-    fn step(&mut self, step: &Step, element: usize) {
-        let [out, x, y] = [step.out, step.x, step.y].map(|v| format!("%v{v}_{element}"));
-        let [a, b] = [step.a, step.a + 1].map(|i| format!("%value{i}"));
+    fn step(&self, ptx: &mut Builder, step: &Step, element: usize) {
+        let element_of = |vector: u8| self.vectors[usize::from(vector)].pack[element];
+        let [x, y] = [step.x, step.y].map(element_of);
         match step.action {
-            Action::Update(Update::Fill) => emit!(self, "mov.real {out}, {a};"),
-            Action::Update(Update::Copy) => emit!(self, "mov.real {out}, {x};"),
-            Action::Update(Update::Scale) => emit!(self, "mul.rn.real {out}, {a}, {x};"),
-            Action::Update(Update::Axpy) => {
-                emit!(self, "mul.rn.real %s, {a}, {x}; add.rn.real {out}, %s, {y};");
+            Action::Update(update) => {
+                let value = updated(ptx, update, &self.coefficients[step.a.into()..], x, y);
+                ptx.set(element_of(step.out), value);
             }
-            Action::Update(Update::Axpby) => {
-                emit!(self, "mul.rn.real %s, {a}, {x}; mul.rn.real %t, {b}, {y};");
-                emit!(self, "add.rn.real {out}, %s, %t;");
-            }
-            Action::Update(Update::Product) => emit!(self, "mul.rn.real {out}, {x}, {y};"),
-            Action::Update(Update::Quotient) => emit!(self, "div.rn.real {out}, {x}, {y};"),
-            Action::Reduce(reduction) => self.accumulate(reduction, step.out.into(), &x, &y),
+            Action::Reduce(reduction) => self.accumulate(ptx, reduction, step.out.into(), x, y),
         }
     }
 
-    fn accumulate(&mut self, reduction: Reduction, i: usize, x: &str, y: &str) {
-        match reduction {
-            Reduction::Dot => emit!(self, "mul.rn.real %t, {x}, {y};"),
-            Reduction::Sum | Reduction::Min | Reduction::Max => emit!(self, "mov.real %t, {x};"),
-            Reduction::Norm1 | Reduction::NormMax => emit!(self, "abs.real %t, {x};"),
-            Reduction::Norm2 => return self.add_square(i, x),
-        }
-        self.fold(reduction.accumulators()[0].fold, i);
-    }
-
-    /// Folds `%t` into accumulator `i`.
-    fn fold(&mut self, fold: Fold, i: usize) {
-        let better = match fold {
-            Fold::Add => return emit!(self, "add.rn.real %sum{i}, %sum{i}, %t;"),
-            Fold::Min => "lt",
-            Fold::Max => "gt",
+    /// `first` is the position of the reduction's first accumulator.
+    fn accumulate(
+        &self,
+        ptx: &mut Builder,
+        reduction: Reduction,
+        first: usize,
+        x: Register,
+        y: Register,
+    ) {
+        let term = match reduction {
+            Reduction::Dot => ptx.define(x * y),
+            Reduction::Sum | Reduction::Min | Reduction::Max => x,
+            Reduction::Norm1 | Reduction::NormMax => ptx.define(x.abs()),
+            Reduction::Norm2 => return self.add_square(ptx, first, x),
         };
-        emit!(self, "setp.nan.real %p, %t, %t; setp.{better}.or.real %p, %t, %sum{i}, %p;");
-        emit!(self, "selp.real %sum{i}, %t, %sum{i}, %p;");
+        self.accumulators[first].fold_in(ptx, term);
+    }
+
+    /// The tiny, middling and huge sums of the 2-norm whose first accumulator is `first`.
+    fn sums_of_squares(&self, first: usize) -> [Register; 3] {
+        std::array::from_fn(|i| self.accumulators[first + i].register)
     }
 
     /// The twin of `norm::square`.
-    fn add_square(&mut self, i: usize, x: &str) {
+    fn add_square(&self, ptx: &mut Builder, first: usize, x: Register) {
         let ranges = Ranges::of(self.plan.precision);
-        emit!(self, "abs.real %t, {x};");
-        emit!(self, "setp.lt.real %tiny, %t, {};", self.literal(ranges.tiny_below));
-        emit!(self, "setp.gt.real %huge, %t, {};", self.literal(ranges.huge_above));
-        emit!(self, "@%tiny mul.rn.real %t, %t, {};", self.literal(ranges.tiny_scale));
-        emit!(self, "@%huge mul.rn.real %t, %t, {};", self.literal(ranges.huge_scale));
-        emit!(self, "mul.rn.real %t, %t, %t; or.pred %p, %tiny, %huge;");
-        for (guard, i) in ["@%tiny", "@!%p", "@%huge"].into_iter().zip(i..) {
-            emit!(self, "{guard} add.rn.real %sum{i}, %sum{i}, %t;");
-        }
+        let [tiny, middling, huge] = self.sums_of_squares(first);
+        let scaled = ptx.define(x.abs());
+        let is_tiny = ptx.define(scaled.compare(Less, ranges.tiny_below));
+        let is_huge = ptx.define(scaled.compare(Greater, ranges.huge_above));
+        ptx.when(is_tiny, |ptx| ptx.set(scaled, scaled * ranges.tiny_scale));
+        ptx.when(is_huge, |ptx| ptx.set(scaled, scaled * ranges.huge_scale));
+        let square = ptx.define(scaled * scaled);
+        let is_extreme = ptx.define(is_tiny | is_huge);
+        ptx.when(is_tiny, |ptx| ptx.set(tiny, tiny + square));
+        ptx.when(!is_extreme, |ptx| ptx.set(middling, middling + square));
+        ptx.when(is_huge, |ptx| ptx.set(huge, huge + square));
     }
 
-    /// Leaves the block's totals with its first thread.
-    fn fold_block(&mut self, label: &str) {
-        let bytes = self.bytes;
-        let accumulators = || self.plan.each_accumulator().enumerate();
-        let accumulators: Vec<_> = accumulators().map(|(i, a)| (i, a.fold)).collect();
+    /// Leaves the block's totals with its first thread. `warp_totals` is shared memory, with a row
+    /// of warps for each accumulator.
+    fn fold_block(&self, ptx: &mut Builder, warp_totals: Address) {
         for distance in [16, 8, 4, 2, 1] {
-            let shuffle = |to: &str, from: &str| {
-                format!("shfl.sync.down.b32 {to}, {from}, {distance}, 31, -1;")
-            };
-            for &(i, fold) in &accumulators {
-                if self.plan.precision == Precision::Single {
-                    emit!(self, "{}", shuffle("%t", &format!("%sum{i}")));
-                } else {
-                    emit!(self, "mov.b64 {{%low, %high}}, %sum{i};");
-                    emit!(self, "{} {}", shuffle("%low", "%low"), shuffle("%high", "%high"));
-                    emit!(self, "mov.b64 %t, {{%low, %high}};");
-                }
-                self.fold(fold, i);
+            for total in &self.accumulators {
+                let other = ptx.shuffle_down(total.register, distance);
+                total.fold_in(ptx, other);
             }
         }
-        emit!(self, "and.b32 %n, %thread, {}; setp.eq.u32 %p, %n, 0;", WARP - 1);
-        emit!(
-            self,
-            "div.u32 %n, %thread, {WARP}; mov.u32 %slot, warps; mad.lo.u32 %slot, %n, {bytes}, %slot;"
-        );
-        for &(i, _) in &accumulators {
-            emit!(self, "@%p st.shared.real [%slot+{}], %sum{i};", i * WARPS * bytes);
-        }
-        emit!(self, "barrier.sync 0; setp.ne.u32 %p, %thread, 0; @%p bra {label}_FOLDED;");
-        for &(i, fold) in &accumulators {
+        let lane = ptx.define(self.thread & (WARP - 1));
+        let leads_warp = ptx.define(lane.compare(Equal, 0));
+        let warp = ptx.define(self.thread / WARP);
+        let column = ptx.row(warp_totals, warp, 1);
+        ptx.when(leads_warp, |ptx| {
+            for (i, total) in self.accumulators.iter().enumerate() {
+                ptx.store(column.element(i * WARPS), total.register);
+            }
+        });
+        ptx.barrier();
+
+        let folded = ptx.label("BLOCK_FOLDED");
+        ptx.jump_if(self.thread.compare(NotEqual, 0), folded);
+        for (i, total) in self.accumulators.iter().enumerate() {
             for warp in 1..WARPS {
-                emit!(self, "ld.shared.real %t, [warps+{}];", (i * WARPS + warp) * bytes);
-                self.fold(fold, i);
+                let other = ptx.define(warp_totals.element(i * WARPS + warp).load());
+                total.fold_in(ptx, other);
             }
         }
-        emit!(self, "{label}_FOLDED:");
+        ptx.place(folded);
     }
 
-    /// Each block publishes its totals and takes a ticket. The last one folds them all, in an
-    /// order that does not depend on which block it is; the others end.
-    fn fold_blocks(&mut self) {
-        let (bytes, totals) = (self.bytes, self.totals_word());
-        let row = self.plan.accumulators * bytes;
-        emit!(self, "setp.eq.u32 %p, %blocks, 1; @%p bra FOLDED;");
-        emit!(self, "setp.eq.u32 %p, %thread, 0; @!%p bra PUBLISHED;");
-        emit!(self, "mad.wide.u32 %address, %block, {row}, %word{totals};");
-        for i in 0..self.plan.accumulators {
-            emit!(self, "st.relaxed.gpu.global.real [%address+{}], %sum{i};", i * bytes);
+    /// The last block to publish its totals folds them all, in an order that does not depend on
+    /// which block it is. The others end.
+    fn fold_blocks(&self, ptx: &mut Builder, warp_totals: Address) {
+        let [gather, gathered, folded] = ["GATHER", "GATHERED", "FOLDED"].map(|it| ptx.label(it));
+        ptx.jump_if(self.blocks.compare(Equal, 1), folded);
+        let is_last = self.publish_totals(ptx);
+        ptx.when(!is_last, Builder::exit);
+
+        self.start_accumulators(ptx);
+        let block = ptx.define(self.thread);
+        ptx.place(gather);
+        ptx.jump_if(block.compare(GreaterOrEqual, self.blocks), gathered);
+        let row = ptx.row(self.block_totals, block, self.accumulators.len());
+        for (i, total) in self.accumulators.iter().enumerate() {
+            let other = ptx.define(row.element(i).load_from_l2());
+            total.fold_in(ptx, other);
+        }
+        ptx.set(block, block + THREADS);
+        ptx.jump(gather);
+        ptx.place(gathered);
+        self.fold_block(ptx, warp_totals);
+        ptx.place(folded);
+    }
+
+    /// The first thread stores the block's totals and takes a ticket. Every thread learns whether
+    /// that was the last ticket.
+    fn publish_totals(&self, ptx: &mut Builder) -> Register {
+        let published = ptx.label("PUBLISHED");
+        // It is false in the threads that skip what follows.
+        let took_last = ptx.define(self.thread.compare(Equal, 0));
+        ptx.jump_if(!took_last, published);
+        let row = ptx.row(self.block_totals, self.block, self.accumulators.len());
+        for (i, total) in self.accumulators.iter().enumerate() {
+            ptx.store_relaxed(row.element(i), total.register);
         }
         // The last increment wraps the counter to zero, as the next launch expects.
-        emit!(
-            self,
-            "sub.u32 %high, %blocks, 1; atom.acq_rel.gpu.global.inc.u32 %n, [%ticket], %high;"
-        );
-        emit!(self, "setp.eq.u32 %p, %n, %high;");
-        emit!(self, "PUBLISHED: barrier.red.or.pred %p, 0, %p; @!%p ret;");
-
-        self.start_accumulators();
-        emit!(self, "mov.u32 %n, %thread;");
-        emit!(self, "GATHER: setp.ge.u32 %p, %n, %blocks; @%p bra GATHERED;");
-        emit!(self, "mad.wide.u32 %address, %n, {row}, %word{totals};");
-        for (i, accumulator) in self.plan.each_accumulator().enumerate() {
-            emit!(self, "ld.global.cg.real %t, [%address+{}];", i * bytes);
-            self.fold(accumulator.fold, i);
-        }
-        emit!(self, "add.u32 %n, %n, {THREADS}; bra GATHER;");
-        emit!(self, "GATHERED:");
-        self.fold_block("SECOND");
-        emit!(self, "FOLDED:");
+        let last = ptx.define(self.blocks - 1);
+        let ticket = ptx.define(self.ticket.increment(last));
+        ptx.set(took_last, ticket.compare(Equal, last));
+        ptx.place(published);
+        ptx.barrier_any(took_last)
     }
 
-    fn store_results(&mut self) {
-        emit!(self, "setp.ne.u32 %p, %thread, 0; @%p ret;");
-        for ((reduction, i), word) in self.plan.reductions() {
-            if reduction == Reduction::Norm2 {
-                self.take_root(i);
-            }
-            emit!(self, "st.global.real [%word{word}], %sum{i};");
+    fn store_results(&self, ptx: &mut Builder) {
+        ptx.when(self.thread.compare(NotEqual, 0), Builder::exit);
+        for (((reduction, first), _), &address) in self.plan.reductions().zip(&self.results) {
+            let result = match reduction {
+                Reduction::Norm2 => self.root(ptx, first),
+                _ => self.accumulators[first].register,
+            };
+            ptx.store(address, result);
         }
     }
 
     /// The twin of `norm::root`. The scales are powers of two, so products stand for its quotients.
-    fn take_root(&mut self, i: usize) {
+    fn root(&self, ptx: &mut Builder, first: usize) -> Register {
         let ranges = Ranges::of(self.plan.precision);
-        let [tiny, middling, huge] = [i, i + 1, i + 2].map(|i| format!("%sum{i}"));
-        let [zero, one] = [0.0, 1.0].map(|value| self.literal(value));
-        let [down, undo_down, undo_up] =
-            [ranges.huge_scale, ranges.huge_scale.recip(), ranges.tiny_scale.recip()]
-                .map(|value| self.literal(value));
-        emit!(self, "mov.real %s, {undo_up}; mov.real %t, {tiny};");
-        for (smaller, scale, larger, undo) in
-            [(&tiny, &undo_up, &middling, &one), (&middling, &down, &huge, &undo_down)]
-        {
-            emit!(self, "setp.neu.real %p, {larger}, {zero}; @%p mov.real %s, {undo};");
-            emit!(self, "@%p mul.rn.real %t, {smaller}, {scale}; @%p mul.rn.real %t, %t, {scale};");
-            emit!(self, "@%p add.rn.real %t, %t, {larger};");
+        let [tiny, middling, huge] = self.sums_of_squares(first);
+        let unscale = ptx.define(Instruction::copy(self.real, ranges.tiny_scale.recip()));
+        let sum = ptx.define(tiny);
+        // The largest sum that is not zero takes in the one below it, brought to its own scale.
+        for (smaller, rescale, larger, unscale_larger) in [
+            (tiny, ranges.tiny_scale.recip(), middling, 1.0),
+            (middling, ranges.huge_scale, huge, ranges.huge_scale.recip()),
+        ] {
+            ptx.when(larger.compare(NotEqual, 0.0), |ptx| {
+                ptx.set(unscale, Instruction::copy(self.real, unscale_larger));
+                ptx.set(sum, smaller * rescale);
+                ptx.set(sum, sum * rescale);
+                ptx.set(sum, sum + larger);
+            });
         }
-        emit!(self, "sqrt.rn.real %t, %t; mul.rn.real %sum{i}, %t, %s;");
+        let root = ptx.define(sum.sqrt());
+        ptx.define(root * unscale)
+    }
+}
+
+/// An element's new value. The update's own coefficients are the first of `coefficients`.
+fn updated(
+    ptx: &mut Builder,
+    update: Update,
+    coefficients: &[Register],
+    x: Register,
+    y: Register,
+) -> Instruction {
+    match update {
+        Update::Fill => coefficients[0].into(),
+        Update::Copy => x.into(),
+        Update::Scale => coefficients[0] * x,
+        Update::Axpy => ptx.define(coefficients[0] * x) + y,
+        Update::Axpby => ptx.define(coefficients[0] * x) + ptx.define(coefficients[1] * y),
+        Update::Product => x * y,
+        Update::Quotient => x / y,
     }
 }

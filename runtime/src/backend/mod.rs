@@ -4,21 +4,30 @@
 
 pub mod cpu;
 pub mod cuda;
+mod info;
+mod kernel;
+mod operation;
+mod tiling;
 
-use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::ffi::c_void;
 use std::time::Duration;
 
-use smallvec::SmallVec;
-use warplend_device::abi::Start;
+use warplend_device::abi::Panic;
 pub use warplend_device::abi::Variant;
-use warplend_device::abi::{Panic, Word};
 
-use crate::launch::Kernel;
-use crate::{DeviceInfo, Error, ErrorKind, Priority, Result};
+use crate::error::{Error, ErrorKind, Result};
+
+pub use info::{DeviceInfo, host_memory_bytes};
+pub use kernel::{Kernel, Spec};
+pub use operation::{HEADER_WORDS, KernelCall, Operation, Program, Step, Transfer, Words};
+pub use tiling::{Swizzle, Tiling};
 
 /// An address on the device, or in pinned memory. On the CPU it is an exposed pointer.
 pub type Address = usize;
+
+/// The CUDA driver holds 1,022 kernels and copies for a stream. A caller that brings one more blocks
+/// inside it, and so do all who allocate or make a stream meanwhile. The runtime stops short of that.
+pub const QUEUE_PLACES: u32 = 1016;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct RawStream(pub usize);
@@ -26,7 +35,7 @@ pub struct RawStream(pub usize);
 #[derive(Clone, Copy)]
 pub struct RawEvent(pub usize);
 
-/// Stands for the outcome of a launch until that is collected.
+/// A place where a back end notes how one launch or replay went. It serves one after another.
 #[derive(Clone, Copy)]
 pub struct Ticket(pub usize);
 
@@ -36,82 +45,34 @@ pub enum Space {
     Pinned,
 }
 
-/// A kernel's parameters, with room for the header in front unless the kernel is foreign.
-pub type Words = SmallVec<[Word; 32]>;
-pub const HEADER_WORDS: usize = 2;
-
-#[derive(Clone)]
-pub struct KernelCall {
-    pub kernel: &'static Kernel,
-    pub variant: Variant,
-    pub blocks: [u32; 3],
-    pub threads: [u32; 3],
-    pub shared_bytes: usize,
-    pub words: Words,
-    /// How many bytes of `words` are parameters.
-    pub bytes: usize,
-    /// This many leading threads own exactly one element of every `Disjoint`.
-    pub owners_of_one: usize,
+/// Which stream's blocks a GPU starts first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Priority {
+    /// The usual one.
+    #[default]
+    Normal,
+    /// Ahead of `Normal`.
+    High,
 }
 
-impl KernelCall {
-    /// Its variant that waits by itself for the kernel before it.
-    pub fn chained(&self) -> Variant {
-        Variant { start: Start::Chained, ..self.variant }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StreamKind {
+    Normal,
+    Urgent,
+    /// On the CPU, it has no thread: its work runs, one block after another, in whoever waits for it.
+    Inline,
+    /// Another library's stream, which holds work that the runtime does not know of.
+    Foreign,
+}
+
+impl From<Priority> for StreamKind {
+    fn from(priority: Priority) -> Self {
+        match priority {
+            Priority::Normal => Self::Normal,
+            Priority::High => Self::Urgent,
+        }
     }
-}
-
-/// `rows` runs of `bytes` bytes. Each address comes with the distance between its rows.
-#[derive(Clone, Copy)]
-pub struct Transfer {
-    pub to: (Address, usize),
-    pub from: (Address, usize),
-    pub bytes: usize,
-    pub rows: usize,
-}
-
-impl Transfer {
-    pub fn linear(to: Address, from: Address, bytes: usize) -> Self {
-        Self { to: (to, bytes), from: (from, bytes), bytes, rows: 1 }
-    }
-}
-
-/// What a graph can hold.
-#[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
-pub enum Step {
-    Launch(KernelCall),
-    Copy(Transfer),
-    Fill {
-        to: Address,
-        pattern: SmallVec<[u8; 16]>,
-        count: usize,
-    },
-    /// Repeats while the `u32` at `condition` is not zero.
-    While {
-        condition: Address,
-        body: Vec<Step>,
-    },
-}
-
-/// A recorded graph.
-pub struct Program {
-    pub steps: Vec<Step>,
-    /// Device memory for the state and the report that its kernels share.
-    pub state: Address,
-    /// The back end's own form, without and with cancellation.
-    pub instances: [OnceLock<Box<dyn Any + Send + Sync>>; 2],
-}
-
-impl Program {
-    pub const STATE_BYTES: usize = 1024;
-}
-
-pub enum Operation<'a> {
-    Step(&'a mut Step),
-    Replay(&'a Arc<Program>),
-    /// Runs on the host, in the stream's order. It may not call the driver or the runtime.
-    Host(Box<dyn FnOnce() + Send>),
 }
 
 /// Why a submit failed. What it had queued until then still runs.
@@ -119,19 +80,17 @@ pub struct Refusal {
     pub error: Error,
     /// Whether that includes writes to the operation's outputs.
     pub has_written: bool,
-    /// It must be collected, once that has ended.
-    pub ticket: Option<Ticket>,
 }
 
 impl Refusal {
     pub fn halfway(error: Error) -> Self {
-        Self { error, has_written: true, ticket: None }
+        Self { error, has_written: true }
     }
 }
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
-        Self { error, has_written: false, ticket: None }
+        Self { error, has_written: false }
     }
 }
 
@@ -145,11 +104,17 @@ pub struct Resources {
     pub own_shared_bytes: usize,
 }
 
-pub trait Backend: Any + Send + Sync {
+/// Any thread may call any method at any time.
+pub trait Backend: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     /// The same hardware, with nothing shared.
     fn another(&self) -> Result<Box<dyn Backend>>;
+
+    /// Whether a kernel may be given plain host memory, in place of a copy of it.
+    fn works_in_place(&self) -> bool {
+        false
+    }
 
     /// The memory is aligned to 256 bytes. `None` if there is too little.
     fn allocate(&self, space: Space, bytes: usize) -> Result<Option<Address>>;
@@ -164,7 +129,12 @@ pub trait Backend: Any + Send + Sync {
     /// The memory stays allocated until it is unpinned.
     unsafe fn set_pinned(&self, address: Address, bytes: Option<usize>) -> Result<()>;
 
-    fn new_stream(&self, priority: Priority) -> Result<RawStream>;
+    fn new_stream(&self, kind: StreamKind) -> Result<RawStream>;
+
+    /// How many of the [`QUEUE_PLACES`] of its stream an operation takes until it has ended.
+    fn places_for(&self, _operation: &Operation<'_>, _is_cancellable: bool) -> u32 {
+        0
+    }
 
     fn new_event(&self, is_timed: bool) -> Result<RawEvent>;
 
@@ -193,26 +163,48 @@ pub trait Backend: Any + Send + Sync {
         &self,
         kernel: &'static Kernel,
         variant: Variant,
-        threads: u32,
+        threads: [u32; 3],
         shared_bytes: usize,
     ) -> Result<u32>;
+
+    /// Loads every variant of the kernels that it has been asked about.
+    fn load_all_variants(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The descriptor of a matrix, for the tensor memory accelerator.
+    fn encode_tensor_map(&self, _: Address, _element_bytes: usize, _: Tiling) -> Result<[u64; 16]> {
+        let message = "a tensor map needs a GPU from sm_90 on, and this device is the CPU";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// Makes the `CUcontext` current on this thread, and gives it.
+    fn cuda_context(&self) -> Result<*mut c_void> {
+        let message =
+            "CUDA's handles exist only on a GPU, and this device is the CPU; use `Device::cuda`";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// At least one. They last as long as the back end.
+    fn new_tickets(&self) -> Result<Vec<Ticket>>;
 
     /// Queues an operation. `token` is the address of a cancellation flag.
     ///
     /// # Safety
     /// All that the operation names stays valid until it has ended, and no other work races with it.
-    /// The caller holds the device's lock.
+    /// If it runs kernels it has a ticket, which nothing else uses until it has been collected.
     unsafe fn submit(
         &self,
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>, Refusal>;
+        ticket: Option<Ticket>,
+    ) -> Result<(), Refusal>;
 
-    /// The failure, if any, of work that has ended. It is asked once.
+    /// The failure, if any, of the work that had this ticket. It neither blocks nor calls the driver.
     ///
     /// # Safety
-    /// The caller holds the device's lock.
+    /// That work's submit has returned, and all that it queued has ended.
     unsafe fn collect(&self, ticket: Ticket) -> Option<Error>;
 }
 

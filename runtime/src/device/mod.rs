@@ -1,19 +1,20 @@
 //! A GPU, or the CPU in its place.
 
-mod info;
 mod open;
+mod stats;
 
-use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::{Backend, Space};
-use crate::order::{LaneKind, Locked, State, Wait};
-use crate::sync::modelled::{Mutex, lock};
+use crate::backend::{Backend, DeviceInfo, Space, host_memory_bytes};
+use crate::error::Result;
+use crate::order::{Counts, Order};
+use crate::pool::Pool;
 use crate::trace::Trace;
-use crate::{Priority, Result, Stream};
 
-pub use info::{DeviceInfo, Stats};
+pub use stats::Stats;
 
 /// A place where kernels run and buffers live.
 ///
@@ -22,36 +23,43 @@ pub use info::{DeviceInfo, Stats};
 pub struct Device(Arc<Shared>);
 
 struct Shared {
-    backend: Box<dyn Backend>,
-    state: Mutex<State>,
+    order: Arc<Order>,
+    /// By `Space`.
+    pools: [Pool; 2],
+    unstaged_copies: AtomicU64,
     is_gpu: bool,
 }
 
 impl Device {
     pub(crate) fn new(backend: Box<dyn Backend>) -> Result<Self> {
-        let mut state = State::default();
-        state.trace = Trace::start(&*backend)?;
-        state.pools[Space::Device as usize].limit = backend.info().memory_bytes;
-        state.pools[Space::Pinned as usize].limit = crate::backend::cpu::host_memory_bytes() / 4;
-        Ok(Self(Arc::new(Shared {
-            is_gpu: backend.info().ordinal.is_some(),
-            backend,
-            state: Mutex::new(state),
-        })))
+        let trace = Trace::start(&*backend)?;
+        let order = Arc::new(Order::new(backend, trace));
+        let info = order.backend().info();
+        let pools = [
+            Pool::new(&order, Space::Device, info.memory_bytes),
+            Pool::new(&order, Space::Pinned, host_memory_bytes() / 4),
+        ];
+        let is_gpu = info.ordinal.is_some();
+        Ok(Self(Arc::new(Shared { order, pools, unstaged_copies: 0.into(), is_gpu })))
     }
 
     #[inline]
-    pub(crate) fn lock(&self) -> Locked<'_> {
-        Locked::new(lock(&self.0.state), &*self.0.backend)
+    pub(crate) fn order(&self) -> &Arc<Order> {
+        &self.0.order
+    }
+
+    #[inline]
+    pub(crate) fn pool(&self, space: Space) -> &Pool {
+        &self.0.pools[space as usize]
     }
 
     #[inline]
     pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
+        self.order().backend()
     }
 
-    pub(crate) fn backend_as<B: Backend>(&self) -> Option<&B> {
-        (self.backend() as &dyn Any).downcast_ref()
+    pub(crate) fn count_unstaged_copy(&self) {
+        self.0.unstaged_copies.fetch_add(1, Relaxed);
     }
 
     /// The same hardware as a device of its own, with its own memory pools, limits and statistics.
@@ -77,75 +85,40 @@ impl Device {
 
     /// Counts of what the device has done, and of the memory that it holds.
     pub fn stats(&self) -> Stats {
-        let state = self.lock();
-        let [device, pinned] = &state.pools;
+        let Counts { launches, host_waits, stream_waits } = self.order().counts();
+        let [device, pinned] = self.0.pools.each_ref().map(Pool::usage);
         Stats {
+            launches,
+            host_waits,
+            stream_waits,
+            driver_allocations: device.driver_allocations + pinned.driver_allocations,
+            unstaged_copies: self.0.unstaged_copies.load(Relaxed),
             device_bytes: device.held,
-            idle_device_bytes: device.idle_bytes,
+            idle_device_bytes: device.idle,
             pinned_bytes: pinned.held,
-            idle_pinned_bytes: pinned.idle_bytes,
+            idle_pinned_bytes: pinned.idle,
             peak_pinned_bytes: pinned.peak,
-            ..state.stats
         }
     }
 
     /// Whether the hardware has faulted, after which every call fails.
     pub fn is_faulted(&self) -> bool {
-        self.lock().fault.is_some()
+        self.order().fault().is_some()
     }
 
-    /// A new stream. Streams are pooled, so this is cheap.
-    pub fn stream(&self) -> Result<Stream> {
-        self.stream_with_priority(Priority::Normal)
+    /// Gives idle device and pinned memory back to the system. The driver may wait for the GPU.
+    pub fn trim(&self) {
+        self.0.pools.iter().for_each(|pool| _ = pool.trim());
     }
 
-    /// A new stream with a priority, which the CPU ignores.
-    pub fn stream_with_priority(&self, priority: Priority) -> Result<Stream> {
-        Stream::new(self, LaneKind::Own(priority))
+    /// Caps the device memory that new allocations may bring the total to. It starts as all of it.
+    pub fn set_memory_limit(&self, bytes: usize) {
+        self.pool(Space::Device).set_limit(bytes);
     }
 
-    /// Waits for the work of all streams, dropped ones too, and gives the first error that nobody
-    /// has seen.
-    #[track_caller]
-    pub fn synchronize(&self) -> Result<()> {
-        crate::expr::held::release();
-        let state = self.lock();
-        let ends: Vec<_> = (0..state.lanes.len()).map(|lane| state.end_of(lane)).collect();
-        drop(state);
-        for &end in &ends {
-            self.wait_for(end, Wait::Device)?;
-        }
-        let mut state = self.lock();
-        state.check_fault()?;
-        let failures = &mut state.failures;
-        let orphan = failures.report_orphan();
-        orphan.or_else(|| ends.iter().find_map(|&end| failures.report_any(end))).map_or(Ok(()), Err)
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        let (backend, mut state) = (&*self.backend, lock(&self.state));
-        let own = state.lanes.iter().filter(|lane| lane.retired < lane.last);
-        // After a fault, nothing tells what is still in use.
-        if own.map(|lane| backend.wait_for_stream(lane.raw)).any(|waited| waited.is_err()) {
-            return std::mem::forget(std::mem::take(&mut *state));
-        }
-        let state = &mut *state;
-        // SAFETY: all work has ended, and nothing else holds the device.
-        unsafe {
-            for (space, pool) in [Space::Device, Space::Pinned].into_iter().zip(&mut state.pools) {
-                pool.take_idle(|_| true)
-                    .into_iter()
-                    .for_each(|block| backend.free(space, block.address, block.bytes));
-            }
-            let recorded = state.lanes.iter().flat_map(|lane| &lane.events).map(|(_, event)| event);
-            state
-                .spare_events
-                .iter()
-                .chain(recorded)
-                .for_each(|event| backend.destroy_event(**event));
-        }
+    /// Caps pinned memory, staging included. It starts as a quarter of the host's memory.
+    pub fn set_pinned_limit(&self, bytes: usize) {
+        self.pool(Space::Pinned).set_limit(bytes);
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::env;
 use std::sync::{Mutex, OnceLock};
 
+use super::Device;
 use crate::backend::cpu::Cpu;
-use crate::backend::cuda::{Cuda, driver::driver};
+use crate::backend::cuda::{self, Cuda};
+use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
-use crate::{Device, Error, ErrorKind, Result};
 
 static WHY_CPU: OnceLock<String> = OnceLock::new();
 
@@ -56,7 +57,7 @@ impl Device {
 
     /// How many GPUs there are. Without a usable driver, none.
     pub fn cuda_count() -> usize {
-        driver().map_or(0, |driver| driver.devices)
+        cuda::device_count()
     }
 
     /// The CPU. With `WARPLEND_CHECK=1` it is [`cpu_checked`](Self::cpu_checked).

@@ -4,7 +4,10 @@ use std::ops::{BitAnd, BitOr, Not};
 
 use super::postfix::Code;
 use super::{Expr, Number};
-use crate::{Completion, DeviceScalar, Queue, Result};
+use crate::error::Result;
+use crate::memory::DeviceScalar;
+use crate::queue::Queue;
+use crate::transfer::Completion;
 
 /// A comparison that the device works out. Combine conditions with `&`, `|` and `!`.
 ///

@@ -5,9 +5,14 @@ use std::marker::PhantomData;
 use smallvec::SmallVec;
 
 use super::number::Kind;
-use super::{Consumer, Expr, KernelCache, Number, Program};
-use crate::raw::{Access, Handle};
-use crate::{Completion, DeviceScalar, Launch, Queue, Result};
+use super::{Consumer, Expr, Inputs, KernelCache, Number, Program};
+use crate::error::Result;
+use crate::launch::Launch;
+use crate::memory::{DeviceScalar, Handle};
+use crate::order::Access;
+use crate::ptx::{Address, Builder};
+use crate::queue::Queue;
+use crate::transfer::Completion;
 
 impl<T: Number> Expr<T> {
     /// Queues one launch that works the expression out, and returns the scalar that will hold it.
@@ -122,14 +127,11 @@ impl Consumer for Store {
         self.0.len()
     }
 
-    fn ptx(&self) -> String {
-        let store = |(i, kind): (usize, &Kind)| {
-            let bits = kind.bits();
-            format!(
-                "cvta.to.global.u64 %word{i}, %word{i};\nst.global.b{bits} [%word{i}], %value{i};\n"
-            )
-        };
-        self.0.iter().enumerate().map(store).collect()
+    fn write_ptx(&self, ptx: &mut Builder, inputs: &Inputs) {
+        for ((&kind, &value), word) in self.0.iter().zip(&inputs.values).zip(&inputs.words) {
+            let target = ptx.define(word.to_global());
+            ptx.store(Address::global(kind.ptx_type(), target), value);
+        }
     }
 
     unsafe fn run(&self, values: &[u64], words: &[u64]) {

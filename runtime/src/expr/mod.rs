@@ -5,7 +5,6 @@
 
 mod condition;
 mod eval;
-pub(crate) mod held;
 mod interpret;
 mod number;
 mod operators;
@@ -21,9 +20,9 @@ pub use condition::Condition;
 pub use eval::{Assignments, eval_together};
 pub use number::{Float, Number};
 use postfix::{Code, Op, Operand, Postfix};
-pub use program::{Consumer, Generated, KernelCache, Program};
+pub use program::{Consumer, Generated, Inputs, KernelCache, Program};
 
-use crate::DeviceScalar;
+use crate::memory::DeviceScalar;
 
 /// A formula over [`DeviceScalar`]s and host numbers, which the device works out.
 ///

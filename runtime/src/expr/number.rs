@@ -1,5 +1,7 @@
 //! The types that expressions compute with.
 
+use crate::ptx::Type;
+
 /// A type that an [`Expr`](crate::Expr) can have: `f32`, `f64`, `i32`, `u32`, `i64`, `u64` or `usize`.
 ///
 /// The trait is sealed.
@@ -35,12 +37,15 @@ impl Kind {
         }
     }
 
-    pub(super) fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
-    pub(super) fn is_signed_integer(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
+    pub(super) fn ptx_type(self) -> Type {
+        match self {
+            Self::F32 => Type::F32,
+            Self::F64 => Type::F64,
+            Self::I32 => Type::S32,
+            Self::I64 => Type::S64,
+            Self::U32 => Type::U32,
+            Self::U64 => Type::U64,
+        }
     }
 }
 

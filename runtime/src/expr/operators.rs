@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::postfix::Code;
 use super::{Condition, Expr, Float, Number};
-use crate::DeviceScalar;
+use crate::memory::DeviceScalar;
 
 macro_rules! functions {
     ($owner:ident, $receiver:ty) => {

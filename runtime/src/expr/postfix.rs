@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::number::Kind;
-use crate::raw::Handle;
+use crate::memory::Handle;
 
 /// What an [`Op`] does to the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::NoUninit)]

@@ -10,10 +10,14 @@ use warplend_device::abi::{Facts, pack};
 
 use super::postfix::{Op, Operand, Postfix};
 use super::{Expr, Number, interpret, ptx};
-use crate::launch::{Call, Kernel, Spec};
-use crate::raw::{Access, Handle};
+use crate::backend::{Kernel, Spec};
+use crate::error::{Error, Result};
+use crate::launch::{Call, Launch};
+use crate::memory::Handle;
+use crate::order::Access;
+use crate::ptx::{Builder, Register};
+use crate::queue::Queue;
 use crate::sync::lock;
-use crate::{Launch, Queue, Result};
 
 /// What follows the expressions in a generated kernel.
 pub trait Consumer: Send + Sync + 'static {
@@ -22,15 +26,24 @@ pub trait Consumer: Send + Sync + 'static {
     /// How many words of arguments it takes.
     fn words(&self) -> usize;
 
-    /// PTX that finds the values in `%value0`.., the words in `%word0`.., and in `%ticket` the
-    /// address of a counter that it must leave zero.
-    fn ptx(&self) -> String;
+    /// Writes its part of the kernel.
+    fn write_ptx(&self, ptx: &mut Builder, inputs: &Inputs);
 
     /// The whole launch, on the CPU.
     ///
     /// # Safety
     /// The words are what the launch was given.
     unsafe fn run(&self, values: &[u64], words: &[u64]);
+}
+
+/// The registers that a [`Consumer`] starts with.
+pub struct Inputs {
+    /// The value of each expression, in its own type.
+    pub values: Vec<Register>,
+    /// The consumer's arguments, each a `u64`.
+    pub words: Vec<Register>,
+    /// The global address of a `u32` counter, which is zero and must be left so.
+    pub ticket: Register,
 }
 
 /// A list of expressions.
@@ -141,12 +154,12 @@ impl<C: Consumer> KernelCache<C> {
         let consumer = consumer();
         let (words, most) = (consumer.words(), 509);
         if program.operands() + words > most {
-            return Err(crate::Error::invalid(format!(
+            return Err(Error::invalid(format!(
                 "one launch takes up to {most} numbers and scalars, not {}; evaluate a part first",
                 program.operands() + words
             )));
         }
-        let module = ptx::module(C::NAME, ops, words, &consumer.ptx());
+        let module = ptx::module(ops, &consumer);
         let text = pack(&[(Facts::default(), module)], &[]) + "\0";
         let symbol = Box::leak(CString::new(C::NAME).unwrap_or_default().into_boxed_c_str());
         let kernel = Kernel::new(Spec {

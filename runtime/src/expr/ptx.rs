@@ -4,205 +4,173 @@ use std::mem::offset_of;
 
 use warplend_device::abi::{Header, LaunchState, Report};
 
-use super::number::Kind;
 use super::postfix::{Code, Op};
+use super::{Consumer, Inputs};
+use crate::ptx::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+use crate::ptx::{Address, Builder, Comparison, Instruction, Register, Type};
 
+const WORD_BYTES: usize = 8;
 /// The header, and a word that only the CPU uses.
-const HEADER_BYTES: usize = size_of::<Header>() + 8;
+const HEADER_BYTES: usize = size_of::<Header>() + WORD_BYTES;
 pub(super) const DIVIDED_BY_ZERO: &str = "attempt to divide by zero";
 
-/// Fills the report as a panic would.
-fn report_division_by_zero() -> String {
-    let store = |offset: usize, value: usize| format!("st.u32 [%wide+{offset}], {value};\n");
-    let mut code = format!(
-        "DIVIDED_BY_ZERO:\natom.global.exch.b32 %narrow, [%state], 1;\nsetp.ne.u32 %flag, %narrow, 0;\n@%flag ret;\n\
-         ld.global.u64 %wide, [%state+{}];\nld.param.u32 %narrow, [arguments+{}];\nst.u32 [%wide+{}], %narrow;\n",
-        offset_of!(LaunchState, report),
-        offset_of!(Header, tag),
-        offset_of!(Report, tag),
-    );
-    code += &store(offset_of!(Report, status), Report::PANICKED as usize);
-    for (text, start, len) in [
-        (DIVIDED_BY_ZERO, offset_of!(Report, message), offset_of!(Report, message_len)),
-        ("<expression>", offset_of!(Report, file), offset_of!(Report, file_len)),
-    ] {
-        code.extend(
-            (start..)
-                .zip(text.bytes())
-                .map(|(offset, byte)| format!("st.u8 [%wide+{offset}], {byte};\n")),
-        );
-        code += &store(len, text.len());
-    }
-    code
-}
-
-/// A value on the stack. Value `n` is in the register `%e<n>`, and the predicate `%undefined<n>`
-/// says whether it depends on an integer division by zero.
+/// A value on the stack.
 #[derive(Clone, Copy)]
 struct Value {
-    number: usize,
-    kind: Kind,
+    register: Register,
+    /// A predicate: whether the value depends on an integer division by zero. The driver folds it
+    /// away where there is no division.
+    undefined: Register,
 }
 
-impl std::fmt::Display for Value {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "%e{}", self.number)
+/// Hands out the words that follow the header.
+struct Arguments {
+    bytes_used: usize,
+}
+
+impl Arguments {
+    fn load_next(&mut self, ty: Type) -> Instruction {
+        let word = Address::parameter(ty, self.bytes_used);
+        self.bytes_used += WORD_BYTES;
+        word.load()
     }
 }
 
-/// A module whose kernel works out `ops` and then runs `body`, which takes `words` arguments.
-pub(super) fn module(name: &str, ops: &[Op], words: usize, body: &str) -> String {
-    let mut code = String::new();
+/// A module whose kernel works out `ops` and then runs `consumer`.
+pub(super) fn module<C: Consumer>(ops: &[Op], consumer: &C) -> String {
+    let mut ptx = Builder::default();
+    let mut arguments = Arguments { bytes_used: HEADER_BYTES };
+    let state = ptx.define(Address::parameter(Type::U64, offset_of!(Header, state)).load());
+    let state = ptx.define(state.to_global());
+    let ticket = ptx.define(state + offset_of!(LaunchState, ticket));
+
     let mut stack = Vec::new();
-    let mut offset = HEADER_BYTES;
-    for (number, op) in ops.iter().enumerate() {
+    for &op in ops {
         let inputs = stack.split_off(stack.len() - op.code.arity());
-        let out = Value { number, kind: op.kind };
-        code += &format!(".reg .b{} {out};\n", out.kind.bits());
-        code += &instructions(op.code, out, &inputs, offset);
-        code += &definedness(op.code, out, &inputs);
-        offset += if inputs.is_empty() { 8 } else { 0 };
-        stack.push(out);
+        stack.push(apply(&mut ptx, op, &inputs, &mut arguments));
     }
-    let can_fail = ops.iter().any(|op| op.code == Code::Div && !op.kind.is_float());
-    for (i, value) in stack.iter().enumerate() {
-        let bits = value.kind.bits();
-        code += &format!(".reg .b{bits} %value{i};\nmov.b{bits} %value{i}, {value};\n");
-        if can_fail {
-            code += &format!("@%undefined{} bra DIVIDED_BY_ZERO;\n", value.number);
-        }
+    let failure = ops.iter().copied().any(can_fail).then(|| ptx.label("DIVIDED_BY_ZERO"));
+    if let Some(failure) = failure {
+        stack.iter().for_each(|value| ptx.jump_if(value.undefined, failure));
     }
-    for i in 0..words {
-        code += &format!(".reg .b64 %word{i};\nld.param.b64 %word{i}, [arguments+{offset}];\n");
-        offset += 8;
+
+    let values = stack.iter().map(|value| value.register).collect();
+    let words = (0..consumer.words()).map(|_| ptx.define(arguments.load_next(Type::U64))).collect();
+    consumer.write_ptx(&mut ptx, &Inputs { values, words, ticket });
+    ptx.exit();
+
+    if let Some(failure) = failure {
+        ptx.place(failure);
+        report_division_by_zero(&mut ptx, state);
     }
-    format!(
-        ".version 7.8
-.target sm_75
-.address_size 64
-.visible .entry {name}(.param .align 8 .b8 arguments[{offset}])
-{{
-.reg .pred %flag, %undefined<{values}>;
-.reg .b32 %narrow;
-.reg .b64 %wide, %state, %ticket;
-ld.param.b64 %state, [arguments+{state}];
-cvta.to.global.u64 %state, %state;
-add.u64 %ticket, %state, {ticket};
-{code}{{
-{body}}}
-ret;
-{failure}}}
-",
-        values = ops.len() + 1,
-        state = offset_of!(Header, state),
-        ticket = offset_of!(LaunchState, ticket),
-        failure = if can_fail { report_division_by_zero() } else { String::new() },
-    )
+    ptx.finish(C::NAME, arguments.bytes_used)
 }
 
-fn suffix(kind: Kind) -> &'static str {
-    match kind {
-        Kind::F32 => "f32",
-        Kind::F64 => "f64",
-        Kind::I32 => "s32",
-        Kind::I64 => "s64",
-        Kind::U32 => "u32",
-        Kind::U64 => "u64",
-    }
+fn can_fail(op: Op) -> bool {
+    op.code == Code::Div && op.kind.ptx_type().is_integer()
 }
 
-/// Sets `out`. An operand is read at `offset` in the arguments.
-fn instructions(code: Code, out: Value, inputs: &[Value], offset: usize) -> String {
-    let bits = out.kind.bits();
-    match *inputs {
-        [] if code == Code::Constant => format!("ld.param.b{bits} {out}, [arguments+{offset}];\n"),
-        [] => format!(
-            "ld.param.b64 %wide, [arguments+{offset}];\ncvta.to.global.u64 %wide, %wide;\n\
-             ld.global.b{bits} {out}, [%wide];\n"
-        ),
-        [a] => unary(code, out, a),
-        [a, b] => binary(code, out, a, b),
-        [test, a, b, ..] => {
-            format!("setp.ne.u32 %flag, {test}, 0;\nselp.b{bits} {out}, {a}, {b}, %flag;\n")
+fn apply(ptx: &mut Builder, op: Op, inputs: &[Value], arguments: &mut Arguments) -> Value {
+    let ty = op.kind.ptx_type();
+    let result = match *inputs {
+        [] if op.code == Code::Constant => arguments.load_next(ty),
+        [] => {
+            let scalar = ptx.define(arguments.load_next(Type::U64));
+            Address::global(ty, ptx.define(scalar.to_global())).load()
         }
-    }
-}
-
-fn unary(code: Code, out: Value, a: Value) -> String {
-    let (to, from, bits) = (suffix(out.kind), suffix(a.kind), out.kind.bits());
-    let unsigned = !a.kind.is_float() && !a.kind.is_signed_integer();
-    let instruction = match code {
-        Code::Neg => format!("neg.{to}"),
-        Code::Sqrt => format!("sqrt.rn.{to}"),
-        Code::Abs if !unsigned => format!("abs.{to}"),
-        _ if a.kind == out.kind => format!("mov.b{bits}"),
-        _ if (a.kind, out.kind) == (Kind::F32, Kind::F64) => "cvt.f64.f32".into(),
-        _ if out.kind.is_float() => format!("cvt.rn.{to}.{from}"),
-        // `as` turns a NaN into zero, which `cvt` does for some types only.
-        _ if a.kind.is_float() => {
-            return format!(
-                "cvt.rzi.{to}.{from} {out}, {a};\nsetp.nan.{from} %flag, {a}, {a};\n\
-                 selp.b{bits} {out}, 0, {out}, %flag;\n"
-            );
-        }
-        _ => format!("cvt.{to}.{from}"),
+        [a] => unary(ptx, op.code, ty, a.register),
+        [a, b] => binary(ptx, op.code, a.register, b.register),
+        [test, then, otherwise, ..] => return select(ptx, test, then, otherwise),
     };
-    format!("{instruction} {out}, {a};\n")
+    let register = ptx.register(ty);
+    ptx.set(register, result);
+    let undefined = ptx.define(match inputs {
+        [_, divisor] if can_fail(op) => divisor.register.compare(Equal, 0),
+        _ => Instruction::copy(Type::Predicate, false),
+    });
+    inputs.iter().for_each(|input| ptx.set(undefined, undefined | input.undefined));
+    Value { register, undefined }
 }
 
-fn binary(code: Code, out: Value, a: Value, b: Value) -> String {
-    let (t, bits, float) = (suffix(a.kind), a.kind.bits(), a.kind.is_float());
-    // An explicit rounding mode keeps the driver from fusing a product with a sum.
-    let rounded = if float { ".rn" } else { "" };
-    let plain = |name: &str, mode: &str| format!("{name}{mode}.{t} {out}, {a}, {b};\n");
-    let test =
-        |how: &str| format!("setp.{how}.{t} %flag, {a}, {b};\nselp.b32 {out}, 1, 0, %flag;\n");
-    let pick = |how: &str| {
-        format!(
-            "setp.nan.{t} %flag, {a}, {a};\nsetp.{how}.or.{t} %flag, {b}, {a}, %flag;\n\
-             selp.b{bits} {out}, {b}, {a}, %flag;\n"
-        )
-    };
+fn unary(ptx: &mut Builder, code: Code, to: Type, a: Register) -> Instruction {
     match code {
-        Code::Add => plain("add", rounded),
-        Code::Sub => plain("sub", rounded),
-        Code::Mul => plain("mul", if float { rounded } else { ".lo" }),
-        // PTX leaves MIN / -1 open.
-        Code::Div if a.kind.is_signed_integer() => {
-            plain("div", "") + &format!("setp.eq.{t} %flag, {b}, -1;\n@%flag neg.{t} {out}, {a};\n")
+        Code::Neg => -a,
+        Code::Sqrt => a.sqrt(),
+        Code::Abs if to.is_unsigned_integer() => a.into(),
+        Code::Abs => a.abs(),
+        // `as` turns a NaN into zero, which `cvt` does for some types only.
+        Code::Cast if a.ty().is_float() && to.is_integer() => {
+            let converted = ptx.define(a.convert(to));
+            ptx.define(a.is_nan()).select_bits(to, 0, converted)
         }
-        Code::Div => plain("div", rounded),
-        Code::Min if float => pick("lt"),
-        Code::Max if float => pick("gt"),
-        Code::Min => plain("min", ""),
-        Code::Max => plain("max", ""),
-        Code::Less => test("lt"),
-        Code::LessOrEqual => test("le"),
-        Code::Equal => test("eq"),
-        Code::Greater => test("gt"),
-        Code::GreaterOrEqual => test("ge"),
+        Code::Cast => a.convert(to),
+        _ => unreachable!("{code:?} does not take one value"),
+    }
+}
+
+fn binary(ptx: &mut Builder, code: Code, a: Register, b: Register) -> Instruction {
+    let mut test = |how| ptx.define(a.compare(how, b)).select_bits(Type::U32, 1, 0);
+    match code {
+        Code::Add => a + b,
+        Code::Sub => a - b,
+        Code::Mul => a * b,
+        // PTX leaves MIN / -1 open.
+        Code::Div if a.ty().is_signed_integer() => {
+            let quotient = ptx.define(a / b);
+            ptx.when(b.compare(Equal, -1), |ptx| ptx.set(quotient, -a));
+            quotient.into()
+        }
+        Code::Div => a / b,
+        Code::Min if a.ty().is_float() => better_float(ptx, Less, a, b),
+        Code::Max if a.ty().is_float() => better_float(ptx, Greater, a, b),
+        Code::Min => a.min(b),
+        Code::Max => a.max(b),
+        Code::Less => test(Less),
+        Code::LessOrEqual => test(LessOrEqual),
+        Code::Equal => test(Equal),
+        Code::Greater => test(Greater),
+        Code::GreaterOrEqual => test(GreaterOrEqual),
         _ => unreachable!("{code:?} does not take two values"),
     }
 }
 
-/// Sets `out`'s `%undefined` predicate. The driver folds it away where there is no division.
-fn definedness(code: Code, out: Value, inputs: &[Value]) -> String {
-    let undefined = |value: Value| format!("%undefined{}", value.number);
-    let result = undefined(out);
-    let own = match *inputs {
-        [_, divisor] if code == Code::Div && !out.kind.is_float() => {
-            format!("setp.eq.{} {result}, {divisor}, 0;\n", suffix(out.kind))
+/// `b` if it is better than `a` or if `a` is a NaN, and otherwise `a`.
+fn better_float(ptx: &mut Builder, better: Comparison, a: Register, b: Register) -> Instruction {
+    let a_is_nan = ptx.define(a.is_nan());
+    ptx.define(b.compare_or(better, a, a_is_nan)).select_bits(a.ty(), b, a)
+}
+
+/// A division by zero in the value that is not chosen does not count.
+fn select(ptx: &mut Builder, test: Value, then: Value, otherwise: Value) -> Value {
+    let holds = ptx.define(test.register.compare(NotEqual, 0));
+    let register =
+        ptx.define(holds.select_bits(then.register.ty(), then.register, otherwise.register));
+    let undefined = ptx.define(otherwise.undefined);
+    ptx.when(holds, |ptx| ptx.set(undefined, then.undefined));
+    ptx.set(undefined, undefined | test.undefined);
+    Value { register, undefined }
+}
+
+/// Fills the report as a panic would. `state` is the global address of the [`LaunchState`].
+fn report_division_by_zero(ptx: &mut Builder, state: Register) {
+    let in_state = |ty, offset| Address::global(ty, state).plus_bytes(offset);
+    let failed_before =
+        ptx.define(in_state(Type::U32, offset_of!(LaunchState, failed)).exchange(1));
+    ptx.when(failed_before.compare(NotEqual, 0), Builder::exit);
+
+    let report = ptx.define(in_state(Type::U64, offset_of!(LaunchState, report)).load());
+    let in_report = |ty, offset| Address::generic(ty, report).plus_bytes(offset);
+    let tag = ptx.define(Address::parameter(Type::U32, offset_of!(Header, tag)).load());
+    ptx.store(in_report(Type::U32, offset_of!(Report, tag)), tag);
+    ptx.store(in_report(Type::U32, offset_of!(Report, status)), Report::PANICKED);
+    for (text, start, len) in [
+        (DIVIDED_BY_ZERO, offset_of!(Report, message), offset_of!(Report, message_len)),
+        ("<expression>", offset_of!(Report, file), offset_of!(Report, file_len)),
+    ] {
+        for (i, byte) in text.bytes().enumerate() {
+            ptx.store(in_report(Type::U8, start).element(i), byte);
         }
-        // Only the chosen value counts. `%flag` still holds the choice.
-        [test, a, b] => {
-            let (test, a, b) = (undefined(test), undefined(a), undefined(b));
-            return format!(
-                "mov.pred {result}, {b};\n@%flag mov.pred {result}, {a};\n\
-                 or.pred {result}, {result}, {test};\n"
-            );
-        }
-        _ => format!("mov.pred {result}, 0;\n"),
-    };
-    let inherit = |&input| format!("or.pred {result}, {result}, {};\n", undefined(input));
-    own + &inputs.iter().map(inherit).collect::<String>()
+        ptx.store(in_report(Type::U32, len), text.len());
+    }
+    ptx.exit();
 }

@@ -1,8 +1,15 @@
 //! What the host can pass for a kernel's buffers.
 
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
 use super::Call;
+use crate::memory::{
+    DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut, View,
+};
 use crate::order::Access;
-use crate::{DeviceScalar, DeviceSlice, DeviceSliceMut, Pod, View};
+use crate::transfer::host::{Lend, each_host_memory};
 
 pub(crate) trait Bind<'h, T> {
     /// Passes its address, and gives its length.
@@ -128,35 +135,39 @@ pub(crate) trait Plain<'h, T>: BindOutput<'h, T> {}
 
 impl<T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> Plain<'_, T> for &mut Y {}
 
-macro_rules! host_input {
-    ([$($generics:tt)*] $type:ty) => {
-        impl<'h, $($generics)*> $crate::In<'h, T> for $type where T: $crate::Pod + Send + Sync {}
+/// Lets host memory be a kernel's argument, as its roles allow.
+macro_rules! host_arguments {
+    ($([$($generics:tt)*] $type:ty: $($role:ident)+ -> $returned:ty = |$this:pat_param| $lend:expr;)*) => {
+        $(host_arguments!(@roles [$($generics)*] $type, $($role)+);)*
+    };
+    (@roles $generics:tt $type:ty, $($role:ident)+) => { $(host_arguments!(@$role $generics $type);)+ };
+    (@source [$($generics:tt)*] $type:ty) => {
+        impl<'h, $($generics)*> In<'h, T> for $type where T: Pod + Send + Sync {}
 
-        impl<'h, $($generics)*> $crate::launch::Bind<'h, T> for $type where T: $crate::Pod + Send + Sync {
-            fn bind(self, call: &mut $crate::launch::Call<'_, 'h>) -> usize {
-                call.check_element::<T>();
-                let len = Lend::<'h, T>::element_count(&self);
-                call.host(Lend::<'h, T>::lend(self), Access::Read);
-                len
+        impl<'h, $($generics)*> Bind<'h, T> for $type where T: Pod + Send + Sync {
+            fn bind(self, call: &mut Call<'_, 'h>) -> usize {
+                bind_host(self, call, Access::Read)
             }
         }
     };
-}
+    (@output [$($generics:tt)*] $type:ty) => {
+        impl<'h, $($generics)*> Out<'h, T> for $type where T: Pod + Send + Sync {}
+        impl<'h, $($generics)*> Plain<'h, T> for $type where T: Pod + Send + Sync {}
 
-macro_rules! host_output {
-    ([$($generics:tt)*] $type:ty) => {
-        impl<'h, $($generics)*> $crate::Out<'h, T> for $type where T: $crate::Pod + Send + Sync {}
-        impl<'h, $($generics)*> $crate::launch::Plain<'h, T> for $type where T: $crate::Pod + Send + Sync {}
-
-        impl<'h, $($generics)*> $crate::launch::BindOutput<'h, T> for $type where T: $crate::Pod + Send + Sync {
-            fn bind(self, call: &mut $crate::launch::Call<'_, 'h>, access: Access) -> usize {
-                call.check_element::<T>();
-                let len = Lend::<'h, T>::element_count(&self);
-                call.host(Lend::<'h, T>::lend(self), access);
-                len
+        impl<'h, $($generics)*> BindOutput<'h, T> for $type where T: Pod + Send + Sync {
+            fn bind(self, call: &mut Call<'_, 'h>, access: Access) -> usize {
+                bind_host(self, call, access)
             }
         }
     };
+    (@$other:ident $generics:tt $type:ty) => {};
 }
 
-pub(crate) use {host_input, host_output};
+each_host_memory!(host_arguments);
+
+fn bind_host<'h, T>(memory: impl Lend<'h, T>, call: &mut Call<'_, 'h>, access: Access) -> usize {
+    call.check_element::<T>();
+    let len = memory.element_count();
+    call.host(memory.lend(), access);
+    len
+}

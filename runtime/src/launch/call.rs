@@ -5,19 +5,19 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use smallvec::SmallVec;
 use warplend_device::abi::{Constant, Division, Facts, SMALL, Start};
 use warplend_device::disjoint::Form;
 
 use super::arguments::{Bind, BindOutput, BindScalar};
-use super::{In, Kernel, Launch, Out, ScalarIn};
-use crate::backend::{HEADER_WORDS, KernelCall, Step, Variant, Words};
-use crate::memory::{ALIGNMENT, Allocation, Region, is_element};
+use super::{In, Launch, Out, ScalarIn};
+use crate::backend::{HEADER_WORDS, Kernel, KernelCall, Step, Variant, Words};
+use crate::dispatch::{Mode, Sealed, Target};
+use crate::error::{Error, Result};
+use crate::memory::{ALIGNMENT, Allocation, Handle, Region, is_element};
 use crate::order::{Access, Touch, Wait};
-use crate::queue::{Mode, Target};
-use crate::raw::Handle;
-use crate::transfer::{self, Receipt, host::Host};
-use crate::{Completion, Error, Pod, Queue, Result};
+use crate::transfer::{self, Completion, Receipt, host::Host};
 
 /// A launch whose arguments are being bound, in the order of the kernel's parameters.
 ///
@@ -59,8 +59,7 @@ fn unfit_element<T>(kernel: &str) -> Error {
 
 impl<'q, 'h> Call<'q, 'h> {
     #[inline]
-    pub fn new(queue: &'q impl Queue<'h>, kernel: &'static Kernel, shape: Launch) -> Self {
-        crate::expr::held::release();
+    pub fn new(queue: &'q impl Sealed<'h>, kernel: &'static Kernel, shape: Launch) -> Self {
         let header = if kernel.spec.foreign { 0 } else { HEADER_WORDS };
         let (touches, owners, hosts) = Default::default();
         let (words, shared_bytes) = (
@@ -149,8 +148,8 @@ impl<'q, 'h> Call<'q, 'h> {
 
     #[inline(always)]
     pub(crate) fn region(&mut self, region: Region<'_>, access: Access) {
-        if region.owner.device != *self.target.stream.device() {
-            self.check(region.check_device(self.target.stream.device()));
+        if region.owner.device != *self.target.device() {
+            self.check(region.check_device(self.target.device()));
         }
         self.touches.push(region.touch(access));
         if matches!(self.target.mode, Mode::Record(_)) {
@@ -168,7 +167,7 @@ impl<'q, 'h> Call<'q, 'h> {
 
     pub(crate) fn host(&mut self, host: Host, access: Access) {
         self.check(self.target.check_host_memory());
-        self.check(host.check(self.target.stream.device()));
+        self.check(host.check(self.target.device()));
         self.hosts.push((self.words.len(), host, access));
         self.pad();
     }
@@ -272,9 +271,9 @@ impl<'q, 'h> Call<'q, 'h> {
     unsafe fn try_submit(&mut self) -> Result<Completion<'h>> {
         self.error.take().map_or(Ok(()), Err)?;
         let Self { target, kernel, shared_bytes, bytes, .. } = *self;
-        let (backend, name) = (target.stream.device().backend(), kernel.spec.name);
+        let (backend, name) = (target.device().backend(), kernel.spec.name);
         // A recording may be replayed with a token.
-        let may_be_cancelled = target.token.is_some() || matches!(target.mode, Mode::Record(_));
+        let may_be_cancelled = target.is_cancellable() || matches!(target.mode, Mode::Record(_));
         let start = if may_be_cancelled { Start::Cancellable } else { Start::Plain };
         let mut variant = Variant { facts: self.facts, start, fits_any_block: false };
         let kernel =
@@ -308,8 +307,9 @@ impl<'q, 'h> Call<'q, 'h> {
             owners_of_one,
         });
         let Step::Launch(call) = &mut step else { unreachable!("it was just made") };
-        if let Mode::Inspect(inspector) = target.mode {
-            return inspector.note(call, &resources).map(|()| Completion::new(None));
+        if let Mode::Inspect(last) = target.mode {
+            last.replace(Some((call.clone(), resources)));
+            return Ok(Completion::new(None));
         }
         // SAFETY: the caller promises the arguments, whose touches have been collected.
         unsafe {
@@ -325,16 +325,16 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline(never)]
     #[track_caller]
     unsafe fn submit_with_host_memory(&mut self, mut call: KernelCall) -> Result<Completion<'h>> {
-        let (target, stream, name) = (self.target, self.target.stream, self.kernel.spec.name);
+        let (target, channel, name) = (self.target, self.target.channel, self.kernel.spec.name);
         // Only plain borrows may make the call block.
         let may_block = matches!(target.mode, Mode::Run)
-            && target.token.is_none()
+            && !target.is_cancellable()
             && self
                 .hosts
                 .iter()
                 .all(|(_, host, _)| host.pinned.is_none() && host.custody.is_none());
-        let is_in_place =
-            (may_block || stream.is_inline()) && transfer::can_work_in_place(stream, &self.touches);
+        let is_in_place = (may_block || channel.is_inline())
+            && transfer::can_work_in_place(channel, &self.touches);
         let mut copies = Vec::new();
         for (word, host, access) in &self.hosts {
             let mut address = host.address;
@@ -367,7 +367,7 @@ impl<'q, 'h> Call<'q, 'h> {
             }
             let submitted = target.submit(name, &mut Step::Launch(call), &self.touches, Vec::new);
             if is_in_place {
-                stream.device().wait_to_end_borrow(stream.lane(), Wait::LaunchInPlace)?;
+                channel.order().wait_to_end_borrow(channel.lane(), Wait::LaunchInPlace)?;
             }
             let Some(launch) = submitted? else { unreachable!("host memory is not recorded") };
             if self.hosts.iter().all(|(.., access)| *access == Access::Read) {

@@ -2,9 +2,8 @@
 
 use warplend_device::abi::{Coverage, Facts, SMALL};
 
-use super::{Kernel, Spec};
-use crate::backend::{Backend, Resources, Variant};
-use crate::{Error, Result};
+use crate::backend::{Backend, Kernel, Resources, Spec, Variant};
+use crate::error::{Error, Result};
 
 const USUAL_BLOCK: u32 = 256;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -165,9 +164,7 @@ impl Launch {
         let (spec, name) = (&kernel.spec, kernel.spec.name);
         let most = resources.max_threads.min(spec.max_threads.unwrap_or(u32::MAX));
         let cluster = spec.cluster.unwrap_or([1; 3]);
-        let resident = |threads| {
-            backend.resident_blocks(kernel, variant, volume(threads) as u32, shared_bytes)
-        };
+        let resident = |threads| backend.resident_blocks(kernel, variant, threads, shared_bytes);
         let (blocks, threads) = match self.0 {
             Shape::Exact { blocks, threads } => (blocks, threads),
             Shape::Threads(count) | Shape::Resident(count) => {

@@ -4,9 +4,10 @@ use std::any::TypeId;
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use super::{Bind, BindOutput, Call, CellsOut, In, Out};
+use super::arguments::{Bind, BindOutput};
+use super::{Call, CellsOut, In, Out};
+use crate::error::{Error, ErrorKind};
 use crate::order::Access;
-use crate::{Error, ErrorKind};
 
 /// It is `Send`, since each of a kernel's threads gets a copy.
 ///

@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use super::{Allocation, DeviceSlice, DeviceSliceMut, Region, View, ViewMut};
-use crate::raw::Handle;
-use crate::{Device, Pod, Result};
+use bytemuck::Pod;
+
+use super::{Allocation, DeviceSlice, DeviceSliceMut, Handle, Region, View, ViewMut};
+use crate::device::Device;
 
 /// An array in device memory, aligned to 256 bytes.
 ///
@@ -61,12 +62,6 @@ impl<T: Pod> DeviceBuffer<T> {
     #[track_caller]
     pub fn chunks_mut(&mut self, len: usize) -> impl Iterator<Item = ViewMut<'_, T>> {
         self.as_view_mut().chunks(len)
-    }
-
-    /// Waits for the work that writes the buffer, on whichever stream, and copies it to the host.
-    #[track_caller]
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.device().stream()?.to_vec(self)
     }
 
     /// Shares the memory, for the unchecked calls of [`raw`](crate::raw).

@@ -8,13 +8,16 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
 use std::sync::Arc;
 
-use super::pool::Taker;
+use bytemuck::Pod;
+
 use super::view::elements;
 use super::{Allocation, Region, bytes_of};
 use crate::backend::Space;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Access, Wait};
+use crate::pool::Taker;
 use crate::sync::modelled::atomic::{AtomicU8, Ordering};
-use crate::{Device, Error, ErrorKind, Pod, Result};
 
 /// What the device may still be doing, so that most dereferences take no lock.
 #[derive(Default)]
@@ -51,10 +54,10 @@ impl Lent {
 /// A dereference cannot return an error, so it panics where going on would be wrong.
 #[track_caller]
 fn wait_for_copies(region: Region<'_>, access: Access) {
-    let device = &region.owner.device;
-    let is_fault_known = device.lock().fault.as_ref().is_some_and(Error::is_seen);
+    let order = region.owner.device.order();
+    let is_fault_known = order.fault().is_some_and(Error::is_seen);
     let wait = if access == Access::Read { Wait::PinnedRead } else { Wait::PinnedWrite };
-    let Err(error) = device.wait_to_touch(region.touch(access), wait) else { return };
+    let Err(error) = order.wait_to_touch(region.touch(access), wait) else { return };
     // A device that has faulted copies no more, so a program that knows may use its memory again.
     let is_harmless =
         error.kind() == ErrorKind::Fault && (is_fault_known || std::thread::panicking());
@@ -114,28 +117,18 @@ impl Device {
     /// Pins `values` where they are. That takes longer than a few copies, so it suits memory that
     /// lives long. An error hands the vector back through [`take_buffer`](crate::Error::take_buffer).
     pub fn pin<T: Pod + Send>(&self, mut values: Vec<T>) -> Result<Pinned<T>> {
-        struct Unpin<T>(Device, Vec<T>);
-        impl<T> Drop for Unpin<T> {
-            fn drop(&mut self) {
-                // SAFETY: the vector is freed only after this.
-                let _ = unsafe { self.0.backend().set_pinned(self.1.as_ptr().addr(), None) };
-                self.0.lock().pools[Space::Pinned as usize].held -= size_of_val(&self.1[..]);
-            }
-        }
         let (address, bytes) =
             (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
         if bytes == 0 {
             return self.pinned(0);
         }
-        let reserve = || self.lock().pools[Space::Pinned as usize].reserve(bytes);
-        let pinned = if reserve() || self.release_idle(Space::Pinned) && reserve() {
+        let pool = self.pool(Space::Pinned);
+        let pinned = if pool.reserve(bytes) {
             // SAFETY: `Unpin` keeps the vector until it has unpinned it.
             unsafe { self.backend().set_pinned(address, Some(bytes)) }
-                .inspect_err(|_| self.lock().pools[Space::Pinned as usize].held -= bytes)
+                .inspect_err(|_| pool.unreserve(bytes))
         } else {
-            let (used, limit) =
-                (self.stats().pinned_bytes, self.lock().pools[Space::Pinned as usize].limit);
-            Err(self.out_of_memory(Space::Pinned, bytes, used, limit))
+            Err(self.out_of_memory(Space::Pinned, bytes))
         };
         match pinned {
             // SAFETY: the owner holds the vector, which nothing else can reach.
@@ -150,6 +143,20 @@ impl Device {
             }))),
             Err(error) => Err(error.returning([Box::new(values) as _])),
         }
+    }
+}
+
+/// Unpins a vector, and then frees it.
+struct Unpin<T: Send + 'static>(Device, Vec<T>);
+
+impl<T: Send + 'static> Drop for Unpin<T> {
+    fn drop(&mut self) {
+        let (device, values) = (self.0.clone(), std::mem::take(&mut self.1));
+        self.0.order().when_idle(Box::new(move || {
+            // SAFETY: the vector is freed only after this.
+            let _ = unsafe { device.backend().set_pinned(values.as_ptr().addr(), None) };
+            device.pool(Space::Pinned).unreserve(size_of_val(&values[..]));
+        }));
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, View, ViewMut};
-use crate::raw::Handle;
-use crate::{Pod, Result};
+use bytemuck::Pod;
+
+use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Handle, View, ViewMut};
 
 /// One value that stays on the device, so that the host need not wait for it.
 ///
@@ -13,12 +13,6 @@ use crate::{Pod, Result};
 pub struct DeviceScalar<T>(pub(crate) DeviceBuffer<T>);
 
 impl<T: Pod> DeviceScalar<T> {
-    /// Waits for the work that writes the value, on whichever stream, and gives it.
-    #[track_caller]
-    pub fn get(&self) -> Result<T> {
-        self.0.device().stream()?.get(self)
-    }
-
     /// Shares the memory, for the unchecked calls of [`raw`](crate::raw).
     pub fn handle(&self) -> Handle {
         self.0.handle()

@@ -4,8 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
+use bytemuck::Pod;
+
 use super::Region;
-use crate::{Device, Error, Pod, Result};
+use crate::device::Device;
+use crate::error::{Error, Result};
 
 /// Elements in device memory: a buffer, a view or a scalar, or a type that wraps one.
 ///

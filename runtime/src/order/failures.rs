@@ -1,7 +1,7 @@
 //! The one owner of a device's failures, from the retirement of the work until they are reported.
 //!
 //! A failure is kept for one of two readers:
-//! - While the work has a [`Claim`](crate::claim::Claim), for that. Nobody else can take it away.
+//! - While the work has a claim, for that. Nobody else can take it away.
 //! - After that, and only if nobody has seen it, for the next wait on its stream or its device.
 //!
 //! A failure of a scope's work is also kept for that scope, until its own body has been given it.
@@ -11,8 +11,7 @@ use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 
 use super::Mark;
-use crate::Error;
-use crate::error::Body;
+use crate::error::{Body, Error};
 
 /// A server may drop streams for weeks and never ask, so past this many they are only counted.
 const MOST_ORPHANS: usize = 256;

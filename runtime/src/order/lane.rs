@@ -1,111 +1,111 @@
-//! The bookkeeping of one stream. Lanes are reused, and their numbers go on, so a mark never dangles.
+//! A stream of the back end. Lanes are reused, and their numbers go on, so a mark never dangles.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
 
-use smallvec::SmallVec;
+use super::Order;
+use super::ledger::Log;
+use crate::backend::{RawStream, StreamKind};
+use crate::error::Result;
+use crate::patience::Patience;
+use crate::sync::modelled::Mutex;
+use crate::sync::modelled::atomic::AtomicU64;
 
-use super::{Locked, Mark, ScopeId, Touch};
-use crate::backend::{RawEvent, RawStream, Ticket};
-use crate::trace::Span;
-use crate::{Error, Priority};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum LaneKind {
-    Own(Priority),
-    /// On the CPU: runs its work on the thread that queues it.
-    Inline,
-    /// Another library's stream, which holds work that the log does not show.
-    Foreign,
-}
-
-/// Work in flight.
-pub struct Entry {
-    pub outcome: Outcome,
-    /// With this the back end tells how it went, and frees what it kept for that.
-    pub ticket: Option<Ticket>,
-    pub touches: SmallVec<[Touch; 4]>,
-    /// The work on other lanes that it was made to wait for.
-    pub waits: SmallVec<[Mark; 1]>,
-    pub span: Option<Box<Span>>,
-    pub audience: Audience,
-    pub scope: Option<ScopeId>,
-}
-
-/// How work goes, if its inputs are not poisoned.
-pub enum Outcome {
-    /// Well, unless its ticket tells otherwise.
-    Queued,
-    /// Its submit failed, after a part that writes had been queued.
-    Failed(Error),
-    /// Its submit failed before that, so its outputs stay as they were.
-    Skipped,
-}
-
-/// Who is to hear that work has failed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    Claim,
-    /// Its claim has been dropped, so the next wait on its stream.
-    Stream,
-    /// It is a part of other work, or its caller has been given the error already.
-    Nobody,
-}
+/// A new stream asks so many dropped ones whether their work has ended, however many there are.
+const MOST_POLLS: usize = 4;
+/// A submit takes microseconds, unless it has to load a kernel.
+const SUBMIT_TIME: Duration = Duration::from_micros(200);
 
 pub struct Lane {
+    pub index: usize,
     pub raw: RawStream,
-    pub kind: LaneKind,
-    pub is_free: bool,
-    /// The number of the last work queued, and of the last retired.
-    pub last: u64,
-    pub retired: u64,
-    pub(super) log: VecDeque<Entry>,
-    /// Each with the last work that it follows.
-    pub events: VecDeque<(u64, Arc<RawEvent>)>,
-    pub(super) owes_event: bool,
-    /// By lane.
-    pub(super) has_waited_for: Vec<u64>,
-    /// The waits that have been queued since the last entry. The next entry takes them.
-    pub(super) waits: SmallVec<[Mark; 1]>,
+    pub kind: StreamKind,
+    /// Held from before work is admitted until it is submitted.
+    pub(super) turn: Mutex<Turn>,
+    /// The number of the last work that the back end has been given.
+    submitted: AtomicU64,
 }
 
-impl Locked<'_> {
-    pub fn add_lane(&mut self, raw: RawStream, kind: LaneKind) -> usize {
-        let (events, has_waited_for, waits) = Default::default();
-        let log = VecDeque::with_capacity(if kind == LaneKind::Inline { 4 } else { 1024 });
-        self.lanes.push(Lane {
-            raw,
-            kind,
-            is_free: false,
-            last: 0,
-            retired: 0,
-            log,
-            events,
-            owes_event: false,
-            has_waited_for,
-            waits,
-        });
-        self.lanes.len() - 1
-    }
+#[derive(Default)]
+pub struct Turn {
+    /// By lane, the number of the last work there that this lane has been made to wait for.
+    pub has_waited_for: BTreeMap<usize, u64>,
+}
 
-    /// A lane that no stream has, and that has no work left to hold up its next owner.
-    pub fn reuse_lane(&mut self, kind: LaneKind) -> Option<usize> {
-        let is_free = |lane: &Lane| lane.is_free && lane.kind == kind;
-        let idle = self.lanes.iter().position(|lane| is_free(lane) && lane.log.is_empty());
-        let index = idle.or_else(|| {
-            (0..self.lanes.len()).find(|&lane| {
-                let end = self.end_of(lane);
-                is_free(&self.lanes[lane]) && self.is_done(end) && self.is_retired(end)
-            })
-        })?;
-        let end = self.end_of(index);
-        self.failures.orphan(end);
-        self.lanes[index].is_free = false;
-        Some(index)
+/// The lanes of one kind that no stream has.
+#[derive(Default)]
+pub struct FreeLanes {
+    idle: Vec<usize>,
+    /// Their work would hold up the next owner.
+    draining: VecDeque<usize>,
+}
+
+impl Lane {
+    #[inline]
+    pub(super) fn submitted(&self) -> u64 {
+        self.submitted.load(Acquire)
     }
 
     #[inline]
-    pub fn end_of(&self, lane: usize) -> Mark {
-        Mark { lane, number: self.lanes[lane].last }
+    pub(super) fn set_submitted(&self, number: u64) {
+        self.submitted.store(number, Release);
+    }
+
+    /// The thread that admitted the work waits only for earlier submits, so this ends.
+    pub(super) fn wait_until_submitted(&self, number: u64) {
+        if self.submitted() < number {
+            let patience = Patience::spinning_for(SUBMIT_TIME);
+            while self.submitted() < number {
+                patience.pause();
+            }
+        }
+    }
+}
+
+impl Order {
+    /// A lane with no work. It is to be given back with `free_lane`.
+    pub fn take_lane(&self, kind: StreamKind) -> Result<Arc<Lane>> {
+        self.check_fault()?;
+        match self.reuse_lane(kind) {
+            Some(lane) => Ok(lane),
+            None => Ok(self.add_lane(self.checked(self.backend.new_stream(kind))?, kind)),
+        }
+    }
+
+    pub fn add_lane(&self, raw: RawStream, kind: StreamKind) -> Arc<Lane> {
+        let (mut ledger, (turn, submitted)) = (self.ledger(), Default::default());
+        let lane = Arc::new(Lane { index: ledger.logs.len(), raw, kind, turn, submitted });
+        ledger.logs.push(Log::new(Arc::clone(&lane)));
+        lane
+    }
+
+    pub fn free_lane(&self, lane: &Lane) {
+        let mut ledger = self.ledger();
+        let is_idle = ledger.is_retired(ledger.end_of(lane.index));
+        let free = ledger.free_lanes.entry(lane.kind).or_default();
+        if is_idle { free.idle.push(lane.index) } else { free.draining.push_back(lane.index) }
+    }
+
+    fn reuse_lane(&self, kind: StreamKind) -> Option<Arc<Lane>> {
+        let mut ledger = self.ledger();
+        let polls = ledger.free_lanes.get(&kind)?.draining.len().min(MOST_POLLS);
+        for _ in 0..=polls {
+            let free = ledger.free_lanes.get_mut(&kind)?;
+            let lane = free.idle.pop().or_else(|| free.draining.pop_front())?;
+            let end = ledger.end_of(lane);
+            if !ledger.is_retired(end) {
+                drop(ledger);
+                self.is_done(end);
+                ledger = self.ledger();
+            }
+            if ledger.is_retired(end) {
+                ledger.failures.orphan(end);
+                return Some(Arc::clone(ledger.lane(lane)));
+            }
+            ledger.free_lanes.get_mut(&kind)?.draining.push_back(lane);
+        }
+        None
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Wait;
 use crate::backend::{Address, Backend, Operation, Program, RawStream, Refusal, Ticket};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Default)]
 pub struct Planted {
@@ -28,19 +28,20 @@ pub(super) unsafe fn submit_half(
     stream: RawStream,
     operation: Operation<'_>,
     token: Option<Address>,
-) -> Result<Option<Ticket>, Refusal> {
+    ticket: Option<Ticket>,
+) -> Result<(), Refusal> {
     let half;
     let operation = match operation {
         Operation::Replay(program) => {
             let steps = program.steps[..program.steps.len() / 2].to_vec();
-            half = Arc::new(Program { steps, state: program.state, instances: Default::default() });
+            half = Arc::new(Program::new(steps, program.state));
             Operation::Replay(&half)
         }
         whole => whole,
     };
     // SAFETY: it names no more than the caller promises, and a back end keeps its program alive.
-    let ticket = unsafe { backend.submit(stream, operation, token) }?;
-    Err(Refusal { ticket, ..Refusal::halfway(driver_error()) })
+    unsafe { backend.submit(stream, operation, token, ticket) }?;
+    Err(Refusal::halfway(driver_error()))
 }
 
 impl Planted {

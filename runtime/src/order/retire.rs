@@ -2,23 +2,41 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::lane::{Audience, Outcome};
-use super::{Locked, Mark};
-use crate::Result;
+use super::ledger::{Audience, Ledger, Outcome};
+use super::{Mark, Order};
+use crate::backend::Backend;
 
-impl Locked<'_> {
-    /// The device has finished `mark`, and so also all that it waited for.
-    pub(super) fn retire(&mut self, mark: Mark) {
+/// A busy lane keeps room for so many entries, so that launches do not allocate.
+pub const KEPT_ENTRIES: usize = 1024;
+
+impl Order {
+    /// The device has finished `mark`, which is submitted, and so also all that it came after.
+    pub(super) fn retire(&self, mark: Mark) {
+        self.ledger().retire(mark, self.backend());
+        self.write_timeline();
+    }
+
+    #[inline]
+    pub(super) fn write_timeline(&self) {
+        if let Some(trace) = &self.trace {
+            trace.finish(self.backend(), || std::mem::take(&mut self.ledger().spans));
+        }
+    }
+}
+
+impl Ledger {
+    fn retire(&mut self, mark: Mark, backend: &dyn Backend) {
         // Waits can chain through any number of lanes, too many for recursion.
         let mut goals: SmallVec<[Mark; 8]> = smallvec![mark];
         while let Some(&goal) = goals.last() {
-            match self.lanes[goal.lane].log.front().filter(|_| !self.is_retired(goal)) {
-                Some(next) => match next.waits.iter().find(|&&it| !self.is_retired(it)) {
-                    Some(&earlier) => goals.push(earlier),
-                    None => self.retire_next(goal.lane),
+            let is_reached = self.is_retired(goal);
+            match self.logs[goal.lane].entries.front_mut().filter(|_| !is_reached) {
+                Some(next) => match next.after.pop() {
+                    Some(earlier) => goals.push(earlier),
+                    None => self.retire_next(goal.lane, backend),
                 },
                 None => {
-                    self.recycle_up_to(goal);
+                    self.recycle(goal.lane);
                     goals.pop();
                 }
             }
@@ -26,74 +44,39 @@ impl Locked<'_> {
     }
 
     #[inline]
-    fn retire_next(&mut self, lane: usize) {
-        let (backend, state) = (self.backend, &mut **self);
-        let Some(entry) = state.lanes[lane].log.pop_front() else { return };
-        state.lanes[lane].retired += 1;
-        let mark = Mark { lane, number: state.lanes[lane].retired };
-        if let (Some(trace), Some(span)) = (&mut state.trace, entry.span) {
-            trace.finish(backend, mark, *span, &entry.waits);
-        }
-        // SAFETY: the work has ended, and this is the device's lock.
+    fn retire_next(&mut self, lane: usize, backend: &dyn Backend) {
+        let log = &mut self.logs[lane];
+        let Some(entry) = log.entries.pop_front() else { return };
+        (log.retired, log.places) = (log.retired + 1, log.places - entry.places);
+        let mark = Mark { lane, number: log.retired };
+        self.spans.extend(entry.span.map(|span| *span));
+        // SAFETY: only submitted work is retired, and it has ended.
         let collected = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
+        self.spare_tickets.extend(entry.ticket);
         let own_failure = match entry.outcome {
             Outcome::Queued => collected,
             Outcome::Failed(error) => Some(error),
-            Outcome::Skipped => return state.tracks.let_go_of(&entry.touches),
+            Outcome::Skipped => return self.tracks.let_go_of(&entry.touches),
         };
-        if let Some(error) = state.tracks.settle(&entry.touches, own_failure)
+        if let Some(error) = self.tracks.settle(&entry.touches, own_failure)
             && entry.audience != Audience::Nobody
         {
-            state.failures.add(mark, error, entry.audience == Audience::Claim, entry.scope);
+            self.failures.add(mark, error, entry.audience == Audience::Claim, entry.scope);
         }
     }
 
-    /// Frees what served to track a lane up to `mark`, which is retired.
-    fn recycle_up_to(&mut self, mark: Mark) {
-        let state = &mut **self;
-        let lane = &mut state.lanes[mark.lane];
-        if lane.log.is_empty() {
+    /// Frees what served to track a lane's retired work.
+    fn recycle(&mut self, lane: usize) {
+        let log = &mut self.logs[lane];
+        if log.entries.is_empty() {
             // This starts the ring again at its front, which is still in the cache.
-            lane.log.clear();
-        }
-        while let Some((_, event)) = lane.events.pop_front_if(|(number, _)| *number <= mark.number)
-        {
-            state.spare_events.push_back(event);
-        }
-    }
-
-    /// Retires what the events recorded so far show to have ended.
-    pub(super) fn poll_events(&mut self, lane: usize) -> Result<()> {
-        while let Some((number, event)) = self.lanes[lane].events.front() {
-            if !self.backend.has_happened(**event)? {
-                break;
+            log.entries.clear();
+            if log.entries.capacity() > 2 * KEPT_ENTRIES {
+                log.entries.shrink_to(KEPT_ENTRIES);
             }
-            self.retire(Mark { lane, number: *number });
         }
-        Ok(())
-    }
-
-    /// Whether there is no point in polling further: the work has ended, or the driver cannot
-    /// tell, and a wait will give its error. Only `is_retired` shows that memory is out of use.
-    pub fn is_done(&mut self, mark: Mark) -> bool {
-        if !self.is_retired(mark) {
-            #[cfg(any(test, feature = "testing"))]
-            if std::mem::take(&mut self.planted.fails_wait) {
-                return true;
-            }
-            let polled = self.event_after(mark).and_then(|_| self.poll_events(mark.lane));
-            return polled.map_err(|error| self.latch(error)).is_err() || self.is_retired(mark);
-        }
-        true
-    }
-
-    /// The claim on this work has been dropped.
-    #[inline]
-    pub fn unclaim(&mut self, mark: Mark) {
-        let lane = &mut self.lanes[mark.lane];
-        match mark.number.checked_sub(lane.retired + 1) {
-            Some(index) => lane.log[index as usize].audience = Audience::Stream,
-            None => self.failures.unclaim(mark),
+        while let Some((_, event)) = log.events.pop_front_if(|(number, _)| *number <= log.retired) {
+            self.spare_events.push_back(event);
         }
     }
 }

@@ -1,62 +1,27 @@
-//! The unfinished uses, and the poisoned bytes, of each allocation.
+//! What is known of each allocation: its unfinished uses, and its poisoned bytes.
 
-use super::{Lane, Mark, Wait};
-use crate::Error;
+use rangemap::RangeMap;
 
-/// What work does with a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Access {
-    /// Only reads it.
-    Read,
-    /// Reads and writes it.
-    Write,
-    /// Replaces all of it, whatever it held.
-    Overwrite,
-}
+use super::uses::Uses;
+use super::{Access, Mark, Touch};
+use crate::error::Error;
 
-/// The bytes of an allocation that work accesses.
-#[derive(Clone, Copy)]
-pub struct Touch {
-    pub track: usize,
-    pub start: usize,
-    pub end: usize,
-    pub access: Access,
-}
+/// Neighbouring bytes with the same failure share an entry.
+#[derive(Clone)]
+struct Poison(Error);
 
-#[derive(Clone, Copy)]
-pub struct Use {
-    start: usize,
-    end: usize,
-    pub mark: Mark,
-    writes: bool,
-}
-
-pub type Uses = Vec<Use>;
-
-impl Use {
-    #[inline]
-    pub fn conflicts_with(&self, touch: &Touch) -> bool {
-        (self.writes || touch.access != Access::Read)
-            && self.start < touch.end
-            && touch.start < self.end
-    }
-
-    /// The kind of wait between this use and a later touch that conflicts with it.
-    #[inline]
-    pub(super) fn wait_before(&self, later: &Touch) -> Wait {
-        match (self.writes, later.access) {
-            (_, Access::Read) => Wait::ReadAfterWrite,
-            (false, _) => Wait::WriteAfterRead,
-            (true, _) => Wait::WriteAfterWrite,
-        }
+impl PartialEq for Poison {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is(&other.0)
     }
 }
+
+impl Eq for Poison {}
 
 #[derive(Default)]
 struct Track {
     uses: Uses,
-    poison: Vec<(usize, usize, Error)>,
+    poison: RangeMap<usize, Poison>,
     /// The host can overwrite its own memory unseen, so that is never poisoned.
     is_host: bool,
     /// The allocation, and each touch in a log.
@@ -70,29 +35,32 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    pub fn open(&mut self, mut uses: Uses, is_host: bool) -> usize {
-        // So that launches do not allocate.
-        uses.reserve(4);
+    /// `inherited` is the unfinished work of the memory's last owner.
+    pub fn open(&mut self, inherited: &[Mark], is_host: bool) -> usize {
         let index = self.free.pop().unwrap_or_else(|| {
             self.all.push(Track::default());
             self.all.len() - 1
         });
-        self.all[index] = Track { uses, poison: Vec::new(), is_host, holders: 1 };
+        let track = &mut self.all[index];
+        track.uses.reserve();
+        inherited.iter().for_each(|&mark| track.uses.inherit(mark));
+        (track.is_host, track.holders) = (is_host, 1);
         index
     }
 
-    /// Ends the allocation's hold, and gives the uses that the memory's next owner must respect.
-    pub fn close(&mut self, track: usize) -> Uses {
-        let uses = std::mem::take(&mut self.all[track].uses);
+    /// Ends the allocation's hold, and reports the work that has used it.
+    pub(super) fn close(&mut self, track: usize, report: impl FnMut(Mark)) {
+        self.all[track].uses.drain().for_each(report);
         self.let_go(track);
-        uses
     }
 
     #[inline]
-    fn let_go(&mut self, track: usize) {
-        self.all[track].holders -= 1;
-        if self.all[track].holders == 0 {
-            self.free.push(track);
+    fn let_go(&mut self, index: usize) {
+        let track = &mut self.all[index];
+        track.holders -= 1;
+        if track.holders == 0 {
+            track.poison.clear();
+            self.free.push(index);
         }
     }
 
@@ -103,28 +71,15 @@ impl Tracks {
     }
 
     #[inline]
-    pub fn uses(&self, track: usize) -> &[Use] {
-        &self.all[track].uses
+    pub(super) fn uses(&mut self, track: usize) -> &mut Uses {
+        &mut self.all[track].uses
     }
 
     #[inline(always)]
-    pub(super) fn note(&mut self, touch: &Touch, mark: Mark, lanes: &[Lane]) {
-        let (track, writes) = (&mut self.all[touch.track], touch.access != Access::Read);
+    pub(super) fn note(&mut self, touch: &Touch, mark: Mark, is_retired: impl Fn(Mark) -> bool) {
+        let track = &mut self.all[touch.track];
         track.holders += 1;
-        // Most work repeats an access on the same lane.
-        if let Some(last) = track.uses.last_mut().filter(|last| {
-            (last.start, last.end, last.writes, last.mark.lane)
-                == (touch.start, touch.end, writes, mark.lane)
-        }) {
-            return last.mark = mark;
-        }
-        // Whoever waits for the new use has waited for those that it replaces.
-        track.uses.retain(|old| {
-            let is_covered = touch.start <= old.start && old.end <= touch.end;
-            let is_replaced = is_covered && (writes || !old.writes && old.mark.lane == mark.lane);
-            !is_replaced && old.mark.number > lanes[old.mark.lane].retired
-        });
-        track.uses.push(Use { start: touch.start, end: touch.end, mark, writes });
+        track.uses.note(touch, mark, is_retired);
     }
 
     /// Gives the failure of finished work: that of its inputs, or else its own. Its outputs then
@@ -140,41 +95,21 @@ impl Tracks {
 
     #[cold]
     fn spread(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
+        let with_bytes = || touches.iter().filter(|touch| touch.start < touch.end);
         let poison_of = |touch: &Touch| {
-            let found = self.all[touch.track]
-                .poison
-                .iter()
-                .find(|&&(start, end, _)| start < touch.end && touch.start < end);
-            found.map(|(.., error)| error.clone())
+            let mut found = self.all[touch.track].poison.overlapping(touch.start..touch.end);
+            found.next().map(|(_, poison)| poison.0.clone())
         };
-        let failure = touches
-            .iter()
-            .filter(|touch| touch.access != Access::Overwrite)
-            .find_map(poison_of)
-            .or(own);
-        for touch in touches {
-            let track = &mut self.all[touch.track];
-            if touch.access != Access::Read
-                && !track.is_host
-                && (failure.is_some() || !track.poison.is_empty())
-            {
-                let outside = |(start, end, error): (usize, usize, Error)| {
-                    [
-                        (start, end.min(touch.start), error.clone()),
-                        (start.max(touch.end), end, error),
-                    ]
-                };
-                let new = failure.clone().map(|error| (touch.start, touch.end, error));
-                track.poison = track
-                    .poison
-                    .drain(..)
-                    .flat_map(outside)
-                    .chain(new)
-                    .filter(|(start, end, _)| start < end)
-                    .collect();
+        let mut inputs = with_bytes().filter(|touch| touch.access != Access::Overwrite);
+        let failure = inputs.find_map(poison_of).or(own);
+        for touch in with_bytes().filter(|touch| touch.access != Access::Read) {
+            let (track, bytes) = (&mut self.all[touch.track], touch.start..touch.end);
+            match failure.clone().filter(|_| !track.is_host) {
+                Some(error) => track.poison.insert(bytes, Poison(error)),
+                None => track.poison.remove(bytes),
             }
-            self.let_go(touch.track);
         }
+        self.let_go_of(touches);
         failure
     }
 }

@@ -1,10 +1,12 @@
-//! Blocks the host. The lock is not held meanwhile.
+//! Blocks the host. No lock of the device is held meanwhile.
 
 use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::{LaneKind, Mark, Site, State, Touch};
-use crate::{Device, ErrorKind, Result};
+use super::{Mark, Order, Site, Touch};
+use crate::error::{ErrorKind, Result};
 
 macro_rules! waits {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -70,80 +72,77 @@ waits! {
     Pacing,
 }
 
-impl State {
-    /// Whether a test has removed this wait.
-    #[inline(always)]
-    pub fn omits(&self, _wait: Wait) -> bool {
-        #[cfg(any(test, feature = "testing"))]
-        if self.planted.omitted_wait == Some(_wait) {
-            return true;
+/// For a wait that soundness needs: returning and unwinding would both let the caller go on. A
+/// device that has faulted touches no memory any more.
+pub(super) fn or_abort(waited: Result<()>, purpose: &str) -> Result<()> {
+    waited.inspect_err(|error| {
+        if error.kind() != ErrorKind::Fault {
+            eprintln!("warplend: cannot {purpose}: {error}");
+            std::process::abort();
         }
-        false
-    }
+    })
 }
 
-impl Device {
+impl Order {
     /// Whether a test has removed this wait.
     #[inline(always)]
-    pub(crate) fn omits(&self, wait: Wait) -> bool {
-        cfg!(any(test, feature = "testing")) && self.lock().omits(wait)
+    pub fn omits(&self, wait: Wait) -> bool {
+        cfg!(any(test, feature = "testing")) && self.ledger().omits(wait)
     }
 
     /// Waits until the work has ended. It fails only if the device or its driver does.
     ///
     /// A device that has faulted touches no memory any more. After any other error, it still may.
     #[track_caller]
-    pub(crate) fn wait_for(&self, mark: Mark, wait: Wait) -> Result<()> {
+    pub fn wait_for(&self, mark: Mark, wait: Wait) -> Result<()> {
         self.wait_at(mark, wait, Location::caller())
     }
 
-    pub(crate) fn wait_at(&self, mark: Mark, wait: Wait, site: Site) -> Result<()> {
-        let mut state = self.lock();
-        if state.is_retired(mark) || state.omits(wait) {
-            return state.check_fault();
+    pub fn wait_at(&self, mark: Mark, wait: Wait, site: Site) -> Result<()> {
+        let ledger = self.ledger();
+        let is_needless = ledger.is_retired(mark) || ledger.omits(wait);
+        drop(ledger);
+        if is_needless {
+            self.write_timeline();
+            return self.check_fault();
         }
         #[cfg(any(test, feature = "testing"))]
-        state.planted.before_wait()?;
-        let lane = &state.lanes[mark.lane];
-        let raw = lane.raw;
-        let has_event = lane.events.back().is_some_and(|&(number, _)| number >= mark.number);
-        // Waiting for the whole stream spares an event, and also serves if none can be had.
-        let wants_event = has_event || lane.last > mark.number || lane.kind == LaneKind::Foreign;
-        let event = wants_event.then(|| state.event_after(mark).ok()).flatten();
-        state.stats.host_waits += 1;
-        let start = state.trace.is_some().then(Instant::now);
-        drop(state);
-        let waited = match &event {
-            Some((_, event)) => self.backend().wait_for_event(**event),
-            None => self.backend().wait_for_stream(raw),
-        };
-        let mut state = self.lock();
-        state.checked(waited)?;
-        state.retire(Mark { number: event.map_or(mark.number, |(number, _)| number), ..mark });
-        if let (Some(trace), Some(start)) = (&mut state.trace, start) {
+        self.ledger().planted.before_wait()?;
+        self.host_waits.fetch_add(1, Relaxed);
+        let traced = self.trace.as_ref().map(|trace| (trace, Instant::now()));
+        self.checked(self.block_until(mark))?;
+        if let Some((trace, start)) = traced {
             trace.host_wait(start, site);
         }
-        state.check_fault()
+        self.check_fault()
+    }
+
+    pub(super) fn block_until(&self, mark: Mark) -> Result<()> {
+        let reached = match self.event_after(mark) {
+            Ok(None) => return Ok(()),
+            Ok(Some((reached, event))) => self.backend.wait_for_event(*event).map(|()| reached),
+            // With no event to be had, the whole stream must do.
+            Err(_) => {
+                let lane = Arc::clone(self.ledger().lane(mark.lane));
+                lane.wait_until_submitted(mark.number);
+                self.backend.wait_for_stream(lane.raw).map(|()| mark)
+            }
+        };
+        reached.map(|reached| self.retire(reached))
     }
 
     /// Waits for all of a lane's work, since some of it uses memory that is borrowed for this call
     /// alone. That includes work whose submission failed halfway.
     #[track_caller]
-    pub(crate) fn wait_to_end_borrow(&self, lane: usize, wait: Wait) -> Result<()> {
-        let end = self.lock().end_of(lane);
-        self.wait_for(end, wait).inspect_err(|error| {
-            if error.kind() != ErrorKind::Fault {
-                // Returning and unwinding would both end the borrow.
-                eprintln!("warplend: cannot wait for work on borrowed memory: {error}");
-                std::process::abort();
-            }
-        })
+    pub fn wait_to_end_borrow(&self, lane: usize, wait: Wait) -> Result<()> {
+        let end = self.ledger().end_of(lane);
+        or_abort(self.wait_for(end, wait), "wait for work on borrowed memory")
     }
 
     /// Waits until the host may access these bytes.
     #[track_caller]
-    pub(crate) fn wait_to_touch(&self, touch: Touch, wait: Wait) -> Result<()> {
-        let conflicts = self.lock().conflicts(&[touch], |_, _| true);
+    pub fn wait_to_touch(&self, touch: Touch, wait: Wait) -> Result<()> {
+        let conflicts = self.ledger().conflicts(&[touch]);
         let site = Location::caller();
         // An error does not spare the other waits.
         conflicts.into_iter().map(|mark| self.wait_at(mark, wait, site)).fold(Ok(()), Result::and)

@@ -2,68 +2,140 @@
 //!
 //! The driver's own host functions would stall their stream, and never run after a fault.
 
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Mark;
-use crate::sync::modelled::{pause, thread};
-use crate::{Device, unwind};
+use super::{Mark, Order};
+use crate::patience::Patience;
+use crate::sync::modelled::{Condvar, Mutex, lock, thread, wait_briefly_while};
+use crate::unwind;
 
 pub type Callback = Box<dyn FnOnce() + Send>;
 
-/// The pause between polls grows with the time since anything happened, within these bounds.
-const PAUSES: [Duration; 2] = [Duration::from_micros(10), Duration::from_micros(500)];
-/// With nothing to watch for this long, the thread ends. A model has no clock.
-const LINGER: Duration = Duration::from_millis(if cfg!(test) { 0 } else { 50 });
+/// After any news, the thread stays awake for so long.
+const SPIN: Duration = Duration::from_micros(200);
+/// With nothing to watch for this long, the thread ends.
+const LINGER: Duration = Duration::from_millis(50);
+/// How often it looks whether chores can be done.
+const CHORE_PERIOD: Duration = Duration::from_millis(10);
+/// A device may never be idle, so this many chores are done in any case.
+const MOST_CHORES: usize = 256;
 
-impl Device {
+#[derive(Default)]
+pub struct Watcher {
+    watches: Mutex<Watches>,
+    news: Condvar,
+}
+
+#[derive(Default)]
+struct Watches {
+    callbacks: BTreeMap<Mark, VecDeque<Callback>>,
+    chores: Vec<Callback>,
+    has_news: bool,
+    is_asleep: bool,
+    has_thread: bool,
+}
+
+/// A panic has been printed, and must not take the other callbacks with it.
+fn run(callback: Callback) {
+    let _ = unwind::contain(callback);
+}
+
+impl Order {
     /// Calls `callback` on the watcher's thread once the work has ended, or the device has faulted.
-    pub(crate) fn watch(&self, mark: Mark, callback: Callback) {
-        let mut state = self.lock();
+    pub fn watch(self: &Arc<Self>, mark: Mark, callback: Callback) {
         // The event must be recorded before later work is queued.
-        state.is_done(mark);
-        state.watches.push((mark, callback));
-        if !std::mem::replace(&mut state.is_watching, true) {
-            drop(state);
-            let device = self.clone();
-            if thread::Builder::new()
-                .name("warplend-watcher".into())
-                .spawn(move || device.keep_watch())
-                .is_err()
-            {
+        self.is_done(mark);
+        self.tell_watcher(|watches| watches.callbacks.entry(mark).or_default().push_back(callback));
+    }
+
+    /// For a call of the driver that waits for the whole GPU, and freezes all other threads
+    /// meanwhile. It is made now if no work is in flight, and otherwise once that is so.
+    pub fn when_idle(self: &Arc<Self>, chore: Callback) {
+        if self.backend.info().ordinal.is_none() || self.is_idle() {
+            return chore();
+        }
+        self.tell_watcher(|watches| watches.chores.push(chore));
+    }
+
+    /// Does the chores now, and tells whether there were any.
+    pub fn do_chores(&self) -> bool {
+        let chores = std::mem::take(&mut lock(&self.watcher.watches).chores);
+        chores.into_iter().map(run).count() > 0
+    }
+
+    fn tell_watcher(self: &Arc<Self>, add: impl FnOnce(&mut Watches)) {
+        let mut watches = lock(&self.watcher.watches);
+        add(&mut watches);
+        watches.has_news = true;
+        let (had_thread, is_asleep) = (watches.has_thread, watches.is_asleep);
+        watches.has_thread = true;
+        drop(watches);
+        if is_asleep {
+            self.watcher.news.notify_one();
+        } else if !had_thread {
+            let order = Arc::clone(self);
+            let builder = thread::Builder::new().name("warplend-watcher".into());
+            if builder.spawn(move || order.keep_watch()).is_err() {
                 self.keep_watch();
             }
         }
     }
 
     fn keep_watch(&self) {
-        let mut last_news = Instant::now();
+        let (mut patience, mut last_look) = (Patience::spinning_for(SPIN), Instant::now());
         loop {
-            let mut state = self.lock();
-            let mut watches = std::mem::take(&mut state.watches);
-            if watches.is_empty() && last_news.elapsed() >= LINGER {
-                state.is_watching = false;
-                return;
+            let has_called = self.call_those_due();
+            let mut watches = lock(&self.watcher.watches);
+            if std::mem::take(&mut watches.has_news) || has_called {
+                patience = Patience::spinning_for(SPIN);
             }
-            let mut busy_lanes = Vec::new();
-            let mut is_due = |mark: Mark| {
-                let is_hopeless = busy_lanes
-                    .iter()
-                    .any(|busy: &Mark| busy.lane == mark.lane && busy.number <= mark.number);
-                let is_done = !is_hopeless && state.is_done(mark);
-                busy_lanes.extend((!is_done && !is_hopeless).then_some(mark));
-                is_done
+            let (chores, nap) = (watches.chores.len(), patience.nap());
+            let sleep = match (watches.callbacks.is_empty(), chores) {
+                // A model has no clock, so its thread ends as soon as it may.
+                (true, 0) if cfg!(test) || nap.is_some() => Some(LINGER),
+                (true, _) => nap.map(|_| CHORE_PERIOD),
+                (false, _) => nap,
             };
-            let due: Vec<_> = watches.extract_if(.., |(mark, _)| is_due(*mark)).collect();
-            state.watches = watches;
-            drop(state);
-            if due.is_empty() {
-                pause((last_news.elapsed() / 16).clamp(PAUSES[0], PAUSES[1]));
+            if let Some(time) = sleep {
+                watches.is_asleep = true;
+                watches = wait_briefly_while(&self.watcher.news, watches, time, |it| !it.has_news);
+                watches.is_asleep = false;
+                if watches.callbacks.is_empty() && watches.chores.is_empty() {
+                    watches.has_thread = false;
+                    return;
+                }
             }
-            for (_, callback) in due {
-                // The panic has been printed, and must not take the other callbacks with it.
-                let _ = unwind::contain(callback);
-                last_news = Instant::now();
+            drop(watches);
+            if chores > 0 && last_look.elapsed() >= CHORE_PERIOD {
+                last_look = Instant::now();
+                if chores >= MOST_CHORES || self.is_idle() {
+                    self.do_chores();
+                }
             }
+            if sleep.is_none() && !has_called {
+                patience.pause();
+            }
+        }
+    }
+
+    /// A lane's work ends in order, so it asks no further than the first that has not.
+    fn call_those_due(&self) -> bool {
+        let (mut from, mut has_called) = (Unbounded, false);
+        loop {
+            let watches = lock(&self.watcher.watches);
+            let next = watches.callbacks.range((from, Unbounded)).next().map(|(&mark, _)| mark);
+            drop(watches);
+            let Some(mark) = next else { return has_called };
+            if !self.is_done(mark) {
+                from = Excluded(Mark { number: u64::MAX, ..mark });
+                continue;
+            }
+            let due = lock(&self.watcher.watches).callbacks.remove(&mark);
+            due.into_iter().flatten().for_each(run);
+            (from, has_called) = (Excluded(mark), true);
         }
     }
 }

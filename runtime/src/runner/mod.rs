@@ -27,14 +27,16 @@
 
 mod pending;
 mod policy;
+mod retries;
 mod submitter;
 mod task;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::device::Device;
+use crate::error::Result;
 use crate::sync::lock;
-use crate::{Device, Result};
 use policy::Estimates;
 use submitter::Submitter;
 use task::Job;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Context, Poll, Waker};
 
 use super::{Outcome, Place};
-use crate::Device;
+use crate::device::Device;
 use crate::sync::{lock, wait_while};
 
 struct Mailbox<T> {
@@ -28,7 +28,7 @@ impl<T> Drop for Mailbox<T> {
         if let Some(Outcome { result: Err(error), place, .. }) = &self.outcome {
             let index = if let Place::Device(index) = *place { index } else { 0 };
             let device = self.devices.get(index).cloned().unwrap_or_else(Device::cpu);
-            device.lock().failures.put_back(error);
+            device.order().ledger().failures.put_back(error);
         }
     }
 }

@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::retries::Retries;
 use super::task::{Flight, Job};
 use super::{Books, Place};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
-use crate::{Device, Error, ErrorKind, Result, unwind};
+use crate::unwind;
 
 /// It polls without sleeping for this long after anything has happened.
 const ALERT: Duration = Duration::from_micros(500);
@@ -53,14 +56,15 @@ impl Drop for Submitter {
 }
 
 /// A callback's panic has been printed, and must not harm other tasks.
-fn shielded(report: impl FnOnce()) {
+pub fn shielded(report: impl FnOnce()) {
     let _ = unwind::contain(report);
 }
 
 fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
     let (place, mut flights, mut last_news) =
         (Place::Device(index), Vec::<Flight>::new(), Instant::now());
-    thread::scope(|retries| {
+    let retries = Retries::default();
+    thread::scope(|threads| {
         loop {
             let job = match (last_news.elapsed() < ALERT, flights.is_empty()) {
                 (true, _) => jobs.try_recv().ok(),
@@ -81,10 +85,9 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                 let kind = result.as_ref().err().map(Error::kind);
                 lock(books).devices[index].1 |= kind == Some(ErrorKind::Fault);
                 if kind == Some(ErrorKind::OutOfMemory) {
-                    let mut moved = lock(books);
-                    moved.stats(place).in_flight -= 1;
-                    moved.enter(Place::Cpu);
-                    retries.spawn(move || shielded(|| job.run_here(books)));
+                    if retries.add(job) {
+                        threads.spawn(|| retries.work(place, books));
+                    }
                 } else {
                     shielded(|| job.report(books, result, place));
                 }

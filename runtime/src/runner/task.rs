@@ -6,10 +6,13 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::Books;
-use crate::order::LaneKind;
-use crate::scope::Loans;
+use crate::backend::StreamKind;
+use crate::device::Device;
+use crate::dispatch::{Channel, Loans};
+use crate::error::{Error, ErrorKind, Result};
+use crate::queue::{Scope, Stream};
 use crate::sync::lock;
-use crate::{Device, Error, ErrorKind, Result, Scope, Stream, unwind};
+use crate::unwind;
 
 /// Work that owns its data, and can run on any device.
 pub trait Task: Send + 'static {
@@ -98,7 +101,8 @@ impl Job {
     pub fn start(mut self, stream: Result<Stream>) -> Flight {
         let loans = Loans::default();
         // SAFETY: the errand is not touched again until the flight has settled its loans.
-        let run = || loans.run(&stream?, |scope| unsafe { self.errand.as_mut() }.run(scope));
+        let run =
+            || Scope::run(&loans, &stream?, |scope| unsafe { self.errand.as_mut() }.run(scope));
         let queued = unwind::contain(run).unwrap_or_else(|message| {
             Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {message}")))
         });
@@ -107,7 +111,8 @@ impl Job {
 
     pub fn run_here(mut self, books: &Mutex<Books>) {
         self.since = Instant::now();
-        let (job, result) = self.start(Stream::new(&Device::cpu(), LaneKind::Inline)).land();
+        let inline = Channel::new(&Device::cpu(), StreamKind::Inline).map(Stream::new);
+        let (job, result) = self.start(inline).land();
         job.report(books, result, Place::Cpu);
     }
 
@@ -127,7 +132,7 @@ impl Job {
 
 impl Flight {
     pub fn has_ended(&self) -> bool {
-        self.loans.ends().into_iter().all(|(stream, end)| stream.device().lock().is_done(end))
+        self.loans.is_done()
     }
 
     pub fn land(self) -> (Job, Result<()>) {

@@ -7,12 +7,12 @@ use std::sync::{Arc, PoisonError};
 
 use super::host::Host;
 use super::staging::{self, BlockCopy, Direction, SMALL};
-use crate::Result;
-use crate::backend::Operation;
-use crate::claim::Claim;
+use crate::backend::{Operation, Space};
+use crate::dispatch::{Claim, Mode, Target};
+use crate::error::Result;
 use crate::memory::Region;
 use crate::order::{Access, Wait, Work};
-use crate::queue::{Mode, Target};
+use crate::pool::Taker;
 
 /// Below this, copying at once is quicker than a host function.
 const LEAST: usize = 4 * SMALL;
@@ -31,26 +31,27 @@ pub unsafe fn try_copy(
     region: Region<'_>,
 ) -> Result<Option<Claim>> {
     let is_over = if let Mode::Scoped(loans) = target.mode { Some(&loans.is_over) } else { None };
-    let stream = target.stream;
-    if host.custody.is_none() && is_over.is_none() || region.bytes <= LEAST || stream.is_inline() {
+    let channel = target.channel;
+    if host.custody.is_none() && is_over.is_none() || region.bytes <= LEAST || channel.is_inline() {
         return Ok(None);
     }
-    let limit = stream.device().lock().pools[crate::backend::Space::Pinned as usize].limit;
+    let limit = channel.device().pool(Space::Pinned).usage().limit;
+    let side = channel.side(direction as usize)?;
+    let taker = Taker::Ring { lanes: [channel.lane(), side.lane()], depth: RING };
     let chunk = region.bytes.min(CHUNK).min((limit / 8).max(SMALL));
     let blocks = (0..region.bytes.div_ceil(chunk).min(RING))
-        .map_while(|_| staging::try_block(stream, chunk).transpose());
+        .map_while(|_| channel.device().try_allocate(Space::Pinned, chunk, taker).transpose());
     let blocks = blocks.collect::<Result<Vec<_>>>()?;
     if blocks.is_empty() {
         return Ok(None);
     }
 
-    let side = stream.device().stream()?;
     let mut last = None;
     let mut queue_all = || {
         for (offset, block) in (0..region.bytes).step_by(chunk).zip(blocks.iter().cycle()) {
             let part = region.part(offset, chunk.min(region.bytes - offset));
             let (block, bytes) = (Region::whole(block), part.bytes);
-            // The function holds no pinned block or device, since dropping those takes the lock.
+            // The function holds no pinned block or device, since dropping those may call the driver.
             let (host, is_over, staged) = (host.clone(), is_over.map(Arc::clone), block.address());
             let copy = move || {
                 let guard =
@@ -67,7 +68,7 @@ pub unsafe fn try_copy(
                 }
             };
             if direction == Direction::Down {
-                BlockCopy::new(direction, block, part).queue_part(stream, true)?;
+                BlockCopy::new(direction, block, part).queue_part(channel, true)?;
             }
             let touch = block.touch(if direction == Direction::Up {
                 Access::Overwrite
@@ -81,7 +82,7 @@ pub unsafe fn try_copy(
                 )
             }?);
             if direction == Direction::Up {
-                BlockCopy::new(direction, block, part).queue_part(stream, false)?;
+                BlockCopy::new(direction, block, part).queue_part(channel, false)?;
             }
         }
         Ok(())
@@ -89,8 +90,8 @@ pub unsafe fn try_copy(
     let queued: Result<()> = queue_all();
     // SAFETY: there is no operation.
     let end = unsafe {
-        stream.enqueue(Work {
-            after: last.filter(|_| !stream.device().omits(Wait::BackgroundCopy)),
+        channel.enqueue(Work {
+            after: last.filter(|_| !channel.order().omits(Wait::BackgroundCopy)),
             ..Work::new("wait", None, &[region.touch(Access::Read)]).precise()
         })
     };

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::download::download_in_chunks;
 use super::host::Host;
 use super::staging::{self, Direction::Down};
-use crate::claim::Claim;
+use crate::backend::StreamKind;
+use crate::dispatch::{Channel, Claim, Due};
+use crate::error::Result;
 use crate::memory::{Allocation, Region};
 use crate::order::{Mark, Site, Wait};
 use crate::sync::modelled::{Mutex, lock};
-use crate::{Result, Stream};
 
 /// Work that has been queued, and the copy on the host that finishes it, if it needs one.
 pub struct Receipt {
@@ -34,7 +35,7 @@ impl From<Claim> for Receipt {
 
 /// Receipts, in the order of their stream. They are delivered once.
 pub struct Delivery {
-    pub stream: Stream,
+    pub channel: Channel,
     pub end: Mark,
     progress: Mutex<Progress>,
 }
@@ -48,26 +49,24 @@ impl Delivery {
     pub fn new(receipts: Vec<Receipt>) -> Self {
         let last = &receipts.last().expect("a delivery has a receipt").claim;
         Self {
-            stream: last.stream().clone(),
+            channel: last.channel().clone(),
             end: last.mark(),
             progress: Mutex::new(Progress { receipts, outcome: None }),
         }
-    }
-
-    pub fn is_made(&self) -> bool {
-        lock(&self.progress).outcome.is_some()
     }
 
     /// The outcome has been given, so the device need not keep it while a scope keeps this.
     pub fn end_claims(&self) {
         lock(&self.progress).receipts.clear();
     }
+}
 
-    /// Waits for all the work, and gives its first failure.
-    ///
-    /// # Safety
-    /// The host memory of the receipts is still borrowed, and nothing else uses it.
-    pub unsafe fn make(&self, site: Site) -> Result<()> {
+impl Due for Delivery {
+    fn is_made(&self) -> bool {
+        lock(&self.progress).outcome.is_some()
+    }
+
+    unsafe fn make(&self, site: Site) -> Result<()> {
         let mut progress = lock(&self.progress);
         let Progress { receipts, outcome } = &mut *progress;
         let deliver_all = || {
@@ -75,7 +74,7 @@ impl Delivery {
             let made = receipts.iter().try_for_each(|receipt| unsafe { receipt.deliver(site) });
             // The claims stay, until the error has been given. Staging is released now.
             receipts.iter_mut().for_each(|receipt| receipt.rest = None);
-            made.and(self.stream.device().wait_at(self.end, Wait::Delivery, site))
+            made.and(self.channel.order().wait_at(self.end, Wait::Delivery, site))
         };
         outcome.get_or_insert_with(deliver_all).clone()
     }
@@ -83,7 +82,7 @@ impl Delivery {
 
 impl Receipt {
     /// # Safety
-    /// As for `Delivery::make`.
+    /// As for `Due::make`.
     unsafe fn deliver(&self, site: Site) -> Result<()> {
         let mut moved = 0;
         if let (Some((claim, bytes)), Some((host, Waiting::Staged(block)))) =
@@ -111,7 +110,7 @@ impl Receipt {
             }
             Some((host, Waiting::Snapshot(snapshot))) => {
                 // Later work may be holding up the stream that the download was queued on.
-                let idle = self.claim.stream().device().stream()?;
+                let idle = Channel::new(self.claim.channel().device(), StreamKind::Normal)?;
                 // SAFETY: the caller promises the memory.
                 unsafe { download_in_chunks(&idle, Region::whole(snapshot), host) }
             }

@@ -3,11 +3,15 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
+use super::Completion;
 use crate::backend::Address;
-use crate::memory::Allocation;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::memory::{Allocation, Pinned, PinnedView, PinnedViewMut, Region};
 use crate::order::Access;
 use crate::sync::modelled::{Mutex, lock};
-use crate::{Completion, Error, Pinned, PinnedView, PinnedViewMut, Pod};
 
 /// A buffer that the runtime owns until its work has ended, or that it hands back.
 pub type Custody = Arc<Mutex<Option<Box<dyn Any + Send>>>>;
@@ -58,15 +62,13 @@ impl Host {
     }
 
     /// Refuses memory that `device` cannot use.
-    pub fn check(&self, device: &crate::Device) -> crate::Result<()> {
+    pub fn check(&self, device: &Device) -> Result<()> {
         if self.is_scattered {
             return Err(Error::invalid(
                 "the array is not contiguous in row-major order; pass `array.as_standard_layout()`",
             ));
         }
-        self.pinned
-            .iter()
-            .try_for_each(|pinned| crate::memory::Region::whole(pinned).check_device(device))
+        self.pinned.iter().try_for_each(|pinned| Region::whole(pinned).check_device(device))
     }
 
     pub fn bytes(&self) -> usize {
@@ -157,7 +159,7 @@ impl Returned for () {
     }
 }
 
-/// Implements the traits of host memory, and with them those of a kernel's arguments.
+/// Implements the traits of host memory.
 macro_rules! host_memory {
     ($([$($generics:tt)*] $type:ty: $($role:ident)+ -> $returned:ty = |$this:pat_param| $lend:expr;)*) => {$(
         impl<'h, $($generics)*> Lend<'h, T> for $type where T: Pod + Send + Sync {
@@ -176,13 +178,12 @@ macro_rules! host_memory {
     (@source [$($generics:tt)*] $type:ty, $returned:ty) => {
         impl<'h, $($generics)*> Readable<'h, T> for $type where T: Pod + Send + Sync {}
         impl<'h, $($generics)*> HostSource<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
-        crate::launch::host_input!([$($generics)*] $type);
     };
     (@target [$($generics:tt)*] $type:ty, $returned:ty) => {
         impl<'h, $($generics)*> Writable<'h, T> for $type where T: Pod + Send + Sync {}
         impl<'h, $($generics)*> HostTarget<'h, T> for $type where T: Pod + Send + Sync { type Returned = $returned; }
     };
-    (@output [$($generics:tt)*] $type:ty, $returned:ty) => { crate::launch::host_output!([$($generics)*] $type); };
+    (@output $generics:tt $type:ty, $returned:ty) => {};
     (@owned $generics:tt $type:ty, $returned:ty) => { impl<T: Pod + Send + Sync> Returned for $type {} };
 }
 
@@ -197,40 +198,49 @@ macro_rules! pinned {
     }};
 }
 
-host_memory! {
-    ['a: 'h, T] &'a [T]: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a &[T]: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a &mut [T]: source -> () = |values| Host::of(values);
-    ['a: 'h, T, const N: usize] &'a [T; N]: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a Vec<T>: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a &Vec<T>: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a Box<[T]>: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a Arc<[T]>: source -> () = |values| Host::of(values);
-    ['a: 'h, T] &'a mut [T]: source target output -> () = |values| Host::of_mut(values);
-    ['a: 'h, T] &'a mut &mut [T]: target output -> () = |values| Host::of_mut(values);
-    ['a: 'h, T, const N: usize] &'a mut [T; N]: target output -> () = |values| Host::of_mut(values);
-    ['a: 'h, T] &'a mut Vec<T>: source target output -> () = |values| Host::of_mut(values);
-    ['a: 'h, T] &'a mut Box<[T]>: target output -> () = |values| Host::of_mut(values);
-    ['a: 'h, T] &'a Pinned<T>: source -> () = |buffer| pinned!(buffer, Read);
-    ['a: 'h, T] &'a PinnedView<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
-    ['a: 'h, T] PinnedView<'a, T>: source -> () = |buffer| pinned!(buffer, Read);
-    ['a: 'h, T] &'a PinnedViewMut<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
-    ['a: 'h, T] &'a mut Pinned<T>: target output -> () = |buffer| pinned!(buffer, Write);
-    ['a: 'h, T] &'a mut PinnedViewMut<'_, T>: target output -> () = |buffer| pinned!(buffer, Write);
-    ['a: 'h, T] PinnedViewMut<'a, T>: target -> () = |buffer| pinned!(buffer, Write);
-    [T] Vec<T>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
-    [T] Box<[T]>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
-    [T] Arc<[T]>: source owned -> Self = |values| Host::owning(values, |values| Host::of(values));
-    [T] Pinned<T>: source target owned -> Self = |buffer| Host::owning(buffer, |buffer| pinned!(buffer, Write));
+/// Passes every kind of host memory, with its roles, to a macro that implements traits for it.
+macro_rules! each_host_memory {
+    ($implement:ident) => {
+        $implement! {
+            ['a: 'h, T] &'a [T]: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a &[T]: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a &mut [T]: source -> () = |values| Host::of(values);
+            ['a: 'h, T, const N: usize] &'a [T; N]: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a Vec<T>: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a &Vec<T>: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a Box<[T]>: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a Arc<[T]>: source -> () = |values| Host::of(values);
+            ['a: 'h, T] &'a mut [T]: source target output -> () = |values| Host::of_mut(values);
+            ['a: 'h, T] &'a mut &mut [T]: target output -> () = |values| Host::of_mut(values);
+            ['a: 'h, T, const N: usize] &'a mut [T; N]: target output -> () = |values| Host::of_mut(values);
+            ['a: 'h, T] &'a mut Vec<T>: source target output -> () = |values| Host::of_mut(values);
+            ['a: 'h, T] &'a mut Box<[T]>: target output -> () = |values| Host::of_mut(values);
+            ['a: 'h, T] &'a Pinned<T>: source -> () = |buffer| pinned!(buffer, Read);
+            ['a: 'h, T] &'a PinnedView<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
+            ['a: 'h, T] PinnedView<'a, T>: source -> () = |buffer| pinned!(buffer, Read);
+            ['a: 'h, T] &'a PinnedViewMut<'_, T>: source -> () = |buffer| pinned!(buffer, Read);
+            ['a: 'h, T] &'a mut Pinned<T>: target output -> () = |buffer| pinned!(buffer, Write);
+            ['a: 'h, T] &'a mut PinnedViewMut<'_, T>: target output -> () = |buffer| pinned!(buffer, Write);
+            ['a: 'h, T] PinnedViewMut<'a, T>: target -> () = |buffer| pinned!(buffer, Write);
+            [T] Vec<T>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
+            [T] Box<[T]>: source target owned -> Self = |values| Host::owning(values, |values| Host::of_mut(values));
+            [T] Arc<[T]>: source owned -> Self = |values| Host::owning(values, |values| Host::of(values));
+            [T] Pinned<T>: source target owned -> Self = |buffer| Host::owning(buffer, |buffer| pinned!(buffer, Write));
+        }
+
+        #[cfg(feature = "ndarray")]
+        $implement! {
+            ['a: 'h, T, S: ndarray::Data<Elem = T>, D: ndarray::Dimension] &'a ndarray::ArrayBase<S, D>: source -> () =
+                |array| array.as_slice().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of);
+            ['a: 'h, T, S: ndarray::DataMut<Elem = T>, D: ndarray::Dimension] &'a mut ndarray::ArrayBase<S, D>: target output -> () =
+                |array| array.as_slice_mut().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of_mut);
+        }
+    };
 }
 
-#[cfg(feature = "ndarray")]
-host_memory! {
-    ['a: 'h, T, S: ndarray::Data<Elem = T>, D: ndarray::Dimension] &'a ndarray::ArrayBase<S, D>: source -> () =
-        |array| array.as_slice().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of);
-    ['a: 'h, T, S: ndarray::DataMut<Elem = T>, D: ndarray::Dimension] &'a mut ndarray::ArrayBase<S, D>: target output -> () =
-        |array| array.as_slice_mut().map_or(Host { is_scattered: true, ..Host::of::<T>(&[]) }, Host::of_mut);
-}
+pub(crate) use each_host_memory;
+
+each_host_memory!(host_memory);
 
 #[cfg(test)]
 mod tests {

@@ -4,27 +4,28 @@
 //! thread and its helpers if it is borrowed, and in the background if it is owned or in a scope.
 
 mod background;
+mod completion;
 mod delivery;
 mod download;
 pub mod host;
-mod pipeline;
 mod rectangle;
-mod staging;
+pub mod staging;
 mod upload;
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use crate::backend::Transfer;
-use crate::claim::Claim;
-use crate::memory::Region;
-use crate::queue::{Mode, Target};
-use crate::{Completion, Error, Pod, Result, View};
+use crate::dispatch::{Claim, Mode, Target};
+use crate::error::{Error, Result};
+use crate::memory::{Region, View};
 use host::{Host, Returned};
 
+pub use completion::{Completion, wait_all};
 pub use delivery::{Delivery, Receipt};
 pub use download::{download_now, start_download};
 pub use host::{HostSource, HostTarget};
-pub use pipeline::Pipeline;
 pub use rectangle::Rectangle;
 pub use staging::can_work_in_place;
 pub use upload::start_upload;
@@ -47,9 +48,8 @@ fn prepare<T: Pod>(
     rectangle: Option<Rectangle>,
     is_upload: bool,
 ) -> Result<Option<Transfer>> {
-    crate::expr::held::release();
-    device.check_device(target.stream.device())?;
-    host.check(target.stream.device())?;
+    device.check_device(target.device())?;
+    host.check(target.device())?;
     let mut ends = [(host.address, host.bytes()), (device.address(), device.bytes)];
     ends.rotate_left(usize::from(!is_upload));
     let Some(rectangle) = rectangle else {
@@ -140,7 +140,7 @@ pub fn complete<'h>(
 ) -> Completion<'h> {
     let delivery = Arc::new(Delivery::new(receipts));
     if let (Mode::Scoped(loans), true) = (target.mode, is_borrowed) {
-        loans.add(Arc::clone(&delivery));
+        loans.add(Arc::clone(&delivery) as _);
     }
     Completion::delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))
 }

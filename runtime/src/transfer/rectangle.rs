@@ -1,7 +1,7 @@
 //! The shape of a strided copy.
 
 use crate::backend::{Address, Transfer};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Rows of elements, which lie a pitch apart in the source and in the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::host::Host;
-use crate::backend::cpu::Cpu;
 use crate::backend::{Address, Operation, Space, Step, Transfer};
-use crate::claim::Claim;
-use crate::memory::pool::Taker;
+use crate::dispatch::{Channel, Claim};
+use crate::error::{Error, Result};
+use crate::helpers;
 use crate::memory::{Allocation, Region};
 use crate::order::{Access, Mark, Touch, Wait, Work};
-use crate::{Error, Result, Stream, helpers};
+use crate::pool::Taker;
 
 /// The most that is staged in one block.
 pub const ONE_BLOCK: usize = 32 << 20;
@@ -76,8 +76,8 @@ pub fn threads_for(bytes: usize) -> usize {
 }
 
 /// Pinned memory that the host may use now, if there is any to be had.
-pub fn try_block(stream: &Stream, bytes: usize) -> Result<Option<Arc<Allocation>>> {
-    stream.device().try_allocate(Space::Pinned, bytes, Taker::Host)
+pub fn try_block(channel: &Channel, bytes: usize) -> Result<Option<Arc<Allocation>>> {
+    channel.device().try_allocate(Space::Pinned, bytes, Taker::Host)
 }
 
 /// Copies between `host`, from `offset` on, and packed memory at `staged`.
@@ -178,21 +178,21 @@ impl BlockCopy {
         Work::new(self.direction.name(), Some(Operation::Step(&mut self.step)), &self.touches)
     }
 
-    pub fn queue(mut self, stream: &Stream) -> Result<Claim> {
+    pub fn queue(mut self, channel: &Channel) -> Result<Claim> {
         // SAFETY: the copy uses the two regions that it touches.
-        unsafe { stream.enqueue(self.work().precise()) }
+        unsafe { channel.enqueue(self.work().precise()) }
     }
 
     /// Queues it as a part of a larger copy. It `is_precise` if it will be waited for on its own.
-    pub fn queue_part(mut self, stream: &Stream, is_precise: bool) -> Result<Mark> {
+    pub fn queue_part(mut self, channel: &Channel, is_precise: bool) -> Result<Mark> {
         // SAFETY: the copy uses the two regions that it touches.
-        unsafe { stream.enqueue_part(Work { is_precise, ..self.work() }) }
+        unsafe { channel.enqueue_part(Work { is_precise, ..self.work() }) }
     }
 }
 
 /// Queues a copy between the user's pinned memory and the device.
 pub fn queue_pinned(
-    stream: &Stream,
+    channel: &Channel,
     direction: Direction,
     host: &Host,
     pinned: &Arc<Allocation>,
@@ -205,7 +205,7 @@ pub fn queue_pinned(
         direction.transfer((host.address, host.pitch), device.address(), host.row_bytes, host.rows);
     // SAFETY: the copy uses these two regions.
     unsafe {
-        stream.enqueue(
+        channel.enqueue(
             Work::new(
                 direction.name(),
                 Some(Operation::Step(&mut step)),
@@ -217,21 +217,19 @@ pub fn queue_pinned(
 }
 
 /// Queues a mark that follows the work on a region, and that fails if the region is poisoned.
-pub fn queue_check(stream: &Stream, region: Region<'_>) -> Result<Claim> {
+pub fn queue_check(channel: &Channel, region: Region<'_>) -> Result<Claim> {
     // SAFETY: there is no operation.
-    unsafe { stream.enqueue(Work::new("wait", None, &[region.touch(Access::Read)]).precise()) }
+    unsafe { channel.enqueue(Work::new("wait", None, &[region.touch(Access::Read)]).precise()) }
 }
 
 /// Whether work on borrowed memory can run where that is, inside the call, without waiting for
 /// other work. Only the CPU can do so.
-pub fn can_work_in_place(stream: &Stream, touches: &[Touch]) -> bool {
-    if stream.is_inline() || stream.device().backend_as::<Cpu>().is_none_or(Cpu::is_checked) {
-        return stream.is_inline();
+pub fn can_work_in_place(channel: &Channel, touches: &[Touch]) -> bool {
+    if channel.is_inline() || !channel.device().backend().works_in_place() {
+        return channel.is_inline();
     }
-    let mut state = stream.device().lock();
-    let mut earlier = state.conflicts(touches, |_, _| true);
-    earlier.push(state.end_of(stream.lane()));
-    earlier.into_iter().all(|mark| state.is_done(mark))
+    let earlier = channel.order().ledger().conflicts(touches);
+    earlier.into_iter().chain([channel.last()]).all(|mark| channel.order().is_done(mark))
 }
 
 /// Copies between `host`, from `offset` on, and the device with no staging, and waits for that.
@@ -241,17 +239,18 @@ pub fn can_work_in_place(stream: &Stream, touches: &[Touch]) -> bool {
 /// The host's memory is valid during the call, and nothing else uses it.
 #[track_caller]
 pub unsafe fn copy_unstaged(
-    stream: &Stream,
+    channel: &Channel,
     direction: Direction,
     host: &Host,
     offset: usize,
     region: Region<'_>,
 ) -> Result<Claim> {
-    let (device, access) = (stream.device(), direction.accesses()[1]);
-    if device.is_gpu() {
-        // The driver may block in a copy of pageable memory, which it must not do under the lock.
-        device.wait_to_touch(region.touch(access), Wait::Pacing)?;
-        device.wait_for(stream.end_of_queued()?, Wait::Pacing)?;
+    let (order, access) = (channel.order(), direction.accesses()[1]);
+    if channel.device().is_gpu() {
+        // The driver may block in a copy of pageable memory, which would hold up the stream's other
+        // users.
+        order.wait_to_touch(region.touch(access), Wait::Pacing)?;
+        order.wait_for(channel.end()?, Wait::Pacing)?;
     }
     let queued = host.pieces(offset, region.bytes).try_for_each(|(address, done, bytes)| {
         let part = region.part(done, bytes);
@@ -259,12 +258,8 @@ pub unsafe fn copy_unstaged(
         let touches = [part.touch(access)];
         let work = Work::new(direction.name(), Some(Operation::Step(&mut step)), &touches);
         // SAFETY: the copy is waited for below, within the caller's promise.
-        unsafe { stream.enqueue_part(work) }.map(drop)
+        unsafe { channel.enqueue_part(work) }.map(drop)
     });
-    let checked = queued.and_then(|()| queue_check(stream, region));
-    device.wait_to_end_borrow(stream.lane(), Wait::UnstagedCopy).and(checked)
-}
-
-pub fn count_unstaged(stream: &Stream) {
-    stream.device().lock().stats.unstaged_copies += 1;
+    let checked = queued.and_then(|()| queue_check(channel, region));
+    order.wait_to_end_borrow(channel.lane(), Wait::UnstagedCopy).and(checked)
 }

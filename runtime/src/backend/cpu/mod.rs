@@ -2,6 +2,7 @@
 
 mod queue;
 mod steps;
+mod workers;
 
 use std::alloc::{self, Layout};
 use std::collections::HashMap;
@@ -9,17 +10,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{Address, Backend, Operation, RawEvent, RawStream, Refusal, Resources, Space, Ticket};
-use crate::launch::Kernel;
-use crate::sync::modelled::{Mutex, lock, thread};
-use crate::{DeviceInfo, Error, ErrorKind, Priority, Result, helpers};
+use super::{
+    Address, Backend, DeviceInfo, Kernel, Operation, RawEvent, RawStream, Refusal, Resources,
+    Space, StreamKind, Ticket, host_memory_bytes,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::helpers;
+use crate::sync::modelled::{Mutex, lock};
 use queue::{Job, Point, Queue};
+use workers::Workers;
 
 /// An H100's, so that what runs here runs there.
 const SHARED_BYTES: usize = 227 << 10;
 /// The threads of a cooperative launch are all fibers of one thread.
 const RESIDENT_THREADS: u32 = 8192;
 const ALIGNMENT: usize = 256;
+const TICKETS_AT_ONCE: usize = 1024;
 
 pub struct Cpu {
     info: DeviceInfo,
@@ -28,6 +34,7 @@ pub struct Cpu {
     events: Mutex<Events>,
     tickets: AtomicUsize,
     failures: Failures,
+    workers: Arc<Workers>,
 }
 
 type Failures = Arc<Mutex<HashMap<usize, Error>>>;
@@ -37,16 +44,6 @@ struct Events {
     /// Whether each is timed, and where it was last recorded.
     all: Vec<(bool, Option<Point>)>,
     free: Vec<usize>,
-}
-
-/// The machine's memory, where the system tells it.
-pub fn host_memory_bytes() -> usize {
-    let total = |text: String| {
-        text.lines().find_map(|line| {
-            line.strip_prefix("MemTotal:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok()
-        })
-    };
-    std::fs::read_to_string("/proc/meminfo").ok().and_then(total).map_or(64 << 30, |kib| kib << 10)
 }
 
 impl Cpu {
@@ -65,23 +62,8 @@ impl Cpu {
             max_shared_bytes: SHARED_BYTES,
             memory_bytes: host_memory_bytes(),
         };
-        let (queues, events, tickets, failures) = Default::default();
-        Self { info, is_checked, queues, events, tickets, failures }
-    }
-
-    pub fn is_checked(&self) -> bool {
-        self.is_checked
-    }
-
-    /// A stream with no thread. Its work runs, one block after another, in whoever waits for it.
-    pub fn new_inline_stream(&self) -> RawStream {
-        self.add(Queue::new(self.is_checked, true, Arc::clone(&self.failures)))
-    }
-
-    fn add(&self, queue: Arc<Queue>) -> RawStream {
-        let mut queues = lock(&self.queues);
-        queues.push(queue);
-        RawStream(queues.len() - 1)
+        let (queues, events, tickets, failures, workers) = Default::default();
+        Self { info, is_checked, queues, events, tickets, failures, workers }
     }
 
     fn queue(&self, stream: RawStream) -> Arc<Queue> {
@@ -95,7 +77,7 @@ impl Cpu {
 
 impl Drop for Cpu {
     fn drop(&mut self) {
-        lock(&self.queues).iter().for_each(|queue| queue.close());
+        self.workers.close();
     }
 }
 
@@ -111,6 +93,11 @@ impl Backend for Cpu {
 
     fn another(&self) -> Result<Box<dyn Backend>> {
         Ok(Box::new(Self::new(self.is_checked)))
+    }
+
+    fn works_in_place(&self) -> bool {
+        // The checks are to show what a GPU would do with its copies.
+        !self.is_checked
     }
 
     fn allocate(&self, _: Space, bytes: usize) -> Result<Option<Address>> {
@@ -138,19 +125,12 @@ impl Backend for Cpu {
         Ok(())
     }
 
-    fn new_stream(&self, _: Priority) -> Result<RawStream> {
-        let queue = Queue::new(self.is_checked, false, Arc::clone(&self.failures));
-        let served = Arc::clone(&queue);
-        thread::Builder::new()
-            .name("warplend-stream".into())
-            .spawn(move || served.serve())
-            .map_err(|cause| {
-                Error::new(
-                    ErrorKind::Driver,
-                    format!("cannot start a thread for a stream ({cause}); use fewer streams"),
-                )
-            })?;
-        Ok(self.add(queue))
+    fn new_stream(&self, kind: StreamKind) -> Result<RawStream> {
+        let workers = (kind != StreamKind::Inline).then(|| Arc::clone(&self.workers));
+        workers.iter().try_for_each(Workers::start_first)?;
+        let mut queues = lock(&self.queues);
+        queues.push(Queue::new(self.is_checked, workers, Arc::clone(&self.failures)));
+        Ok(RawStream(queues.len() - 1))
     }
 
     fn new_event(&self, is_timed: bool) -> Result<RawEvent> {
@@ -221,10 +201,15 @@ impl Backend for Cpu {
         &self,
         _: &'static Kernel,
         _: super::Variant,
-        threads: u32,
+        threads: [u32; 3],
         _: usize,
     ) -> Result<u32> {
-        Ok(RESIDENT_THREADS / threads.max(32))
+        Ok(RESIDENT_THREADS / threads.iter().product::<u32>().max(32))
+    }
+
+    fn new_tickets(&self) -> Result<Vec<Ticket>> {
+        let first = self.tickets.fetch_add(TICKETS_AT_ONCE, Ordering::Relaxed);
+        Ok((first..first + TICKETS_AT_ONCE).map(Ticket).collect())
     }
 
     unsafe fn submit(
@@ -232,14 +217,14 @@ impl Backend for Cpu {
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>, Refusal> {
-        let ticket = self.tickets.fetch_add(1, Ordering::Relaxed);
+        ticket: Option<Ticket>,
+    ) -> Result<(), Refusal> {
         self.queue(stream).push(match operation {
             Operation::Step(step) => Job::Step(step.clone(), token, ticket),
             Operation::Replay(program) => Job::Replay(Arc::clone(program), token, ticket),
             Operation::Host(function) => Job::Host(function),
         });
-        Ok(Some(Ticket(ticket)))
+        Ok(())
     }
 
     unsafe fn collect(&self, ticket: Ticket) -> Option<Error> {

@@ -1,15 +1,17 @@
 //! A stream of the CPU back end.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::Failures;
 use super::steps::Machine;
-use crate::backend::{Address, Program, Step};
-use crate::sync::modelled::{Condvar, Mutex, MutexGuard, lock, wait_while};
-use crate::{Error, ErrorKind, unwind};
+use super::workers::Workers;
+use crate::backend::{Address, Program, Step, Ticket};
+use crate::error::{Error, ErrorKind};
+use crate::sync::modelled::{Condvar, Mutex, MutexGuard, lock, wait_briefly_while, wait_while};
+use crate::unwind;
 
 /// Under `WARPLEND_CHECK`, half of all jobs are put off until someone needs them, or for this long.
 const DAWDLE: Duration = Duration::from_millis(2);
@@ -18,11 +20,15 @@ const DAWDLE: Duration = Duration::from_millis(2);
 /// the stack that it takes.
 const DEEPEST_HELP: usize = 8;
 
+/// A queue that has had `BUSY` jobs keeps room for `BURST`, so that launches do not allocate.
+const BUSY: u64 = 16;
+const BURST: usize = 1024;
+
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Job {
     /// With its token and its ticket.
-    Step(Step, Option<Address>, usize),
-    Replay(Arc<Program>, Option<Address>, usize),
+    Step(Step, Option<Address>, Option<Ticket>),
+    Replay(Arc<Program>, Option<Address>, Option<Ticket>),
     Host(Box<dyn FnOnce() + Send>),
     Wait(Point),
 }
@@ -35,14 +41,28 @@ struct Jobs {
     /// Someone waits until this many are done.
     wanted: u64,
     is_running: bool,
-    is_closed: bool,
+    /// The workers have the queue, or will once the point that it waits for has been reached.
+    is_served: bool,
+    /// The queues that go on once so many jobs are done.
+    dependents: BTreeMap<u64, Vec<Arc<Queue>>>,
+}
+
+impl Jobs {
+    /// What the next job waits for.
+    fn awaited(&self) -> Option<Point> {
+        match self.pending.front() {
+            Some(Job::Wait(point)) => Some(point.clone()),
+            _ => None,
+        }
+    }
 }
 
 pub struct Queue {
     jobs: Mutex<Jobs>,
     changed: Condvar,
     is_checked: bool,
-    is_inline: bool,
+    /// An inline queue has none.
+    workers: Option<Arc<Workers>>,
     failures: Failures,
 }
 
@@ -55,28 +75,23 @@ pub struct Point {
 }
 
 impl Queue {
-    pub fn new(is_checked: bool, is_inline: bool, failures: Failures) -> Arc<Self> {
-        // Room for a burst, so that launches do not allocate.
-        let jobs = Jobs {
-            pending: VecDeque::with_capacity(if is_inline { 4 } else { 1024 }),
-            ..Jobs::default()
-        };
-        Arc::new(Self {
-            jobs: Mutex::new(jobs),
-            changed: Condvar::new(),
-            is_checked,
-            is_inline,
-            failures,
-        })
+    pub fn new(is_checked: bool, workers: Option<Arc<Workers>>, failures: Failures) -> Arc<Self> {
+        let (jobs, changed) = Default::default();
+        Arc::new(Self { jobs, changed, is_checked, workers, failures })
     }
 
-    pub fn push(&self, job: Job) {
+    fn is_inline(&self) -> bool {
+        self.workers.is_none()
+    }
+
+    pub fn push(self: &Arc<Self>, job: Job) {
         let mut jobs = lock(&self.jobs);
         jobs.pending.push_back(job);
         jobs.pushed += 1;
-        if !jobs.is_running && !self.is_inline {
-            self.changed.notify_all();
+        if jobs.pushed == BUSY && !self.is_inline() {
+            jobs.pending.reserve(BURST);
         }
+        self.call_for_service(jobs);
     }
 
     pub fn end(self: &Arc<Self>, is_timed: bool) -> Point {
@@ -87,31 +102,47 @@ impl Queue {
         Point { queue: Arc::clone(self), count: lock(&self.jobs).pushed, time }
     }
 
-    pub fn close(&self) {
-        lock(&self.jobs).is_closed = true;
-        self.changed.notify_all();
-    }
-
-    /// The life of the queue's thread.
-    pub fn serve(&self) {
-        let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
-        loop {
-            jobs = wait_while(&self.changed, jobs, |jobs| {
-                jobs.is_running || jobs.pending.is_empty() && !jobs.is_closed
-            });
-            if jobs.pending.is_empty() {
-                return;
-            }
-            if self.is_checked && chance.hash_one(jobs.done) & 1 == 0 {
-                let dawdled =
-                    self.changed.wait_timeout_while(jobs, DAWDLE, |jobs| jobs.wanted <= jobs.done);
-                jobs = dawdled.unwrap_or_else(PoisonError::into_inner).0;
-            }
-            jobs = self.run_next(jobs, 0);
+    /// Sees to it that pending jobs will run.
+    fn call_for_service(self: &Arc<Self>, mut jobs: MutexGuard<'_, Jobs>) {
+        if jobs.is_served || jobs.is_running || jobs.pending.is_empty() || self.is_inline() {
+            return;
+        }
+        jobs.is_served = true;
+        let awaited = jobs.awaited();
+        drop(jobs);
+        if !awaited.is_some_and(|point| point.keeps(self)) {
+            self.post();
         }
     }
 
-    /// `depth` counts the waits that this thread is inside of. The queue's own thread has none.
+    fn post(self: &Arc<Self>) {
+        self.workers.iter().for_each(|workers| workers.post(Arc::clone(self)));
+    }
+
+    /// Runs jobs until there are none, the next must wait, or a thread that waits has taken over.
+    pub fn serve(self: &Arc<Self>) {
+        let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
+        while !jobs.is_running && !jobs.pending.is_empty() {
+            if let Some(point) = jobs.awaited() {
+                let done = jobs.done;
+                drop(jobs);
+                if point.keeps(self) {
+                    return;
+                }
+                jobs = lock(&self.jobs);
+                if jobs.is_running || jobs.done != done {
+                    continue;
+                }
+            }
+            if self.is_checked && chance.hash_one(jobs.done) & 1 == 0 {
+                jobs = wait_briefly_while(&self.changed, jobs, DAWDLE, |it| it.wanted <= it.done);
+            }
+            jobs = self.run_next(jobs, 0);
+        }
+        jobs.is_served = false;
+    }
+
+    /// `depth` counts the waits that this thread is inside of. A worker has none.
     fn run_next<'a>(
         &'a self,
         mut jobs: MutexGuard<'a, Jobs>,
@@ -120,13 +151,14 @@ impl Queue {
         let Some(job) = jobs.pending.pop_front() else { return jobs };
         jobs.is_running = true;
         drop(jobs);
-        let run = |steps: &[Step], token, ticket| {
-            let machine = Machine { is_checked: self.is_checked, is_serial: self.is_inline, token };
+        let run = |steps: &[Step], token, ticket: Option<Ticket>| {
+            let machine =
+                Machine { is_checked: self.is_checked, is_serial: self.is_inline(), token };
             // This may be any thread that waits, and the queue must go on, so nothing may unwind.
             // SAFETY: `Backend::submit` was promised all that the steps name.
             let ran = unwind::contain(|| unsafe { machine.run(steps) });
             if let Err(error) = ran.unwrap_or_else(|message| Err(escaped_panic(&message))) {
-                lock(&self.failures).insert(ticket, error);
+                lock(&self.failures).extend(ticket.map(|ticket| (ticket.0, error)));
             }
         };
         match job {
@@ -137,8 +169,13 @@ impl Queue {
         }
         let mut jobs = lock(&self.jobs);
         (jobs.is_running, jobs.done) = (false, jobs.done + 1);
-        if jobs.wanted >= jobs.done || !jobs.pending.is_empty() && depth > 0 {
+        if jobs.wanted >= jobs.done {
             self.changed.notify_all();
+        }
+        let done = jobs.done;
+        jobs.dependents.remove(&done).iter().flatten().for_each(Queue::post);
+        if jobs.pending.is_empty() && jobs.pending.capacity() > 2 * BURST {
+            jobs.pending.shrink_to(BURST);
         }
         jobs
     }
@@ -162,10 +199,20 @@ impl Point {
         self.wait_within(0);
     }
 
+    /// Unless the point has been reached, it keeps `queue`, and posts it once it is.
+    fn keeps(&self, queue: &Arc<Queue>) -> bool {
+        let mut jobs = lock(&self.queue.jobs);
+        // An inline queue goes on only while someone waits for it.
+        let keeps = jobs.done < self.count && !self.queue.is_inline();
+        if keeps {
+            jobs.dependents.entry(self.count).or_default().push(Arc::clone(queue));
+        }
+        keeps
+    }
+
     fn wait_within(&self, depth: usize) {
-        let queue = &*self.queue;
-        // An inline queue has no thread of its own.
-        let may_help = queue.is_inline || !queue.is_checked && depth < DEEPEST_HELP;
+        let queue = &self.queue;
+        let may_help = queue.is_inline() || !queue.is_checked && depth < DEEPEST_HELP;
         let mut jobs = lock(&queue.jobs);
         while jobs.done < self.count {
             // Doing the work here is quicker than waking a thread, and being woken by it.
@@ -178,8 +225,9 @@ impl Point {
                 queue.changed.notify_all();
             }
             jobs = wait_while(&queue.changed, jobs, |jobs| {
-                jobs.done < self.count && (jobs.is_running || !queue.is_inline)
+                jobs.done < self.count && (jobs.is_running || !queue.is_inline())
             });
         }
+        queue.call_for_service(jobs);
     }
 }

@@ -7,7 +7,8 @@ use warplend_device::abi::cpu::{self, Failure, Grid, Workers};
 use crate::backend::{
     Address, HEADER_WORDS, KernelCall, Step, Transfer, cancelled_error, panic_error,
 };
-use crate::{Error, ErrorKind, Result, helpers};
+use crate::error::{Error, ErrorKind, Result};
+use crate::helpers;
 
 pub struct Machine {
     pub is_checked: bool,

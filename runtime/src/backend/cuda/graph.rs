@@ -1,254 +1,200 @@
-//! Replays a recorded program as a CUDA graph.
+//! Builds a CUDA graph from a program's steps.
+//!
+//! The nodes are added one by one. Capturing a stream would be shorter, but any thread's
+//! `cudaDeviceSynchronize` ends a capture with an error.
 
-use std::mem::offset_of;
-use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering};
+use warplend_device::abi::Header;
 
-use cudarc::driver::sys::{
-    self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL as THREAD_LOCAL,
-};
-use warplend_device::abi::{Header, LaunchState};
+use super::commands::{KernelCommand, Sink};
+use super::gpu::Gpu;
+use super::sys::{self, Handle, NewerGraphs};
+use crate::backend::{Address, KernelCall, Program, Step, Transfer};
+use crate::error::Result;
 
-use super::Cuda;
-use crate::Result;
-use crate::backend::{Address, Program, RawStream, Refusal, Step};
-
-/// Calls its function on a driver's handle when it is dropped.
-struct Owned<T>(usize, unsafe fn(*mut T) -> sys::CUresult);
-
-impl<T> Owned<T> {
-    fn raw(&self) -> *mut T {
-        self.0 as _
-    }
+/// A graph that is ready to be launched.
+pub struct Executable {
+    gpu: &'static Gpu,
+    pub handle: Handle,
 }
 
-impl<T> Drop for Owned<T> {
+impl Drop for Executable {
     fn drop(&mut self) {
         // SAFETY: the handle is ours. The driver keeps what is still running alive.
-        unsafe { (self.1)(self.raw()) };
+        let _ =
+            self.gpu.enter().and_then(|it| unsafe { call!(it, cuGraphExecDestroy(self.handle)) });
     }
 }
 
-/// Queues a program's steps on a stream, which may be capturing.
-struct Walk<'a> {
-    cuda: &'a Cuda,
-    state: Address,
-    token: Option<Address>,
-    is_capturing: bool,
-    next_tag: u32,
+/// Gives each kernel of a program its header.
+pub struct Headers {
+    pub state: Address,
+    pub is_cancellable: bool,
+    pub next_tag: u32,
 }
 
-impl Cuda {
-    /// # Safety
-    /// As for `Backend::submit`. Replays of one program do not overlap.
-    pub(super) unsafe fn replay(
-        &self,
-        stream: RawStream,
-        program: &Program,
-        slot: Address,
-        token: Option<Address>,
-    ) -> Result<(), Refusal> {
-        let (builtins, state) = (self.builtins()?, program.state);
-        let is_capturing =
-            self.has_loops || !program.steps.iter().any(|step| matches!(step, Step::While { .. }));
-        let mut walk = Walk { cuda: self, state, token, is_capturing, next_tag: 0 };
-        let instance = &program.instances[usize::from(token.is_some())];
-        // SAFETY: the caller promises the program's memory, of which the state is a part.
-        unsafe {
-            if instance.get().is_none() {
-                self.launch_builtin(stream, builtins.prepare, 1, [state])?;
-            }
-            // Before the gate, so that a failure here leaves no mark of a cancellation behind.
-            if is_capturing && instance.get().is_none() {
-                let _ = instance.set(Box::new(walk.instantiate(&program.steps)?));
-            }
-            if let Some(token) = token {
-                self.gate(stream, state, token)?;
-            }
-            let graph =
-                instance.get().and_then(|it| it.downcast_ref::<Owned<sys::CUgraphExec_st>>());
-            let queued = match graph {
-                Some(graph) => {
-                    cuda!(cuGraphLaunch(graph.raw(), stream.cuda())).map_err(Refusal::from)
+impl Headers {
+    pub fn next(&mut self) -> Header {
+        let tag = self.next_tag;
+        self.next_tag += 1;
+        Header { state: self.state as u64, tag, cancellable: self.is_cancellable.into() }
+    }
+}
+
+/// The error is `Unsupported` if the program has a loop, and the driver cannot run one.
+///
+/// # Safety
+/// The promises of `Backend::submit` hold whenever the result is launched.
+pub unsafe fn build(
+    gpu: &'static Gpu,
+    program: &Program,
+    mut headers: Headers,
+) -> Result<Executable> {
+    let driver = gpu.enter()?;
+    // SAFETY: the graph is ours, and the executable does not need it.
+    unsafe {
+        let graph = get!(driver, cuGraphCreate(0))?;
+        let added = Chain { gpu, graph, last: None }.add(&program.steps, &mut headers);
+        let handle = added.and_then(|()| get!(driver, cuGraphInstantiateWithFlags(graph, 0)));
+        let _ = call!(driver, cuGraphDestroy(graph));
+        Ok(Executable { gpu, handle: handle? })
+    }
+}
+
+/// A graph in which each node follows the one before.
+struct Chain {
+    gpu: &'static Gpu,
+    graph: Handle,
+    last: Option<Handle>,
+}
+
+/// The methods need the promises of `build`.
+impl Chain {
+    unsafe fn add(&mut self, steps: &[Step], headers: &mut Headers) -> Result<()> {
+        let mut follows_launch = false;
+        for step in steps {
+            // SAFETY: the caller promises what the steps name.
+            unsafe {
+                match step {
+                    Step::Launch(call) => {
+                        let is_chained = follows_launch && self.can_chain(call)?;
+                        self.launch(&mut call.clone(), headers.next(), is_chained)?;
+                    }
+                    Step::While { condition, body } => self.add_loop(*condition, body, headers)?,
+                    other => self.move_data(other)?,
                 }
-                None => walk.queue(stream, &program.steps).map_err(Refusal::halfway),
-            };
-            // Also after an error, since it clears the state for the next replay.
-            let finished = self.launch_builtin(stream, builtins.finish, 1, [state, slot]);
-            queued.and(finished.map_err(Refusal::halfway))
+            }
+            follows_launch = matches!(step, Step::Launch(_));
         }
-    }
-}
-
-/// The methods need the promises of `replay`.
-impl Walk<'_> {
-    unsafe fn instantiate(&mut self, steps: &[Step]) -> Result<Owned<sys::CUgraphExec_st>> {
-        let stream = self.cuda.private_stream;
-        self.preload(steps)?;
-        // SAFETY: the private stream is used under the device's lock, and capture always ends.
-        unsafe {
-            cuda!(cuStreamBeginCapture_v2(stream.cuda(), THREAD_LOCAL))?;
-            let queued = self.queue(stream, steps);
-            let mut graph = ptr::null_mut();
-            let ended = cuda!(cuStreamEndCapture(stream.cuda(), &mut graph));
-            let graph = Owned(graph as usize, sys::cuGraphDestroy);
-            queued.and(ended)?;
-            Ok(Owned(
-                cuda_get!(cuGraphInstantiateWithFlags(graph.raw(), 0))? as usize,
-                sys::cuGraphExecDestroy,
-            ))
-        }
+        Ok(())
     }
 
-    /// Whether step `index` is a launch that may start while the launch before it is ending.
-    fn is_chained(&self, steps: &[Step], index: usize) -> Result<bool> {
-        let is_able = self.is_capturing
-            && self.cuda.has_loops
-            && self.cuda.info.compute_capability >= Some((9, 0));
-        let (true, [.., Step::Launch(_), Step::Launch(call)]) = (is_able, &steps[..=index]) else {
-            return Ok(false);
-        };
-        if call.kernel.spec.foreign || call.kernel.spec.cooperative {
+    fn can_chain(&self, call: &KernelCall) -> Result<bool> {
+        if !self.gpu.can_chain(call.kernel) {
             return Ok(false);
         }
-        let function = self.cuda.function(call.kernel, call.chained())?;
+        let function = self.gpu.function(call.kernel, call.chained())?;
         Ok(function.resources.max_threads >= call.threads.iter().product())
     }
 
-    /// Nothing may be loaded during a capture.
-    fn preload(&self, steps: &[Step]) -> Result<()> {
-        steps.iter().enumerate().try_for_each(|(index, step)| match step {
-            Step::While { body, .. } => self.preload(body),
-            _ => self.is_chained(steps, index).map(drop),
-        })
+    fn newer_graphs(&self) -> Result<&'static NewerGraphs> {
+        let driver = self.gpu.driver;
+        driver.newer_graphs.as_ref().ok_or_else(|| driver.error(sys::NOT_SUPPORTED, "a loop"))
     }
 
-    unsafe fn queue(&mut self, stream: RawStream, steps: &[Step]) -> Result<()> {
-        // SAFETY: the caller promises what the steps name.
-        steps.iter().enumerate().try_for_each(|(index, step)| unsafe {
-            match step {
-                Step::Launch(call) => {
-                    let header = Header {
-                        state: self.state as u64,
-                        tag: self.next_tag,
-                        cancellable: self.token.is_some().into(),
-                    };
-                    self.next_tag += 1;
-                    self.cuda.launch(
-                        stream,
-                        &mut call.clone(),
-                        header,
-                        self.is_chained(steps, index)?,
-                    )
-                }
-                Step::While { condition, body } if self.is_capturing => {
-                    self.capture_loop(stream, *condition, body)
-                }
-                Step::While { condition, body } => self.drive_loop(stream, *condition, body),
-                other => self.cuda.move_data(stream, other),
-            }
-        })
-    }
-
-    unsafe fn capture_loop(
+    unsafe fn add_loop(
         &mut self,
-        stream: RawStream,
         condition: Address,
         body: &[Step],
+        headers: &mut Headers,
     ) -> Result<()> {
-        let cuda = self.cuda;
-        // SAFETY: the stream is capturing, and the driver's arrays are used before it changes them.
+        let Self { gpu, graph, .. } = *self;
+        let newer = self.newer_graphs()?;
+        let test = gpu.builtins()?.condition.clone()?;
+        // SAFETY: the kernel takes these words, and the driver gives the node one body.
         unsafe {
-            let frontier = || {
-                let (mut status, mut graph, mut nodes, mut count) =
-                    (std::mem::zeroed(), ptr::null_mut(), ptr::null(), 0);
-                cuda!(cuStreamGetCaptureInfo_v2(
-                    stream.cuda(),
-                    &mut status,
-                    ptr::null_mut(),
-                    &mut graph,
-                    &mut nodes,
-                    &mut count
-                ))
-                .map(|()| (graph, nodes, count))
-            };
-            let handle =
-                cuda_get!(cuGraphConditionalHandleCreate(frontier()?.0, cuda.context as _, 0, 0))?;
-            let words = [handle as usize, condition, self.state, self.token.is_some().into()];
-            cuda.launch_builtin(stream, cuda.builtins()?.condition, 1, words)?;
-
-            let mut parameters: sys::CUgraphNodeParams = std::mem::zeroed();
-            parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-            let type_ = sys::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE;
-            parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
-                handle,
-                type_,
-                size: 1,
-                phGraph_out: ptr::null_mut(),
-                ctx: cuda.context as _,
-            };
-            let (graph, nodes, count) = frontier()?;
-            let mut node = cuda_get!(cuGraphAddNode(graph, nodes, count, &mut parameters))?;
-            let replace =
-                sys::CUstreamUpdateCaptureDependencies_flags::CU_STREAM_SET_CAPTURE_DEPENDENCIES
-                    as u32;
-            cuda!(cuStreamUpdateCaptureDependencies(stream.cuda(), &mut node, 1, replace))?;
-
-            let inner = Owned(
-                cuda_get!(cuStreamCreate(sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?
-                    as usize,
-                sys::cuStreamDestroy_v2,
-            );
-            let mut inside = *parameters.__bindgen_anon_1.conditional.phGraph_out;
-            cuda!(cuStreamBeginCaptureToGraph(
-                inner.raw(),
-                inside,
-                ptr::null(),
-                ptr::null(),
-                0,
-                THREAD_LOCAL
-            ))?;
-            let queued = self.queue(RawStream(inner.0), body).and_then(|()| {
-                cuda.launch_builtin(RawStream(inner.0), cuda.builtins()?.condition, 1, words)
-            });
-            queued.and(cuda!(cuStreamEndCapture(inner.raw(), &mut inside)))
+            let handle: u64 = get!(gpu.driver, cuGraphConditionalHandleCreate(graph, gpu.context, 0, 0) in newer)?;
+            let words = [handle as usize, condition, headers.state, headers.is_cancellable.into()];
+            self.builtin(test, 1, words)?;
+            let mut node = sys::WhileNode::new(handle, gpu.context);
+            self.append(|after, count| {
+                get!(gpu.driver, cuGraphAddNode(graph, after, count, &mut node) in newer)
+            })?;
+            let mut inside = Self { gpu, graph: *node.body, last: None };
+            inside.add(body, headers)?;
+            inside.builtin(test, 1, words)
         }
     }
 
-    /// For drivers with no conditional nodes. It blocks until the loop ends.
-    unsafe fn drive_loop(
+    /// `add` makes a node, from a pointer to those that it follows and their number.
+    fn append(
         &mut self,
-        stream: RawStream,
-        condition: Address,
-        body: &[Step],
-    ) -> Result<()> {
-        let (first_tag, report) = (self.next_tag, self.state + Program::STATE_BYTES / 2);
-        // SAFETY: each read is waited for, and the token outlives the replay.
+        add: impl FnOnce(*const Handle, usize) -> Result<Handle>,
+    ) -> Result<Handle> {
+        let after = self.last.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+        let node = add(after, self.last.is_some().into())?;
+        self.last = Some(node);
+        Ok(node)
+    }
+}
+
+impl Sink for Chain {
+    fn gpu(&self) -> &'static Gpu {
+        self.gpu
+    }
+
+    unsafe fn kernel(&mut self, command: &KernelCommand) -> Result<()> {
+        let Self { gpu, graph, .. } = *self;
+        let KernelCommand { function, blocks, threads, shared_bytes, .. } = *command;
+        // A chained kernel gets another kind of edge, below.
+        let overlapped = self.last.take_if(|_| command.is_chained);
+        // SAFETY: the caller promises the parameters, and the nodes are this graph's.
         unsafe {
-            let read = |address: Address| {
-                // If the wait fails, the copy may still arrive, so the word is then leaked.
-                let word = Box::into_raw(Box::new(0u32));
-                cuda!(cuMemcpyAsync(
-                    word.expose_provenance() as _,
-                    address as _,
-                    4,
-                    stream.cuda()
-                ))?;
-                cuda!(cuStreamSynchronize(stream.cuda())).map(|()| *Box::from_raw(word))
-            };
-            let token = self.token.map(|token| AtomicU32::from_ptr(token as *mut u32));
-            while read(condition)? != 0 && read(report)? == 0 {
-                if token.is_some_and(|token| token.load(Ordering::Relaxed) != 0) {
-                    for flag in [report + 4, self.state + offset_of!(LaunchState, skip)] {
-                        cuda!(cuMemsetD32Async(flag as _, 1, 1, stream.cuda()))?;
-                    }
-                    break;
-                }
-                self.next_tag = first_tag;
-                self.queue(stream, body)?;
+            let node = command.with_extra(|extra| {
+                let node = sys::KernelNode {
+                    function,
+                    blocks,
+                    threads,
+                    shared_bytes,
+                    parameters: 0,
+                    extra,
+                };
+                self.append(|after, count| {
+                    get!(gpu.driver, cuGraphAddKernelNode(graph, after, count, &node))
+                })
+            })?;
+            if command.is_cooperative {
+                let id = sys::LaunchAttribute::COOPERATIVE;
+                let value = sys::LaunchAttribute::cooperative().value;
+                call!(gpu.driver, cuGraphKernelNodeSetAttribute(node, id, &value))?;
+            }
+            if let Some(before) = overlapped {
+                let edge = &sys::PROGRAMMATIC_EDGE;
+                let newer = self.newer_graphs()?;
+                call!(gpu.driver, cuGraphAddDependencies_v2(graph, &before, &node, edge, 1) in newer)?;
             }
         }
-        self.next_tag = first_tag + super::slots::kernels_of(body).len() as u32;
         Ok(())
+    }
+
+    unsafe fn copy(&mut self, transfer: Transfer) -> Result<()> {
+        let Self { gpu, graph, .. } = *self;
+        let copy = transfer.into();
+        // SAFETY: the caller promises the memory.
+        self.append(|after, count| unsafe {
+            get!(gpu.driver, cuGraphAddMemcpyNode(graph, after, count, &copy, gpu.context))
+        })
+        .map(drop)
+    }
+
+    unsafe fn set_bytes(&mut self, to: Address, value: u8, bytes: usize) -> Result<()> {
+        let Self { gpu, graph, .. } = *self;
+        let value = value.into();
+        let set =
+            sys::MemsetNode { to, pitch: 0, value, element_bytes: 1, width: bytes, height: 1 };
+        // SAFETY: the caller promises the memory.
+        self.append(|after, count| unsafe {
+            get!(gpu.driver, cuGraphAddMemsetNode(graph, after, count, &set, gpu.context))
+        })
+        .map(drop)
     }
 }

@@ -1,162 +1,112 @@
 //! The CUDA back end, on the device's primary context, which other libraries share.
 
 #[macro_use]
-pub mod driver;
+mod driver;
 
+mod commands;
+mod gpu;
 mod graph;
-pub mod module;
+mod module;
+mod replay;
 mod slots;
-mod steps;
+mod sys;
 mod tensor_map;
 
-use std::ffi::{CStr, c_void};
-use std::sync::{Mutex, OnceLock};
+use std::ffi::c_void;
+use std::sync::Mutex;
 use std::time::Duration;
-
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use warplend_device::abi::Header;
 
-use super::Variant;
 use super::{
-    Address, Backend, Operation, RawEvent, RawStream, Refusal, Resources, Space, Step, Ticket,
+    Address, Backend, DeviceInfo, Kernel, Operation, RawEvent, RawStream, Refusal, Resources,
+    Space, Step, StreamKind, Ticket, Tiling, Variant,
 };
-use crate::launch::Kernel;
+use crate::error::{Error, ErrorKind, Result};
+use crate::patience::Patience;
 use crate::sync::lock;
-use crate::{DeviceInfo, Error, ErrorKind, Priority, Result};
-use slots::{Guarded, Origin};
+use commands::{OnStream, Sink};
+use gpu::Gpu;
+use slots::{Origin, Page};
+
+pub(super) use module::Loaded;
+pub(super) use replay::Instance;
+
+/// The driver's own waits either spin for good, or wake a quarter of a millisecond late. A sleep
+/// between polls costs a wait some 30 microseconds, which is little after this long.
+const SPIN: Duration = Duration::from_millis(2);
 
 pub struct Cuda {
-    info: DeviceInfo,
-    ordinal: usize,
-    context: usize,
-    /// Whether the driver can run a graph's loops itself.
-    has_loops: bool,
+    gpu: &'static Gpu,
     streams: Mutex<Vec<RawStream>>,
-    /// For set-up and for capturing graphs.
+    /// For set-up and for frees. It never holds work for long.
     private_stream: RawStream,
-    builtins: OnceLock<steps::Builtins>,
-    slots: Guarded,
+    pages: Mutex<Vec<Page>>,
 }
 
-impl RawStream {
-    fn cuda(self) -> sys::CUstream {
-        self.0 as _
-    }
-}
-
-impl RawEvent {
-    fn cuda(self) -> sys::CUevent {
-        self.0 as _
-    }
+/// How many GPUs there are. Without a usable driver, none.
+pub fn device_count() -> usize {
+    driver::driver().map_or(0, |driver| driver.devices)
 }
 
 impl Cuda {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let unavailable = |message: String| Error::new(ErrorKind::Unavailable, message);
-        let driver = driver::driver().map_err(|why| unavailable(why.to_owned()))?;
-        if ordinal >= driver.devices {
-            return Err(unavailable(format!(
-                "there is no GPU {ordinal}: the driver sees {}, numbered from 0",
-                driver.devices
-            )));
-        }
-        // SAFETY: plain queries of a device that exists. The name's buffer keeps its last zero.
-        let (info, context) = unsafe {
-            let device = cuda_get!(cuDeviceGet(ordinal as i32))?;
-            let attribute =
-                |which| cuda_get!(cuDeviceGetAttribute(which, device)).map(|value| value as u32);
-            let mut name = [0; 256];
-            cuda!(cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
-            let name = CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned();
-            let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-            let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-            if (major, minor) < (7, 5) {
-                return Err(unavailable(format!(
-                    "the {name} is sm_{major}{minor}, and warplend needs sm_75; use a newer GPU, or the CPU"
-                )));
-            }
-            let info = DeviceInfo {
-                name,
-                ordinal: Some(ordinal),
-                compute_capability: Some((major, minor)),
-                driver_version: Some(driver.version),
-                multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-                threads_per_multiprocessor: attribute(
-                    Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
-                )?,
-                max_shared_bytes: attribute(
-                    Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                )? as usize,
-                memory_bytes: cuda_get!(cuDeviceTotalMem_v2(device))?,
-            };
-            // It is never released, since loaded kernels live as long as the process.
-            (info, cuda_get!(cuDevicePrimaryCtxRetain(device))? as usize)
-        };
-        let (streams, builtins, slots) = Default::default();
-        let has_loops =
-            driver.version >= (12, 4) && std::env::var_os("WARPLEND_HOST_LOOPS").is_none();
         let mut cuda = Self {
-            info,
-            ordinal,
-            context,
-            has_loops,
-            streams,
+            gpu: Gpu::get(ordinal)?,
+            streams: Mutex::default(),
             private_stream: RawStream(0),
-            builtins,
-            slots,
+            pages: Mutex::default(),
         };
-        cuda.private_stream = cuda.new_stream(Priority::Normal)?;
-        cuda.builtins()?;
+        cuda.private_stream = cuda.new_stream(StreamKind::Normal)?;
         Ok(cuda)
     }
 
-    pub fn context(&self) -> *mut c_void {
-        self.context as _
-    }
-
-    /// Makes the context current on this thread.
-    #[inline]
-    pub fn enter(&self) -> Result<()> {
-        // SAFETY: the context is retained for good.
+    /// `cuMemFree` would wait for all of the GPU's work, and stop every other thread meanwhile.
+    ///
+    /// # Safety
+    /// As for `Backend::free`.
+    unsafe fn free_on_device(&self, address: Address) -> Result<()> {
+        let driver = self.gpu.enter()?;
+        // SAFETY: the caller promises that the memory is ours and unused.
         unsafe {
-            if cuda_get!(cuCtxGetCurrent())? as usize == self.context {
-                Ok(())
-            } else {
-                cuda!(cuCtxSetCurrent(self.context as _))
+            if !self.gpu.can_free_on_streams {
+                return call!(driver, cuMemFree_v2(address));
             }
+            call!(driver, cuMemFreeAsync(address, self.private_stream.0))?;
         }
+        self.wait_for_stream(self.private_stream)
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        let _ = self.enter();
+        for page in std::mem::take(&mut *lock(&self.pages)) {
+            page.free(self);
+        }
+        let Ok(driver) = self.gpu.enter() else { return };
         for stream in lock(&self.streams).iter() {
             // SAFETY: the stream is ours, and is not used again.
-            let _ = unsafe { cuda!(cuStreamDestroy_v2(stream.cuda())) };
+            let _ = unsafe { call!(driver, cuStreamDestroy_v2(stream.0)) };
         }
-        std::mem::take(self.slots.0.get_mut()).free(self);
     }
 }
 
 impl Backend for Cuda {
     fn info(&self) -> &DeviceInfo {
-        &self.info
+        &self.gpu.info
     }
 
     fn another(&self) -> Result<Box<dyn Backend>> {
-        Ok(Box::new(Self::open(self.ordinal)?))
+        Ok(Box::new(Self::open(self.gpu.ordinal)?))
     }
 
     fn allocate(&self, space: Space, bytes: usize) -> Result<Option<Address>> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: only allocates. With unified addressing, pinned memory has one address everywhere.
         let allocated = unsafe {
             match space {
-                Space::Device => cuda_get!(cuMemAlloc_v2(bytes)).map(|address| address as Address),
-                Space::Pinned => cuda_get!(cuMemHostAlloc(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP))
-                    .map(|pointer| pointer.expose_provenance()),
+                Space::Device => get!(driver, cuMemAlloc_v2(bytes)),
+                Space::Pinned => get!(driver, cuMemHostAlloc(bytes, sys::HOST_ALLOC_DEVICE_MAP)),
             }
         };
         match allocated {
@@ -167,115 +117,159 @@ impl Backend for Cuda {
 
     unsafe fn free(&self, space: Space, address: Address, _: usize) {
         // SAFETY: the caller promises that the memory is ours and unused.
-        let _ = self.enter().and_then(|()| unsafe {
+        let _ = self.gpu.enter().and_then(|driver| unsafe {
             match space {
-                Space::Device => cuda!(cuMemFree_v2(address as _)),
-                Space::Pinned => cuda!(cuMemFreeHost(address as _)),
+                Space::Device => self.free_on_device(address),
+                Space::Pinned => call!(driver, cuMemFreeHost(address)),
             }
         });
     }
 
     unsafe fn set_pinned(&self, address: Address, bytes: Option<usize>) -> Result<()> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the caller keeps the memory allocated.
         unsafe {
             match bytes {
-                Some(bytes) => cuda!(cuMemHostRegister_v2(address as _, bytes, 0)),
-                None => cuda!(cuMemHostUnregister(address as _)),
+                Some(bytes) => call!(driver, cuMemHostRegister_v2(address, bytes, 0)),
+                None => call!(driver, cuMemHostUnregister(address)),
             }
         }
     }
 
-    fn new_stream(&self, priority: Priority) -> Result<RawStream> {
-        self.enter()?;
+    fn new_stream(&self, kind: StreamKind) -> Result<RawStream> {
+        let driver = self.gpu.enter()?;
         // The driver clamps this to the range that the device has.
-        let priority = if priority == Priority::High { -100 } else { 0 };
+        let priority = if kind == StreamKind::Urgent { -100 } else { 0 };
         // SAFETY: only creates a stream.
         let stream = RawStream(unsafe {
-            cuda_get!(cuStreamCreateWithPriority(
-                sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32,
-                priority
-            ))
-        }? as usize);
+            get!(driver, cuStreamCreateWithPriority(sys::STREAM_NON_BLOCKING, priority))
+        }?);
         lock(&self.streams).push(stream);
         Ok(stream)
     }
 
+    #[inline]
+    fn places_for(&self, operation: &Operation<'_>, is_cancellable: bool) -> u32 {
+        let gate = u32::from(is_cancellable);
+        match operation {
+            Operation::Step(step) => self.gpu.places_for(step) + gate,
+            // The graph, and the kernel that moves its report.
+            Operation::Replay(_) => 2 + gate,
+            Operation::Host(_) => 0,
+        }
+    }
+
     fn new_event(&self, is_timed: bool) -> Result<RawEvent> {
-        self.enter()?;
-        let flags = if is_timed { 0 } else { sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32 };
+        let driver = self.gpu.enter()?;
+        let flags = if is_timed { 0 } else { sys::EVENT_DISABLE_TIMING };
         // SAFETY: only creates an event.
-        Ok(RawEvent(unsafe { cuda_get!(cuEventCreate(flags)) }? as usize))
+        unsafe { get!(driver, cuEventCreate(flags)) }.map(RawEvent)
     }
 
     unsafe fn destroy_event(&self, event: RawEvent) {
         // SAFETY: the caller is done with the event.
-        let _ = self.enter().and_then(|()| unsafe { cuda!(cuEventDestroy_v2(event.cuda())) });
+        let _ = self.gpu.enter().and_then(|it| unsafe { call!(it, cuEventDestroy_v2(event.0)) });
     }
 
     fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the runtime uses only live streams and events.
-        unsafe { cuda!(cuEventRecord(event.cuda(), stream.cuda())) }
+        unsafe { call!(driver, cuEventRecord(event.0, stream.0)) }
     }
 
     fn order_after(&self, stream: RawStream, event: RawEvent) -> Result<()> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the runtime uses only live streams and events.
-        unsafe { cuda!(cuStreamWaitEvent(stream.cuda(), event.cuda(), 0)) }
+        unsafe { call!(driver, cuStreamWaitEvent(stream.0, event.0, 0)) }
     }
 
     fn has_happened(&self, event: RawEvent) -> Result<bool> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the runtime uses only live events.
-        match unsafe { sys::cuEventQuery(event.cuda()) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            status => driver::check(status, "cuEventQuery").map(|()| true),
+        match unsafe { (driver.functions.cuEventQuery)(event.0) } {
+            sys::NOT_READY => Ok(false),
+            status => driver.check(status, "cuEventQuery").map(|()| true),
         }
     }
 
     fn wait_for_event(&self, event: RawEvent) -> Result<()> {
-        self.enter()?;
-        // SAFETY: the runtime uses only live events.
-        unsafe { cuda!(cuEventSynchronize(event.cuda())) }
+        let patience = Patience::spinning_for(SPIN);
+        while !self.has_happened(event)? {
+            patience.pause();
+        }
+        Ok(())
     }
 
     fn wait_for_stream(&self, stream: RawStream) -> Result<()> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the runtime uses only live streams.
-        unsafe { cuda!(cuStreamSynchronize(stream.cuda())) }
+        unsafe { call!(driver, cuStreamSynchronize(stream.0)) }
     }
 
     fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration> {
-        self.enter()?;
+        let driver = self.gpu.enter()?;
         // SAFETY: the runtime uses only live events.
-        let milliseconds = unsafe { cuda_get!(cuEventElapsedTime(start.cuda(), end.cuda())) }?;
+        let milliseconds: f32 = unsafe { get!(driver, cuEventElapsedTime(start.0, end.0)) }?;
         Ok(Duration::from_secs_f64(f64::from(milliseconds).max(0.0) / 1e3))
     }
 
     #[inline]
     fn resources(&self, kernel: &'static Kernel, variant: Variant) -> Result<Resources> {
-        Ok(self.function(kernel, variant)?.resources)
+        Ok(self.gpu.function(kernel, variant)?.resources)
     }
 
     fn resident_blocks(
         &self,
         kernel: &'static Kernel,
         variant: Variant,
-        threads: u32,
+        threads: [u32; 3],
         shared_bytes: usize,
     ) -> Result<u32> {
-        let function = self.function(kernel, variant)?;
-        self.enter()?;
+        let function = self.gpu.function(kernel, variant)?.handle;
+        let driver = self.gpu.enter()?;
+        let Some(cluster) = kernel.spec.cluster else {
+            let size = threads.into_iter().fold(1, u32::saturating_mul) as i32;
+            // SAFETY: a query of a loaded function.
+            let each: i32 = unsafe {
+                get!(
+                    driver,
+                    cuOccupancyMaxActiveBlocksPerMultiprocessor(function, size, shared_bytes)
+                )
+            }?;
+            return Ok(each as u32 * self.gpu.info.multiprocessors);
+        };
+        // A cluster must fit in one group of multiprocessors, so some of them may stay empty.
+        let config = sys::LaunchConfig {
+            blocks: cluster,
+            threads,
+            shared_bytes: shared_bytes as u32,
+            stream: self.private_stream.0,
+            attribute: &sys::LaunchAttribute::cluster(cluster),
+            attributes: 1,
+        };
         // SAFETY: a query of a loaded function.
-        let each = unsafe {
-            cuda_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                function.raw(),
-                threads as i32,
-                shared_bytes
-            ))
-        }?;
-        Ok(each as u32 * self.info.multiprocessors)
+        let clusters: i32 =
+            unsafe { get!(driver, cuOccupancyMaxActiveClusters(function, &config)) }?;
+        Ok(clusters as u32 * cluster.iter().product::<u32>())
+    }
+
+    fn load_all_variants(&self) -> Result<()> {
+        self.gpu.load_all_variants()
+    }
+
+    fn encode_tensor_map(&self, at: Address, element: usize, tiling: Tiling) -> Result<[u64; 16]> {
+        tensor_map::encode(self.gpu, at, element, tiling)
+    }
+
+    fn cuda_context(&self) -> Result<*mut c_void> {
+        self.gpu.enter().map(|_| self.gpu.context as _)
+    }
+
+    fn new_tickets(&self) -> Result<Vec<Ticket>> {
+        let page = Page::new(self)?;
+        let tickets = page.tickets().collect();
+        lock(&self.pages).push(page);
+        Ok(tickets)
     }
 
     unsafe fn submit(
@@ -283,55 +277,53 @@ impl Backend for Cuda {
         stream: RawStream,
         operation: Operation<'_>,
         token: Option<Address>,
-    ) -> Result<Option<Ticket>, Refusal> {
-        unsafe extern "C" fn call(function: *mut c_void) {
+        ticket: Option<Ticket>,
+    ) -> Result<(), Refusal> {
+        unsafe extern "C" fn run(function: *mut c_void) {
             // SAFETY: this is the box made below, and the driver calls this once.
             (unsafe { Box::from_raw(function.cast::<Box<dyn FnOnce() + Send>>()) })();
         }
+        let gpu = self.gpu;
+        let mut sink = OnStream { gpu, stream };
         // A plain launch asks for the context only if it fails without.
         if token.is_some() || !matches!(operation, Operation::Step(Step::Launch(_))) {
-            self.enter()?;
+            gpu.enter()?;
         }
-        // SAFETY: the caller promises what the operation names. A slot outlives its launch.
+        // SAFETY: the caller promises what the operation names, and the ticket.
         unsafe {
             match operation {
                 Operation::Step(Step::Launch(call)) => {
-                    self.with_slot(stream, Origin::Kernel(call.kernel), |state| {
+                    slots::with_state(ticket, sink, Origin::Kernel(call.kernel), |state| {
                         if let Some(token) = token {
-                            self.gate(stream, state, token)?;
+                            sink.builtin(gpu.builtins()?.gate, 1, [state, token])?;
                         }
-                        let header = Header {
-                            state: state as u64,
-                            tag: 0,
-                            cancellable: token.is_some().into(),
-                        };
-                        let mut launch = || self.launch(stream, call, header, false);
-                        Ok(launch().or_else(|_| self.enter().and_then(|()| launch()))?)
+                        let cancellable = token.is_some().into();
+                        let header = Header { state: state as u64, tag: 0, cancellable };
+                        let mut launch = || sink.launch(call, header, false);
+                        Ok(launch().or_else(|_| gpu.enter().and_then(|_| launch()))?)
                     })
                 }
-                // A fill may take several kernels.
-                Operation::Step(step @ Step::Fill { .. }) => {
-                    self.move_data(stream, step).map(|()| None).map_err(Refusal::halfway)
-                }
-                Operation::Step(step) => Ok(self.move_data(stream, step).map(|()| None)?),
+                Operation::Step(step) => sink.move_data(step).map_err(|error| Refusal {
+                    error,
+                    has_written: matches!(step, Step::Fill { .. }) || gpu.places_for(step) > 1,
+                }),
                 Operation::Replay(program) => {
-                    self.with_slot(stream, Origin::Program(program.clone()), |state| {
-                        self.replay(stream, program, state, token)
+                    let origin = Origin::Graph(program.kernels.clone());
+                    slots::with_state(ticket, sink, origin, |state| {
+                        replay::replay(sink, program, state, token)
                     })
                 }
-                Operation::Host(function) => cuda!(cuLaunchHostFunc(
-                    stream.cuda(),
-                    Some(call),
-                    Box::into_raw(Box::new(function)).cast()
-                ))
-                .map(|()| None)
-                .map_err(Refusal::from),
+                Operation::Host(function) => {
+                    let function = Box::into_raw(Box::new(function)).cast();
+                    Ok(call!(gpu.driver, cuLaunchHostFunc(stream.0, run, function))?)
+                }
             }
         }
     }
 
+    #[inline]
     unsafe fn collect(&self, ticket: Ticket) -> Option<Error> {
-        // SAFETY: the caller holds the device's lock.
-        unsafe { &mut *self.slots.0.get() }.collect(ticket)
+        // SAFETY: the caller promises that the ticket's work has ended.
+        unsafe { slots::collect(ticket) }
     }
 }

@@ -1,28 +1,42 @@
-//! Loads a kernel's PTX, once for each GPU.
+//! Loads PTX, once for each GPU. Modules are never unloaded.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
+use std::mem::offset_of;
 use std::sync::{Mutex, OnceLock};
 
-use cudarc::driver::sys::{
-    self, CUfunction_attribute as Attribute, CUjit_option as JitOption, CUlimit,
+use warplend_device::abi::{Coverage, Facts, LaunchState, Report, Start};
+
+use super::gpu::Gpu;
+use super::sys::{self, Handle};
+use crate::backend::{DeviceInfo, Kernel, Resources, Variant};
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::lock;
+
+// The hand-written PTX knows these.
+const _: () = {
+    assert!(offset_of!(LaunchState, skip) == 4);
+    assert!(offset_of!(LaunchState, token) == 8);
+    assert!(offset_of!(LaunchState, report) == 16);
+    assert!(offset_of!(LaunchState, ticket) == 32);
+    assert!(offset_of!(Report, interrupted) == 4);
+    assert!(size_of::<Report>() == 512);
+    assert!(Report::SKIPPED == 2);
 };
 
-use super::{Cuda, driver};
-use crate::backend::{Resources, Variant};
-use crate::launch::Kernel;
-use crate::sync::lock;
-use crate::{DeviceInfo, Error, ErrorKind, Result};
+/// The functions of `builtins.ptx` and `condition.ptx`.
+pub struct Builtins {
+    pub gate: Handle,
+    pub prepare: Handle,
+    pub finish: Handle,
+    pub fill: Handle,
+    /// The error is `Unsupported`, and tells why the driver cannot run a graph's loop.
+    pub condition: Result<Handle>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Function {
-    handle: usize,
+    pub handle: Handle,
     pub resources: Resources,
-}
-
-impl Function {
-    pub fn raw(&self) -> sys::CUfunction {
-        self.handle as _
-    }
 }
 
 /// A kernel's functions, by the ordinal of their GPU.
@@ -44,7 +58,8 @@ fn check_versions(name: &str, ptx: &str, info: &DeviceInfo) -> Result<()> {
         target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0),
         major * 10 + minor,
     );
-    if own < needed || target.ends_with('a') && own != needed {
+    let is_other_family = target.ends_with('f') && major != needed / 10;
+    if own < needed || target.ends_with('a') && own != needed || is_other_family {
         return unsupported(format!(
             "`{name}` is compiled for {target}, but the {} is sm_{own}; use such a GPU, or change the kernel's `arch`",
             info.name
@@ -65,7 +80,36 @@ fn check_versions(name: &str, ptx: &str, info: &DeviceInfo) -> Result<()> {
     Ok(())
 }
 
-impl Cuda {
+impl Gpu {
+    pub fn builtins(&self) -> Result<&Builtins> {
+        if let Some(builtins) = self.builtins.get() {
+            return Ok(builtins);
+        }
+        let ptx = concat!(include_str!("builtins.ptx"), "\0");
+        let symbols = [c"warplend_gate", c"warplend_prepare", c"warplend_finish", c"warplend_fill"];
+        let [gate, prepare, finish, fill] = self.load("the runtime's kernels", ptx, symbols)?;
+        let condition = self
+            .load_condition()
+            .map_err(|error| Error::deferred(ErrorKind::Unsupported, error.to_string()));
+        Ok(self.builtins.get_or_init(|| Builtins { gate, prepare, finish, fill, condition }))
+    }
+
+    fn load_condition(&self) -> Result<Handle> {
+        if self.driver.newer_graphs.is_none() || std::env::var_os("WARPLEND_HOST_LOOPS").is_some() {
+            return Err(self.driver.error(sys::NOT_SUPPORTED, "a loop"));
+        }
+        let ptx = concat!(include_str!("condition.ptx"), "\0");
+        self.load("a graph's loop", ptx, [c"warplend_condition"]).map(|[function]| function)
+    }
+
+    /// Whether a graph may start this kernel while the one before it is ending.
+    pub fn can_chain(&self, kernel: &Kernel) -> bool {
+        self.driver.newer_graphs.is_some()
+            && self.info.compute_capability >= Some((9, 0))
+            && !kernel.spec.foreign
+            && !kernel.spec.cooperative
+    }
+
     #[inline]
     pub fn function(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
         match kernel.loaded.get().and_then(|all| all[self.ordinal][variant.index()].get()) {
@@ -74,115 +118,154 @@ impl Cuda {
         }
     }
 
+    pub fn load_all_variants(&self) -> Result<()> {
+        let kernels = lock(&self.kernels).clone();
+        for kernel in kernels {
+            for variant in all_variants() {
+                if variant.start != Start::Chained || self.can_chain(kernel) {
+                    self.function(kernel, variant)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     #[cold]
     fn load_once(&self, kernel: &'static Kernel, variant: Variant) -> Result<&'static Function> {
-        let devices = driver::driver().map_or(0, |driver| driver.devices);
-        let slot = &kernel
-            .loaded
-            .get_or_init(|| (0..devices).map(|_| [const { OnceLock::new() }; _]).collect())
-            [self.ordinal][variant.index()];
+        let none = |_| [const { OnceLock::new() }; _];
+        let all = kernel.loaded.get_or_init(|| (0..self.driver.devices).map(none).collect());
+        let functions = &all[self.ordinal];
         let plainest = kernel.plainest(variant);
-        if plainest != variant {
-            let function = *self.function(kernel, plainest)?;
-            return Ok(slot.get_or_init(|| function));
+        let function = match plainest == variant {
+            true => self.load_kernel(kernel, variant)?,
+            false => *self.function(kernel, plainest)?,
+        };
+        if functions.iter().all(|function| function.get().is_none()) {
+            lock(&self.kernels).push(kernel);
         }
-        let spec = &kernel.spec;
+        Ok(functions[variant.index()].get_or_init(|| function))
+    }
+
+    fn load_kernel(&self, kernel: &Kernel, variant: Variant) -> Result<Function> {
+        let name = kernel.spec.name;
         let no_ptx = || {
-            Error::new(
-                ErrorKind::Unsupported,
-                format!(
-                    "`{}` was built by a compiler run that makes no PTX; build it with cargo",
-                    spec.name
-                ),
-            )
+            let message = format!(
+                "`{name}` was built by a compiler run that makes no PTX; build it with cargo"
+            );
+            Error::new(ErrorKind::Unsupported, message)
         };
         let ptx = &(kernel.module(variant).ok_or_else(no_ptx)? + "\0");
-        check_versions(spec.name, ptx, &self.info)?;
-        let handle = self.load(spec.name, ptx, spec.symbol)?;
+        check_versions(name, ptx, &self.info)?;
+        let [handle] = self.load(name, ptx, [kernel.spec.symbol])?;
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
-            let attribute =
-                |which| cuda_get!(cuFuncGetAttribute(which, handle)).map(|value| value as usize);
-            let own_shared_bytes = attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            let attribute = |which| {
+                get!(self.driver, cuFuncGetAttribute(which, handle)).map(|it: i32| it as usize)
+            };
+            let own_shared_bytes = attribute(sys::FUNCTION_SHARED_BYTES)?;
             let max_shared_bytes = self.info.max_shared_bytes - own_shared_bytes;
-            cuda!(cuFuncSetAttribute(
-                handle,
-                Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                max_shared_bytes as i32
-            ))?;
+            let limit = sys::FUNCTION_MAX_DYNAMIC_SHARED_BYTES;
+            call!(self.driver, cuFuncSetAttribute(handle, limit, max_shared_bytes as i32))?;
             Resources {
-                max_threads: attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+                max_threads: attribute(sys::FUNCTION_MAX_THREADS)? as u32,
                 max_shared_bytes,
-                registers: attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)? as u32,
-                local_bytes: attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+                registers: attribute(sys::FUNCTION_REGISTERS)? as u32,
+                local_bytes: attribute(sys::FUNCTION_LOCAL_BYTES)?,
                 own_shared_bytes,
             }
         };
         // Without this line the driver knows the kernel's stack, and provides it.
         let for_calls = directive(ptx, "// stack ").and_then(|bytes| bytes.parse::<usize>().ok());
         if let Some(bytes) = for_calls.map(|bytes| bytes + resources.local_bytes) {
-            raise_stack(bytes).map_err(|error| {
+            self.raise_stack(bytes).map_err(|error| {
                 let message = format!(
-                    "cannot give each thread of `{}` {bytes} bytes of stack ({error}): the limit is under 512 KiB, and it takes device memory for every thread that the GPU can hold; state a smaller `stack`",
-                    spec.name
+                    "cannot give each thread of `{name}` {bytes} bytes of stack ({error}): the limit is under 512 KiB, and it takes device memory for every thread that the GPU can hold; state a smaller `stack`"
                 );
                 Error::new(error.kind(), message)
             })?;
         }
-        Ok(slot.get_or_init(|| Function { handle: handle as usize, resources }))
+        Ok(Function { handle, resources })
     }
 
-    /// The module is never unloaded.
-    pub(super) fn load(&self, name: &str, ptx: &str, symbol: &CStr) -> Result<sys::CUfunction> {
+    fn load<const N: usize>(
+        &self,
+        name: &str,
+        ptx: &str,
+        symbols: [&CStr; N],
+    ) -> Result<[Handle; N]> {
         let text = CStr::from_bytes_until_nul(ptx.as_bytes()).map_err(|_| {
             Error::invalid(format!("the PTX of `{name}` does not end with a NUL; add one"))
         })?;
+        let driver = self.enter()?;
         let mut log = [0u8; 4096];
-        let mut options =
-            [JitOption::CU_JIT_ERROR_LOG_BUFFER, JitOption::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
-        self.enter()?;
+        let mut options = [sys::JIT_ERROR_LOG, sys::JIT_ERROR_LOG_BYTES];
+        let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
         // SAFETY: the text ends with a NUL, and the log has the stated room.
-        let function = unsafe {
-            let module = cuda_get!(cuModuleLoadDataEx(
-                text.as_ptr().cast(),
-                2,
-                options.as_mut_ptr(),
-                values.as_mut_ptr()
-            ));
-            module.and_then(|module| cuda_get!(cuModuleGetFunction(module, symbol.as_ptr())))
-        };
-        function.map_err(|error| {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            Error::new(
-                error.kind(),
-                format!("cannot load `{name}` (entry {symbol:?}): {error}\n{log}").trim_end(),
+        let module: Result<Handle> = unsafe {
+            get!(
+                driver,
+                cuModuleLoadDataEx(text.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr())
             )
-        })
+        };
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let mut functions = [0; N];
+        for (function, symbol) in functions.iter_mut().zip(symbols) {
+            // SAFETY: a query of a loaded module.
+            let find =
+                |module| unsafe { get!(driver, cuModuleGetFunction(module, symbol.as_ptr())) };
+            *function = module.clone().and_then(find).map_err(|error| {
+                let message = format!("cannot load `{name}` (entry {symbol:?}): {error}\n{log}");
+                Error::new(error.kind(), message.trim_end())
+            })?;
+        }
+        Ok(functions)
+    }
+
+    /// The limit belongs to the whole context, so it only ever grows.
+    fn raise_stack(&self, bytes: usize) -> Result<()> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _guard = lock(&ONE_AT_A_TIME);
+        // SAFETY: a setting of the current context.
+        unsafe {
+            let present: usize = get!(self.driver, cuCtxGetLimit(sys::LIMIT_STACK_BYTES))?;
+            if bytes > present {
+                call!(self.driver, cuCtxSetLimit(sys::LIMIT_STACK_BYTES, bytes))?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// The limit belongs to the whole context, so it only ever grows.
-fn raise_stack(bytes: usize) -> Result<()> {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _guard = lock(&ONE_AT_A_TIME);
-    // SAFETY: a setting of the current context.
-    unsafe {
-        if bytes > cuda_get!(cuCtxGetLimit(CUlimit::CU_LIMIT_STACK_SIZE))? {
-            cuda!(cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, bytes))?;
+fn all_variants() -> Vec<Variant> {
+    let mut all = Vec::new();
+    for start in [Start::Plain, Start::Cancellable, Start::Chained] {
+        for coverage in [Coverage::Partial, Coverage::Outer, Coverage::Whole] {
+            for flags in 0..8 {
+                let [is_small, is_linear, fits_any_block] = [1, 2, 4].map(|bit| flags & bit != 0);
+                let facts = Facts { coverage, is_small, is_linear };
+                all.push(Variant { facts, start, fits_any_block });
+            }
         }
     }
-    Ok(())
+    all
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::Backend;
+    use crate::backend::cpu::Cpu;
 
     #[test]
     fn a_gpu_or_driver_older_than_the_ptx_is_an_error_with_both_versions() {
-        // Giving an error uses a thread-local, which is the model checker's here.
-        shuttle::check_random(compare_versions, 1);
+        crate::sync::modelled::in_model(compare_versions);
+    }
+
+    #[test]
+    fn preloading_leaves_out_no_variant() {
+        let mut indices: Vec<_> = all_variants().into_iter().map(Variant::index).collect();
+        indices.sort_unstable();
+        assert_eq!(indices, Vec::from_iter(0..Variant::COUNT));
     }
 
     fn compare_versions() {
@@ -190,7 +273,7 @@ mod tests {
             let info = DeviceInfo {
                 compute_capability: Some(capability),
                 driver_version: Some(driver),
-                ..crate::Device::cpu().info().clone()
+                ..Cpu::new(false).info().clone()
             };
             check_versions("k", ptx, &info).map_err(|error| error.to_string())
         };
@@ -205,5 +288,11 @@ mod tests {
             let message = check(hopper, capability, driver).unwrap_err();
             assert!(parts.iter().all(|part| message.contains(part)), "{message}");
         }
+        let blackwell = ".version 8.7\n.target sm_120\n";
+        assert_eq!(check(blackwell, (12, 0), (12, 8)), Ok(()));
+        assert!(check(blackwell, (12, 0), (12, 6)).unwrap_err().contains("12.8"));
+        let family = ".version 8.8\n.target sm_100f\n";
+        assert_eq!(check(family, (10, 3), (13, 0)), Ok(()));
+        assert!(check(family, (12, 0), (13, 0)).unwrap_err().contains("sm_100f"));
     }
 }

@@ -1,0 +1,202 @@
+//! The unfinished uses of one allocation's bytes.
+
+use std::collections::BTreeMap;
+
+use super::{Mark, Wait};
+
+/// So many uses are kept in a plain list. Most allocations never have more.
+const RECENT: usize = 8;
+
+/// What work does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Only reads it.
+    Read,
+    /// Reads and writes it.
+    Write,
+    /// Replaces all of it, whatever it held.
+    Overwrite,
+}
+
+/// The bytes of an allocation that work accesses.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub track: usize,
+    pub start: usize,
+    pub end: usize,
+    pub access: Access,
+}
+
+/// A use, without the number of its work. Uses that overlap a range lie together in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    writes: bool,
+    /// The logarithm of its length, which bounds how far before a range it may start.
+    class: u32,
+    start: usize,
+    end: usize,
+    lane: usize,
+}
+
+impl Key {
+    #[inline]
+    fn of(touch: &Touch, lane: usize) -> Self {
+        let Touch { start, end, access, .. } = *touch;
+        Self {
+            writes: access != Access::Read,
+            class: (end - start).max(1).ilog2(),
+            start,
+            end,
+            lane,
+        }
+    }
+
+    #[inline]
+    fn conflicts_with(&self, later: &Self) -> bool {
+        (self.writes || later.writes) && self.start < later.end && later.start < self.end
+    }
+
+    /// Whoever waits for `later` has then waited for this too, or need not.
+    #[inline]
+    fn is_replaced_by(&self, later: &Self) -> bool {
+        let is_covered = later.start <= self.start && self.end <= later.end;
+        is_covered && (later.writes || !self.writes && self.lane == later.lane)
+    }
+
+    fn wait_before(&self, later: &Self) -> Wait {
+        match (self.writes, later.writes) {
+            (_, false) => Wait::ReadAfterWrite,
+            (false, true) => Wait::WriteAfterRead,
+            (true, true) => Wait::WriteAfterWrite,
+        }
+    }
+
+    #[inline]
+    fn mark(&self, number: u64) -> Mark {
+        Mark { lane: self.lane, number }
+    }
+}
+
+#[derive(Default)]
+pub struct Uses {
+    recent: Vec<(Key, u64)>,
+    older: Option<Box<Index>>,
+}
+
+/// Finds the uses that overlap a range, among very many.
+struct Index {
+    numbers: BTreeMap<Key, u64>,
+    /// A bit for each class that reads may be in, and the same for writes.
+    classes: [u64; 2],
+    /// The lane of all of them, if they have but one.
+    sole_lane: Option<usize>,
+    /// The size at which the finished ones are next removed.
+    sweep_at: usize,
+}
+
+impl Index {
+    /// Visits the uses that conflict with `later`, and removes those for which `keeps` is false.
+    fn sift(&mut self, later: &Key, mut keeps: impl FnMut(&Key, u64) -> bool) {
+        for writes in [true, false].into_iter().filter(|&writes| writes || later.writes) {
+            let classes = self.classes[usize::from(writes)];
+            for class in (0..usize::BITS).filter(|class| classes >> class & 1 == 1) {
+                let longest = usize::MAX >> (usize::BITS - 1 - class);
+                let from = |start| Key { writes, class, start, end: 0, lane: 0 };
+                let near = from(later.start.saturating_sub(longest))..from(later.end);
+                let goes =
+                    |key: &Key, number: &mut u64| key.conflicts_with(later) && !keeps(key, *number);
+                self.numbers.extract_if(near, goes).for_each(drop);
+            }
+        }
+    }
+
+    fn insert(&mut self, key: Key, number: u64) {
+        self.classes[usize::from(key.writes)] |= 1 << key.class;
+        self.sole_lane = self.sole_lane.filter(|&lane| lane == key.lane);
+        self.numbers.insert(key, number);
+    }
+}
+
+impl Uses {
+    /// Makes room, so that launches do not allocate.
+    pub fn reserve(&mut self) {
+        self.recent.reserve(4);
+    }
+
+    /// Whether any use may be on another lane than this.
+    #[inline]
+    pub fn may_cross(&self, lane: usize) -> bool {
+        self.recent.iter().any(|(key, _)| key.lane != lane)
+            || self.older.as_ref().is_some_and(|older| older.sole_lane != Some(lane))
+    }
+
+    /// Reports the unfinished work that `touch` must come after.
+    pub fn conflicts(
+        &mut self,
+        touch: &Touch,
+        is_retired: impl Fn(Mark) -> bool,
+        mut report: impl FnMut(Mark, Wait),
+    ) {
+        let later = Key::of(touch, 0);
+        let mut visit = |key: &Key, number| {
+            let is_pending = !is_retired(key.mark(number));
+            if is_pending {
+                report(key.mark(number), key.wait_before(&later));
+            }
+            is_pending
+        };
+        for (key, number) in self.recent.iter().filter(|(key, _)| key.conflicts_with(&later)) {
+            visit(key, *number);
+        }
+        self.older.iter_mut().for_each(|older| older.sift(&later, &mut visit));
+    }
+
+    /// Adds a use by work that comes after all that it conflicts with.
+    #[inline(always)]
+    pub fn note(&mut self, touch: &Touch, mark: Mark, is_retired: impl Fn(Mark) -> bool) {
+        let new = Key::of(touch, mark.lane);
+        // Most work repeats an access on the same lane.
+        match self.recent.last_mut() {
+            Some((last, number)) if *last == new => *number = mark.number,
+            _ => self.note_another(new, mark.number, is_retired),
+        }
+    }
+
+    fn note_another(&mut self, new: Key, number: u64, is_retired: impl Fn(Mark) -> bool) {
+        if new.start == new.end {
+            return;
+        }
+        let matters =
+            |old: &Key, number| !old.is_replaced_by(&new) && !is_retired(old.mark(number));
+        self.recent.retain(|(old, number)| matters(old, *number));
+        if let Some(older) = self.older.as_mut().filter(|_| new.writes) {
+            older.sift(&new, matters);
+        }
+        if self.recent.len() >= RECENT {
+            let sole_lane = Some(self.recent[0].0.lane);
+            let empty =
+                || Index { numbers: BTreeMap::new(), classes: [0; 2], sole_lane, sweep_at: 0 };
+            let older = self.older.get_or_insert_with(|| Box::new(empty()));
+            if older.numbers.len() >= older.sweep_at {
+                older.numbers.retain(|old, number| !is_retired(old.mark(*number)));
+                older.sweep_at = 2 * older.numbers.len() + RECENT;
+            }
+            self.recent.drain(..).for_each(|(key, number)| older.insert(key, number));
+        }
+        self.older.take_if(|older| older.numbers.is_empty());
+        self.recent.push((new, number));
+    }
+
+    /// Adds a use of all the bytes, by the memory's last owner.
+    pub fn inherit(&mut self, mark: Mark) {
+        let all = Touch { track: 0, start: 0, end: usize::MAX, access: Access::Write };
+        self.recent.push((Key::of(&all, mark.lane), mark.number));
+    }
+
+    /// Removes all uses, and gives their work.
+    pub fn drain(&mut self) -> impl Iterator<Item = Mark> {
+        let older = self.older.take().into_iter().flat_map(|older| older.numbers);
+        self.recent.drain(..).chain(older).map(|(key, number)| key.mark(number))
+    }
+}

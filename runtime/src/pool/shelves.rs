@@ -1,0 +1,199 @@
+//! The idle blocks of one pool. It is plain bookkeeping, and never calls the driver.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::RangeInclusive;
+use std::time::Instant;
+
+use crate::backend::Address;
+use crate::order::{Mark, Marks};
+
+pub struct Block {
+    pub address: Address,
+    pub bytes: usize,
+    /// The work of its last owner that is not known to have ended.
+    pub pending: Marks,
+}
+
+/// Who asks for memory.
+#[derive(Clone, Copy)]
+pub enum Taker {
+    /// Work that is queued on this lane.
+    Lane(usize),
+    /// Work that is queued on these two. Once `depth` blocks wait for them, it takes one of those
+    /// and waits its turn, so a backlog needs no more memory.
+    Ring {
+        lanes: [usize; 2],
+        depth: usize,
+    },
+    Host,
+}
+
+/// Blocks that wait for the same lane first. They become free in the order of their marks.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group {
+    /// They wait for other lanes too.
+    is_shared: bool,
+    lane: usize,
+}
+
+/// The address only tells the blocks of one piece of work apart.
+type Key = (Group, u64, Address);
+
+impl Group {
+    fn keys(self) -> RangeInclusive<Key> {
+        (self, 0, 0)..=(self, u64::MAX, Address::MAX)
+    }
+}
+
+/// The blocks of one size.
+#[derive(Default)]
+struct Class {
+    /// Each with the time since when, in that order.
+    ready: VecDeque<(Block, Instant)>,
+    pending: BTreeMap<Key, Block>,
+    /// The group that was last asked about.
+    cursor: Group,
+}
+
+impl Class {
+    fn file(&mut self, block: Block) {
+        match block.pending[..] {
+            [] => self.ready.push_back((block, Instant::now())),
+            [Mark { lane, number }, ref others @ ..] => {
+                let group = Group { is_shared: !others.is_empty(), lane };
+                self.pending.insert((group, number, block.address), block);
+            }
+        }
+    }
+
+    fn group_after(&self, group: Group) -> Option<Group> {
+        let later = self.pending.range((Excluded(*group.keys().end()), Unbounded)).next();
+        later.map(|((group, ..), _)| *group)
+    }
+
+    fn first_group(&self) -> Option<Group> {
+        self.pending.keys().next().map(|(group, ..)| *group)
+    }
+
+    fn newest_of(&self, group: Group) -> Option<Key> {
+        self.pending.range(group.keys()).next_back().map(|(&key, _)| key)
+    }
+
+    /// An old block that waits for these lanes alone, if there are `depth` such.
+    fn turn_of(&self, lanes: [usize; 2], depth: usize) -> Option<Key> {
+        let groups = lanes.map(|lane| [false, true].map(|is_shared| Group { is_shared, lane }));
+        let oldest =
+            groups.as_flattened().iter().flat_map(|it| self.pending.range(it.keys()).take(depth));
+        let mut own = oldest.filter(|(_, it)| it.pending.iter().all(|it| lanes.contains(&it.lane)));
+        let (&first, _) = own.next()?;
+        (1 + own.count() >= depth).then_some(first)
+    }
+
+    fn oldest_of(&self, group: Group) -> Option<(&Key, &Block)> {
+        self.pending.range(group.keys()).next()
+    }
+}
+
+/// The oldest block of a group, whose work is worth a poll.
+pub struct Waiting {
+    pub class: usize,
+    pub group: Group,
+    pub pending: Marks,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// All that has been taken from the back end.
+    pub held: usize,
+    pub idle: usize,
+    pub peak: usize,
+    pub limit: usize,
+    pub driver_allocations: u64,
+}
+
+#[derive(Default)]
+pub struct Shelves {
+    classes: BTreeMap<usize, Class>,
+    pub usage: Usage,
+}
+
+impl Shelves {
+    pub fn give(&mut self, block: Block) {
+        self.usage.idle += block.bytes;
+        self.classes.entry(block.bytes).or_default().file(block);
+    }
+
+    pub fn take(&mut self, class: usize, taker: Taker) -> Option<Block> {
+        let blocks = self.classes.get_mut(&class)?;
+        let key = match taker {
+            Taker::Lane(lane) => blocks.newest_of(Group { is_shared: false, lane }),
+            Taker::Ring { lanes, depth } if blocks.ready.is_empty() => blocks.turn_of(lanes, depth),
+            _ => None,
+        };
+        let own = key.and_then(|key| blocks.pending.remove(&key));
+        let block = own.or_else(|| Some(blocks.ready.pop_back()?.0))?;
+        self.usage.idle -= class;
+        Some(block)
+    }
+
+    /// Counts `bytes` against the limit, if there is room.
+    pub fn reserve(&mut self, bytes: usize) -> bool {
+        let usage = &mut self.usage;
+        let fits = bytes <= usage.limit.saturating_sub(usage.held);
+        usage.held += if fits { bytes } else { 0 };
+        usage.peak = usage.peak.max(usage.held);
+        fits
+    }
+
+    /// Takes the block that has been ready for longest out of the pool, if it is `wanted` for the
+    /// time since when. It still counts as held.
+    pub fn evict(&mut self, wanted: impl Fn(Instant) -> bool) -> Option<Block> {
+        let since = |class: &Class| class.ready.front().map(|&(_, since)| since);
+        let classes = self.classes.values_mut().filter(|class| since(class).is_some_and(&wanted));
+        let (block, _) = classes.min_by_key(|class| since(class))?.ready.pop_front()?;
+        self.usage.idle -= block.bytes;
+        Some(block)
+    }
+
+    /// Up to `most` groups of a class. Each call goes on where the last one stopped.
+    pub fn next_waiting(&mut self, class: usize, most: usize) -> Vec<Waiting> {
+        let (Some(blocks), mut found) = (self.classes.get_mut(&class), Vec::new()) else {
+            return Vec::new();
+        };
+        while let Some(group) = blocks.group_after(blocks.cursor).or_else(|| blocks.first_group())
+            && found.len() < most
+            && found.first().is_none_or(|first: &Waiting| first.group != group)
+        {
+            let pending = blocks.oldest_of(group).map(|(_, block)| block.pending.clone());
+            found.push(Waiting { class, group, pending: pending.unwrap_or_default() });
+            blocks.cursor = group;
+        }
+        found
+    }
+
+    pub fn all_waiting(&mut self) -> Vec<Waiting> {
+        let classes: Vec<_> = self.classes.keys().copied().collect();
+        classes.into_iter().flat_map(|class| self.next_waiting(class, usize::MAX)).collect()
+    }
+
+    /// Files a group's blocks anew, as far as some of their work is retired.
+    pub fn promote(&mut self, waiting: &Waiting, is_retired: impl Fn(Mark) -> bool) {
+        let Some(blocks) = self.classes.get_mut(&waiting.class) else { return };
+        while let Some((&key, oldest)) = blocks.oldest_of(waiting.group)
+            && oldest.pending.iter().any(|&mark| is_retired(mark))
+            && let Some(mut block) = blocks.pending.remove(&key)
+        {
+            block.pending.retain(|mark| !is_retired(*mark));
+            blocks.file(block);
+        }
+    }
+
+    pub fn take_all(&mut self) -> impl Iterator<Item = Block> + use<> {
+        std::mem::take(&mut self.classes).into_values().flat_map(
+            |Class { ready, pending, .. }| {
+                ready.into_iter().map(|(block, _)| block).chain(pending.into_values())
+            },
+        )
+    }
+}

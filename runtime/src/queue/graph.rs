@@ -1,0 +1,126 @@
+//! Work that is recorded once and replayed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Queue;
+use crate::backend::{Operation, Program, Step};
+use crate::dispatch::{Channel, Claim, Mode, Recording, Route, Sealed, Target};
+use crate::error::Result;
+use crate::memory::{Allocation, DeviceScalar, DeviceSlice, Region};
+use crate::order::{Access, Touch, Work};
+
+/// Recorded work, which [`Queue::replay`] queues at the cost of one launch.
+///
+/// It keeps its buffers alive, and a replay sees what they hold then. Values are fixed when they
+/// are recorded: use a [`DeviceScalar`] for one that changes. If any part of a replay fails, or
+/// any input is poisoned, all its outputs are poisoned.
+#[derive(Clone)]
+pub struct Graph(Arc<Recorded>);
+
+struct Recorded {
+    program: Arc<Program>,
+    touches: Vec<Touch>,
+    owners: Vec<Arc<Allocation>>,
+    /// The program's, which is among the owners too.
+    state: Arc<Allocation>,
+}
+
+impl Drop for Recorded {
+    fn drop(&mut self) {
+        if self.program.has_loops {
+            // The driver waits for the whole GPU before it destroys a graph with a loop.
+            let program = Arc::clone(&self.program);
+            self.state.device.order().when_idle(Box::new(move || drop(program)));
+        }
+    }
+}
+
+/// The [`Queue`] that [`Queue::record`] passes. Nothing runs, so its completions are done at once.
+pub struct Recorder {
+    channel: Channel,
+    recording: Recording,
+}
+
+impl Sealed<'_> for Recorder {
+    fn route(&self) -> Route<'_> {
+        Route::new(&self.channel, Mode::Record(&self.recording))
+    }
+}
+
+impl Queue<'_> for Recorder {}
+
+impl Recorder {
+    pub(super) fn record(
+        channel: &Channel,
+        record: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Graph> {
+        let recorder = Self { channel: channel.clone(), recording: Recording::default() };
+        record(&recorder)?;
+        let target = recorder.target().plain();
+        let state = target.allocate(Program::STATE_BYTES)?;
+        target.fill(Region::whole(&state), &[0])?;
+        // Replays share the state, so they take turns.
+        let touch = Region::whole(&state).touch(Access::Overwrite);
+        recorder.recording.push([], &[touch], [Arc::clone(&state)]);
+        let (steps, touches, owners) = recorder.recording.finish();
+        let program = Arc::new(Program::new(steps, state.address));
+        Ok(Graph(Arc::new(Recorded { program, touches, owners, state })))
+    }
+
+    /// Records a loop that repeats what `body` records for as long as `condition` is not zero.
+    ///
+    /// The device tests it before each round. A panic or a cancellation also ends the loop. Where
+    /// the driver has no such loops, as before CUDA 12.4, the host drives it, and a replay blocks
+    /// until it has ended.
+    ///
+    /// `body` gets the condition back, so that it can record the work that changes it.
+    pub fn repeat_while(
+        &self,
+        condition: &mut DeviceScalar<u32>,
+        body: impl FnOnce(&Self, &mut DeviceScalar<u32>) -> Result<()>,
+    ) -> Result<()> {
+        let (flag, recording) = (condition.as_view().region, &self.recording);
+        flag.check_device(self.target().device())?;
+        recording.push([], &[flag.touch(Access::Read)], [Arc::clone(flag.owner)]);
+        let (address, start) = (flag.address(), recording.steps.borrow().len());
+        let recorded = body(self, condition);
+        // What the body has held back belongs in the loop.
+        self.route().enter();
+        let body = recording.steps.borrow_mut().split_off(start);
+        recorded.map(|()| recording.push([Step::While { condition: address, body }], &[], []))
+    }
+}
+
+impl Graph {
+    pub(crate) fn replay(&self, target: Target<'_>) -> Result<Option<Claim>> {
+        let Recorded { program, touches, owners, state } = &*self.0;
+        Region::whole(state).check_device(target.device())?;
+        match target.mode {
+            Mode::Record(recording) => {
+                recording.push(program.steps.iter().cloned(), touches, owners.iter().cloned())
+            }
+            Mode::Inspect(_) => {}
+            Mode::Run | Mode::Scoped(_) => {
+                // SAFETY: the touches are those of all the steps, and of the state.
+                return unsafe {
+                    target.launch(Work::new("graph", Some(Operation::Replay(program)), touches))
+                }
+                .map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "graph of {} steps", self.0.program.steps.len())
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "recorder of {} steps", self.recording.steps.borrow().len())
+    }
+}

@@ -1,0 +1,138 @@
+//! Tells what a launch would use, without making it.
+
+use std::fmt;
+
+use super::Queue;
+use crate::backend::{KernelCall, Resources, StreamKind};
+use crate::device::Device;
+use crate::dispatch::{Channel, Inspection, Mode, Route, Sealed};
+use crate::error::{Error, Result};
+
+/// What a kernel uses on a device, in a particular launch. On the CPU, the counts are zero.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// Such as `scale<f32>`.
+    pub name: &'static str,
+    /// The PTX that such a launch runs on a GPU.
+    pub ptx: &'static str,
+    /// The registers of each thread.
+    pub registers: u32,
+    /// Each thread's spills and stack.
+    pub local_bytes: usize,
+    /// The shared memory of each block.
+    pub shared_bytes: usize,
+    /// The shape of the grid.
+    pub blocks: [u32; 3],
+    /// The shape of a block.
+    pub threads: [u32; 3],
+    /// How many blocks run at once on one multiprocessor.
+    pub blocks_per_multiprocessor: u32,
+    /// Their share of the threads that a multiprocessor can hold, from 0 to 1.
+    pub occupancy: f64,
+}
+
+/// The [`Queue`] that [`Device::inspect`] and [`Device::preload`] pass. It runs nothing.
+pub struct Inspector {
+    channel: Channel,
+    last: Inspection,
+}
+
+impl Sealed<'_> for Inspector {
+    fn route(&self) -> Route<'_> {
+        Route::new(&self.channel, Mode::Inspect(&self.last))
+    }
+}
+
+impl Queue<'_> for Inspector {}
+
+impl Inspector {
+    /// Gives the last launch of `launch`.
+    fn run(device: &Device, launch: impl FnOnce(&Self) -> Result<()>) -> Result<Inspection> {
+        let channel = Channel::new(device, StreamKind::Normal)?;
+        let inspector = Self { channel, last: Inspection::default() };
+        launch(&inspector)?;
+        inspector.route().enter();
+        Ok(inspector.last)
+    }
+}
+
+impl fmt::Debug for Inspector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "inspector on {}", self.device())
+    }
+}
+
+impl KernelInfo {
+    fn of(device: &Device, call: &KernelCall, resources: &Resources) -> Result<Self> {
+        let (spec, size) = (&call.kernel.spec, call.threads.iter().product::<u32>());
+        let resident = if device.is_gpu() {
+            device.backend().resident_blocks(
+                call.kernel,
+                call.variant,
+                call.threads,
+                call.shared_bytes,
+            )? / device.info().multiprocessors
+        } else {
+            0
+        };
+        Ok(Self {
+            name: spec.name,
+            ptx: call.kernel.lasting_module(call.variant),
+            registers: resources.registers,
+            local_bytes: resources.local_bytes,
+            shared_bytes: call.shared_bytes + resources.own_shared_bytes,
+            blocks: call.blocks,
+            threads: call.threads,
+            blocks_per_multiprocessor: resident,
+            occupancy: f64::from(resident * size.next_multiple_of(32))
+                / f64::from(device.info().threads_per_multiprocessor),
+        })
+    }
+}
+
+impl Device {
+    /// Describes the last launch that `launch` makes on the queue that it is given. Nothing runs.
+    ///
+    /// ```
+    /// # use warplend::prelude::*;
+    /// #[kernel]
+    /// fn clear(t: Thread, y: Disjoint<f32>) {
+    ///     y.each(t).for_each(|(_, y)| *y = 0.0);
+    /// }
+    ///
+    /// let info = Device::auto()?.inspect(|q| clear(q, 1000, &mut [0.0; 0]).map(drop))?;
+    /// assert!(info.ptx.contains("st.global") && info.local_bytes == 0);
+    /// # Ok::<(), warplend::Error>(())
+    /// ```
+    pub fn inspect(&self, launch: impl FnOnce(&Inspector) -> Result<()>) -> Result<KernelInfo> {
+        let (call, resources) = Inspector::run(self, launch)?.take().ok_or_else(|| {
+            Error::invalid(
+                "there is nothing to inspect; launch a kernel, with at least one thread, on the \
+                 queue that `inspect` passes",
+            )
+        })?;
+        KernelInfo::of(self, &call, &resources)
+    }
+
+    /// Loads the kernels and expressions that `launch` queues, for every shape. Nothing runs.
+    ///
+    /// The driver loads code only once the whole GPU is idle, and holds up all threads until then.
+    /// So a program with long kernels, or with many threads, calls this when it starts. The sizes
+    /// of the launches do not matter, but the values of a kernel's `constants` do.
+    ///
+    /// ```
+    /// # use warplend::prelude::*;
+    /// #[kernel]
+    /// fn clear(t: Thread, y: Disjoint<f32>) {
+    ///     y.each(t).for_each(|(_, y)| *y = 0.0);
+    /// }
+    ///
+    /// Device::auto()?.preload(|q| clear(q, 1, &mut [0.0]).map(drop))?;
+    /// # Ok::<(), warplend::Error>(())
+    /// ```
+    pub fn preload(&self, launch: impl FnOnce(&Inspector) -> Result<()>) -> Result<()> {
+        Inspector::run(self, launch)?;
+        self.order().checked(self.backend().load_all_variants())
+    }
+}

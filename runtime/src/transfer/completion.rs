@@ -1,0 +1,281 @@
+//! The guard of queued work.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::Delivery;
+use crate::dispatch::{Channel, Claim, Due};
+use crate::error::{Error, Moment, Result};
+use crate::order::{Mark, Order, Site, Wait};
+use crate::sync::modelled::{Mutex, lock};
+
+/// For so long, a future asks to be polled again at once: short work ends before another thread
+/// could wake it. A model has no clock.
+const EAGER: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 50 });
+
+/// Work that has been queued. It borrows the host memory that the work was given.
+///
+/// [`wait`](Self::wait) or `.await` gives the outcome. Dropping it never cancels the work, and waits
+/// only for results that borrowed host memory is still to get. Leaking it is safe, but such results
+/// may then never arrive.
+///
+/// # Panics
+/// Dropping it panics if the work has failed and so left borrowed host memory unwritten, unless
+/// this thread is unwinding, or has been given an error since the work was queued.
+pub struct Completion<'h, T = ()> {
+    /// `None` if nothing was queued, or once the outcome has been given.
+    pending: Option<Pending>,
+    value: Value<'h, T>,
+    borrow: PhantomData<&'h ()>,
+}
+
+struct Pending {
+    work: Work,
+    queued: Moment,
+    site: Site,
+    /// The watch takes the waker when it fires.
+    waker: Option<Arc<Mutex<Option<Waker>>>>,
+    first_poll: Option<Instant>,
+}
+
+enum Work {
+    OnDevice(Claim),
+    /// Its host memory is owned, or is a scope's, so the guard may go at any time.
+    ToHost(Arc<Delivery>),
+    /// A dropped guard must make the delivery, since its borrow ends.
+    ToBorrowed(Arc<Delivery>),
+}
+
+enum Value<'h, T> {
+    Ready(T),
+    Later(Box<dyn FnOnce() -> Result<T> + Send + 'h>),
+    /// `poll` has given this error, and whoever asks again gets it too.
+    Failed(Error),
+    Taken,
+}
+
+impl Pending {
+    #[inline]
+    #[track_caller]
+    fn new(work: Work) -> Self {
+        Self {
+            work,
+            queued: Moment::now(),
+            site: Location::caller(),
+            waker: None,
+            first_poll: None,
+        }
+    }
+
+    fn channel(&self) -> &Channel {
+        match &self.work {
+            Work::OnDevice(claim) => claim.channel(),
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => &delivery.channel,
+        }
+    }
+
+    fn order(&self) -> &Arc<Order> {
+        self.channel().order()
+    }
+
+    fn end(&self) -> Mark {
+        match &self.work {
+            Work::OnDevice(claim) => claim.mark(),
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => delivery.end,
+        }
+    }
+
+    fn own_outcome(&self, site: Site) -> Result<()> {
+        match &self.work {
+            Work::OnDevice(claim) => claim.outcome(Wait::Completion, site),
+            // SAFETY: the completion that this belongs to holds the borrow.
+            Work::ToHost(delivery) | Work::ToBorrowed(delivery) => unsafe { delivery.make(site) },
+        }
+    }
+
+    /// The work's own failure, or else an earlier one on its stream that nobody else will report.
+    fn outcome(self, site: Site) -> Result<()> {
+        let own = self.own_outcome(site).err().map(Error::given);
+        if let Work::ToHost(delivery) = &self.work {
+            delivery.end_claims();
+        }
+        let Some(error) =
+            own.or_else(|| self.order().ledger().failures.report_unclaimed(self.end()))
+        else {
+            return Ok(());
+        };
+        // The body may have passed the completion to another thread.
+        if let Some(scoped) = self.channel().scoped() {
+            scoped.body.give(&error);
+        }
+        Err(error)
+    }
+
+    /// Has `waker` woken when the work ends, in place of any earlier one.
+    fn wake_at_end(&mut self, waker: &Waker) {
+        if self.first_poll.get_or_insert_with(Instant::now).elapsed() < EAGER {
+            return waker.wake_by_ref();
+        }
+        let slot = Arc::clone(self.waker.get_or_insert_default());
+        let earlier = lock(&slot).replace(waker.clone());
+        // An error of the driver fires a watch early, so there may be need of several.
+        if earlier.is_none() {
+            let wake = move || {
+                let current = lock(&slot).take();
+                current.into_iter().for_each(Waker::wake);
+            };
+            self.order().watch(self.end(), Box::new(wake));
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_on_drop(&self) {
+        // Finding a fault counts as being given an error, so this is asked first.
+        let is_excused = self.queued.error_given_since() || std::thread::panicking();
+        if let (Err(error), false) = (self.own_outcome(self.site), is_excused) {
+            panic!(
+                "the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}",
+                self.site,
+                error.given()
+            );
+        }
+    }
+}
+
+impl Completion<'_> {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn new(claim: Option<Claim>) -> Self {
+        match claim {
+            Some(claim) => Self::of(Some(Pending::new(Work::OnDevice(claim)))),
+            None => Self::of(None),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn delivering(delivery: Arc<Delivery>, on_drop: bool) -> Self {
+        let work = if on_drop { Work::ToBorrowed(delivery) } else { Work::ToHost(delivery) };
+        Self::of(Some(Pending::new(work)))
+    }
+
+    #[inline]
+    fn of(pending: Option<Pending>) -> Self {
+        Self { pending, value: Value::Ready(()), borrow: PhantomData }
+    }
+}
+
+impl<'h, T> Completion<'h, T> {
+    /// Blocks until the work has ended.
+    ///
+    /// If it went well, the error of earlier work on the stream whose guard was dropped is given
+    /// instead, so that no failure goes unseen.
+    #[track_caller]
+    pub fn wait(mut self) -> Result<T> {
+        self.finish(Location::caller())
+    }
+
+    pub(crate) fn wait_at(mut self, site: Site) -> Result<T> {
+        self.finish(site)
+    }
+
+    fn finish(&mut self, site: Site) -> Result<T> {
+        let outcome = self.pending.take().map_or(Ok(()), |pending| pending.outcome(site));
+        let value = std::mem::replace(&mut self.value, Value::Taken);
+        outcome.and_then(|()| value.get()).inspect_err(|error| {
+            self.value = Value::Failed(error.clone());
+        })
+    }
+
+    /// Whether the device has ended the work, so that `wait` has at most a last copy to make.
+    pub fn is_done(&self) -> bool {
+        self.pending.as_ref().is_none_or(|pending| pending.order().is_done(pending.end()))
+    }
+
+    /// Changes the value that success gives.
+    pub fn map<U>(mut self, change: impl FnOnce(T) -> U + Send + 'h) -> Completion<'h, U>
+    where
+        T: Send + 'h,
+    {
+        let value = std::mem::replace(&mut self.value, Value::Taken);
+        Completion {
+            pending: self.pending.take(),
+            value: Value::Later(Box::new(move || value.get().map(change))),
+            borrow: PhantomData,
+        }
+    }
+
+    pub(crate) fn giving<U>(mut self, value: U) -> Completion<'h, U> {
+        Completion { pending: self.pending.take(), value: Value::Ready(value), borrow: PhantomData }
+    }
+}
+
+impl<T> Value<'_, T> {
+    fn get(self) -> Result<T> {
+        match self {
+            Self::Ready(value) => Ok(value),
+            Self::Later(make) => make(),
+            Self::Failed(error) => Err(error.given()),
+            Self::Taken => panic!("a `Completion` was polled after it had ended"),
+        }
+    }
+}
+
+impl<T: Send + 'static> Completion<'static, T> {
+    /// Calls `callback` with the outcome, on a thread of the runtime's, also after a failure.
+    ///
+    /// Other callbacks and futures of the device wait while it runs, so keep it short. If nothing
+    /// was queued, it is called at once.
+    pub fn on_done(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
+        match self.pending.as_ref().map(|pending| (Arc::clone(pending.order()), pending.end())) {
+            Some((order, end)) => order.watch(end, Box::new(move || callback(self.wait()))),
+            None => callback(self.wait()),
+        }
+    }
+}
+
+impl<T> Unpin for Completion<'_, T> {}
+
+impl<T> Future for Completion<'_, T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let is_done = self.is_done();
+        match &mut self.pending {
+            Some(pending) if !is_done => {
+                pending.wake_at_end(context.waker());
+                Poll::Pending
+            }
+            pending => {
+                let site = pending.as_ref().map_or(Location::caller(), |pending| pending.site);
+                Poll::Ready(self.finish(site))
+            }
+        }
+    }
+}
+
+impl<T> Drop for Completion<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(pending @ Pending { work: Work::ToBorrowed(_), .. }) = &self.pending {
+            pending.deliver_on_drop();
+        }
+    }
+}
+
+impl<T> fmt::Debug for Completion<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Completion").field("is_done", &self.is_done()).finish()
+    }
+}
+
+/// Waits for every one, even after a failure, and gives each outcome in order.
+#[track_caller]
+pub fn wait_all<'h, T>(completions: impl IntoIterator<Item = Completion<'h, T>>) -> Vec<Result<T>> {
+    let (all, site): (Vec<_>, _) = (completions.into_iter().collect(), Location::caller());
+    all.into_iter().map(|mut completion| completion.finish(site)).collect()
+}
