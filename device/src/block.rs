@@ -1,4 +1,6 @@
 //! What the threads of a block do together.
+//!
+//! `executor/collectives.rs` repeats the order in which values are combined here.
 
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -6,7 +8,7 @@ use crate::span::Span;
 use crate::{Pod, Thread};
 
 /// The largest value that a block can reduce or scan.
-const VALUE_BYTES: usize = 32;
+pub(crate) const VALUE_BYTES: usize = 32;
 /// A value for each warp, then the set of live warps.
 pub(crate) const SCRATCH_BYTES: usize = 32 * VALUE_BYTES + 16;
 
@@ -35,6 +37,10 @@ impl<'k> Thread<'k> {
     #[inline(always)]
     #[track_caller]
     pub fn block_reduce<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        if let Some(total) = self.context.local().block_reduce(value, &combine) {
+            return total;
+        }
         let partial = self.warp_reduce(value, &combine);
         let (totals, warps) = self.share_warp_totals(partial, self.ballot(true));
         let mut total = totals.get(warps.trailing_zeros() as usize % 32);
@@ -51,6 +57,10 @@ impl<'k> Thread<'k> {
     #[inline(always)]
     #[track_caller]
     pub fn block_scan<T: Pod>(self, value: T, identity: T, combine: impl Fn(T, T) -> T) -> (T, T) {
+        #[cfg(not(target_arch = "nvptx64"))]
+        if let Some([before, total]) = self.context.local().block_scan(value, identity, &combine) {
+            return (before, total);
+        }
         let live = self.ballot(true);
         let inclusive = self.scan_lanes(value, live, &combine);
         let below = live & !(u32::MAX << self.lane());

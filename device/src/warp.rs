@@ -1,4 +1,6 @@
 //! What the lanes of a warp do together.
+//!
+//! `executor/collectives.rs` repeats the order in which values are combined here.
 
 use core::mem::MaybeUninit;
 
@@ -83,6 +85,10 @@ impl Thread<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn warp_reduce<T: Pod>(self, mut value: T, combine: impl Fn(T, T) -> T) -> T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        if let Some(total) = self.context.local().warp_reduce(value, &combine) {
+            return total;
+        }
         let live = self.ballot(true);
         if live != FULL {
             return self.fold_lanes(value, live, FULL, &combine);
@@ -98,6 +104,10 @@ impl Thread<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn warp_scan<T: Pod>(self, value: T, combine: impl Fn(T, T) -> T) -> T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        if let Some(so_far) = self.context.local().warp_scan(value, &combine) {
+            return so_far;
+        }
         self.scan_lanes(value, self.ballot(true), &combine)
     }
 

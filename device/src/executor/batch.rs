@@ -2,46 +2,15 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::{Discriminant, discriminant};
 use core::panic::Location;
 use core::sync::atomic::Ordering::Relaxed;
 
 use corosensei::Yielder;
 
+use super::wait::{Mailbox, Pause, Wait};
 use super::{Grid, Progress, check, panics, unflatten};
 use crate::abi::{Frame, Word};
 use crate::sys::Context;
-use crate::warp::Source;
-
-/// What a thread waits for. It is resumed with one word.
-#[derive(Clone, Copy)]
-pub(crate) enum Wait {
-    Block(bool),
-    Warp,
-    Ballot(bool),
-    Shuffle { word: u32, from: u32, direction: Discriminant<Source> },
-    Grid,
-    Spin,
-}
-
-impl Wait {
-    /// Whether a GPU waits for both with one instruction, so that the lanes of a warp can meet.
-    pub fn is_like(self, other: Self) -> bool {
-        match [self, other] {
-            [Self::Shuffle { direction: own, .. }, Self::Shuffle { direction, .. }] => {
-                own == direction
-            }
-            _ => discriminant(&self) == discriminant(&other),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Pause {
-    pub thread: usize,
-    pub wait: Wait,
-    pub location: &'static Location<'static>,
-}
 
 /// What the threads of a block have in common.
 #[derive(Clone, Copy)]
@@ -50,19 +19,30 @@ pub(crate) struct Block {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub memory: *mut u8,
+    /// One for each of its warps.
+    pub(super) mailboxes: *const Mailbox,
     /// The global index of its first thread.
     pub start: usize,
 }
 
-/// The threads of a block from `first` on, until one of them has had to wait.
+/// What the scheduler and the fiber that runs tell each other.
+#[derive(Default)]
+pub(super) struct Turn {
+    /// An idle fiber runs the threads of this block from `first` on. Without one, it returns.
+    pub block: Cell<Option<Block>>,
+    pub first: Cell<usize>,
+    /// For a thread that has waited.
+    pub answer: Cell<u32>,
+    /// Where a thread that unwinds leaves its index.
+    pub culprit: Cell<usize>,
+}
+
+/// The threads that the scheduler gives to one fiber.
 pub struct Batch<'a> {
     pub(crate) grid: &'a Grid<'a>,
     pub(super) progress: &'a Progress,
-    pub(super) yielder: &'a Yielder<u32, Pause>,
-    pub(super) block: Block,
-    pub(super) first: usize,
-    /// Where a thread that unwinds leaves its index.
-    pub(super) culprit: &'a Cell<usize>,
+    pub(super) yielder: &'a Yielder<(), Pause>,
+    pub(super) turn: &'a Turn,
 }
 
 impl Batch<'_> {
@@ -74,41 +54,27 @@ impl Batch<'_> {
         is_cancelled
     }
 
-    #[inline(never)]
-    fn pause(&self, pause: Pause) -> u32 {
-        if std::thread::panicking() {
-            return self.answer_alone(pause);
-        }
-        let answer = self.yielder.suspend(pause);
-        if self.grid.check {
-            check::enter(self.block.start + pause.thread);
-        }
-        answer
-    }
-
     /// Answers a destructor that runs during a panic, as if all other threads had exited.
     ///
     /// It cannot wait: the launch has failed, and ending a waiting fiber takes a second panic,
     /// which inside a destructor would abort the process.
     #[cold]
-    fn answer_alone(&self, pause: Pause) -> u32 {
+    fn answer_alone(&self, wait: Wait, thread: usize, location: &Location<'_>) -> u32 {
         const MOST_SPINS: u32 = 1 << 20;
-        match pause.wait {
-            Wait::Block(vote) => vote.into(),
-            Wait::Ballot(vote) => u32::from(vote) << (pause.thread % 32),
-            Wait::Shuffle { word, .. } => word,
-            Wait::Warp | Wait::Grid => 0,
+        match wait {
+            Wait::BlockVote => 1,
+            Wait::BallotVote => 1 << (thread % 32),
             Wait::Spin => {
                 if self.progress.spins_in_panic.fetch_add(1, Relaxed) == MOST_SPINS {
                     panics::abort(format_args!(
-                        "during a kernel's panic, a destructor waits at {} for a thread that has \
-                         been stopped; do not wait for other threads in `Drop`",
-                        pause.location
+                        "during a kernel's panic, a destructor waits at {location} for a thread that has \
+                         been stopped; do not wait for other threads in `Drop`"
                     ));
                 }
                 std::thread::yield_now();
                 0
             }
+            _ => 0,
         }
     }
 }
@@ -128,11 +94,46 @@ impl Local<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn wait(&self, wait: Wait) -> u32 {
-        // During a panic the thread does not really pause, so no other fiber takes over the loop.
-        if !std::thread::panicking() {
-            self.has_waited.set(true);
+        if std::thread::panicking() {
+            return self.batch.answer_alone(wait, self.index, Location::caller());
         }
-        self.batch.pause(Pause { thread: self.index, wait, location: Location::caller() })
+        let (mailbox, lane) = self.mailbox();
+        mailbox.locations[lane].set(Location::caller());
+        let answer = self.pause(wait);
+        if self.is_checked {
+            check::enter(self.block.start + self.index);
+        }
+        answer
+    }
+
+    /// The `word` of lane `from`, or this one's own if that lane is missing.
+    #[inline(always)]
+    #[track_caller]
+    pub fn shuffle(&self, wait: Wait, word: u32, from: u32) -> u32 {
+        let (mailbox, lane) = self.mailbox();
+        mailbox.sent_words.as_array_of_cells()[lane].set(word);
+        let lanes = self.wait(wait);
+        if from < 32 && lanes >> from & 1 != 0 {
+            mailbox.received_words.as_array_of_cells()[from as usize].get()
+        } else {
+            word
+        }
+    }
+
+    /// The switch must be inlined into the kernel: the processor mispredicts each return from a
+    /// function that was entered before a switch, which costs more than the switch itself.
+    #[inline(always)]
+    pub(super) fn pause(&self, wait: Wait) -> u32 {
+        self.has_waited.set(true);
+        self.batch.yielder.suspend(Pause { wait, thread: self.index as u32 });
+        self.batch.turn.answer.get()
+    }
+
+    /// The mailbox of this thread's warp, and its lane.
+    #[inline(always)]
+    pub(super) fn mailbox(&self) -> (&Mailbox, usize) {
+        // SAFETY: the block has one for each warp, and they outlive the fibers.
+        (unsafe { &*self.block.mailboxes.add(self.index / 32) }, self.index % 32)
     }
 
     /// Gives whether the loop is still this fiber's to continue.
@@ -145,7 +146,7 @@ impl Local<'_> {
                 self.0.set(self.1);
             }
         }
-        let blame = Blame(self.batch.culprit, self.index);
+        let blame = Blame(&self.batch.turn.culprit, self.index);
         let context = Context(core::ptr::from_ref(self).cast());
         body(words, &mut Frame { context, shared_end: 0, launch: PhantomData });
         core::mem::forget(blame);
@@ -158,7 +159,7 @@ pub fn words<'a>(batch: &Batch<'a>) -> &'a [Word] {
     batch.grid.words
 }
 
-/// Calls `body` for each thread of the batch.
+/// Calls `body` for each thread that this fiber is given, until the launch ends.
 ///
 /// # Safety
 /// `body` is the kernel that the batch's launch was made for.
@@ -170,8 +171,24 @@ pub unsafe fn run<const WORDS: usize>(
     // A copy cannot alias the outputs, so the arguments stay in registers.
     let words: [Word; WORDS] =
         batch.grid.words.try_into().expect("the host passed other arguments");
-    let (block, is_checked) = (batch.block, batch.grid.check);
+    while let Some(block) = batch.turn.block.get() {
+        run_threads(batch, block, words.as_ptr(), &body);
+        // Staying here spares the next block a new fiber, and the mispredicted returns from this one.
+        batch.yielder.suspend(Pause::ended(batch.grid.block_size()));
+    }
+}
+
+/// Runs the block's threads from the turn's first on, up to one that has had to wait.
+#[inline(always)]
+fn run_threads(
+    batch: &Batch<'_>,
+    block: Block,
+    words: *const Word,
+    body: &impl Fn(*const Word, &mut Frame<'_>),
+) {
+    let is_checked = batch.grid.check;
     let size = block.threads.iter().product::<u32>() as usize;
+    let threads = batch.turn.first.get()..size;
     let local = |index, thread, owns_just_one, is_checked| Local {
         batch,
         block,
@@ -185,19 +202,17 @@ pub unsafe fn run<const WORDS: usize>(
         && block.threads[0] as usize == size
         && block.start + size <= batch.grid.owners_of_one
     {
-        for index in batch.first..size {
-            if !local(index, [index as u32, 0, 0], true, false).call(words.as_ptr(), &body) {
+        for index in threads {
+            if !local(index, [index as u32, 0, 0], true, false).call(words, body) {
                 return;
             }
         }
     } else {
-        for index in batch.first..size {
+        for index in threads {
             if is_checked {
                 check::enter(block.start + index);
             }
-            if !local(index, unflatten(index, block.threads), false, is_checked)
-                .call(words.as_ptr(), &body)
-            {
+            if !local(index, unflatten(index, block.threads), false, is_checked).call(words, body) {
                 return;
             }
         }

@@ -93,11 +93,10 @@ pub(super) struct Session;
 
 impl Session {
     pub fn start(grid: &Grid<'_>) -> Self {
-        let size = grid.threads.iter().product::<u32>() as usize;
         CHECKER.set(Checker {
             blocks: grid.blocks,
             threads: grid.threads,
-            size,
+            size: grid.block_size(),
             ..Checker::default()
         });
         Self
@@ -134,15 +133,13 @@ pub(super) fn meet(thread: usize, wait: Wait) {
         checker.time += 1;
         let clock = checker.clocks.entry(thread / checker.size).or_default();
         match wait {
-            Wait::Block(_) => {
-                (clock.barrier, clock.acquired_by_all) = (checker.time, clock.acquired)
-            }
+            Wait::Block => (clock.barrier, clock.acquired_by_all) = (checker.time, clock.acquired),
             Wait::Warp => {
                 clock.warp_barriers[thread % checker.size / 32] = checker.time;
                 clock.acquired_by_all = clock.acquired;
             }
             Wait::Grid => checker.grid_barrier = checker.time,
-            Wait::Ballot(_) | Wait::Shuffle { .. } | Wait::Spin => {}
+            _ => {}
         }
     });
 }

@@ -1,24 +1,30 @@
 //! Runs a launch on the CPU.
 //!
 //! The threads of a block run as one plain loop on one fiber. When a thread has to wait, it keeps
-//! that fiber, and the rest of the loop moves to a new one. So a kernel pays for fibers only if it
-//! cooperates.
+//! that fiber, and the rest of the loop moves to another. So a kernel pays for fibers only if it
+//! cooperates. A wait is one switch to the scheduler, which keeps its books by the warp.
 
 mod batch;
 pub(crate) mod check;
+mod collectives;
+mod fibers;
+mod meetings;
+mod mismatch;
 mod panics;
 mod scheduler;
 mod stacks;
+mod wait;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use crate::abi::{Panic, Word};
-use scheduler::Scheduler;
+use scheduler::{Scheduler, with_scheduler};
 
+pub(crate) use batch::Local;
 pub use batch::{Batch, run, words};
-pub(crate) use batch::{Local, Wait};
+pub(crate) use wait::Wait;
 
 /// A block's memory holds the scratch area of its collectives, and from here on its shared memory.
 pub(crate) const SHARED_START: usize = crate::block::SCRATCH_BYTES.next_multiple_of(128);
@@ -38,6 +44,17 @@ pub struct Grid<'a> {
     pub stack_bytes: usize,
     pub check: bool,
     pub token: Option<&'a AtomicU32>,
+}
+
+impl Grid<'_> {
+    #[inline(always)]
+    fn block_size(&self) -> usize {
+        self.threads.iter().product::<u32>() as usize
+    }
+
+    fn warps_per_block(&self) -> usize {
+        self.block_size().div_ceil(32)
+    }
 }
 
 /// A pool of threads.
@@ -85,16 +102,12 @@ pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Fail
     /// Fewer threads are not worth waking a pool for, unless each is a block with much to do.
     const SMALL: usize = 1024;
     let blocks: usize = grid.blocks.iter().map(|&side| side as usize).product();
-    let threads = grid.threads.iter().product::<u32>() as usize;
+    let threads = grid.block_size();
     let progress = Progress::default();
-    let run_blocks = || {
-        panics::install_hook();
-        let culprit = std::cell::Cell::new(0);
-        // SAFETY: the caller promises the launch.
-        let mut scheduler = unsafe { Scheduler::new(grid, &progress, &culprit) };
+    let together = if grid.cooperative { blocks } else { 1 };
+    let claim_blocks = |scheduler: &mut Scheduler<'_>| {
         // Claims are long enough to stream through memory, and short enough to balance the load.
         let claim = if grid.cooperative { blocks } else { (blocks / 256).clamp(1, 256) };
-        let together = if grid.cooperative { blocks } else { 1 };
         loop {
             let first = progress.next_block.fetch_add(claim, Relaxed);
             for block in (first..blocks.min(first + claim)).step_by(together) {
@@ -109,6 +122,11 @@ pub unsafe fn execute(grid: &Grid<'_>, workers: &dyn Workers) -> Result<(), Fail
                 return;
             }
         }
+    };
+    let run_blocks = || {
+        panics::install_hook();
+        // SAFETY: the caller promises the launch.
+        unsafe { with_scheduler(grid, &progress, together, claim_blocks) }
     };
     // Barriers take a panic on their thread for the kernel's. So a launch that a destructor makes
     // during a panic of the host's moves to a thread of its own.

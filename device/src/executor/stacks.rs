@@ -2,7 +2,9 @@
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use corosensei::stack::DefaultStack;
+#[cfg(windows)]
+use corosensei::stack::StackTebFields;
+use corosensei::stack::{DefaultStack, Stack, StackPointer};
 
 /// Unoptimised frames are large. Pages that are never touched cost nothing.
 const USUAL_BYTES: usize = 512 << 10;
@@ -21,6 +23,50 @@ static RETURNED: Condvar = Condvar::new();
 
 fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A stack that starts a little below its top.
+///
+/// All tops are aligned to a page, so the frames of a block's threads would otherwise compete for
+/// the same few sets of the cache.
+pub(super) struct Staggered {
+    stack: DefaultStack,
+    base: StackPointer,
+}
+
+impl Staggered {
+    pub fn new(stack: DefaultStack, seat: usize) -> Self {
+        // An odd number of cache lines reaches every set.
+        const STRIDE: usize = 7 * 64;
+        let base = StackPointer::new(stack.base().get() - seat * STRIDE % 4096);
+        Self { base: base.unwrap_or(stack.base()), stack }
+    }
+
+    pub fn into_inner(self) -> DefaultStack {
+        self.stack
+    }
+}
+
+// SAFETY: it is the same guarded stack, less an aligned part of a page of its hundreds of KiB.
+unsafe impl Stack for Staggered {
+    #[inline(always)]
+    fn base(&self) -> StackPointer {
+        self.base
+    }
+
+    fn limit(&self) -> StackPointer {
+        self.stack.limit()
+    }
+
+    #[cfg(windows)]
+    fn teb_fields(&self) -> StackTebFields {
+        self.stack.teb_fields()
+    }
+
+    #[cfg(windows)]
+    fn update_teb_fields(&mut self, stack_limit: usize, guaranteed_stack_bytes: usize) {
+        self.stack.update_teb_fields(stack_limit, guaranteed_stack_bytes);
+    }
 }
 
 /// The stacks of one worker.

@@ -41,7 +41,7 @@ pub struct Context(pub(crate) *const Local<'static>);
 
 impl Context {
     #[inline(always)]
-    fn local(&self) -> &Local<'_> {
+    pub(crate) fn local(&self) -> &Local<'_> {
         // SAFETY: a context exists only inside values that the kernel's call cannot outlive.
         unsafe { &*self.0 }
     }
@@ -110,7 +110,7 @@ impl Context {
     #[inline(always)]
     #[track_caller]
     pub fn tally(self, vote: bool) -> u32 {
-        self.local().wait(Wait::Block(vote))
+        self.local().wait(if vote { Wait::BlockVote } else { Wait::Block })
     }
 
     #[inline(always)]
@@ -128,21 +128,20 @@ impl Context {
     #[inline(always)]
     #[track_caller]
     pub fn ballot(self, vote: bool) -> u32 {
-        self.local().wait(Wait::Ballot(vote))
+        self.local().wait(if vote { Wait::BallotVote } else { Wait::Ballot })
     }
 
     #[inline(always)]
     #[track_caller]
     pub fn shuffle(self, word: u32, source: Source) -> u32 {
         let lane = self.local_index() as u32 % 32;
-        let from = match source {
-            Source::Lane(from) => from,
-            Source::Below(distance) => lane.wrapping_sub(distance),
-            Source::Above(distance) => lane + distance,
-            Source::Xor(mask) => lane ^ mask,
+        let (wait, from) = match source {
+            Source::Lane(from) => (Wait::ShuffleLane, from),
+            Source::Below(distance) => (Wait::ShuffleBelow, lane.wrapping_sub(distance)),
+            Source::Above(distance) => (Wait::ShuffleAbove, lane + distance),
+            Source::Xor(mask) => (Wait::ShuffleXor, lane ^ mask),
         };
-        let from = if from < 32 { from } else { lane };
-        self.local().wait(Wait::Shuffle { word, from, direction: core::mem::discriminant(&source) })
+        self.local().shuffle(wait, word, from)
     }
 
     #[inline(always)]
