@@ -23,11 +23,15 @@ impl<'a> Arch<'a> {
 
     /// The oldest PTX that serves it, so that the most drivers can load it.
     fn ptx_version(self) -> u32 {
+        let is_family = self.0.ends_with('f');
         match self.generation() {
-            88 | 110..120 => 90,
-            ..90 => 80,
-            90..100 => 83,
-            _ => 88,
+            ..=87 | 89 => 80,
+            90 => 83,
+            100 | 101 if !is_family => 86,
+            120 if !is_family => 87,
+            100 | 101 | 103 | 120 | 121 => 88,
+            // sm_88 and sm_110 came with PTX 9.0, and whatever is not listed came no earlier.
+            _ => 90,
         }
     }
 
@@ -145,7 +149,22 @@ mod tests {
     #[test]
     fn an_architecture_has_the_instructions_of_older_ones() {
         assert_eq!(Arch("sm_86").includes().collect::<Vec<_>>(), ["sm_75", "sm_80", "sm_86"]);
-        assert_eq!(machine(Arch("sm_90a")), ["sm_90a", "+ptx83"]);
+    }
+
+    #[test]
+    fn each_architecture_gets_the_oldest_ptx_that_serves_it() {
+        for (version, architectures) in [
+            ("+ptx80", "sm_75 sm_80 sm_86 sm_87 sm_89"),
+            ("+ptx83", "sm_90 sm_90a"),
+            ("+ptx86", "sm_100 sm_100a sm_101 sm_101a"),
+            ("+ptx87", "sm_120 sm_120a"),
+            ("+ptx88", "sm_100f sm_101f sm_103 sm_103a sm_103f sm_120f sm_121 sm_121a sm_121f"),
+            ("+ptx90", "sm_88 sm_110 sm_110a sm_110f sm_130"),
+        ] {
+            for arch in architectures.split(' ') {
+                assert_eq!(machine(Arch(arch)), [arch, version]);
+            }
+        }
     }
 
     #[test]

@@ -68,10 +68,17 @@ fn cancellation_test(header: &str) -> String {
     )
 }
 
+/// Only a GPU that has `griddepcontrol` loads this, but the target must allow the instruction too.
+/// The version can stay: both came with PTX 7.8, and no module is older.
 fn target_with_chaining(target: &str) -> String {
-    let raised = |line: &str| match line.strip_prefix(".target sm_").map(str::parse::<u32>) {
-        Some(Ok(..FIRST_WITH_CHAINING)) => format!(".target sm_{FIRST_WITH_CHAINING}\n"),
-        _ => format!("{line}\n"),
+    let raised = |line: &str| {
+        let (arch, options) = line.split_at(line.find(',').unwrap_or(line.len()));
+        match arch.strip_prefix(".target sm_").map(str::parse::<u32>) {
+            Some(Ok(..FIRST_WITH_CHAINING)) => {
+                format!(".target sm_{FIRST_WITH_CHAINING}{options}\n")
+            }
+            _ => format!("{line}\n"),
+        }
     };
     target.lines().map(raised).collect()
 }
@@ -140,5 +147,35 @@ impl<'a> Variants<'a> {
             self.part(&format!("body {body}")),
         ]
         .concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chained_target(target: &str) -> String {
+        let module = format!(
+            ".version 9.0\n.target {target}\n.address_size 64\n.visible .entry k()\n{{\nret;\n}}\n"
+        );
+        let text = pack(&[(Facts::default(), module)], &[]);
+        let chained = Variant { start: Start::Chained, ..Variant::default() };
+        let module = Variants::new(&text).module(chained, &[]);
+        module.lines().find_map(|line| line.strip_prefix(".target ")).unwrap().to_owned()
+    }
+
+    #[test]
+    fn a_chained_start_raises_each_older_target() {
+        for target in ["sm_75", "sm_80", "sm_86", "sm_87", "sm_88", "sm_89"] {
+            assert_eq!(chained_target(target), "sm_90", "{target}");
+        }
+        assert_eq!(chained_target("sm_87, debug"), "sm_90, debug");
+    }
+
+    #[test]
+    fn a_chained_start_keeps_a_target_that_allows_it() {
+        for target in ["sm_90", "sm_90a", "sm_100", "sm_100f", "sm_110", "sm_120a, debug"] {
+            assert_eq!(chained_target(target), target);
+        }
     }
 }
