@@ -4,6 +4,7 @@ mod harness;
 mod twins;
 
 mod apps;
+mod barriers;
 mod basics;
 mod constants;
 mod dense;
@@ -18,6 +19,7 @@ use harness::Group;
 
 const GROUPS: &[&Group] = &[
     &basics::GROUP,
+    &barriers::GROUP,
     &apps::GROUP,
     &more_apps::GROUP,
     &iterators::GROUP,

@@ -20,7 +20,9 @@ pub use crate::variants::{Coverage, Division, Facts, SMALL, Start, Variant, Vari
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {
-    pub use crate::executor::{Batch, Entry, Failure, Grid, Workers, execute, run, words};
+    pub use crate::executor::{
+        Batch, Entry, Failure, Grid, Staggered, Workers, execute, run, words,
+    };
 }
 
 pub type Word = MaybeUninit<u64>;

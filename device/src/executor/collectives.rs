@@ -125,6 +125,8 @@ fn scanned<T: Pod>(mut values: [T; 32], live: u32, combine: &impl Fn(T, T) -> T)
     values
 }
 
+/// # Safety
+/// As for a [`Collective`].
 unsafe fn warp_reduce<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32]) -> bool {
     // SAFETY: the caller promises the waiting thread.
     let combine = unsafe { offered_closure::<F>() };
@@ -132,6 +134,8 @@ unsafe fn warp_reduce<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u
     true
 }
 
+/// # Safety
+/// As for a [`Collective`].
 unsafe fn warp_scan<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32]) -> bool {
     // SAFETY: the caller promises the waiting thread.
     let combine = unsafe { offered_closure::<F>() };
@@ -139,6 +143,8 @@ unsafe fn warp_scan<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32
     true
 }
 
+/// # Safety
+/// As for a [`Collective`].
 unsafe fn block_reduce<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32]) -> bool {
     // SAFETY: the caller promises the waiting thread.
     let combine = unsafe { offered_closure::<F>() };
@@ -150,6 +156,9 @@ unsafe fn block_reduce<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[
 }
 
 /// An operand is a value and the identity. A result is what comes before the thread, and the total.
+///
+/// # Safety
+/// As for a [`Collective`].
 unsafe fn block_scan<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32]) -> bool {
     // SAFETY: the caller promises the waiting thread.
     let combine = unsafe { offered_closure::<F>() };

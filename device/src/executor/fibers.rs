@@ -63,7 +63,11 @@ impl<'a> Fibers<'a> {
     fn create(&mut self, seat: usize) -> Result<&mut Fiber, Failure> {
         let stack = match self.seats[seat].take() {
             Some(done) => done.into_stack(),
-            None => Staggered::new(self.stacks.take().map_err(Failure::Resources)?, seat),
+            None => {
+                let stack = self.stacks.take().map_err(Failure::Resources)?;
+                // SAFETY: each of these stacks has hundreds of KiB.
+                unsafe { Staggered::new(stack, seat) }
+            }
         };
         let Self { grid, progress, turn, .. } = *self;
         // SAFETY: the fiber ends when `self` is dropped at the latest, and so within what it

@@ -24,6 +24,7 @@ use scheduler::{Scheduler, with_scheduler};
 
 pub(crate) use batch::Local;
 pub use batch::{Batch, run, words};
+pub use stacks::Staggered;
 pub(crate) use wait::Wait;
 
 /// A block's memory holds the scratch area of its collectives, and from here on its shared memory.

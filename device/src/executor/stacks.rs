@@ -29,25 +29,27 @@ fn pool() -> MutexGuard<'static, Pool> {
 ///
 /// All tops are aligned to a page, so the frames of a block's threads would otherwise compete for
 /// the same few sets of the cache.
-pub(super) struct Staggered {
+pub struct Staggered {
     stack: DefaultStack,
     base: StackPointer,
 }
 
 impl Staggered {
-    pub fn new(stack: DefaultStack, seat: usize) -> Self {
+    /// # Safety
+    /// The stack has at least 8 KiB.
+    pub unsafe fn new(stack: DefaultStack, seat: usize) -> Self {
         // An odd number of cache lines reaches every set.
         const STRIDE: usize = 7 * 64;
         let base = StackPointer::new(stack.base().get() - seat * STRIDE % 4096);
         Self { base: base.unwrap_or(stack.base()), stack }
     }
 
-    pub fn into_inner(self) -> DefaultStack {
+    pub(super) fn into_inner(self) -> DefaultStack {
         self.stack
     }
 }
 
-// SAFETY: it is the same guarded stack, less an aligned part of a page of its hundreds of KiB.
+// SAFETY: it is the same guarded stack, less an aligned part of 4 KiB, so the 4 KiB needed remain.
 unsafe impl Stack for Staggered {
     #[inline(always)]
     fn base(&self) -> StackPointer {
