@@ -132,6 +132,62 @@ fn collectives_leave_out_exited_threads_and_missing_lanes() -> Result<()> {
     Ok(())
 }
 
+/// Neither associative nor commutative, so its result shows the order of the steps.
+fn mix(a: u32, b: u32) -> u32 {
+    (a.rotate_left(5) ^ b).wrapping_mul(31)
+}
+
+#[inline(always)]
+fn all_collectives(t: Thread, combine: impl Fn(u32, u32) -> u32 + Copy) -> [u32; 5] {
+    let me = t.global_index() as u32;
+    let (before, total) = t.block_scan(me, 7, combine);
+    let in_block = t.block_reduce(me, combine);
+    [before, total, in_block, t.warp_reduce(me, combine), t.warp_scan(me, combine)]
+}
+
+/// The CPU does a collective in one meeting, unless its closure captures something.
+#[kernel]
+fn at_once_and_in_steps(t: Thread, live: u64, zero: u32, out: Cells<[[u32; 5]; 2]>) {
+    if live >> (t.local_index() % 64) & 1 != 0 {
+        let in_steps = all_collectives(t, move |a, b| mix(a, b) ^ zero);
+        out.set(t.global_index(), [all_collectives(t, mix), in_steps]);
+    }
+}
+
+#[test]
+fn the_order_of_a_collective_does_not_depend_on_its_closure() -> Result<()> {
+    for (size, live) in [(96, u64::MAX), (70, u64::MAX), (128, 0xf0f0_0000_0000), (100, !2)] {
+        let mut out = vec![[[0; 5]; 2]; 2 * size as usize];
+        at_once_and_in_steps(&stream(), Launch::new(2, size), live, 0, &mut out)?.wait()?;
+        assert!(out.iter().any(|[at_once, _]| *at_once != [0; 5]));
+        for (me, [at_once, in_steps]) in out.iter().enumerate() {
+            assert_eq!(at_once, in_steps, "thread {me} in blocks of {size}");
+        }
+    }
+    Ok(())
+}
+
+#[kernel(block = 64)]
+fn reduce_while_one_spins(t: Thread, out: Cells<u32>) {
+    if t.warp_index() == 0 {
+        while out.atomic(0).load(Acquire) == 0 {
+            t.spin();
+        }
+    } else {
+        out.atomic(0).store(t.warp_reduce(1, |a, b| a + b), Release);
+    }
+    let sum = t.block_reduce(out.atomic(0).load(Acquire), |a, b| a + b);
+    out.set(1 + t.local_index(), sum);
+}
+
+#[test]
+fn collectives_end_while_other_threads_spin() -> Result<()> {
+    let mut out = [0; 65];
+    reduce_while_one_spins(&stream(), 64, &mut out)?.wait()?;
+    assert_eq!(out[1..], [32 * 64; 64]);
+    Ok(())
+}
+
 #[kernel(block = 32)]
 fn shuffles(t: Thread, out: Disjoint<[[u16; 3]; 4]>) {
     let value = [t.lane() as u16; 3];

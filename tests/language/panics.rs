@@ -54,6 +54,24 @@ fn a_panic_before_a_barrier_gives_its_line_thread_and_message() -> Result<()> {
     Ok(())
 }
 
+#[kernel(block = 64)]
+fn refuse_to_combine(t: Thread) {
+    t.block_reduce(t.global_index() as u32, |own, other| {
+        assert!(own != 101 || other != 117, "these do not combine");
+        own
+    });
+}
+
+#[test]
+fn a_panic_in_a_reduction_names_the_thread_that_combines() -> Result<()> {
+    expect_error(
+        refuse_to_combine(&stream(), 128)?.wait(),
+        ErrorKind::KernelPanic,
+        &["block [1, 0, 0], thread [37, 0, 0]", "these do not combine"],
+    );
+    Ok(())
+}
+
 #[kernel]
 fn overflow(x: u8, y: Cells<u8>) {
     y.set(0, x + 200);
