@@ -133,11 +133,15 @@ impl Trace {
     }
 
     fn recent_anchor(&self, backend: &dyn Backend) -> Result<Arc<Anchor>> {
-        let mut anchor = lock(&self.anchor);
-        if anchor.1.elapsed() > ANCHOR_LIFE {
-            std::mem::replace(&mut *anchor, Anchor::now(backend, self.clock)?).let_go(backend);
+        let anchor = lock(&self.anchor);
+        if anchor.1.elapsed() <= ANCHOR_LIFE {
+            return Ok(Arc::clone(&anchor));
         }
-        Ok(Arc::clone(&anchor))
+        drop(anchor);
+        let new = Anchor::now(backend, self.clock)?;
+        let old = std::mem::replace(&mut *lock(&self.anchor), Arc::clone(&new));
+        old.let_go(backend);
+        Ok(new)
     }
 
     #[cold]

@@ -10,7 +10,7 @@ use warplend_tests::{alone, own_device};
 
 use crate::asynchrony::block_on;
 use crate::jam::{Jam, LEN};
-use crate::kernels::{fail, mix, payload};
+use crate::kernels::{add_few, fail, mix, payload};
 use crate::usage::MIB;
 
 type Ones = DeviceBuffer<u32>;
@@ -236,4 +236,42 @@ fn the_first_replay_of_a_graph_does_not_wait_for_a_slow_stream() -> Result<()> {
     };
     // A twin loads the kernels in the forms that a graph needs.
     behind_a_slow_stream(|stream| replay(stream, record(stream)?).and(record(stream)), replay)
+}
+
+#[test]
+fn a_graph_with_a_loop_comes_and_goes_without_waiting_for_a_slow_stream() -> Result<()> {
+    let record = |stream: &Stream| -> Result<(Graph, DeviceScalar<u32>)> {
+        let mut rounds = stream.scalar(3u32)?;
+        let graph = stream.record(|r| {
+            r.repeat_while(&mut rounds, |r, rounds| (&*rounds - 1).eval_into(r, rounds).map(drop))
+        })?;
+        Ok((graph, rounds))
+    };
+    let replay = |stream: &Stream, (graph, rounds): (Graph, DeviceScalar<u32>)| {
+        stream.replay(&graph)?.wait()?;
+        assert_eq!(rounds.get()?, 0);
+        Ok(())
+    };
+    behind_a_slow_stream(|stream| replay(stream, record(stream)?).and(record(stream)), replay)
+}
+
+/// Each of these launches has to clean up after a failed one, which takes room in the queue.
+#[test]
+fn a_queue_that_fills_after_many_failures_holds_up_nobody_else() -> Result<()> {
+    alone(|| {
+        let device = own_device();
+        let mut jam = Jam::prepare(&device)?;
+        let (stream, token) = (device.stream()?, device.cancel_token()?);
+        let mut y = stream.zeros(LEN)?;
+        expect_zeros(&stream, 1000)?;
+        token.cancel();
+        let cancel = |_| add_few(&stream.cancellable(&token), &jam.ones, &mut y);
+        let cancelled = (0..400).map(cancel).collect::<Result<Vec<_>>>()?;
+        assert!(cancelled.into_iter().all(|work| work.wait().is_err()));
+        jam.stall();
+        jam.fill();
+        expect_zeros(&stream, 2 * MIB)?;
+        jam.expect_on("an allocation of a new size");
+        jam.clear()
+    })
 }

@@ -3,6 +3,7 @@
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use rayon::prelude::*;
 use warplend::prelude::*;
@@ -168,6 +169,19 @@ fn a_task_that_finds_no_memory_moves_to_the_cpu() -> Result<()> {
     let outcome = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(pending);
     assert!(outcome.place == Place::Cpu && outcome.task.is_right());
     outcome.result
+}
+
+#[test]
+fn the_callback_of_a_moved_task_may_drop_the_runner() -> Result<()> {
+    let runner = Arc::new(runner(1, Policy::GpuIfRoom)?);
+    let ((give, last_reference), (sender, ended)) = (mpsc::channel(), mpsc::channel());
+    runner.execute_with(triple(1, Twist::Greedy), move |outcome| {
+        drop::<Arc<Runner>>(last_reference.recv().unwrap());
+        sender.send(outcome.place).unwrap();
+    });
+    give.send(runner).unwrap();
+    assert_eq!(ended.recv_timeout(Duration::from_secs(60)), Ok(Place::Cpu));
+    Ok(())
 }
 
 #[test]

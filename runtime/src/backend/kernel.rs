@@ -49,6 +49,8 @@ impl Spec {
 pub struct Kernel {
     pub(crate) spec: Spec,
     pub(super) loaded: Loaded,
+    /// Threads that race to its first launch load it once, since no module is ever unloaded.
+    pub(super) loading: Mutex<()>,
     /// The values of its `constants`, if it is a copy for those.
     constants: Vec<u64>,
     copies: OnceLock<Box<[OnceLock<Kernel>; MOST_COPIES]>>,
@@ -61,6 +63,7 @@ impl Kernel {
         Self {
             spec,
             loaded: OnceLock::new(),
+            loading: Mutex::new(()),
             constants: Vec::new(),
             copies: OnceLock::new(),
             inspected: Mutex::new(Vec::new()),

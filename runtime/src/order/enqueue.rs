@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
 use super::lane::Turn;
-use super::ledger::{Audience, Entry, Latest, Ledger, Outcome, is_retired};
+use super::ledger::{Audience, Entry, Latest, Ledger, Outcome, SpareTicket, is_retired};
 use super::retire::KEPT_ENTRIES;
 use super::{Lane, Mark, Marks, Order, ScopeId, Touch};
 use crate::backend::{Address, Operation, QUEUE_PLACES, Refusal, StreamKind, Ticket};
@@ -18,6 +18,9 @@ const CHECKPOINT: u32 = 256;
 const MOST_ENTRIES: usize = 1 << 15;
 /// A lane that has had so much work counts as busy.
 const BUSY: u64 = 16;
+
+/// What the back end queues to clean a ticket after a failure.
+const RESET_PLACES: u32 = 2;
 
 /// What to queue.
 pub struct Work<'a> {
@@ -71,9 +74,12 @@ impl Ledger {
         &mut self,
         lane: usize,
         work: &Work<'_>,
-        places: u32,
+        mut places: u32,
         audience: Audience,
     ) -> Result<Admitted, Need> {
+        if self.spare_tickets.last().is_some_and(|spare| spare.is_spoiled) && places > 0 {
+            places += RESET_PLACES;
+        }
         let (last, log) = (self.end_of(lane), &mut self.logs[lane]);
         if !log.entries.is_empty() {
             if log.since_checkpoint >= CHECKPOINT {
@@ -88,7 +94,7 @@ impl Ledger {
             }
         }
         let ticket = match work.runs_kernels() {
-            true => Some(self.spare_tickets.pop().ok_or(Need::Tickets)?),
+            true => Some(self.spare_tickets.pop().ok_or(Need::Tickets)?.ticket),
             false => None,
         };
         let mark = Mark { lane, number: last.number + 1 };
@@ -129,7 +135,7 @@ impl Ledger {
         let is_retired = |mark| is_retired(logs, mark);
         for touch in work.touches {
             let uses = self.tracks.uses(touch.track);
-            if uses.may_cross(lane) {
+            if uses.may_cross(lane) && !uses.is_repeat(touch, lane) {
                 uses.conflicts(touch, is_retired, |mark, wait| {
                     if mark.lane != lane && Some(wait) != omitted {
                         found.add(mark);
@@ -227,7 +233,8 @@ impl Order {
             Need::Room(oldest) => self.block_until(oldest),
             Need::Tickets => {
                 let tickets = self.backend.new_tickets()?;
-                self.ledger().spare_tickets.extend(tickets);
+                let clean = |ticket| SpareTicket { ticket, is_spoiled: false };
+                self.ledger().spare_tickets.extend(tickets.into_iter().map(clean));
                 Ok(())
             }
         }

@@ -25,13 +25,19 @@ pub struct Ledger {
     pub failures: Failures,
     pub(super) launches: u64,
     pub(super) spare_events: VecDeque<Event>,
-    pub(super) spare_tickets: Vec<Ticket>,
+    pub(super) spare_tickets: Vec<SpareTicket>,
     /// Of retired work, for the timeline.
     pub(super) spans: Vec<Span>,
     /// What keeps other libraries' streams alive.
     pub foreign_streams: Vec<KeepAlive>,
     #[cfg(any(test, feature = "testing"))]
     pub planted: super::planted::Planted,
+}
+
+pub struct SpareTicket {
+    pub ticket: Ticket,
+    /// Its last work failed.
+    pub is_spoiled: bool,
 }
 
 /// The unretired work of one lane.

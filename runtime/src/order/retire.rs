@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::ledger::{Audience, Ledger, Outcome};
+use super::ledger::{Audience, Ledger, Outcome, SpareTicket};
 use super::{Mark, Order};
 use crate::backend::Backend;
 
@@ -52,7 +52,8 @@ impl Ledger {
         self.spans.extend(entry.span.map(|span| *span));
         // SAFETY: only submitted work is retired, and it has ended.
         let collected = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
-        self.spare_tickets.extend(entry.ticket);
+        let is_spoiled = collected.is_some() || !matches!(entry.outcome, Outcome::Queued);
+        self.spare_tickets.extend(entry.ticket.map(|ticket| SpareTicket { ticket, is_spoiled }));
         let own_failure = match entry.outcome {
             Outcome::Queued => collected,
             Outcome::Failed(error) => Some(error),

@@ -61,15 +61,18 @@ fn uses_order_all_work_that_clashes_and_no_other() {
         for index in 0..200 {
             let (start, longest, lane) = (below(500), [4, 40, 600][below(9) / 4], below(3));
             let access = [Access::Read, Access::Read, Access::Write][below(3)];
-            let new = touch(0, start..start + 1 + below(longest), access);
+            let fresh = (touch(0, start..start + 1 + below(longest), access), lane);
+            let repeated = history.last().map(|last| (last.0, last.1)).filter(|_| below(5) == 0);
+            let (new, lane) = repeated.unwrap_or(fresh);
             let is_retired = |mark: Mark| mark.number <= retired as u64;
             let mut direct = Vec::from_iter(history.iter().rposition(|old| old.1 == lane));
             let may_cross = uses.may_cross(lane);
+            let is_repeat = uses.is_repeat(&new, lane);
             uses.conflicts(&new, is_retired, |mark, _| {
                 let earlier = mark.number as usize - 1;
                 assert!(earlier >= retired && clash(&history[earlier].0, &new));
                 assert!(may_cross || mark.lane == lane);
-                direct.push(earlier);
+                direct.extend((!is_repeat).then_some(earlier));
             });
             let after: BTreeSet<_> =
                 direct.iter().flat_map(|&it| history[it].2.iter().copied().chain([it])).collect();
@@ -78,6 +81,19 @@ fn uses_order_all_work_that_clashes_and_no_other() {
             uses.note(&new, Mark { lane, number: index as u64 + 1 }, is_retired);
             history.push((new, lane, after));
             retired = if below(60) == 0 { retired + below(index + 1 - retired) } else { retired };
+        }
+    }
+}
+
+#[test]
+fn each_of_ever_shorter_writes_conflicts_with_one_other() {
+    for bytes_of in [|step| step..100, |step| 0..100 - step] {
+        let mut uses = Uses::default();
+        for step in 0..100 {
+            let (new, mut found) = (touch(0, bytes_of(step), Access::Write), Vec::new());
+            uses.conflicts(&new, |_| false, |mark, _| found.push(mark.number));
+            assert_eq!(found, Vec::from_iter((step > 0).then_some(step as u64)));
+            uses.note(&new, Mark { lane: step % 2, number: step as u64 + 1 }, |_| false);
         }
     }
 }

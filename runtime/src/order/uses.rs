@@ -64,6 +64,18 @@ impl Key {
         is_covered && (later.writes || !self.writes && self.lane == later.lane)
     }
 
+    /// What is left of this where a later write covers one of its ends. Without that, each of a
+    /// row of ever shorter writes would conflict with all before it.
+    fn trimmed_by(&self, later: &Self) -> Option<Self> {
+        let (start, end) = match (later.start <= self.start, self.end <= later.end) {
+            _ if !later.writes || !self.conflicts_with(later) => return None,
+            (true, false) => (later.end, self.end),
+            (false, true) => (self.start, later.start),
+            _ => return None,
+        };
+        Some(Self { class: (end - start).ilog2(), start, end, ..*self })
+    }
+
     fn wait_before(&self, later: &Self) -> Wait {
         match (self.writes, later.writes) {
             (_, false) => Wait::ReadAfterWrite,
@@ -114,7 +126,9 @@ impl Index {
     fn insert(&mut self, key: Key, number: u64) {
         self.classes[usize::from(key.writes)] |= 1 << key.class;
         self.sole_lane = self.sole_lane.filter(|&lane| lane == key.lane);
-        self.numbers.insert(key, number);
+        // Trimming can make two uses the same.
+        let known = self.numbers.entry(key).or_default();
+        *known = number.max(*known);
     }
 }
 
@@ -129,6 +143,12 @@ impl Uses {
     pub fn may_cross(&self, lane: usize) -> bool {
         self.recent.iter().any(|(key, _)| key.lane != lane)
             || self.older.as_ref().is_some_and(|older| older.sole_lane != Some(lane))
+    }
+
+    /// Whether the latest use was the same, so that the lane has waited for all that it must.
+    #[inline]
+    pub fn is_repeat(&self, touch: &Touch, lane: usize) -> bool {
+        self.recent.last().is_some_and(|(last, _)| *last == Key::of(touch, lane))
     }
 
     /// Reports the unfinished work that `touch` must come after.
@@ -170,8 +190,15 @@ impl Uses {
         let matters =
             |old: &Key, number| !old.is_replaced_by(&new) && !is_retired(old.mark(number));
         self.recent.retain(|(old, number)| matters(old, *number));
+        self.recent.iter_mut().for_each(|(old, _)| *old = old.trimmed_by(&new).unwrap_or(*old));
         if let Some(older) = self.older.as_mut().filter(|_| new.writes) {
-            older.sift(&new, matters);
+            let mut rests = Vec::new();
+            older.sift(&new, |old, number| {
+                let rest = old.trimmed_by(&new).filter(|_| matters(old, number));
+                rests.extend(rest.map(|rest| (rest, number)));
+                rest.is_none() && matters(old, number)
+            });
+            rests.into_iter().for_each(|(rest, number)| older.insert(rest, number));
         }
         if self.recent.len() >= RECENT {
             let sole_lane = Some(self.recent[0].0.lane);

@@ -87,21 +87,31 @@ impl Pool {
     #[track_caller]
     pub fn take(&self, bytes: usize, taker: Taker) -> Result<Option<Block>> {
         let mut patience = None;
+        let mut pause = || patience.get_or_insert(Patience::spinning_for(Duration::ZERO)).pause();
         loop {
-            if let Some(block) = self.try_take(bytes, taker)? {
-                return Ok(Some(block));
+            let taken = self.try_take(bytes, taker)?;
+            if taken.is_some() || bytes > self.usage().limit {
+                return Ok(taken);
             }
-            let waiting = lock(&self.shelves).all_waiting();
+            let mut shelves = lock(&self.shelves);
+            let (waiting, freed) = (shelves.all_waiting(), shelves.freed);
+            drop(shelves);
             let marks: Vec<Mark> = waiting.into_iter().flat_map(|it| it.pending).collect();
-            let Some(&first) = marks.iter().min().filter(|_| bytes <= self.usage().limit) else {
-                return self.try_take(bytes, taker);
+            let Some(&first) = marks.iter().min() else {
+                let taken = self.try_take(bytes, taker)?;
+                // Memory that another thread is freeing is neither idle nor available yet.
+                if taken.is_some() || lock(&self.shelves).evicted == freed {
+                    return Ok(taken);
+                }
+                pause();
+                continue;
             };
             // Of several lanes, any may be the first to finish, and any may be stalled.
             let is_one_lane = marks.iter().all(|mark| mark.lane == first.lane);
             let finished = || marks.iter().copied().find(|&mark| self.order.is_done(mark));
             match is_one_lane.then_some(first).or_else(finished) {
                 Some(mark) => self.order.wait_for(mark, Wait::Pacing)?,
-                None => patience.get_or_insert(Patience::spinning_for(Duration::ZERO)).pause(),
+                None => pause(),
             }
         }
     }
@@ -167,7 +177,9 @@ impl Pool {
         let Some(block) = lock(&self.shelves).evict(wanted) else { return false };
         // SAFETY: the pool owned the block, and its work has ended.
         unsafe { self.order.backend().free(self.space, block.address, block.bytes) };
-        self.unreserve(block.bytes);
+        let mut shelves = lock(&self.shelves);
+        shelves.usage.held -= block.bytes;
+        shelves.freed += 1;
         true
     }
 

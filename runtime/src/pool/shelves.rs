@@ -29,12 +29,11 @@ pub enum Taker {
     Host,
 }
 
-/// Blocks that wait for the same lane first. They become free in the order of their marks.
+/// Blocks that wait for the same lanes first. They become free in the order of their first marks.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
-    /// They wait for other lanes too.
-    is_shared: bool,
     lane: usize,
+    second: Option<usize>,
 }
 
 /// The address only tells the blocks of one piece of work apart.
@@ -61,7 +60,7 @@ impl Class {
         match block.pending[..] {
             [] => self.ready.push_back((block, Instant::now())),
             [Mark { lane, number }, ref others @ ..] => {
-                let group = Group { is_shared: !others.is_empty(), lane };
+                let group = Group { lane, second: others.first().map(|it| it.lane) };
                 self.pending.insert((group, number, block.address), block);
             }
         }
@@ -82,9 +81,12 @@ impl Class {
 
     /// An old block that waits for these lanes alone, if there are `depth` such.
     fn turn_of(&self, lanes: [usize; 2], depth: usize) -> Option<Key> {
-        let groups = lanes.map(|lane| [false, true].map(|is_shared| Group { is_shared, lane }));
-        let oldest =
-            groups.as_flattened().iter().flat_map(|it| self.pending.range(it.keys()).take(depth));
+        let (low, high) = (lanes[0].min(lanes[1]), lanes[0].max(lanes[1]));
+        let groups = [(low, None), (low, Some(high)), (high, None)];
+        let groups = groups.into_iter().take(if low == high { 1 } else { 3 });
+        let oldest = groups.flat_map(|(lane, second)| {
+            self.pending.range(Group { lane, second }.keys()).take(depth)
+        });
         let mut own = oldest.filter(|(_, it)| it.pending.iter().all(|it| lanes.contains(&it.lane)));
         let (&first, _) = own.next()?;
         (1 + own.count() >= depth).then_some(first)
@@ -116,6 +118,9 @@ pub struct Usage {
 pub struct Shelves {
     classes: BTreeMap<usize, Class>,
     pub usage: Usage,
+    /// How many blocks have been evicted, and how many of those no longer count as held.
+    pub evicted: u64,
+    pub freed: u64,
 }
 
 impl Shelves {
@@ -127,7 +132,7 @@ impl Shelves {
     pub fn take(&mut self, class: usize, taker: Taker) -> Option<Block> {
         let blocks = self.classes.get_mut(&class)?;
         let key = match taker {
-            Taker::Lane(lane) => blocks.newest_of(Group { is_shared: false, lane }),
+            Taker::Lane(lane) => blocks.newest_of(Group { lane, second: None }),
             Taker::Ring { lanes, depth } if blocks.ready.is_empty() => blocks.turn_of(lanes, depth),
             _ => None,
         };
@@ -153,6 +158,7 @@ impl Shelves {
         let classes = self.classes.values_mut().filter(|class| since(class).is_some_and(&wanted));
         let (block, _) = classes.min_by_key(|class| since(class))?.ready.pop_front()?;
         self.usage.idle -= block.bytes;
+        self.evicted += 1;
         Some(block)
     }
 

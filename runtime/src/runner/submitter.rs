@@ -1,5 +1,6 @@
 //! The one thread that serves a device.
 
+use std::cell::Cell;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -17,24 +18,31 @@ use crate::unwind;
 const ALERT: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(50);
 
+thread_local! {
+    /// The books of the runner that this thread works for, if any.
+    static EMPLOYER: Cell<*const Mutex<Books>> = const { Cell::new(std::ptr::null()) };
+}
+
 #[derive(Debug)]
 pub struct Submitter {
+    books: Arc<Mutex<Books>>,
     running: Option<(Sender<Job>, JoinHandle<()>)>,
 }
 
 impl Submitter {
     pub fn start(index: usize, device: &Device, books: Arc<Mutex<Books>>) -> Result<Self> {
         let ((sender, jobs), served) = (mpsc::channel(), device.clone());
+        let shared_books = Arc::clone(&books);
         let spawned = thread::Builder::new()
             .name("warplend-submitter".into())
-            .spawn(move || serve(index, &served, &books, &jobs));
+            .spawn(move || serve(index, &served, &shared_books, &jobs));
         let thread = spawned.map_err(|cause| {
             Error::new(
                 ErrorKind::Driver,
                 format!("cannot start a thread for the {device}: {cause}"),
             )
         })?;
-        Ok(Self { running: Some((sender, thread)) })
+        Ok(Self { books, running: Some((sender, thread)) })
     }
 
     pub fn send(&self, job: Job) {
@@ -47,8 +55,9 @@ impl Drop for Submitter {
     fn drop(&mut self) {
         if let Some((sender, thread)) = self.running.take() {
             drop(sender);
-            // A callback may have held the runner's last reference.
-            if thread.thread().id() != thread::current().id() {
+            // A callback may have held the runner's last reference, on a thread that this one is,
+            // or waits for.
+            if EMPLOYER.get() != Arc::as_ptr(&self.books) {
                 let _ = thread.join();
             }
         }
@@ -64,6 +73,7 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
     let (place, mut flights, mut last_news) =
         (Place::Device(index), Vec::<Flight>::new(), Instant::now());
     let retries = Retries::default();
+    EMPLOYER.set(books);
     thread::scope(|threads| {
         loop {
             let job = match (last_news.elapsed() < ALERT, flights.is_empty()) {
@@ -86,7 +96,10 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                 lock(books).devices[index].1 |= kind == Some(ErrorKind::Fault);
                 if kind == Some(ErrorKind::OutOfMemory) {
                     if retries.add(job) {
-                        threads.spawn(|| retries.work(place, books));
+                        threads.spawn(|| {
+                            EMPLOYER.set(books);
+                            retries.work(place, books);
+                        });
                     }
                 } else {
                     shielded(|| job.report(books, result, place));

@@ -153,8 +153,8 @@ impl Backend for Cuda {
         let gate = u32::from(is_cancellable);
         match operation {
             Operation::Step(step) => self.gpu.places_for(step) + gate,
-            // The graph, and the kernel that moves its report.
-            Operation::Replay(_) => 2 + gate,
+            // The graph, and the kernels that prepare its state and move its report.
+            Operation::Replay(_) => 3 + gate,
             Operation::Host(_) => 0,
         }
     }

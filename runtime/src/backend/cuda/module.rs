@@ -1,4 +1,4 @@
-//! Loads PTX, once for each GPU. Modules are never unloaded.
+//! Loads PTX, once for each GPU. A module that can be used is never unloaded.
 
 use std::ffi::CStr;
 use std::mem::offset_of;
@@ -87,7 +87,7 @@ impl Gpu {
         }
         let ptx = concat!(include_str!("builtins.ptx"), "\0");
         let symbols = [c"warplend_gate", c"warplend_prepare", c"warplend_finish", c"warplend_fill"];
-        let [gate, prepare, finish, fill] = self.load("the runtime's kernels", ptx, symbols)?;
+        let [gate, prepare, finish, fill] = self.load("the runtime's kernels", ptx, symbols, Ok)?;
         let condition = self
             .load_condition()
             .map_err(|error| Error::deferred(ErrorKind::Unsupported, error.to_string()));
@@ -99,7 +99,7 @@ impl Gpu {
             return Err(self.driver.error(sys::NOT_SUPPORTED, "a loop"));
         }
         let ptx = concat!(include_str!("condition.ptx"), "\0");
-        self.load("a graph's loop", ptx, [c"warplend_condition"]).map(|[function]| function)
+        self.load("a graph's loop", ptx, [c"warplend_condition"], |[function]| Ok(function))
     }
 
     /// Whether a graph may start this kernel while the one before it is ending.
@@ -136,9 +136,11 @@ impl Gpu {
         let all = kernel.loaded.get_or_init(|| (0..self.driver.devices).map(none).collect());
         let functions = &all[self.ordinal];
         let plainest = kernel.plainest(variant);
-        let function = match plainest == variant {
-            true => self.load_kernel(kernel, variant)?,
-            false => *self.function(kernel, plainest)?,
+        let twin = (plainest != variant).then(|| self.function(kernel, plainest)).transpose()?;
+        let _loading = lock(&kernel.loading);
+        let function = match twin.or(functions[variant.index()].get()) {
+            Some(&function) => function,
+            None => self.load_kernel(kernel, variant)?,
         };
         if functions.iter().all(|function| function.get().is_none()) {
             lock(&self.kernels).push(kernel);
@@ -156,7 +158,10 @@ impl Gpu {
         };
         let ptx = &(kernel.module(variant).ok_or_else(no_ptx)? + "\0");
         check_versions(name, ptx, &self.info)?;
-        let [handle] = self.load(name, ptx, [kernel.spec.symbol])?;
+        self.load(name, ptx, [kernel.spec.symbol], |[handle]| self.set_up(name, ptx, handle))
+    }
+
+    fn set_up(&self, name: &str, ptx: &str, handle: Handle) -> Result<Function> {
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
             let attribute = |which| {
@@ -187,12 +192,14 @@ impl Gpu {
         Ok(Function { handle, resources })
     }
 
-    fn load<const N: usize>(
+    /// Passes the functions to `accept`, and keeps the module only if that does.
+    fn load<const N: usize, T>(
         &self,
         name: &str,
         ptx: &str,
         symbols: [&CStr; N],
-    ) -> Result<[Handle; N]> {
+        accept: impl FnOnce([Handle; N]) -> Result<T>,
+    ) -> Result<T> {
         let text = CStr::from_bytes_until_nul(ptx.as_bytes()).map_err(|_| {
             Error::invalid(format!("the PTX of `{name}` does not end with a NUL; add one"))
         })?;
@@ -209,16 +216,21 @@ impl Gpu {
         };
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         let mut functions = [0; N];
-        for (function, symbol) in functions.iter_mut().zip(symbols) {
+        let found = functions.iter_mut().zip(symbols).try_for_each(|(function, symbol)| {
             // SAFETY: a query of a loaded module.
             let find =
                 |module| unsafe { get!(driver, cuModuleGetFunction(module, symbol.as_ptr())) };
-            *function = module.clone().and_then(find).map_err(|error| {
+            module.clone().and_then(find).map(|found| *function = found).map_err(|error| {
                 let message = format!("cannot load `{name}` (entry {symbol:?}): {error}\n{log}");
                 Error::new(error.kind(), message.trim_end())
-            })?;
+            })
+        });
+        let accepted = found.and_then(|()| accept(functions));
+        if let (Err(_), Ok(module)) = (&accepted, module) {
+            // SAFETY: none of its functions has been launched, or kept.
+            let _ = unsafe { call!(driver, cuModuleUnload(module)) };
         }
-        Ok(functions)
+        accepted
     }
 
     /// The limit belongs to the whole context, so it only ever grows.

@@ -244,6 +244,7 @@ functions! {
 
         cuModuleLoadDataEx(*mut Handle, *const c_char, u32, *mut u32, *mut usize);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        cuModuleUnload(Handle);
         cuFuncGetAttribute(*mut c_int, u32, Handle);
         cuFuncSetAttribute(Handle, u32, c_int);
         cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
