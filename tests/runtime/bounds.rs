@@ -297,7 +297,8 @@ fn used_gpu_bytes(stream: &Stream) -> usize {
 fn dropped_devices_leave_nothing_on_the_gpu() -> Result<()> {
     alone(|| {
         let stream = gpu();
-        use_and_drop_devices(10)?;
+        // The driver keeps 2 MiB for each of the first few dozen streams.
+        use_and_drop_devices(100)?;
         let most = used_gpu_bytes(&stream) + 4 * MIB;
         use_and_drop_devices(100)?;
         expect_to_settle("bytes on the GPU", most, || used_gpu_bytes(&stream));

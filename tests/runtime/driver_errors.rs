@@ -78,6 +78,10 @@ fn a_future_is_woken_again_after_a_poll_that_failed() -> Result<()> {
     let waker = Waker::from(Arc::new(Signal(sender)));
     let mut is_pending =
         || std::pin::Pin::new(&mut done).poll(&mut Context::from_waker(&waker)).is_pending();
+    // At first a future wakes itself, and no other thread watches it.
+    is_pending();
+    std::thread::sleep(std::time::Duration::from_millis(1));
+    wakes.try_iter().for_each(drop);
     // On a GPU the stall may end by itself.
     if is_pending() {
         fail_next_wait(stream.device());

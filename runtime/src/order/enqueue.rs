@@ -6,9 +6,8 @@ use smallvec::SmallVec;
 
 use super::lane::Turn;
 use super::ledger::{Audience, Entry, Latest, Ledger, Outcome, SpareTicket, is_retired};
-use super::retire::KEPT_ENTRIES;
 use super::{Lane, Mark, Marks, Order, ScopeId, Touch};
-use crate::backend::{Address, Operation, QUEUE_PLACES, Refusal, StreamKind, Ticket};
+use crate::backend::{Address, Operation, QUEUE_PLACES, Refusal, Ticket};
 use crate::error::{ErrorKind, Result};
 use crate::sync::modelled::lock;
 
@@ -16,8 +15,6 @@ use crate::sync::modelled::lock;
 const CHECKPOINT: u32 = 256;
 /// The most unfinished work that a lane takes, where the back end sets no lower limit.
 const MOST_ENTRIES: usize = 1 << 15;
-/// A lane that has had so much work counts as busy.
-const BUSY: u64 = 16;
 
 /// What the back end queues to clean a ticket after a failure.
 const RESET_PLACES: u32 = 2;
@@ -109,9 +106,6 @@ impl Ledger {
         }
         self.launches += u64::from(ticket.is_some());
         let log = &mut self.logs[lane];
-        if mark.number == BUSY && log.lane.kind != StreamKind::Inline {
-            log.entries.reserve(KEPT_ENTRIES);
-        }
         log.entries.push_back(Entry {
             outcome: Outcome::Queued,
             ticket,

@@ -6,8 +6,8 @@ use super::ledger::{Audience, Ledger, Outcome, SpareTicket};
 use super::{Mark, Order};
 use crate::backend::Backend;
 
-/// A busy lane keeps room for so many entries, so that launches do not allocate.
-pub const KEPT_ENTRIES: usize = 1024;
+/// After a backlog, a lane keeps room for so many entries, so that launches do not allocate.
+const KEPT_ENTRIES: usize = 1024;
 
 impl Order {
     /// The device has finished `mark`, which is submitted, and so also all that it came after.

@@ -81,15 +81,17 @@ impl Class {
 
     /// An old block that waits for these lanes alone, if there are `depth` such.
     fn turn_of(&self, lanes: [usize; 2], depth: usize) -> Option<Key> {
+        let oldest_in = |groups: &[Group]| {
+            let oldest = groups.iter().flat_map(|it| self.pending.range(it.keys()).take(depth));
+            let mut own = oldest.filter(|(_, block)| block.pending.len() <= 2);
+            let (&first, _) = own.next()?;
+            (1 + own.count() >= depth).then_some(first)
+        };
         let (low, high) = (lanes[0].min(lanes[1]), lanes[0].max(lanes[1]));
-        let groups = [(low, None), (low, Some(high)), (high, None)];
-        let groups = groups.into_iter().take(if low == high { 1 } else { 3 });
-        let oldest = groups.flat_map(|(lane, second)| {
-            self.pending.range(Group { lane, second }.keys()).take(depth)
-        });
-        let mut own = oldest.filter(|(_, it)| it.pending.iter().all(|it| lanes.contains(&it.lane)));
-        let (&first, _) = own.next()?;
-        (1 + own.count() >= depth).then_some(first)
+        let [low, high, both] = [(low, None), (high, None), (low, Some(high))]
+            .map(|(lane, second)| Group { lane, second });
+        // Another ring may share a lane. It would run short, if this took blocks beyond its need.
+        oldest_in(&[both]).or_else(|| oldest_in(&[low, high, both]))
     }
 
     fn oldest_of(&self, group: Group) -> Option<(&Key, &Block)> {

@@ -20,9 +20,8 @@ const DAWDLE: Duration = Duration::from_millis(2);
 /// the stack that it takes.
 const DEEPEST_HELP: usize = 8;
 
-/// A queue that has had `BUSY` jobs keeps room for `BURST`, so that launches do not allocate.
-const BUSY: u64 = 16;
-const BURST: usize = 1024;
+/// After a backlog, a queue keeps room for so many jobs, so that launches do not allocate.
+const BURST: usize = 256;
 
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Job {
@@ -88,9 +87,6 @@ impl Queue {
         let mut jobs = lock(&self.jobs);
         jobs.pending.push_back(job);
         jobs.pushed += 1;
-        if jobs.pushed == BUSY && !self.is_inline() {
-            jobs.pending.reserve(BURST);
-        }
         self.call_for_service(jobs);
     }
 
