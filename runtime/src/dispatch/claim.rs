@@ -35,13 +35,13 @@ impl Claim {
     pub fn outcome(&self, wait: Wait, site: Site) -> Result<()> {
         let order = self.channel.order();
         order.wait_at(self.mark, wait, site)?;
-        order.ledger().failures.of(self.mark).map_or(Ok(()), Err)
+        order.failure_of(self.mark).map_or(Ok(()), Err)
     }
 }
 
 impl Drop for Claim {
     #[inline]
     fn drop(&mut self) {
-        self.channel.order().ledger().unclaim(self.mark);
+        self.channel.order().unclaim(self.mark);
     }
 }

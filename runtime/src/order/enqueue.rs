@@ -70,6 +70,7 @@ impl Ledger {
     fn admit(
         &mut self,
         lane: usize,
+        turn: &Turn,
         work: &Work<'_>,
         mut places: u32,
         audience: Audience,
@@ -97,7 +98,7 @@ impl Ledger {
         let mark = Mark { lane, number: last.number + 1 };
         let crosses = work.touches.iter().any(|it| self.tracks.uses(it.track).may_cross(lane));
         let after = if crosses || work.after.is_some() {
-            self.comes_after(lane, work)
+            self.comes_after(lane, turn, work)
         } else {
             Marks::new()
         };
@@ -117,6 +118,9 @@ impl Ledger {
             scope: work.scope,
         });
         (log.last, log.owes_event) = (mark.number, work.is_precise);
+        if audience != Audience::Nobody {
+            log.claim_last();
+        }
         log.places += places;
         log.since_checkpoint += places.max(1);
         Ok(Admitted { mark, after, ticket })
@@ -124,13 +128,14 @@ impl Ledger {
 
     /// The unfinished work on other lanes that this must wait for.
     #[inline(never)]
-    fn comes_after(&mut self, lane: usize, work: &Work<'_>) -> Marks {
+    fn comes_after(&mut self, lane: usize, turn: &Turn, work: &Work<'_>) -> Marks {
         let (omitted, logs, mut found) = (self.omitted_wait(), &self.logs, Latest::default());
         let is_retired = |mark| is_retired(logs, mark);
+        let is_awaited = |mark: Mark| mark.lane == lane || turn.has_waited_for(mark);
         for touch in work.touches {
             let uses = self.tracks.uses(touch.track);
             if uses.may_cross(lane) && !uses.is_repeat(touch, lane) {
-                uses.conflicts(touch, is_retired, |mark, wait| {
+                uses.conflicts(touch, is_retired, is_awaited, |mark, wait| {
                     if mark.lane != lane && Some(wait) != omitted {
                         found.add(mark);
                     }
@@ -188,12 +193,12 @@ impl Order {
         is_claimed: bool,
     ) -> Result<Mark> {
         self.check_fault()?;
-        let audience = if is_claimed { Audience::Claim } else { Audience::Nobody };
+        let audience = if is_claimed { Audience::Stream } else { Audience::Nobody };
         let places_for = |operation| self.backend.places_for(operation, work.token.is_some());
         let places = work.operation.as_ref().map_or(0, places_for);
         let mut turn = lock(&lane.turn);
         let admitted = loop {
-            let admission = self.ledger().admit(lane.index, &work, places, audience);
+            let admission = self.ledger().admit(lane.index, &turn, &work, places, audience);
             match admission {
                 Ok(admitted) => break admitted,
                 Err(need) => self.checked(self.meet(need))?,
@@ -275,14 +280,14 @@ impl Order {
     /// after a fault: later work relies on this order, whatever becomes of the present work.
     #[inline(never)]
     fn order_after(&self, lane: &Lane, turn: &mut Turn, earlier: Mark) -> Result<bool> {
-        if turn.has_waited_for.get(&earlier.lane).is_some_and(|&known| known >= earlier.number) {
+        if turn.has_waited_for(earlier) {
             return Ok(false);
         }
         let queued = self.event_after(earlier).and_then(|milestone| {
             let Some((reached, event)) = milestone else { return Ok(false) };
             self.backend.order_after(lane.raw, *event)?;
-            turn.has_waited_for.insert(reached.lane, reached.number);
-            self.stream_waits.fetch_add(1, Relaxed);
+            turn.awaited.insert(reached.lane, reached.number);
+            self.stream_waits.0.fetch_add(1, Relaxed);
             Ok(true)
         });
         queued.or_else(|error| match error.kind() {

@@ -23,7 +23,7 @@ impl Order {
         if let Some(found) = ledger.logs[mark.lane].event_after(mark.number) {
             return Ok(Some(known(found)));
         }
-        let lane = Arc::clone(ledger.lane(mark.lane));
+        let lane = self.lane(mark.lane);
         let spare = ledger.spare_events.pop_front_if(|event| Arc::strong_count(event) == 1);
         drop(ledger);
 
@@ -46,6 +46,19 @@ impl Order {
         Ok(log.event_after(mark.number).filter(|_| mark.number > log.retired).map(known))
     }
 
+    /// An event for the caller alone, if `mark` is the last of its lane and nobody is queueing more.
+    #[inline]
+    pub(super) fn own_event_after(&self, mark: Mark) -> Option<Milestone> {
+        let lane = self.lane(mark.lane);
+        let mut turn = lane.turn.try_lock().ok().filter(|_| lane.submitted() == mark.number)?;
+        if turn.own_event.is_none() {
+            turn.own_event = self.backend.new_event(false).ok().map(Arc::new);
+        }
+        let event = turn.own_event.as_ref().filter(|event| Arc::strong_count(event) == 1)?;
+        self.backend.record(**event, lane.raw).ok()?;
+        Some((mark, Arc::clone(event)))
+    }
+
     /// Retires what the events recorded so far show to have ended.
     pub(super) fn poll_events(&self, lane: usize) -> Result<()> {
         loop {
@@ -65,6 +78,9 @@ impl Order {
     ///
     /// It never waits, not even for another thread's submit.
     pub fn is_done(&self, mark: Mark) -> bool {
+        if self.is_known_retired(mark) {
+            return true;
+        }
         let mut ledger = self.ledger();
         if ledger.is_retired(mark) {
             return true;
@@ -74,17 +90,22 @@ impl Order {
             return true;
         }
         let log = &mut ledger.logs[mark.lane];
-        if log.event_after(mark.number).is_none() && log.lane.submitted() < log.last {
+        let known = log.event_after(mark.number).cloned();
+        if known.is_none() && log.lane.submitted() < log.last {
             // The driver may be blocked on that stream. The next submit or poll records the event.
             log.owes_event = true;
             return self.fault().is_some();
         }
         drop(ledger);
-        self.poll(mark).map_err(|error| self.latch(error)).unwrap_or(true)
+        let milestone = match known {
+            Some((number, event)) => Ok(Some((Mark { number, ..mark }, event))),
+            None => self.event_after(mark),
+        };
+        let polled = milestone.and_then(|it| it.map_or(Ok(true), |it| self.poll(it)));
+        polled.map_err(|error| self.latch(error)).unwrap_or(true)
     }
 
-    fn poll(&self, mark: Mark) -> Result<bool> {
-        let Some((reached, event)) = self.event_after(mark)? else { return Ok(true) };
+    fn poll(&self, (reached, event): Milestone) -> Result<bool> {
         let has_happened = self.backend.has_happened(*event)?;
         drop(event);
         if has_happened {

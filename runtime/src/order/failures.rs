@@ -100,9 +100,12 @@ impl Failures {
         self.unclaimed.insert(mark, failure);
     }
 
-    /// Why retired work failed, for its claim.
-    #[inline]
-    pub fn of(&self, mark: Mark) -> Option<Error> {
+    pub(super) fn has_any(&self, lane: usize) -> bool {
+        let all = up_to(Mark { lane, number: u64::MAX });
+        [&self.claimed, &self.unclaimed].iter().any(|it| it.range(all.clone()).next().is_some())
+    }
+
+    pub(super) fn of(&self, mark: Mark) -> Option<Error> {
         self.claimed.get(&mark).map(|failure| failure.error.clone())
     }
 
@@ -114,9 +117,7 @@ impl Failures {
         }
     }
 
-    /// Gives the first unseen failure of a lane, up to `end`, that has no claim left to report it.
-    #[inline]
-    pub fn report_unclaimed(&mut self, end: Mark) -> Option<Error> {
+    pub(super) fn report_unclaimed(&mut self, end: Mark) -> Option<Error> {
         self.first_unclaimed(end).map(|(_, error)| error.given())
     }
 

@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use super::Order;
-use super::ledger::Log;
+use super::ledger::{Event, Log};
+use super::{Mark, Order};
 use crate::backend::{RawStream, StreamKind};
 use crate::error::Result;
 use crate::patience::Patience;
 use crate::sync::modelled::Mutex;
-use crate::sync::modelled::atomic::AtomicU64;
+use crate::sync::modelled::atomic::{AtomicBool, AtomicU64};
 
 /// A new stream asks so many dropped ones whether their work has ended, however many there are.
 const MOST_POLLS: usize = 4;
 /// A submit takes microseconds, unless it has to load a kernel.
 const SUBMIT_TIME: Duration = Duration::from_micros(200);
 
+/// Its atomics spare a launch and its wait most visits to the ledger, which all threads share.
+#[repr(align(128))]
 pub struct Lane {
     pub index: usize,
     pub raw: RawStream,
@@ -26,12 +28,27 @@ pub struct Lane {
     pub(super) turn: Mutex<Turn>,
     /// The number of the last work that the back end has been given.
     submitted: AtomicU64,
+    /// At most what the ledger says.
+    retired: AtomicU64,
+    /// The work, if not 0, whose claim lives though its entry does not say so.
+    pub(super) fresh_claim: AtomicU64,
+    /// False only while the ledger keeps no failure of this lane's work.
+    pub(super) may_have_failed: AtomicBool,
+    pub(super) host_waits: std::sync::atomic::AtomicU64,
 }
 
 #[derive(Default)]
 pub struct Turn {
     /// By lane, the number of the last work there that this lane has been made to wait for.
-    pub has_waited_for: BTreeMap<usize, u64>,
+    pub awaited: BTreeMap<usize, u64>,
+    /// For a wait for the lane's last work. No log has it.
+    pub own_event: Option<Event>,
+}
+
+impl Turn {
+    pub fn has_waited_for(&self, mark: Mark) -> bool {
+        self.awaited.get(&mark.lane).is_some_and(|&known| known >= mark.number)
+    }
 }
 
 /// The lanes of one kind that no stream has.
@@ -53,6 +70,17 @@ impl Lane {
         self.submitted.store(number, Release);
     }
 
+    #[inline]
+    pub(super) fn set_retired(&self, number: u64) {
+        self.retired.store(number, Release);
+    }
+
+    /// Whether the claim on this work was the fresh one, which it then is no longer.
+    #[inline]
+    pub(super) fn take_fresh_claim(&self, number: u64) -> bool {
+        self.fresh_claim.compare_exchange(number, 0, Relaxed, Relaxed).is_ok()
+    }
+
     /// The thread that admitted the work waits only for earlier submits, so this ends.
     pub(super) fn wait_until_submitted(&self, number: u64) {
         if self.submitted() < number {
@@ -65,6 +93,17 @@ impl Lane {
 }
 
 impl Order {
+    #[inline]
+    pub(super) fn lane(&self, index: usize) -> &Arc<Lane> {
+        &self.lanes[index]
+    }
+
+    /// It takes no lock, and may miss what another thread is just retiring.
+    #[inline]
+    pub(super) fn is_known_retired(&self, mark: Mark) -> bool {
+        mark.number <= self.lane(mark.lane).retired.load(Acquire)
+    }
+
     /// A lane with no work. It is to be given back with `free_lane`.
     pub fn take_lane(&self, kind: StreamKind) -> Result<Arc<Lane>> {
         self.check_fault()?;
@@ -75,8 +114,19 @@ impl Order {
     }
 
     pub fn add_lane(&self, raw: RawStream, kind: StreamKind) -> Arc<Lane> {
-        let (mut ledger, (turn, submitted)) = (self.ledger(), Default::default());
-        let lane = Arc::new(Lane { index: ledger.logs.len(), raw, kind, turn, submitted });
+        let mut ledger = self.ledger();
+        let lane = Arc::new(Lane {
+            index: ledger.logs.len(),
+            raw,
+            kind,
+            turn: Mutex::default(),
+            submitted: AtomicU64::new(0),
+            retired: AtomicU64::new(0),
+            fresh_claim: AtomicU64::new(0),
+            may_have_failed: AtomicBool::new(false),
+            host_waits: 0.into(),
+        });
+        self.lanes.push(Arc::clone(&lane));
         ledger.logs.push(Log::new(Arc::clone(&lane)));
         lane
     }
@@ -102,7 +152,7 @@ impl Order {
             }
             if ledger.is_retired(end) {
                 ledger.failures.orphan(end);
-                return Some(Arc::clone(ledger.lane(lane)));
+                return Some(Arc::clone(self.lane(lane)));
             }
             ledger.free_lanes.get_mut(&kind)?.draining.push_back(lane);
         }

@@ -40,7 +40,8 @@ pub struct SpareTicket {
     pub is_spoiled: bool,
 }
 
-/// The unretired work of one lane.
+/// The unretired work of one lane. Its neighbours are other threads', so they share no cache line.
+#[repr(align(64))]
 pub struct Log {
     pub lane: Arc<Lane>,
     /// The number of the last work admitted, and of the last retired.
@@ -85,7 +86,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Claim,
-    /// Its claim has been dropped, so the next wait on its stream.
+    /// The next wait on its stream, unless the lane's fresh claim is on this work.
     Stream,
     /// It is a part of other work, or its caller has been given the error already.
     Nobody,
@@ -141,10 +142,6 @@ impl Latest {
 }
 
 impl Ledger {
-    pub(super) fn lane(&self, lane: usize) -> &Arc<Lane> {
-        &self.logs[lane].lane
-    }
-
     #[inline]
     pub fn is_retired(&self, mark: Mark) -> bool {
         is_retired(&self.logs, mark)
@@ -174,7 +171,8 @@ impl Ledger {
         let (logs, mut found) = (&self.logs, Latest::default());
         for touch in touches {
             let uses = self.tracks.uses(touch.track);
-            uses.conflicts(touch, |mark| is_retired(logs, mark), |mark, _| found.add(mark));
+            let is_retired = |mark| is_retired(logs, mark);
+            uses.conflicts(touch, is_retired, |_| false, |mark, _| found.add(mark));
         }
         found.marks()
     }
@@ -188,15 +186,6 @@ impl Ledger {
             }
         });
         found.marks()
-    }
-
-    /// The claim on this work has been dropped.
-    #[inline]
-    pub fn unclaim(&mut self, mark: Mark) {
-        match self.logs[mark.lane].entry(mark.number) {
-            Some(entry) => entry.audience = Audience::Stream,
-            None => self.failures.unclaim(mark),
-        }
     }
 
     /// The wait that a test has removed.

@@ -2,6 +2,7 @@
 //!
 //! `README.md`, beside this file, explains the protocol and its words.
 
+mod claims;
 mod enqueue;
 mod events;
 mod failures;
@@ -17,9 +18,9 @@ mod uses;
 mod wait;
 mod watcher;
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -53,13 +54,19 @@ pub type KeepAlive = Box<dyn Send>;
 /// The order of all work on one device.
 pub struct Order {
     backend: Box<dyn Backend>,
-    ledger: Mutex<Ledger>,
+    ledger: Apart<Mutex<Ledger>>,
+    /// In the order of the ledger's logs.
+    lanes: boxcar::Vec<Arc<Lane>>,
     fault: OnceLock<Error>,
     watcher: Watcher,
     trace: Option<Trace>,
-    host_waits: AtomicU64,
-    stream_waits: AtomicU64,
+    stream_waits: Apart<AtomicU64>,
 }
+
+/// Keeps what is often written out of the cache lines that all threads read.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart<T>(T);
 
 pub struct Counts {
     pub launches: u64,
@@ -69,8 +76,8 @@ pub struct Counts {
 
 impl Order {
     pub fn new(backend: Box<dyn Backend>, trace: Option<Trace>) -> Self {
-        let (ledger, fault, watcher, host_waits, stream_waits) = Default::default();
-        Self { backend, ledger, fault, watcher, trace, host_waits, stream_waits }
+        let (ledger, lanes, fault, watcher, stream_waits) = Default::default();
+        Self { backend, ledger, lanes, fault, watcher, trace, stream_waits }
     }
 
     #[inline]
@@ -81,14 +88,14 @@ impl Order {
     /// Whoever holds it may neither block, nor call the driver or the user's code.
     #[inline]
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+        lock(&self.ledger.0)
     }
 
     pub fn counts(&self) -> Counts {
         Counts {
             launches: self.ledger().launches,
-            host_waits: self.host_waits.load(Relaxed),
-            stream_waits: self.stream_waits.load(Relaxed),
+            host_waits: self.lanes.iter().map(|(_, lane)| lane.host_waits.load(Relaxed)).sum(),
+            stream_waits: self.stream_waits.0.load(Relaxed),
         }
     }
 
@@ -121,7 +128,7 @@ impl Order {
     /// Waits for the lanes that have work, for a device that is being dropped.
     pub fn drain(&self) -> Result<()> {
         let ledger = self.ledger();
-        let busy: Vec<_> = ledger.busy_ends().map(|end| ledger.lane(end.lane).raw).collect();
+        let busy: Vec<_> = ledger.busy_ends().map(|end| self.lane(end.lane).raw).collect();
         drop(ledger);
         busy.into_iter().try_for_each(|raw| self.backend.wait_for_stream(raw))
     }
@@ -135,7 +142,9 @@ impl Drop for Order {
             // After a fault, nothing tells what is still in use.
             return std::mem::forget(ledger);
         }
+        let own = self.lanes.iter().filter_map(|(_, lane)| lock(&lane.turn).own_event.take());
+        let events = ledger.events().chain(own.map(|event| *event));
         // SAFETY: all work has ended, and nobody else can name the events.
-        ledger.events().for_each(|event| unsafe { self.backend.destroy_event(event) });
+        events.for_each(|event| unsafe { self.backend.destroy_event(event) });
     }
 }

@@ -1,5 +1,7 @@
 //! Takes finished work off the logs, in an order in which it could have run.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::ledger::{Audience, Ledger, Outcome, SpareTicket};
@@ -62,13 +64,18 @@ impl Ledger {
         if let Some(error) = self.tracks.settle(&entry.touches, own_failure)
             && entry.audience != Audience::Nobody
         {
-            self.failures.add(mark, error, entry.audience == Audience::Claim, entry.scope);
+            let lane = &self.logs[lane].lane;
+            lane.may_have_failed.store(true, Relaxed);
+            let is_claimed =
+                entry.audience == Audience::Claim || lane.take_fresh_claim(mark.number);
+            self.failures.add(mark, error, is_claimed, entry.scope);
         }
     }
 
     /// Frees what served to track a lane's retired work.
     fn recycle(&mut self, lane: usize) {
         let log = &mut self.logs[lane];
+        log.lane.set_retired(log.retired);
         if log.entries.is_empty() {
             // This starts the ring again at its front, which is still in the cache.
             log.entries.clear();

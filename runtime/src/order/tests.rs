@@ -68,9 +68,15 @@ fn uses_order_all_work_that_clashes_and_no_other() {
             let mut direct = Vec::from_iter(history.iter().rposition(|old| old.1 == lane));
             let may_cross = uses.may_cross(lane);
             let is_repeat = uses.is_repeat(&new, lane);
-            uses.conflicts(&new, is_retired, |mark, _| {
+            let previous = direct.first().copied();
+            let is_awaited = |mark: Mark| {
                 let earlier = mark.number as usize - 1;
-                assert!(earlier >= retired && clash(&history[earlier].0, &new));
+                previous.is_some_and(|it| it == earlier || history[it].2.contains(&earlier))
+            };
+            uses.conflicts(&new, is_retired, is_awaited, |mark, _| {
+                let earlier = mark.number as usize - 1;
+                assert!(earlier >= retired);
+                assert!(clash(&history[earlier].0, &new) || is_awaited(mark));
                 assert!(may_cross || mark.lane == lane);
                 direct.extend((!is_repeat).then_some(earlier));
             });
@@ -91,7 +97,7 @@ fn each_of_ever_shorter_writes_conflicts_with_one_other() {
         let mut uses = Uses::default();
         for step in 0..100 {
             let (new, mut found) = (touch(0, bytes_of(step), Access::Write), Vec::new());
-            uses.conflicts(&new, |_| false, |mark, _| found.push(mark.number));
+            uses.conflicts(&new, |_| false, |_| false, |mark, _| found.push(mark.number));
             assert_eq!(found, Vec::from_iter((step > 0).then_some(step as u64)));
             uses.note(&new, Mark { lane: step % 2, number: step as u64 + 1 }, |_| false);
         }

@@ -18,7 +18,9 @@ impl PartialEq for Poison {
 
 impl Eq for Poison {}
 
+/// Its neighbours may be other threads', so they share no cache line.
 #[derive(Default)]
+#[repr(align(64))]
 struct Track {
     uses: Uses,
     poison: RangeMap<usize, Poison>,

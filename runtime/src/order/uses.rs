@@ -97,12 +97,15 @@ pub struct Uses {
 }
 
 /// Finds the uses that overlap a range, among very many.
+#[derive(Default)]
 struct Index {
     numbers: BTreeMap<Key, u64>,
     /// A bit for each class that reads may be in, and the same for writes.
     classes: [u64; 2],
     /// The lane of all of them, if they have but one.
     sole_lane: Option<usize>,
+    /// By lane, the last of the writes.
+    last_writes: BTreeMap<usize, u64>,
     /// The size at which the finished ones are next removed.
     sweep_at: usize,
 }
@@ -126,6 +129,10 @@ impl Index {
     fn insert(&mut self, key: Key, number: u64) {
         self.classes[usize::from(key.writes)] |= 1 << key.class;
         self.sole_lane = self.sole_lane.filter(|&lane| lane == key.lane);
+        if key.writes {
+            let last = self.last_writes.entry(key.lane).or_default();
+            *last = number.max(*last);
+        }
         // Trimming can make two uses the same.
         let known = self.numbers.entry(key).or_default();
         *known = number.max(*known);
@@ -151,11 +158,13 @@ impl Uses {
         self.recent.last().is_some_and(|(last, _)| *last == Key::of(touch, lane))
     }
 
-    /// Reports the unfinished work that `touch` must come after.
+    /// Reports the unfinished work that `touch` must come after. In place of very much work, it may
+    /// report some that `is_awaited` anyway.
     pub fn conflicts(
         &mut self,
         touch: &Touch,
         is_retired: impl Fn(Mark) -> bool,
+        is_awaited: impl Fn(Mark) -> bool,
         mut report: impl FnMut(Mark, Wait),
     ) {
         let later = Key::of(touch, 0);
@@ -169,7 +178,14 @@ impl Uses {
         for (key, number) in self.recent.iter().filter(|(key, _)| key.conflicts_with(&later)) {
             visit(key, *number);
         }
-        self.older.iter_mut().for_each(|older| older.sift(&later, &mut visit));
+        let Some(older) = &mut self.older else { return };
+        let last_writes = older.last_writes.iter().map(|(&lane, &number)| Mark { lane, number });
+        let pending = last_writes.filter(|&mark| !is_retired(mark));
+        if !later.writes && older.last_writes.len() <= RECENT && pending.clone().all(is_awaited) {
+            pending.for_each(|mark| report(mark, Wait::ReadAfterWrite));
+        } else {
+            older.sift(&later, &mut visit);
+        }
     }
 
     /// Adds a use by work that comes after all that it conflicts with.
@@ -202,11 +218,11 @@ impl Uses {
         }
         if self.recent.len() >= RECENT {
             let sole_lane = Some(self.recent[0].0.lane);
-            let empty =
-                || Index { numbers: BTreeMap::new(), classes: [0; 2], sole_lane, sweep_at: 0 };
-            let older = self.older.get_or_insert_with(|| Box::new(empty()));
+            let empty = || Box::new(Index { sole_lane, ..Index::default() });
+            let older = self.older.get_or_insert_with(empty);
             if older.numbers.len() >= older.sweep_at {
                 older.numbers.retain(|old, number| !is_retired(old.mark(*number)));
+                older.last_writes.retain(|&lane, &mut number| !is_retired(Mark { lane, number }));
                 older.sweep_at = 2 * older.numbers.len() + RECENT;
             }
             self.recent.drain(..).for_each(|(key, number)| older.insert(key, number));

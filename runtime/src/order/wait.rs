@@ -1,7 +1,6 @@
 //! Blocks the host. No lock of the device is held meanwhile.
 
 use std::panic::Location;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -99,31 +98,36 @@ impl Order {
     }
 
     pub fn wait_at(&self, mark: Mark, wait: Wait, site: Site) -> Result<()> {
-        let ledger = self.ledger();
-        let is_needless = ledger.is_retired(mark) || ledger.omits(wait);
-        drop(ledger);
-        if is_needless {
+        if self.is_known_retired(mark) || self.omits(wait) {
             self.write_timeline();
             return self.check_fault();
         }
         #[cfg(any(test, feature = "testing"))]
         self.ledger().planted.before_wait()?;
-        self.host_waits.fetch_add(1, Relaxed);
-        let traced = self.trace.as_ref().map(|trace| (trace, Instant::now()));
-        self.checked(self.block_until(mark))?;
-        if let Some((trace, start)) = traced {
-            trace.host_wait(start, site);
-        }
+        self.as_host_wait(mark.lane, site, || self.checked(self.block_until(mark)))?;
         self.check_fault()
     }
 
+    /// Counts `block` as one wait of the host for a lane, and draws it on the timeline.
+    #[inline]
+    pub fn as_host_wait<T>(&self, lane: usize, site: Site, block: impl FnOnce() -> T) -> T {
+        self.lane(lane).host_waits.fetch_add(1, Relaxed);
+        let traced = self.trace.as_ref().map(|trace| (trace, Instant::now()));
+        let result = block();
+        traced.into_iter().for_each(|(trace, start)| trace.host_wait(start, site));
+        result
+    }
+
     pub(super) fn block_until(&self, mark: Mark) -> Result<()> {
-        let reached = match self.event_after(mark) {
+        let reached = match self
+            .own_event_after(mark)
+            .map_or_else(|| self.event_after(mark), |it| Ok(Some(it)))
+        {
             Ok(None) => return Ok(()),
             Ok(Some((reached, event))) => self.backend.wait_for_event(*event).map(|()| reached),
             // With no event to be had, the whole stream must do.
             Err(_) => {
-                let lane = Arc::clone(self.ledger().lane(mark.lane));
+                let lane = self.lane(mark.lane);
                 lane.wait_until_submitted(mark.number);
                 self.backend.wait_for_stream(lane.raw).map(|()| mark)
             }

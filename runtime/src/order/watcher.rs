@@ -20,6 +20,10 @@ const SPIN: Duration = Duration::from_micros(200);
 const LINGER: Duration = Duration::from_millis(50);
 /// How often it looks whether chores can be done.
 const CHORE_PERIOD: Duration = Duration::from_millis(10);
+/// A lane's callbacks are called for so many pieces of work in a row. Then it is the next lane's turn.
+const MOST_IN_A_ROW: usize = 16;
+/// While nothing happens, it sleeps this many times as long as it takes to ask every lane.
+const REST: u32 = 16;
 /// A device may never be idle, so this many chores are done in any case.
 const MOST_CHORES: usize = 256;
 
@@ -87,7 +91,9 @@ impl Order {
     fn keep_watch(&self) {
         let (mut patience, mut last_look) = (Patience::spinning_for(SPIN), Instant::now());
         loop {
+            let round = Instant::now();
             let has_called = self.call_those_due();
+            let rest = (round.elapsed() * REST).min(CHORE_PERIOD);
             let mut watches = lock(&self.watcher.watches);
             if std::mem::take(&mut watches.has_news) || has_called {
                 patience = Patience::spinning_for(SPIN);
@@ -97,7 +103,7 @@ impl Order {
                 // A model has no clock, so its thread ends as soon as it may.
                 (true, 0) if cfg!(test) || nap.is_some() => Some(LINGER),
                 (true, _) => nap.map(|_| CHORE_PERIOD),
-                (false, _) => nap,
+                (false, _) => nap.map(|nap| nap.max(rest)),
             };
             if let Some(time) = sleep {
                 watches.is_asleep = true;
@@ -123,13 +129,17 @@ impl Order {
 
     /// A lane's work ends in order, so it asks no further than the first that has not.
     fn call_those_due(&self) -> bool {
-        let (mut from, mut has_called) = (Unbounded, false);
+        let (mut from, mut has_called, mut in_a_row) = (Unbounded, false, 0);
         loop {
             let watches = lock(&self.watcher.watches);
             let next = watches.callbacks.range((from, Unbounded)).next().map(|(&mark, _)| mark);
             drop(watches);
             let Some(mark) = next else { return has_called };
-            if !self.is_done(mark) {
+            if !matches!(from, Excluded(Mark { lane, .. }) if lane == mark.lane) {
+                in_a_row = 0;
+            }
+            in_a_row += 1;
+            if in_a_row > MOST_IN_A_ROW || !self.is_done(mark) {
                 from = Excluded(Mark { number: u64::MAX, ..mark });
                 continue;
             }

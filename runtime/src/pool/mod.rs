@@ -5,6 +5,7 @@
 
 mod shelves;
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,9 @@ const MOST_POLLS: usize = 8;
 /// Other libraries need device memory too. While more than a quarter of it is idle, a miss frees
 /// the blocks that nobody has wanted for this long.
 const STALE: Duration = Duration::from_secs(2);
+
+/// A wait for released memory sleeps only after this long.
+const SPIN: Duration = Duration::from_micros(500);
 
 pub struct Pool {
     order: Arc<Order>,
@@ -83,53 +87,67 @@ impl Pool {
         self.take_from_backend(class, taker)
     }
 
-    /// As `try_take`, but before it gives up it waits for the work that holds released memory.
+    /// As `try_take`, but it waits for the work that holds released memory, if that could be enough.
     #[track_caller]
     pub fn take(&self, bytes: usize, taker: Taker) -> Result<Option<Block>> {
-        let mut patience = None;
-        let mut pause = || patience.get_or_insert(Patience::spinning_for(Duration::ZERO)).pause();
+        let taken = self.try_take(bytes, taker)?;
+        if taken.is_some() {
+            return Ok(taken);
+        }
+        let insist = || self.insist(bytes, taker);
+        match self.worth_waiting_for(bytes) {
+            Some(mark) => self.order.as_host_wait(mark.lane, Location::caller(), insist),
+            None => insist(),
+        }
+    }
+
+    /// It polls, since any lane may be stalled while another ends, or a thread releases a buffer.
+    fn insist(&self, bytes: usize, taker: Taker) -> Result<Option<Block>> {
+        let patience = Patience::spinning_for(SPIN);
         loop {
+            let waiting = self.worth_waiting_for(bytes);
+            if let Some(mark) = waiting.filter(|&mark| self.order.is_done(mark)) {
+                // This gives the error, if that is why the poll has ended.
+                self.order.wait_for(mark, Wait::Pacing)?;
+            }
+            let freed = lock(&self.shelves).freed;
             let taken = self.try_take(bytes, taker)?;
-            if taken.is_some() || bytes > self.usage().limit {
+            // Memory that another thread is freeing is neither idle nor available yet.
+            if taken.is_some() || waiting.is_none() && lock(&self.shelves).evicted == freed {
                 return Ok(taken);
             }
-            let mut shelves = lock(&self.shelves);
-            let (waiting, freed) = (shelves.all_waiting(), shelves.freed);
-            drop(shelves);
-            let marks: Vec<Mark> = waiting.into_iter().flat_map(|it| it.pending).collect();
-            let Some(&first) = marks.iter().min() else {
-                let taken = self.try_take(bytes, taker)?;
-                // Memory that another thread is freeing is neither idle nor available yet.
-                if taken.is_some() || lock(&self.shelves).evicted == freed {
-                    return Ok(taken);
-                }
-                pause();
-                continue;
-            };
-            // Of several lanes, any may be the first to finish, and any may be stalled.
-            let is_one_lane = marks.iter().all(|mark| mark.lane == first.lane);
-            let finished = || marks.iter().copied().find(|&mark| self.order.is_done(mark));
-            match is_one_lane.then_some(first).or_else(finished) {
-                Some(mark) => self.order.wait_for(mark, Wait::Pacing)?,
-                None => pause(),
-            }
+            patience.pause();
         }
+    }
+
+    /// Some work that holds released memory, if the limit has room once all of that is free.
+    fn worth_waiting_for(&self, bytes: usize) -> Option<Mark> {
+        let shelves = lock(&self.shelves);
+        let Usage { held, idle, limit, .. } = shelves.usage;
+        let is_freeing = shelves.evicted > shelves.freed;
+        let could_fit =
+            bytes <= limit && (is_freeing || held - idle + class_of(bytes).min(limit) <= limit);
+        shelves.any_pending().filter(|_| could_fit)
     }
 
     /// Counts memory from elsewhere against the limit, if room can be made for it.
     pub fn reserve(&self, bytes: usize) -> bool {
-        let fits = || lock(&self.shelves).reserve(bytes);
-        if fits() {
+        if lock(&self.shelves).reserve(bytes) {
             return true;
         }
         self.poll_all();
-        // It frees no more than it must, so that the rest can still be reused.
-        while self.make_room() {
-            if fits() {
-                return true;
+        self.reserve_with(bytes, || self.make_room())
+    }
+
+    /// It frees no more than it must, so that the rest can still be reused.
+    fn reserve_with(&self, bytes: usize, make_room: impl Fn() -> bool) -> bool {
+        let fits = || lock(&self.shelves).reserve(bytes);
+        while !fits() {
+            if !make_room() {
+                return fits();
             }
         }
-        fits()
+        true
     }
 
     pub fn unreserve(&self, bytes: usize) {
@@ -144,13 +162,14 @@ impl Pool {
     }
 
     fn take_from_backend(&self, class: usize, taker: Taker) -> Result<Option<Block>> {
-        let mut is_reserved = lock(&self.shelves).reserve(class);
+        // Asking every lane is left for when the blocks that are known to be free make no room.
+        let mut is_reserved = self.reserve_with(class, || self.free_one(|_| true));
         if !is_reserved {
             self.poll_all();
             if let Some(block) = lock(&self.shelves).take(class, taker) {
                 return Ok(Some(block));
             }
-            is_reserved = self.reserve(class);
+            is_reserved = self.reserve_with(class, || self.make_room());
         }
         if !is_reserved {
             return Ok(None);

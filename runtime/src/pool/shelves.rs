@@ -180,6 +180,11 @@ impl Shelves {
         found
     }
 
+    pub fn any_pending(&self) -> Option<Mark> {
+        let (group, number, _) = self.classes.values().find_map(|it| it.pending.keys().next())?;
+        Some(Mark { lane: group.lane, number: *number })
+    }
+
     pub fn all_waiting(&mut self) -> Vec<Waiting> {
         let classes: Vec<_> = self.classes.keys().copied().collect();
         classes.into_iter().flat_map(|class| self.next_waiting(class, usize::MAX)).collect()

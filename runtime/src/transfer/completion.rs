@@ -104,9 +104,7 @@ impl Pending {
         if let Work::ToHost(delivery) = &self.work {
             delivery.end_claims();
         }
-        let Some(error) =
-            own.or_else(|| self.order().ledger().failures.report_unclaimed(self.end()))
-        else {
+        let Some(error) = own.or_else(|| self.order().report_unclaimed(self.end())) else {
             return Ok(());
         };
         // The body may have passed the completion to another thread.
@@ -228,8 +226,9 @@ impl<T> Value<'_, T> {
 impl<T: Send + 'static> Completion<'static, T> {
     /// Calls `callback` with the outcome, on a thread of the runtime's, also after a failure.
     ///
-    /// Other callbacks and futures of the device wait while it runs, so keep it short. If nothing
-    /// was queued, it is called at once.
+    /// The device's other callbacks and futures wait while it runs. So keep it short, and never
+    /// block it on one of those, which would never end. Any number may be pending: nothing slows a
+    /// caller whose callbacks fall behind. If nothing was queued, it is called at once.
     pub fn on_done(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
         match self.pending.as_ref().map(|pending| (Arc::clone(pending.order()), pending.end())) {
             Some((order, end)) => order.watch(end, Box::new(move || callback(self.wait()))),
