@@ -21,7 +21,7 @@ pub fn pack(modules: &[(Facts, String)], constants: &[usize]) -> String {
         let (target, head, body) = split(module);
         if index == 0 {
             let parameters = entry_parameters(head);
-            let test = cancellation_test(parameters.first().unwrap_or(&""));
+            let test = |first| cancellation_test(parameters.first().unwrap_or(&""), first);
             let wait = "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
             let read = |(number, &position): (usize, &usize)| {
                 let (register, parameter) = (constant_register(number), parameters[position]);
@@ -29,8 +29,9 @@ pub fn pack(modules: &[(Facts, String)], constants: &[usize]) -> String {
             };
             part("target", target);
             part("target Chained", &target_with_chaining(target));
-            part("start Cancellable", &test);
-            part("start Chained", &format!("{wait}{test}"));
+            part("start Cancellable", &test(""));
+            // A launch with no token gets past the test while the kernel before it still runs.
+            part("start Chained", &(test(" @is_set griddepcontrol.wait;") + wait));
             part("constants", &constants.iter().enumerate().map(read).collect::<String>());
         }
         part(&format!("head {facts}"), head);
@@ -57,10 +58,11 @@ fn entry_parameters(head: &str) -> Vec<&str> {
         .collect()
 }
 
-fn cancellation_test(header: &str) -> String {
+/// `first` comes before the flag is read.
+fn cancellation_test(header: &str, first: &str) -> String {
     format!(
         "\t{{ .reg .b32 word; .reg .b64 state; .reg .pred is_set;
-\tld.param.b32 word, [{header}+{cancellable}]; setp.ne.u32 is_set, word, 0;
+\tld.param.b32 word, [{header}+{cancellable}]; setp.ne.u32 is_set, word, 0;{first}
 \tld.param.b64 state, [{header}]; @is_set ld.global.b32 word, [state+{skip}];
 \tsetp.ne.u32 is_set, word, 0; @is_set ret; }}\n",
         cancellable = offset_of!(Header, cancellable),
