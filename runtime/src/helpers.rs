@@ -6,6 +6,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,9 @@ use crate::unwind::{self, Payload};
 /// model has no clock.
 const SPIN: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 100 });
 
+/// How long helpers stay awake for a wait of their caller's.
+const VIGIL: Duration = Duration::from_micros(500);
+
 struct Job<'a> {
     work: &'a (dyn Fn() + Sync),
     at_work: AtomicUsize,
@@ -24,7 +28,11 @@ struct Job<'a> {
     panic: Mutex<Option<Payload>>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(work: &'a (dyn Fn() + Sync)) -> Self {
+        Self { work, at_work: AtomicUsize::new(0), panic: Mutex::new(None) }
+    }
+
     /// It never unwinds.
     fn run(&self) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(self.work)) {
@@ -57,20 +65,35 @@ pub fn cores() -> usize {
     *CORES
 }
 
-fn spin_while(condition: impl Fn() -> bool) {
+fn spin_while(limit: Duration, condition: impl Fn() -> bool) {
     let start = Instant::now();
-    while condition() && start.elapsed() < SPIN {
+    while condition() && start.elapsed() < limit {
         std::hint::spin_loop();
     }
 }
 
+static HELPERS: Helpers = Helpers::new();
+
 /// Calls `work` here, and at the same time on up to `copies - 1` idle helpers. A panic in any of
 /// the calls is resumed here, once all have ended.
 pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
-    static HELPERS: Helpers = Helpers::new();
     match copies.min(cores()).saturating_sub(1) {
         0 => work(),
         wanted => HELPERS.share(wanted, work),
+    }
+}
+
+/// Calls `wait`, and meanwhile wakes the helpers for a `fan_out` of so many copies that follows it.
+pub fn waking<R>(copies: usize, wait: impl FnOnce() -> R) -> R {
+    let is_over = AtomicBool::new(false);
+    let stay_awake = || spin_while(VIGIL, || !is_over.load(Relaxed));
+    match copies.min(cores()).saturating_sub(1) {
+        0 => wait(),
+        wanted => HELPERS.offer(wanted, &Job::new(&stay_awake), || {
+            let result = wait();
+            is_over.store(true, Relaxed);
+            result
+        }),
     }
 }
 
@@ -85,7 +108,7 @@ impl Drop for Withdraw {
         helpers.offers.store(board.offers.len(), Relaxed);
         drop(board);
         let is_in_use = || job.at_work.load(Acquire) > 0;
-        spin_while(is_in_use);
+        spin_while(SPIN, is_in_use);
         drop(wait_while(&helpers.finished, lock(&helpers.board), |_| is_in_use()));
     }
 }
@@ -103,17 +126,21 @@ impl Helpers {
 
     /// Calls `work` here, and on up to `wanted` helpers.
     pub fn share(&'static self, wanted: usize, work: &(dyn Fn() + Sync)) {
-        let job = Job { work, at_work: AtomicUsize::new(0), panic: Mutex::new(None) };
-        // SAFETY: no helper has the job once the guard has been dropped, which is before the job is.
-        let erased = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(&job) };
-        let guard = Withdraw(self, erased);
-        self.post(erased, wanted);
-        job.run();
-        drop(guard);
+        let job = Job::new(work);
+        self.offer(wanted, &job, || job.run());
         let panicked = lock(&job.panic).take();
         if let Some(payload) = panicked {
             panic::resume_unwind(payload);
         }
+    }
+
+    /// Helpers may take the job while `meanwhile` runs.
+    fn offer<R>(&'static self, wanted: usize, job: &Job<'_>, meanwhile: impl FnOnce() -> R) -> R {
+        // SAFETY: no helper has the job once the guard has been dropped, which is before the job is.
+        let erased = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
+        let _guard = Withdraw(self, erased);
+        self.post(erased, wanted);
+        meanwhile()
     }
 
     fn post(&'static self, job: &'static Job<'static>, wanted: usize) {
@@ -136,7 +163,7 @@ impl Helpers {
 
     fn help(&self) {
         loop {
-            spin_while(|| self.offers.load(Relaxed) == 0);
+            spin_while(SPIN, || self.offers.load(Relaxed) == 0);
             let mut board = lock(&self.board);
             board.asleep += 1;
             board = wait_while(&self.posted, board, |it| it.offers.is_empty() && !it.is_closed);

@@ -30,8 +30,14 @@ impl Patience {
     pub fn pause(&self) {
         match self.nap() {
             Some(time) => thread::sleep(time),
-            None if cfg!(test) || self.since.elapsed() > SELFISH => thread::yield_now(),
-            None => std::hint::spin_loop(),
+            None if cfg!(test) => thread::yield_now(),
+            None => {
+                // A poll takes the driver's lock from threads that launch, so polls grow rarer.
+                let waited = self.since.elapsed();
+                while waited > SELFISH && self.since.elapsed() < waited + waited / 64 {
+                    thread::yield_now();
+                }
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use super::staging::{self, Direction::Down};
 use crate::backend::StreamKind;
 use crate::dispatch::{Channel, Claim, Due};
 use crate::error::Result;
+use crate::helpers;
 use crate::memory::{Allocation, Region};
 use crate::order::{Mark, Site, Wait};
 use crate::sync::modelled::{Mutex, lock};
@@ -93,7 +94,13 @@ impl Receipt {
             unsafe { staging::move_bytes(Down, host, 0, block.address, *bytes) };
             moved = *bytes;
         }
-        self.claim.outcome(Wait::Delivery, site)?;
+        let threads = match &self.rest {
+            Some((_, Waiting::Staged(block))) if block.device.is_gpu() => {
+                staging::threads_for(block.bytes)
+            }
+            _ => 1,
+        };
+        helpers::waking(threads, || self.claim.outcome(Wait::Delivery, site))?;
         match &self.rest {
             None => Ok(()),
             Some((host, Waiting::Staged(block))) => {
