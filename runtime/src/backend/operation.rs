@@ -26,6 +26,21 @@ pub struct KernelCall {
 }
 
 impl KernelCall {
+    /// One with no threads yet, and room for a header of so many words.
+    #[inline]
+    pub fn new(kernel: &'static Kernel, header: usize) -> Self {
+        Self {
+            kernel,
+            variant: Variant::default(),
+            blocks: [0; 3],
+            threads: [0; 3],
+            shared_bytes: 0,
+            words: Words::from_buf_and_len([Word::uninit(); _], header),
+            bytes: 0,
+            owners_of_one: 0,
+        }
+    }
+
     /// Its variant that waits by itself for the kernel before it.
     pub fn chained(&self) -> Variant {
         Variant { start: Start::Chained, ..self.variant }

@@ -31,7 +31,8 @@ pub struct Call<'q, 'h> {
     /// What holds of the shape and the arguments so far.
     facts: Facts,
     constants: SmallVec<[u64; 4]>,
-    words: Words,
+    /// Always a launch. It is built in place, since moving it takes time.
+    step: Step,
     bytes: usize,
     shared_bytes: usize,
     touches: SmallVec<[Touch; 10]>,
@@ -43,6 +44,12 @@ pub struct Call<'q, 'h> {
     outputs: [usize; 2],
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
+}
+
+#[inline]
+fn launch_of(step: &mut Step) -> &mut KernelCall {
+    let Step::Launch(call) = step else { unreachable!("a call's step is a launch") };
+    call
 }
 
 #[cold]
@@ -62,10 +69,6 @@ impl<'q, 'h> Call<'q, 'h> {
     pub fn new(queue: &'q impl Sealed<'h>, kernel: &'static Kernel, shape: Launch) -> Self {
         let header = if kernel.spec.foreign { 0 } else { HEADER_WORDS };
         let (touches, owners, hosts) = Default::default();
-        let (words, shared_bytes) = (
-            Words::from_buf_and_len([MaybeUninit::uninit(); _], header),
-            kernel.spec.static_shared,
-        );
         let (sides, facts) = shape.plan(&kernel.spec);
         Self {
             target: queue.target(),
@@ -74,9 +77,9 @@ impl<'q, 'h> Call<'q, 'h> {
             sides,
             facts,
             constants: SmallVec::new(),
-            words,
+            step: Step::Launch(KernelCall::new(kernel, header)),
             bytes: 8 * header,
-            shared_bytes,
+            shared_bytes: kernel.spec.static_shared,
             touches,
             owners,
             hosts,
@@ -97,9 +100,15 @@ impl<'q, 'h> Call<'q, 'h> {
 
     #[inline]
     fn word(&mut self, word: usize) -> &mut Self {
-        self.words.push(MaybeUninit::new(word as u64));
-        self.bytes = 8 * self.words.len();
+        let words = self.words();
+        words.push(MaybeUninit::new(word as u64));
+        self.bytes = 8 * words.len();
         self
+    }
+
+    #[inline]
+    fn words(&mut self) -> &mut Words {
+        &mut launch_of(&mut self.step).words
     }
 
     /// Passes a word that the kernel takes for a size.
@@ -140,9 +149,10 @@ impl<'q, 'h> Call<'q, 'h> {
         let start = self.bytes.next_multiple_of(if is_packed { align_of::<T>() } else { 8 });
         self.bytes = start
             + if is_packed { size_of::<T>() } else { 8 * warplend_device::abi::value_words::<T>() };
-        self.words.resize(self.bytes.div_ceil(8), MaybeUninit::new(0));
+        let words = &mut launch_of(&mut self.step).words;
+        words.resize(self.bytes.div_ceil(8), MaybeUninit::new(0));
         // SAFETY: the words have just been given room for it.
-        unsafe { self.words.as_mut_ptr().byte_add(start).cast::<T>().write_unaligned(value) };
+        unsafe { words.as_mut_ptr().byte_add(start).cast::<T>().write_unaligned(value) };
         self
     }
 
@@ -168,7 +178,8 @@ impl<'q, 'h> Call<'q, 'h> {
     pub(crate) fn host(&mut self, host: Host, access: Access) {
         self.check(self.target.check_host_memory());
         self.check(host.check(self.target.device()));
-        self.hosts.push((self.words.len(), host, access));
+        let word = self.words().len();
+        self.hosts.push((word, host, access));
         self.pad();
     }
 
@@ -296,17 +307,9 @@ impl<'q, 'h> Call<'q, 'h> {
         };
         let owners_of_one =
             if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
-        let mut step = Step::Launch(KernelCall {
-            kernel,
-            variant,
-            blocks,
-            threads,
-            shared_bytes,
-            words: std::mem::take(&mut self.words),
-            bytes,
-            owners_of_one,
-        });
-        let Step::Launch(call) = &mut step else { unreachable!("it was just made") };
+        let call = launch_of(&mut self.step);
+        (call.kernel, call.variant, call.blocks, call.threads) = (kernel, variant, blocks, threads);
+        (call.shared_bytes, call.bytes, call.owners_of_one) = (shared_bytes, bytes, owners_of_one);
         if let Mode::Inspect(last) = target.mode {
             last.replace(Some((call.clone(), resources)));
             return Ok(Completion::new(None));
@@ -314,10 +317,11 @@ impl<'q, 'h> Call<'q, 'h> {
         // SAFETY: the caller promises the arguments, whose touches have been collected.
         unsafe {
             if !self.hosts.is_empty() {
-                return self.submit_with_host_memory(call.clone());
+                let call = call.clone();
+                return self.submit_with_host_memory(call);
             }
             let claim = target
-                .submit(name, &mut step, &self.touches, || std::mem::take(&mut self.owners))?;
+                .submit(name, &mut self.step, &self.touches, || std::mem::take(&mut self.owners))?;
             Ok(Completion::new(claim))
         }
     }

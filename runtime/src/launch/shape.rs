@@ -56,6 +56,7 @@ impl From<usize> for Launch {
     }
 }
 
+#[inline]
 fn volume(sides: [u32; 3]) -> u128 {
     sides.into_iter().map(u128::from).product()
 }
@@ -101,6 +102,28 @@ impl Launch {
     /// kernel is loaded, since registers never keep one of ours from the usual block.
     #[inline]
     pub(super) fn plan(self, spec: &Spec) -> ([[u32; 3]; 2], Facts) {
+        let Some(sides @ [[blocks, ..], _]) = self.usual_sides(spec) else {
+            return self.plan_any(spec);
+        };
+        let is_small = blocks as usize * (USUAL_BLOCK as usize) < SMALL;
+        (sides, Facts { coverage: Coverage::Whole, is_small, is_linear: true })
+    }
+
+    /// The grid and the block, if this is a number of threads for a kernel that asks for nothing.
+    /// They need no checks.
+    #[inline]
+    fn usual_sides(self, spec: &Spec) -> Option<[[u32; 3]; 2]> {
+        let Shape::Threads(count @ 1..0x7f_0000_0000) = self.0 else { return None };
+        let is_free = spec.block.is_none()
+            && spec.max_threads.is_none()
+            && spec.cluster.is_none()
+            && !spec.cooperative;
+        let blocks = count.div_ceil(USUAL_BLOCK as usize) as u32;
+        is_free.then_some([[blocks, 1, 1], [USUAL_BLOCK, 1, 1]])
+    }
+
+    #[inline(never)]
+    fn plan_any(self, spec: &Spec) -> ([[u32; 3]; 2], Facts) {
         let threads = self.block(spec, USUAL_BLOCK);
         let cluster = spec.cluster.unwrap_or([1; 3]);
         let blocks = match self.0 {
@@ -108,11 +131,7 @@ impl Launch {
             // However large it becomes, the device holds all of its threads at once.
             Shape::Resident(_) => cluster,
             Shape::Threads(count) => {
-                let clusters = match (volume(threads) * volume(cluster)) as usize {
-                    // Division by a constant is much faster.
-                    256 => count.div_ceil(256),
-                    size => count.div_ceil(size),
-                };
+                let clusters = count.div_ceil((volume(threads) * volume(cluster)) as usize);
                 let width = clusters.saturating_mul(cluster[0] as usize);
                 [u32::try_from(width).unwrap_or(u32::MAX), cluster[1], cluster[2]]
             }
@@ -135,21 +154,10 @@ impl Launch {
         resources: &Resources,
         shared_bytes: usize,
     ) -> Result<Option<[[u32; 3]; 2]>> {
-        // The usual case needs no checks.
-        let spec = &kernel.spec;
-        let is_free = spec.block.is_none()
-            && spec.max_threads.is_none()
-            && spec.cluster.is_none()
-            && !spec.cooperative;
-        if let (Shape::Threads(count @ 1..0x7f_0000_0000), true) =
-            (self.0, is_free && resources.max_threads >= USUAL_BLOCK)
-        {
-            return Ok(Some([
-                [count.div_ceil(USUAL_BLOCK as usize) as u32, 1, 1],
-                [USUAL_BLOCK, 1, 1],
-            ]));
+        match self.usual_sides(&kernel.spec) {
+            Some(sides) if resources.max_threads >= USUAL_BLOCK => Ok(Some(sides)),
+            _ => self.fit_any(backend, kernel, variant, resources, shared_bytes),
         }
-        self.fit_any(backend, kernel, variant, resources, shared_bytes)
     }
 
     #[inline(never)]

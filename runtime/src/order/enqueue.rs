@@ -96,22 +96,20 @@ impl Ledger {
             false => None,
         };
         let mark = Mark { lane, number: last.number + 1 };
-        let crosses = work.touches.iter().any(|it| self.tracks.uses(it.track).may_cross(lane));
-        let after = if crosses || work.after.is_some() {
-            self.comes_after(lane, turn, work)
-        } else {
-            Marks::new()
+        // Most work repeats the last accesses on the same lane, and has nothing new to wait for.
+        let repeats = work.touches.iter().take_while(|it| self.tracks.repeat(it, mark)).count();
+        let after = match (&work.touches[repeats..], work.after) {
+            ([], None) => Marks::new(),
+            (others, after) => self.note_uses(mark, turn, others, after),
         };
-        for touch in work.touches {
-            self.tracks.note(touch, mark, |mark| is_retired(&self.logs, mark));
-        }
         self.launches += u64::from(ticket.is_some());
         let log = &mut self.logs[lane];
+        work.touches.iter().for_each(|&touch| log.touches.push_back(touch));
         log.entries.push_back(Entry {
             outcome: Outcome::Queued,
             ticket,
-            touches: SmallVec::from_slice(work.touches),
-            after: Marks::from_slice(&after),
+            touches: work.touches.len(),
+            after: if after.is_empty() { Marks::new() } else { after.clone() },
             places,
             span: None,
             audience,
@@ -126,23 +124,33 @@ impl Ledger {
         Ok(Admitted { mark, after, ticket })
     }
 
-    /// The unfinished work on other lanes that this must wait for.
+    /// Notes the work's uses, and gives the unfinished work on other lanes that it must wait for.
     #[inline(never)]
-    fn comes_after(&mut self, lane: usize, turn: &Turn, work: &Work<'_>) -> Marks {
+    fn note_uses(
+        &mut self,
+        own: Mark,
+        turn: &Turn,
+        touches: &[Touch],
+        after: Option<Mark>,
+    ) -> Marks {
         let (omitted, logs, mut found) = (self.omitted_wait(), &self.logs, Latest::default());
         let is_retired = |mark| is_retired(logs, mark);
-        let is_awaited = |mark: Mark| mark.lane == lane || turn.has_waited_for(mark);
-        for touch in work.touches {
+        let is_awaited = |mark: Mark| mark.lane == own.lane || turn.has_waited_for(mark);
+        for touch in touches {
+            if self.tracks.repeat(touch, own) {
+                continue;
+            }
             let uses = self.tracks.uses(touch.track);
-            if uses.may_cross(lane) && !uses.is_repeat(touch, lane) {
+            if uses.may_cross(own.lane) {
                 uses.conflicts(touch, is_retired, is_awaited, |mark, wait| {
-                    if mark.lane != lane && Some(wait) != omitted {
+                    if mark.lane != own.lane && Some(wait) != omitted {
                         found.add(mark);
                     }
                 });
             }
+            self.tracks.note(touch, own, is_retired);
         }
-        if let Some(mark) = work.after.filter(|&mark| mark.lane != lane && !is_retired(mark)) {
+        if let Some(mark) = after.filter(|&mark| mark.lane != own.lane && !is_retired(mark)) {
             found.add(mark);
         }
         found.marks()

@@ -100,7 +100,7 @@ impl Order {
 
     /// It takes no lock, and may miss what another thread is just retiring.
     #[inline]
-    pub(super) fn is_known_retired(&self, mark: Mark) -> bool {
+    pub fn is_known_retired(&self, mark: Mark) -> bool {
         mark.number <= self.lane(mark.lane).retired.load(Acquire)
     }
 

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::failures::Failures;
 use super::lane::{FreeLanes, Lane};
 use super::track::Tracks;
@@ -48,6 +46,8 @@ pub struct Log {
     pub last: u64,
     pub retired: u64,
     pub entries: VecDeque<Entry>,
+    /// Those of all entries, in their order.
+    pub touches: VecDeque<Touch>,
     /// What the entries take of the driver's queue.
     pub places: u32,
     /// The entries since the last checkpoint, each counted once for every place that it takes.
@@ -63,7 +63,8 @@ pub struct Entry {
     pub outcome: Outcome,
     /// With this the back end tells how it went.
     pub ticket: Option<Ticket>,
-    pub touches: SmallVec<[Touch; 4]>,
+    /// How many of the log's are its own.
+    pub touches: usize,
     /// The work on other lanes that it comes after.
     pub after: Marks,
     pub places: u32,
@@ -94,9 +95,9 @@ pub enum Audience {
 
 impl Log {
     pub fn new(lane: Arc<Lane>) -> Self {
-        let (entries, events) = Default::default();
+        let (entries, touches, events) = Default::default();
         let (last, retired, places, since_checkpoint, owes_event) = Default::default();
-        Self { lane, last, retired, entries, places, since_checkpoint, events, owes_event }
+        Self { lane, last, retired, entries, touches, places, since_checkpoint, events, owes_event }
     }
 
     /// The first event that follows the work with this number.

@@ -51,17 +51,26 @@ impl Ledger {
         let Some(entry) = log.entries.pop_front() else { return };
         (log.retired, log.places) = (log.retired + 1, log.places - entry.places);
         let mark = Mark { lane, number: log.retired };
-        self.spans.extend(entry.span.map(|span| *span));
+        if let Some(span) = entry.span {
+            self.spans.push(*span);
+        }
         // SAFETY: only submitted work is retired, and it has ended.
         let collected = entry.ticket.and_then(|ticket| unsafe { backend.collect(ticket) });
         let is_spoiled = collected.is_some() || !matches!(entry.outcome, Outcome::Queued);
         self.spare_tickets.extend(entry.ticket.map(|ticket| SpareTicket { ticket, is_spoiled }));
+        let is_skipped = matches!(entry.outcome, Outcome::Skipped);
         let own_failure = match entry.outcome {
-            Outcome::Queued => collected,
             Outcome::Failed(error) => Some(error),
-            Outcome::Skipped => return self.tracks.let_go_of(&entry.touches),
+            _ => collected,
         };
-        if let Some(error) = self.tracks.settle(&entry.touches, own_failure)
+        let (touches, tracks) = (&mut self.logs[lane].touches, &mut self.tracks);
+        let is_clean = || (0..entry.touches).all(|index| !tracks.has_poison(touches[index].track));
+        if is_skipped || own_failure.is_none() && is_clean() {
+            let own = std::iter::from_fn(|| touches.pop_front()).take(entry.touches);
+            return own.for_each(|touch| tracks.let_go(touch.track));
+        }
+        let touches: Vec<_> = touches.drain(..entry.touches).collect();
+        if let Some(error) = tracks.settle(&touches, own_failure)
             && entry.audience != Audience::Nobody
         {
             let lane = &self.logs[lane].lane;
@@ -77,10 +86,12 @@ impl Ledger {
         let log = &mut self.logs[lane];
         log.lane.set_retired(log.retired);
         if log.entries.is_empty() {
-            // This starts the ring again at its front, which is still in the cache.
+            // This starts the rings again at their fronts, which are still in the cache.
             log.entries.clear();
+            log.touches.clear();
             if log.entries.capacity() > 2 * KEPT_ENTRIES {
                 log.entries.shrink_to(KEPT_ENTRIES);
+                log.touches.shrink_to(4 * KEPT_ENTRIES);
             }
         }
         while let Some((_, event)) = log.events.pop_front_if(|(number, _)| *number <= log.retired) {

@@ -67,24 +67,27 @@ fn uses_order_all_work_that_clashes_and_no_other() {
             let is_retired = |mark: Mark| mark.number <= retired as u64;
             let mut direct = Vec::from_iter(history.iter().rposition(|old| old.1 == lane));
             let may_cross = uses.may_cross(lane);
-            let is_repeat = uses.is_repeat(&new, lane);
+            let own = Mark { lane, number: index as u64 + 1 };
             let previous = direct.first().copied();
             let is_awaited = |mark: Mark| {
                 let earlier = mark.number as usize - 1;
                 previous.is_some_and(|it| it == earlier || history[it].2.contains(&earlier))
             };
-            uses.conflicts(&new, is_retired, is_awaited, |mark, _| {
+            let check = |mark: Mark, _| {
                 let earlier = mark.number as usize - 1;
                 assert!(earlier >= retired);
                 assert!(clash(&history[earlier].0, &new) || is_awaited(mark));
                 assert!(may_cross || mark.lane == lane);
-                direct.extend((!is_repeat).then_some(earlier));
-            });
+                direct.push(earlier);
+            };
+            if !uses.repeat(&new, own) {
+                uses.conflicts(&new, is_retired, is_awaited, check);
+                uses.note(&new, own, is_retired);
+            }
             let after: BTreeSet<_> =
                 direct.iter().flat_map(|&it| history[it].2.iter().copied().chain([it])).collect();
             let mut clashing = (retired..index).filter(|&it| clash(&history[it].0, &new));
             assert!(clashing.all(|it| after.contains(&it)), "seed {seed}, work {index}");
-            uses.note(&new, Mark { lane, number: index as u64 + 1 }, is_retired);
             history.push((new, lane, after));
             retired = if below(60) == 0 { retired + below(index + 1 - retired) } else { retired };
         }

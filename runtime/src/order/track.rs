@@ -56,20 +56,24 @@ impl Tracks {
         self.let_go(track);
     }
 
+    /// Ends a hold, of an allocation or of finished work that changes no poison.
     #[inline]
-    fn let_go(&mut self, index: usize) {
+    pub(super) fn let_go(&mut self, index: usize) {
         let track = &mut self.all[index];
         track.holders -= 1;
         if track.holders == 0 {
-            track.poison.clear();
-            self.free.push(index);
+            self.reuse(index);
         }
     }
 
-    /// Ends the hold of finished work that changes no poison.
+    fn reuse(&mut self, index: usize) {
+        self.all[index].poison.clear();
+        self.free.push(index);
+    }
+
     #[inline]
-    pub(super) fn let_go_of(&mut self, touches: &[Touch]) {
-        touches.iter().for_each(|touch| self.let_go(touch.track));
+    pub(super) fn has_poison(&self, track: usize) -> bool {
+        !self.all[track].poison.is_empty()
     }
 
     #[inline]
@@ -77,7 +81,15 @@ impl Tracks {
         &mut self.all[track].uses
     }
 
-    #[inline(always)]
+    /// As `note`, if the use repeats the last, which it tells.
+    #[inline]
+    pub(super) fn repeat(&mut self, touch: &Touch, mark: Mark) -> bool {
+        let track = &mut self.all[touch.track];
+        let repeats = track.uses.repeat(touch, mark);
+        track.holders += usize::from(repeats);
+        repeats
+    }
+
     pub(super) fn note(&mut self, touch: &Touch, mark: Mark, is_retired: impl Fn(Mark) -> bool) {
         let track = &mut self.all[touch.track];
         track.holders += 1;
@@ -86,17 +98,8 @@ impl Tracks {
 
     /// Gives the failure of finished work: that of its inputs, or else its own. Its outputs then
     /// carry that.
-    #[inline]
-    pub(super) fn settle(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
-        if own.is_none() && touches.iter().all(|touch| self.all[touch.track].poison.is_empty()) {
-            self.let_go_of(touches);
-            return None;
-        }
-        self.spread(touches, own)
-    }
-
     #[cold]
-    fn spread(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
+    pub(super) fn settle(&mut self, touches: &[Touch], own: Option<Error>) -> Option<Error> {
         let with_bytes = || touches.iter().filter(|touch| touch.start < touch.end);
         let poison_of = |touch: &Touch| {
             let mut found = self.all[touch.track].poison.overlapping(touch.start..touch.end);
@@ -111,7 +114,7 @@ impl Tracks {
                 None => track.poison.remove(bytes),
             }
         }
-        self.let_go_of(touches);
+        touches.iter().for_each(|touch| self.let_go(touch.track));
         failure
     }
 }

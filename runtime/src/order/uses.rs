@@ -152,10 +152,17 @@ impl Uses {
             || self.older.as_ref().is_some_and(|older| older.sole_lane != Some(lane))
     }
 
-    /// Whether the latest use was the same, so that the lane has waited for all that it must.
+    /// If the latest use was the same, the lane has waited for all that it must. That use then
+    /// becomes this work's.
     #[inline]
-    pub fn is_repeat(&self, touch: &Touch, lane: usize) -> bool {
-        self.recent.last().is_some_and(|(last, _)| *last == Key::of(touch, lane))
+    pub fn repeat(&mut self, touch: &Touch, mark: Mark) -> bool {
+        let writes = touch.access != Access::Read;
+        let is_same = |last: &Key| {
+            (last.start, last.end, last.lane, last.writes)
+                == (touch.start, touch.end, mark.lane, writes)
+        };
+        let last = self.recent.last_mut().filter(|(last, _)| is_same(last));
+        last.map(|(_, number)| *number = mark.number).is_some()
     }
 
     /// Reports the unfinished work that `touch` must come after. In place of very much work, it may
@@ -189,17 +196,8 @@ impl Uses {
     }
 
     /// Adds a use by work that comes after all that it conflicts with.
-    #[inline(always)]
     pub fn note(&mut self, touch: &Touch, mark: Mark, is_retired: impl Fn(Mark) -> bool) {
-        let new = Key::of(touch, mark.lane);
-        // Most work repeats an access on the same lane.
-        match self.recent.last_mut() {
-            Some((last, number)) if *last == new => *number = mark.number,
-            _ => self.note_another(new, mark.number, is_retired),
-        }
-    }
-
-    fn note_another(&mut self, new: Key, number: u64, is_retired: impl Fn(Mark) -> bool) {
+        let (new, number) = (Key::of(touch, mark.lane), mark.number);
         if new.start == new.end {
             return;
         }

@@ -71,7 +71,8 @@ impl Pool {
         let mut shelves = lock(&self.shelves);
         let Usage { limit, idle, .. } = shelves.usage;
         let class = if bytes <= limit { class_of(bytes).min(limit) } else { return Ok(None) };
-        if let Some(block) = shelves.take(class, taker) {
+        let latest = shelves.take_latest(class, |mark| self.order.is_known_retired(mark));
+        if let Some(block) = latest.or_else(|| shelves.take(class, taker)) {
             return Ok(Some(block));
         }
         let waiting = shelves.next_waiting(class, MOST_POLLS);
@@ -122,7 +123,7 @@ impl Pool {
 
     /// Some work that holds released memory, if the limit has room once all of that is free.
     fn worth_waiting_for(&self, bytes: usize) -> Option<Mark> {
-        let shelves = lock(&self.shelves);
+        let mut shelves = lock(&self.shelves);
         let Usage { held, idle, limit, .. } = shelves.usage;
         let is_freeing = shelves.evicted > shelves.freed;
         let could_fit =

@@ -119,6 +119,8 @@ pub struct Usage {
 #[derive(Default)]
 pub struct Shelves {
     classes: BTreeMap<usize, Class>,
+    /// The block that was given last, and is in no class yet. It is often the next to be taken.
+    latest: Option<Block>,
     pub usage: Usage,
     /// How many blocks have been evicted, and how many of those no longer count as held.
     pub evicted: u64,
@@ -128,10 +130,30 @@ pub struct Shelves {
 impl Shelves {
     pub fn give(&mut self, block: Block) {
         self.usage.idle += block.bytes;
-        self.classes.entry(block.bytes).or_default().file(block);
+        self.file_latest();
+        self.latest = Some(block);
+    }
+
+    fn file_latest(&mut self) {
+        if let Some(block) = self.latest.take() {
+            self.classes.entry(block.bytes).or_default().file(block);
+        }
+    }
+
+    /// The block that was given last, if it is of this class and its work has ended.
+    pub fn take_latest(
+        &mut self,
+        class: usize,
+        is_retired: impl Fn(Mark) -> bool,
+    ) -> Option<Block> {
+        let is_free = |block: &Block| block.pending.iter().all(|&mark| is_retired(mark));
+        let block = self.latest.take_if(|block| block.bytes == class && is_free(block))?;
+        self.usage.idle -= class;
+        Some(Block { pending: Marks::new(), ..block })
     }
 
     pub fn take(&mut self, class: usize, taker: Taker) -> Option<Block> {
+        self.file_latest();
         let blocks = self.classes.get_mut(&class)?;
         let key = match taker {
             Taker::Lane(lane) => blocks.newest_of(Group { lane, second: None }),
@@ -156,6 +178,7 @@ impl Shelves {
     /// Takes the block that has been ready for longest out of the pool, if it is `wanted` for the
     /// time since when. It still counts as held.
     pub fn evict(&mut self, wanted: impl Fn(Instant) -> bool) -> Option<Block> {
+        self.file_latest();
         let since = |class: &Class| class.ready.front().map(|&(_, since)| since);
         let classes = self.classes.values_mut().filter(|class| since(class).is_some_and(&wanted));
         let (block, _) = classes.min_by_key(|class| since(class))?.ready.pop_front()?;
@@ -180,12 +203,14 @@ impl Shelves {
         found
     }
 
-    pub fn any_pending(&self) -> Option<Mark> {
+    pub fn any_pending(&mut self) -> Option<Mark> {
+        self.file_latest();
         let (group, number, _) = self.classes.values().find_map(|it| it.pending.keys().next())?;
         Some(Mark { lane: group.lane, number: *number })
     }
 
     pub fn all_waiting(&mut self) -> Vec<Waiting> {
+        self.file_latest();
         let classes: Vec<_> = self.classes.keys().copied().collect();
         classes.into_iter().flat_map(|class| self.next_waiting(class, usize::MAX)).collect()
     }
@@ -203,6 +228,7 @@ impl Shelves {
     }
 
     pub fn take_all(&mut self) -> impl Iterator<Item = Block> + use<> {
+        self.file_latest();
         std::mem::take(&mut self.classes).into_values().flat_map(
             |Class { ready, pending, .. }| {
                 ready.into_iter().map(|(block, _)| block).chain(pending.into_values())

@@ -47,7 +47,13 @@ unsafe fn upload_through(
     block: Region<'_>,
     to: Region<'_>,
 ) -> Result<Claim> {
-    let (chunk, caller) = (staging::chunk_bytes(to.bytes), std::thread::current().id());
+    let chunk = staging::chunk_bytes(to.bytes);
+    if chunk >= to.bytes {
+        // SAFETY: the caller promises the memory, and nobody else has the block.
+        unsafe { staging::move_bytes(Up, host, 0, block.address(), to.bytes) };
+        return BlockCopy::new(Up, block, to).queue(channel);
+    }
+    let caller = std::thread::current().id();
     // A bit for each of at most 32 chunks.
     let (filled, sent) = (AtomicU64::new(0), AtomicUsize::new(0));
     let copy_of = |start: usize, end: usize| {
