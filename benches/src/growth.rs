@@ -27,6 +27,7 @@ pub const GROUP: Group = Group {
         Benchmark::cpu("growth_view_writes", |_| pending("writes", ITEMS, view_writes)),
         Benchmark::cpu("growth_view_reads", |_| pending("reads", ITEMS, view_reads)),
         Benchmark::cpu("growth_view_streams", |_| pending("chunks", ITEMS / 2, view_handovers)),
+        Benchmark::cpu("growth_view_windows", |_| pending("chunks", ITEMS / 2, view_windows)),
         Benchmark::cpu("growth_streams", |_| pending("streams", 300, new_streams)),
         Benchmark::cpu("growth_futures", |_| pending("futures", ITEMS, futures)),
         Benchmark::cpu("growth_callbacks", |_| pending("callbacks", ITEMS, callbacks)),
@@ -231,6 +232,18 @@ fn view_handovers(stream: &Stream, n: usize) -> Result<Duration> {
         bump_chunks(stream, &mut y)
     })?;
     check_all(&y, 2)?;
+    check_all(&sums, n).map(|()| time)
+}
+
+/// The stalled stream writes each chunk, and a second one reads as many windows over most of them.
+fn view_windows(stream: &Stream, n: usize) -> Result<Duration> {
+    let second = stream.device().stream()?;
+    let mut y = stream.zeros(n * LEN)?;
+    let mut sums = second.zeros(LEN)?;
+    let time = behind_stall(stream, || {
+        bump_chunks(stream, &mut y)?;
+        (0..n).try_for_each(|start| accumulate(&second, LEN, y.view(start..), &mut sums).map(drop))
+    })?;
     check_all(&sums, n).map(|()| time)
 }
 

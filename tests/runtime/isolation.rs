@@ -2,11 +2,13 @@
 //!
 //! Loading a kernel may wait for the whole GPU, so every step is rehearsed before the stall.
 
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use warplend::prelude::*;
-use warplend::{Graph, Result};
-use warplend_tests::{alone, own_device};
+use warplend::{ErrorKind, Graph, Result};
+use warplend_tests::{alone, expect_error, own_device};
 
 use crate::asynchrony::block_on;
 use crate::jam::{Jam, LEN};
@@ -274,4 +276,53 @@ fn a_queue_that_fills_after_many_failures_holds_up_nobody_else() -> Result<()> {
         jam.expect_on("an allocation of a new size");
         jam.clear()
     })
+}
+
+#[test]
+fn an_allocation_at_the_limit_waits_only_while_that_can_help() -> Result<()> {
+    alone(|| {
+        let device = own_device();
+        let mut jam = Jam::prepare(&device)?;
+        let stream = device.stream()?;
+        device.set_memory_limit(16 * MIB);
+        let mut held = vec![stream.scratch::<u8>(6 * MIB)?, stream.scratch(6 * MIB)?];
+        jam.stall();
+        jam.stream.fill(&mut jam.stream.scratch(LEN)?, 1u32)?;
+        expect_error(stream.scratch::<u8>(6 * MIB), ErrorKind::OutOfMemory, &[]);
+        jam.expect_on("an allocation that the stalled stream has too little for");
+
+        jam.stream.fill(&mut held.remove(0), 1)?;
+        std::thread::scope(|threads| {
+            threads.spawn(|| (std::thread::sleep(Duration::from_millis(50)), drop(held)));
+            stream.scratch::<u8>(6 * MIB)
+        })?;
+        jam.expect_on("an allocation that another thread makes room for");
+        jam.clear()
+    })
+}
+
+/// Each callback queues the next piece of work, and returns only once that has ended.
+fn keep_calling_back(stream: Stream, mut y: DeviceBuffer<u32>, should_stop: Arc<AtomicBool>) {
+    let next = stream.fill(&mut y, 1).unwrap();
+    stream.synchronize().unwrap();
+    if !should_stop.load(Relaxed) {
+        next.on_done(move |_| keep_calling_back(stream, y, should_stop));
+    }
+}
+
+#[test]
+fn endless_callbacks_of_one_stream_leave_the_others_their_turn() -> Result<()> {
+    let device = own_device();
+    let streams = [device.stream()?, device.stream()?, device.stream()?];
+    let should_stop = Arc::new(AtomicBool::new(false));
+    keep_calling_back(streams[1].clone(), streams[1].zeros(LEN)?, Arc::clone(&should_stop));
+    let is_called_back = |stream: &Stream| -> Result<bool> {
+        let (sender, called) = mpsc::channel();
+        stream.fill(&mut stream.scratch(LEN)?, 1u32)?.on_done(move |_| _ = sender.send(()));
+        Ok(called.recv_timeout(Duration::from_secs(20)).is_ok())
+    };
+    let calls = [&streams[0], &streams[2], &streams[0]].map(is_called_back);
+    should_stop.store(true, Relaxed);
+    assert_eq!(calls.into_iter().collect::<Result<Vec<_>>>()?, [true; 3]);
+    Ok(())
 }

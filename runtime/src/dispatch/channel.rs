@@ -122,7 +122,7 @@ impl Channel {
 
     /// # Safety
     /// As for `Order::enqueue`.
-    #[inline(never)]
+    #[inline]
     pub unsafe fn enqueue(&self, mut work: Work<'_>) -> Result<Claim> {
         work.scope = self.scoped().map(|scoped| scoped.id);
         // SAFETY: the caller promises it.

@@ -80,7 +80,7 @@ pub trait Sink {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn launch(
         &mut self,
         call: &mut KernelCall,
