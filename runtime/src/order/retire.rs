@@ -89,6 +89,7 @@ impl Ledger {
             // This starts the rings again at their fronts, which are still in the cache.
             log.entries.clear();
             log.touches.clear();
+            log.since_checkpoint = 0;
             if log.entries.capacity() > 2 * KEPT_ENTRIES {
                 log.entries.shrink_to(KEPT_ENTRIES);
                 log.touches.shrink_to(4 * KEPT_ENTRIES);
