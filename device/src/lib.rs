@@ -45,6 +45,7 @@ mod span;
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
 mod sys;
 mod thread;
+mod unindexed;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod variants;
