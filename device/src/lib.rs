@@ -41,6 +41,7 @@ pub mod print;
 mod report;
 mod shared;
 mod span;
+pub mod special;
 #[cfg_attr(target_arch = "nvptx64", path = "sys/gpu/mod.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
 mod sys;

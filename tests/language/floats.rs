@@ -9,8 +9,11 @@ use astro_float::{BigFloat, Consts, RoundingMode::ToEven};
 use half::{bf16, f16};
 use warplend::Result;
 use warplend::prelude::*;
+use warplend::special::{erf, erfc, gamma, ln_gamma};
 use warplend_simulator::{Memory, Module, Shape};
 use warplend_tests::{device, scaled, stream};
+
+use crate::special_references as exact;
 
 const BITS: usize = 192;
 
@@ -71,21 +74,36 @@ macro_rules! table { ($then:ident) => { $then! {
     acosh [1.5, 1e9] 3.0 3.0: |x| x.acosh(), |x, c| x.acosh(BITS, ToEven, c);
     atanh [-0.5, 0.5] 3.0 3.0: |x| x.atanh(), |x, c| x.atanh(BITS, ToEven, c);
     rsqrt [0.0, 1e30] 2.0 2.0: |x| x.rsqrt(), |x, _| big(1.0).div(&x.sqrt(BITS, ToEven), BITS, ToEven);
+    erf [-6.0, 6.0] 2.0 2.0: |x| erf(x), |x, c| exact::erf(x, c);
+    erfc [-6.0, 9.0] 4.0 4.0: |x| erfc(x), |x, c| exact::erfc(x, c);
+    gamma [-30.0, 35.0] 1.0 16.0: |x| gamma(x), |x, c| exact::gamma(x, c);
+    ln_gamma [0.0, 1e9] 4.0 4.0: |x| ln_gamma(x), |x, c| exact::ln_gamma(x, c);
+    ln_gamma_negative [-200.0, 0.0] 4.0 4.0: |x| ln_gamma(x).abs() + 16.0, |x, c| exact::ln_gamma(x, c).abs().add(&big(16.0), BITS, ToEven);
 } }; }
 
 table!(functions);
 table!(references);
 
+/// A `Disjoint` would double the variants of these large kernels, which are slow to build.
+#[inline(always)]
+fn evaluate_one(t: Thread, which: usize, singles: Cells<f32>, doubles: Cells<f64>) {
+    let i = t.global_index();
+    if i < singles.len() {
+        singles.set(i, single(which, singles.get(i)));
+    }
+    if i < doubles.len() {
+        doubles.set(i, double(which, doubles.get(i)));
+    }
+}
+
 #[kernel]
-fn evaluate(t: Thread, which: usize, singles: Disjoint<f32>, doubles: Disjoint<f64>) {
-    singles.each(t).for_each(|(_, x)| *x = single(which, *x));
-    doubles.each(t).for_each(|(_, x)| *x = double(which, *x));
+fn evaluate(t: Thread, which: usize, singles: Cells<f32>, doubles: Cells<f64>) {
+    evaluate_one(t, which, singles, doubles);
 }
 
 #[kernel(fused_math)]
-fn evaluate_fused(t: Thread, which: usize, singles: Disjoint<f32>, doubles: Disjoint<f64>) {
-    singles.each(t).for_each(|(_, x)| *x = single(which, *x));
-    doubles.each(t).for_each(|(_, x)| *x = double(which, *x));
+fn evaluate_fused(t: Thread, which: usize, singles: Cells<f32>, doubles: Cells<f64>) {
+    evaluate_one(t, which, singles, doubles);
 }
 
 /// Arguments, or the values of one function at them.

@@ -14,4 +14,5 @@ mod panics;
 mod parameters;
 mod ptx;
 mod recursion;
+mod special_references;
 mod variants;
