@@ -32,6 +32,14 @@ fn axes([x, y, z]: [u32; 3]) -> Dim3 {
     Dim3 { x, y: marks::axis(y), z: marks::axis(z) }
 }
 
+#[inline(always)]
+fn along_axis(blocks: u32, block_side: u32, threads: u32) -> usize {
+    let count = marks::size(blocks as usize * block_side as usize + threads as usize);
+    // SAFETY: an axis has under 2^31 blocks of at most 2^10 threads. Knowing it spares overflow checks.
+    unsafe { core::hint::assert_unchecked(count < 1 << 41) };
+    count
+}
+
 /// The thread that runs this call of the kernel: its indices, and its ways to work with others.
 ///
 /// The host passes nothing for it.
@@ -122,6 +130,28 @@ impl Thread<'_> {
         // SAFETY: as for the index, and the launch has this thread.
         unsafe { core::hint::assert_unchecked(size.wrapping_sub(1) < 1 << 56) };
         size
+    }
+
+    /// This thread's `[x, y, z]` in the launch: CUDA's `blockIdx * blockDim + threadIdx`.
+    #[inline(always)]
+    pub fn global_position(self) -> [usize; 3] {
+        let (block, size, thread) = (self.block_idx(), self.block_dim(), self.thread_idx());
+        [
+            along_axis(block.x, size.x, thread.x),
+            along_axis(block.y, size.y, thread.y),
+            along_axis(block.z, size.z, thread.z),
+        ]
+    }
+
+    /// The number of threads in the launch along x, y and z.
+    #[inline(always)]
+    pub fn global_extents(self) -> [usize; 3] {
+        let (blocks, size) = (self.grid_dim(), self.block_dim());
+        [
+            along_axis(blocks.x, size.x, 0),
+            along_axis(blocks.y, size.y, 0),
+            along_axis(blocks.z, size.z, 0),
+        ]
     }
 
     /// This thread's index in its warp.

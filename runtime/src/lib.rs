@@ -65,7 +65,7 @@ pub use backend::{DeviceInfo, Priority};
 pub use device::{Device, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Assignments, Condition, Expr, Float, Number, eval_together};
-pub use launch::{CellsOut, In, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
+pub use launch::{CellsOut, Extents, In, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
 pub use memory::{
     DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut,
     View, ViewMut,

@@ -14,5 +14,6 @@ mod panics;
 mod parameters;
 mod ptx;
 mod recursion;
+mod shapes;
 mod special_references;
 mod variants;

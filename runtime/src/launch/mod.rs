@@ -9,5 +9,5 @@ mod tensor_map;
 
 pub use arguments::{CellsOut, In, Out, ScalarIn, WriteOnly, write_only};
 pub use call::Call;
-pub use shape::{Launch, Sides};
+pub use shape::{Extents, Launch, Sides};
 pub use tensor_map::{Tiled, TiledMut};

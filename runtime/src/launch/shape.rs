@@ -11,8 +11,9 @@ const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
 /// The shape of a launch.
 ///
-/// A `usize` converts to a shape of at least that many threads, in blocks that fit the kernel. A
-/// shape of no threads launches nothing.
+/// A `usize` converts to a shape of at least that many threads, in blocks that fit the kernel. So
+/// do `[x, y]` and `[x, y, z]`, of at least that many along each axis. A shape of no threads launches
+/// nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launch(Shape);
 
@@ -20,7 +21,15 @@ pub struct Launch(Shape);
 enum Shape {
     Threads(usize),
     Resident(usize),
-    Exact { blocks: [u32; 3], threads: [u32; 3] },
+    /// At least so many threads along each axis, in these blocks or in some that fit the kernel.
+    Covering {
+        extents: [usize; 3],
+        threads: Option<[u32; 3]>,
+    },
+    Exact {
+        blocks: [u32; 3],
+        threads: [u32; 3],
+    },
 }
 
 /// A size along one, two or three axes: a `u32`, `[u32; 2]` or `[u32; 3]`. The trait is sealed.
@@ -49,6 +58,47 @@ sides! {
     [u32; 3]: |sides| sides;
 }
 
+/// A number of threads along one, two or three axes: a `usize`, `[usize; 2]` or `[usize; 3]`. The
+/// trait is sealed.
+pub trait Extents: SealedExtents {}
+
+pub(crate) trait SealedExtents {
+    fn extents(self) -> [usize; 3];
+}
+
+macro_rules! extents {
+    ($($type:ty: |$value:pat_param| $extents:expr;)*) => {$(
+        impl Extents for $type {}
+        impl SealedExtents for $type {
+            #[inline]
+            fn extents(self) -> [usize; 3] {
+                let $value = self;
+                $extents
+            }
+        }
+    )*};
+}
+
+extents! {
+    usize: |x| [x, 1, 1];
+    [usize; 2]: |[x, y]| [x, y, 1];
+    [usize; 3]: |extents| extents;
+}
+
+impl From<[usize; 2]> for Launch {
+    #[inline]
+    fn from(extents: [usize; 2]) -> Self {
+        extents.extents().into()
+    }
+}
+
+impl From<[usize; 3]> for Launch {
+    #[inline]
+    fn from(extents: [usize; 3]) -> Self {
+        Self(Shape::Covering { extents, threads: None })
+    }
+}
+
 impl From<usize> for Launch {
     #[inline]
     fn from(threads: usize) -> Self {
@@ -61,11 +111,49 @@ fn volume(sides: [u32; 3]) -> u128 {
     sides.into_iter().map(u128::from).product()
 }
 
+/// A block of at most `most` threads, of which few lie outside `extents`.
+///
+/// Its rows are long enough to coalesce, and short enough that it spans the other axes too, where
+/// a stencil's threads share what they read.
+fn block_for(extents: [usize; 3], most: u32) -> [u32; 3] {
+    const ROW: u32 = 64;
+    let side = |axis: usize, room: u32| {
+        (extents[axis].min(room as usize).next_power_of_two() as u32).min(room).max(1)
+    };
+    let x = side(0, ROW.min(most));
+    let y = side(1, most / x);
+    let z = side(2, (most / (x * y)).min(MAX_BLOCK[2]));
+    [side(0, most / (y * z)), y, z]
+}
+
+/// The whole clusters of blocks that cover `extents`, as blocks along each axis.
+fn blocks_for(extents: [usize; 3], threads: [u32; 3], cluster: [u32; 3]) -> [usize; 3] {
+    if extents.contains(&0) || threads.contains(&0) {
+        return [0; 3];
+    }
+    std::array::from_fn(|axis| {
+        let step = cluster[axis] as usize;
+        extents[axis].div_ceil(threads[axis] as usize * step).saturating_mul(step)
+    })
+}
+
+fn saturated(sides: [usize; 3]) -> [u32; 3] {
+    sides.map(|side| u32::try_from(side).unwrap_or(u32::MAX))
+}
+
 impl Launch {
     /// A grid of `blocks` blocks, each of `threads` threads.
     #[inline]
     pub fn new(blocks: impl Sides, threads: impl Sides) -> Self {
         Self(Shape::Exact { blocks: blocks.sides(), threads: threads.sides() })
+    }
+
+    /// As many blocks of `threads` threads as it takes to have `extents` threads along each axis.
+    ///
+    /// Extents that need a larger grid than CUDA has make the launch an `Err`.
+    #[inline]
+    pub fn covering(extents: impl Extents, threads: impl Sides) -> Self {
+        Self(Shape::Covering { extents: extents.extents(), threads: Some(threads.sides()) })
     }
 
     /// As `threads` would give, but no more blocks than the device runs at once.
@@ -81,6 +169,7 @@ impl Launch {
         match self.0 {
             Shape::Threads(count) => count,
             Shape::Resident(_) => 0,
+            Shape::Covering { extents, .. } => extents.into_iter().fold(1, usize::saturating_mul),
             Shape::Exact { blocks, threads } => blocks
                 .into_iter()
                 .chain(threads)
@@ -94,6 +183,9 @@ impl Launch {
         let usual = USUAL_BLOCK.min(most).min(spec.max_threads.unwrap_or(u32::MAX));
         match self.0 {
             Shape::Exact { threads, .. } => threads,
+            Shape::Covering { extents, threads } => {
+                threads.or(spec.block).unwrap_or_else(|| block_for(extents, usual))
+            }
             _ => spec.block.unwrap_or([usual, 1, 1]),
         }
     }
@@ -128,6 +220,7 @@ impl Launch {
         let cluster = spec.cluster.unwrap_or([1; 3]);
         let blocks = match self.0 {
             Shape::Exact { blocks, .. } => blocks,
+            Shape::Covering { extents, .. } => saturated(blocks_for(extents, threads, cluster)),
             // However large it becomes, the device holds all of its threads at once.
             Shape::Resident(_) => cluster,
             Shape::Threads(count) => {
@@ -175,6 +268,17 @@ impl Launch {
         let resident = |threads| backend.resident_blocks(kernel, variant, threads, shared_bytes);
         let (blocks, threads) = match self.0 {
             Shape::Exact { blocks, threads } => (blocks, threads),
+            Shape::Covering { extents, .. } => {
+                // The block of `plan`, for which the body was chosen.
+                let threads = self.block(spec, if spec.foreign { most } else { USUAL_BLOCK });
+                let blocks = blocks_for(extents, threads, cluster);
+                if blocks.into_iter().zip(MAX_GRID).any(|(side, limit)| side > limit as usize) {
+                    return Err(Error::invalid(format!(
+                        "`{name}` cannot cover {extents:?} with blocks of {threads:?}: that takes a grid of {blocks:?}, but a grid has sides of at most {MAX_GRID:?}; use larger blocks, or fewer threads that each do more"
+                    )));
+                }
+                (saturated(blocks), threads)
+            }
             Shape::Threads(count) | Shape::Resident(count) => {
                 let threads = self.block(spec, most);
                 let mut clusters = count.div_ceil((volume(threads) * volume(cluster)) as usize);
