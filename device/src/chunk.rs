@@ -17,7 +17,7 @@ fn is_wide<T, const N: usize>(data: &[T], start: usize) -> bool {
 
 /// A loop would move the chunk from registers to the stack, also on the wide path.
 #[inline(always)]
-fn each_index<const N: usize>(mut body: impl FnMut(usize)) {
+pub(crate) fn each_index<const N: usize>(mut body: impl FnMut(usize)) {
     crate::unroll!(16, |index| if index < N {
         body(index);
     });

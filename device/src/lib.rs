@@ -56,7 +56,7 @@ pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope};
 pub use bytemuck::{Pod, Zeroable};
 pub use cells::Cells;
 pub use chunk::SliceExt;
-pub use disjoint::{Disjoint, Each, Grid, Rows, Tiles, WarpRows, Wide};
+pub use disjoint::{Disjoint, Each, Grid, Planes, Rows, Tiles, Volume, WarpRows, Wide};
 pub use math::{FloatExt, HalfBits};
 pub use shared::{Arena, Shared, Shared2d};
 pub use thread::{Dim3, Thread};

@@ -25,8 +25,9 @@ use syn::parse_macro_input;
 /// | plain data: a `Copy` type with no reference or pointer in it | a value |
 /// | `&T` | `&DeviceScalar<T>` or a `T` |
 /// | `&[T]` | a reference to a device buffer, view, `Pinned`, `Vec` or slice; an owned `Vec` or `Pinned` |
-/// | `Disjoint<T>`, `Disjoint<T, Wide>` | a `&mut` to any of those |
+/// | `Disjoint<T>`, `Disjoint<T, Wide>`, `Disjoint<T, Planes<N>>` | a `&mut` to any of those |
 /// | `Disjoint<T, Form>` with a 2-D form | `(&mut buffer, width)` |
+/// | `Disjoint<T, Volume>`, `Disjoint<T, Planes<N, Volume>>` | `(&mut buffer, [width, height, depth])` |
 /// | `Cells<T>` | the same as for `Disjoint<T>`, or `&mut DeviceScalar<T>` |
 /// | `Shared<[T]>` | a length |
 /// | `Arena` | a number of bytes |

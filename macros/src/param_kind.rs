@@ -27,8 +27,8 @@ pub enum Kind {
         element: Type,
         /// `Form`, if it is written.
         form: Option<Box<Type>>,
-        /// Whether the host passes a width too.
-        has_rows: bool,
+        /// What the host passes with the buffer.
+        extents: Extents,
     },
     /// `Cells<T>`.
     Cells(Type),
@@ -40,6 +40,48 @@ pub enum Kind {
     Arena,
     /// A struct that derives `Arguments`.
     Struct(Type),
+}
+
+/// What the host says of the shape of a `Disjoint`.
+#[derive(Clone, Copy)]
+pub enum Extents {
+    /// Nothing.
+    Line,
+    /// Its width.
+    Matrix,
+    /// Its width, height and depth.
+    Volume,
+}
+
+impl Extents {
+    /// Those of a form, as it is written.
+    pub fn of(form: &Type) -> Self {
+        let Type::Path(form) = bare(form) else { return Self::Matrix };
+        let (name, arguments) = last_segment(&form.path);
+        match &*name {
+            "Each" | "Wide" => Self::Line,
+            "Volume" => Self::Volume,
+            "Planes" => arguments.get(1).and_then(|it| as_type(it)).map_or(Self::Line, Self::of),
+            _ => Self::Matrix,
+        }
+    }
+
+    /// The type that the host passes with the buffer.
+    pub fn ty(self) -> Option<TokenStream> {
+        match self {
+            Self::Line => None,
+            Self::Matrix => Some(quote!(::core::primitive::usize)),
+            Self::Volume => Some(quote!([::core::primitive::usize; 3])),
+        }
+    }
+
+    fn words(self) -> usize {
+        match self {
+            Self::Line => 0,
+            Self::Matrix => 2,
+            Self::Volume => 3,
+        }
+    }
 }
 
 impl Kind {
@@ -77,7 +119,7 @@ impl Kind {
             ("Disjoint", [element, form @ ..]) if form.len() < 2 => Self::Disjoint {
                 element: (*element).clone(),
                 form: form.first().map(|&form| Box::new(form.clone())),
-                has_rows: form.first().is_some_and(|form| form_has_rows(form)),
+                extents: form.first().map_or(Extents::Line, |form| Extents::of(form)),
             },
             ("Disjoint", _) => return usage("`Disjoint<T>` or `Disjoint<T, Form>`"),
             ("Shared", [contents]) => match bare(contents) {
@@ -190,10 +232,10 @@ impl Kind {
             Self::Value(_) | Self::Pointer(_) => {
                 quote!(#krate::__private::abi::value_words::<#ty>())
             }
-            Self::Disjoint { form: Some(form), has_rows, .. } => checked(
-                if *has_rows { 4 } else { 2 },
+            Self::Disjoint { form: Some(form), extents, .. } => checked(
+                2 + extents.words(),
                 form,
-                "write the forms `Each` and `Wide`, and no others, under those names",
+                "write the forms `Each`, `Wide`, `Volume` and `Planes`, and no others, under those names",
             ),
             Self::StaticShared(array) => {
                 checked(0, array, "write dynamic shared memory as `Shared<[T]>`")
@@ -247,11 +289,6 @@ const HOST_MEMORY: &str = "this type points into host memory, which a kernel can
     a slice such as `&[u8]` or `&[f32]`, which is copied to the device";
 const UNNAMED: &str = "a kernel needs the concrete type of each parameter; name it, or add a type \
     parameter and list its types in `#[kernel(instances(T = [..]))]`";
-
-/// Whether the host passes a width with a `Disjoint` of this form.
-pub fn form_has_rows(form: &Type) -> bool {
-    !matches!(bare(form), Type::Path(it) if matches!(&*last_segment(&it.path).0, "Each" | "Wide"))
-}
 
 /// The types inside the arrays, tuples and `Option`s of a by-value type.
 pub fn leaves(ty: &Type) -> Vec<&Type> {

@@ -4,7 +4,7 @@
 //! no method syntax, for which a trait of the user's could take precedence.
 
 use crate::names::{Names, unused};
-use crate::param_kind::{Kind, with_lifetime};
+use crate::param_kind::{Extents, Kind, with_lifetime};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use std::collections::HashSet;
@@ -82,12 +82,13 @@ impl<'a> Wrapper<'a> {
             }
             Kind::Scalar(ty) => (quote!(impl #krate::ScalarIn<#ty>), quote!(#name)),
             Kind::Slice(ty) => (quote!(impl #krate::In<#host, #ty>), quote!(#name)),
-            Kind::Disjoint { element, has_rows: false, .. } => {
+            Kind::Disjoint { element, extents: Extents::Line, .. } => {
                 self.output(name, quote!(#name), "Out", element)
             }
-            Kind::Disjoint { element, .. } => {
+            Kind::Disjoint { element, extents, .. } => {
                 let (ty, buffer) = self.output(name, quote!(#name.0), "Out", element);
-                (quote!((#ty, #usize)), quote!(#buffer, #name.1))
+                let extents = extents.ty();
+                (quote!((#ty, #extents)), quote!(#buffer, #name.1))
             }
             Kind::Cells(element) => self.output(name, quote!(#name), "CellsOut", element),
             Kind::DynamicShared(_) | Kind::Arena => (usize, quote!(#name)),
@@ -170,7 +171,7 @@ impl<'a> Wrapper<'a> {
 }
 
 /// An expression that passes `value` for a parameter to the `&mut Call` that `call` gives. For a
-/// matrix, `value` is the buffer, a comma and the width.
+/// matrix or a volume, `value` is the buffer, a comma and the extents.
 pub fn binding(
     kind: &Kind,
     value: &TokenStream,
@@ -193,8 +194,11 @@ pub fn binding(
         Kind::Scalar(ty) => quote!(scalar::<#ty>),
         Kind::Slice(ty) => quote!(input::<#ty>),
         Kind::Disjoint { element, form: None, .. } => quote!(output::<#element, #krate::Each>),
-        Kind::Disjoint { element, form, has_rows: false } => quote!(output::<#element, #form>),
-        Kind::Disjoint { element, form, .. } => quote!(output_rows::<#element, #form>),
+        Kind::Disjoint { element, form, extents } => match extents {
+            Extents::Line => quote!(output::<#element, #form>),
+            Extents::Matrix => quote!(output_rows::<#element, #form>),
+            Extents::Volume => quote!(output_volume::<#element, #form>),
+        },
         Kind::Cells(ty) => quote!(cells::<#ty>),
         Kind::DynamicShared(ty) => quote!(shared::<#ty>),
         Kind::Arena => quote!(arena),

@@ -1,7 +1,7 @@
 //! Each launch runs a body that is right for it, and the fastest of those.
 
 use warplend::prelude::*;
-use warplend::{KernelInfo, Result};
+use warplend::{KernelInfo, Planes, Result, Volume};
 use warplend_simulator::{Memory, Module, Shape};
 use warplend_tests::{device, gpu, stream};
 
@@ -143,6 +143,44 @@ fn a_launch_that_covers_a_disjoint_leaves_no_loop() -> Result<()> {
         };
         assert!(!loops(Launch::new([8, 8], [32, 2]))?, "form {form}");
         assert!(loops(Launch::new(1, 1))?, "form {form}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn sites(t: Thread, out: Disjoint<u32, Planes<2>>) {
+    out.each(t).for_each(|(_, mut site)| site.set(site.get().map(|it| it + 1)));
+}
+
+#[kernel]
+fn volume_sites(t: Thread, out: Disjoint<u32, Planes<2, Volume>>) {
+    out.each(t).for_each(|(_, mut site)| site.set(site.get().map(|it| it + 1)));
+}
+
+#[test]
+fn every_body_visits_each_site_once_and_loops_only_if_it_must() -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(16);
+    for is_volume in [false, true].repeat(100) {
+        let extents = [(); 3].map(|()| random.usize(1..=5));
+        let [blocks, threads] = [(); 2].map(|()| [(); 3].map(|()| random.u32(1..=3)));
+        let shape = Launch::new(blocks, threads);
+        let along = [0, 1, 2].map(|axis| (blocks[axis] * threads[axis]) as usize);
+        let plane: usize = extents.iter().product();
+        let mut out = vec![0; 2 * plane];
+        let info = device().inspect(|q| match is_volume {
+            true => volume_sites(q, shape, (&mut out, extents)).map(drop),
+            false => sites(q, shape, &mut out).map(drop),
+        })?;
+        let (is_covered, sides) = match is_volume {
+            true => ((0..3).all(|axis| along[axis] >= extents[axis]), &extents[..]),
+            false => (along.iter().product::<usize>() >= plane, &[][..]),
+        };
+        let mut memory = Memory::default();
+        let buffer = memory.buffer(&out);
+        let words = buffer.words().into_iter().chain(sides.iter().map(|&side| side as u64));
+        simulate(&info, &Vec::from_iter(words), &mut memory);
+        assert_eq!(memory.read(buffer), vec![1; out.len()], "{shape:?} on {extents:?}");
+        assert_eq!(has_loop(info.ptx), !is_covered, "{shape:?} on {extents:?}");
     }
     Ok(())
 }

@@ -1,9 +1,21 @@
 //! The forms that divide a buffer as one line of elements.
 
-use super::{Disjoint, Each, Wide, strided};
+use super::{Disjoint, Each, Form, Wide, strided};
 use crate::sys::marks;
 use crate::thread::Launch;
 use crate::{Pod, SliceExt, Thread, chunk};
+
+impl<T: Pod, F: Form> Disjoint<'_, T, F> {
+    /// This thread's indices in a line, or in each plane of lines, in ascending order.
+    #[inline(always)]
+    pub(super) fn line_indices(&self, t: Thread<'_>) -> impl Iterator<Item = usize> + use<T, F> {
+        let (first, just_one) = (t.global_index(), t.context.owns_just_one());
+        // SAFETY: the runtime has compared this thread's index with the line's length.
+        unsafe { core::hint::assert_unchecked(!just_one | (first < self.width)) };
+        // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
+        strided(first, t.global_size(), self.width, t.context.owns_at_most_one())
+    }
+}
 
 impl<'k, T: Pod> Disjoint<'k, T, Each> {
     /// This thread's elements with their indices, in ascending order.
@@ -11,11 +23,7 @@ impl<'k, T: Pod> Disjoint<'k, T, Each> {
     /// Two buffers of equal length give the same indices, so they zip.
     #[inline(always)]
     pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = (usize, &'k mut T)> + use<'k, T> {
-        let (first, just_one) = (t.global_index(), t.context.owns_just_one());
-        // SAFETY: the runtime has compared this thread's index with the length.
-        unsafe { core::hint::assert_unchecked(!just_one | (first < self.len)) };
-        // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
-        strided(first, t.global_size(), self.len, t.context.owns_at_most_one()).map(
+        self.line_indices(t).map(
             #[inline(always)]
             // SAFETY: the index is in bounds, comes once, and comes to no other thread.
             move |index| (index, unsafe { &mut *self.data.add(index) }),

@@ -1,12 +1,14 @@
 //! Outputs in which each thread owns its elements, and the ways to divide them.
 //!
-//! The division depends only on the parameter's type, the width that the host passes and the shape
+//! The division depends only on the parameter's type, the extents that the host passes and the shape
 //! of the launch. No thread can choose another, so no two threads ever get the same element. Under
 //! any shape, every element belongs to exactly one thread.
 
 mod linear;
+mod planes;
 mod rows;
 mod tiles;
+mod volume;
 
 use core::marker::PhantomData;
 
@@ -16,6 +18,7 @@ use crate::sys::marks;
 use crate::thread::Launch;
 
 pub use linear::Chunk;
+pub use planes::Site;
 pub use rows::Row;
 pub(crate) use sealed::Kind;
 pub use tiles::Tile;
@@ -23,12 +26,14 @@ pub use tiles::Tile;
 /// A buffer in which each thread gets `&mut` access to its own elements.
 ///
 /// The host passes a `&mut` buffer. For the forms [`Grid`], [`Tiles`], [`Rows`] and [`WarpRows`] it
-/// passes `(&mut buffer, width)`, for a row-major matrix.
+/// passes `(&mut buffer, width)`, for a row-major matrix, and for [`Volume`]
+/// `(&mut buffer, [width, height, depth])`.
 pub struct Disjoint<'k, T: Pod, F: Form = Each> {
     data: *mut T,
     len: usize,
     width: usize,
     height: usize,
+    depth: usize,
     marker: PhantomData<(Launch<'k>, F)>,
 }
 
@@ -50,13 +55,30 @@ pub enum Rows {}
 /// Warps own the rows of a matrix.
 pub enum WarpRows {}
 
+/// Threads own the cells of a 3-D array, each axis of the launch running along the same of the array.
+///
+/// The cell at `[x, y, z]` has the index `(z * height + y) * width + x`.
+pub enum Volume {}
+
+/// A structure of arrays: `N` planes, one after the other, in which a thread owns the same places.
+///
+/// `F` divides one plane, and is [`Each`], [`Grid`] or [`Volume`]. The host passes the whole buffer,
+/// with what `F` needs to know of one plane.
+pub struct Planes<const N: usize, F = Each>(PhantomData<F>);
+
 /// A way to divide a [`Disjoint`] among the threads.
 pub trait Form: sealed::Form {}
 
 mod sealed {
     pub trait Form {
         const KIND: Kind;
-        const IS_MATRIX: bool = !matches!(Self::KIND, Kind::Chunks(_));
+        const PLANES: usize = 1;
+        /// The number of extents that the host passes in a launch's words.
+        const EXTENTS: usize = match Self::KIND {
+            Kind::Chunks(_) => 0,
+            Kind::Volume => 3,
+            _ => 2,
+        };
     }
 
     /// A form, as a value.
@@ -67,6 +89,7 @@ mod sealed {
         Tiles([usize; 2]),
         Rows,
         WarpRows,
+        Volume,
     }
 }
 
@@ -86,7 +109,23 @@ forms! {
     [const H: usize, const W: usize] Tiles<H, W> = Kind::Tiles([H, W]);
     [] Rows = Kind::Rows;
     [] WarpRows = Kind::WarpRows;
+    [] Volume = Kind::Volume;
 }
+
+macro_rules! planes {
+    ($($form:ty),*) => {$(
+        impl<const N: usize> Form for Planes<N, $form> {}
+        impl<const N: usize> sealed::Form for Planes<N, $form> {
+            const KIND: Kind = <$form>::KIND;
+            const PLANES: usize = {
+                assert!(N > 0, "`Planes` holds at least one plane");
+                N
+            };
+        }
+    )*};
+}
+
+planes!(Each, Grid, Volume);
 
 impl<T: Pod, F: Form> Disjoint<'_, T, F> {
     /// The number of elements in the whole buffer.
@@ -101,7 +140,9 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
         self.len == 0
     }
 
-    /// The number of columns: the width that the host passed, or else the length.
+    /// The number of columns: the width that the host passed, or else the length of a plane.
+    ///
+    /// Every form but [`Planes`] has one plane.
     #[inline(always)]
     pub fn width(&self) -> usize {
         self.width
@@ -113,6 +154,12 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
         self.height
     }
 
+    /// The number of a [`Volume`]'s cells along z, and otherwise 1.
+    #[inline(always)]
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
     /// Lends the same elements for one pass, so that another can follow.
     #[inline(always)]
     pub fn by_ref(&mut self) -> Disjoint<'_, T, F> {
@@ -120,18 +167,22 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
     }
 }
 
-// SAFETY: takes an address and a length, and for a matrix its width and height in one word each.
+// SAFETY: takes an address and a length, and the extents of a matrix or a volume in one word each.
 unsafe impl<'k, T: Pod, F: Form> Param<'k> for Disjoint<'k, T, F> {
-    const WORDS: usize = if F::IS_MATRIX { 4 } else { 2 };
+    const WORDS: usize = 2 + F::EXTENTS;
 
     #[inline(always)]
     unsafe fn read(words: *const Word, _: &mut Frame<'k>) -> Self {
-        // SAFETY: the host passes these words, and the product of the last two is the length.
+        // SAFETY: the host passes these words, and the extents times the planes make the length.
         unsafe {
             let (data, len) = read_buffer(words);
             let side = |word| marks::size(read_value(words.add(word)));
-            let [width, height] = if F::IS_MATRIX { [side(2), side(3)] } else { [len, 1] };
-            Self { data, len, width, height, marker: PhantomData }
+            let [width, height, depth] = match F::EXTENTS {
+                0 => [len / F::PLANES, 1, 1],
+                2 => [side(2), side(3), 1],
+                _ => [side(2), side(3), side(4)],
+            };
+            Self { data, len, width, height, depth, marker: PhantomData }
         }
     }
 }

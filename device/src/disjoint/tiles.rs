@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Disjoint, Grid, Tiles, strided, strided_2d};
+use super::{Disjoint, Form, Grid, Tiles, strided, strided_2d};
 use crate::sys::marks;
 use crate::thread::Launch;
 use crate::{Pod, Thread};
@@ -15,17 +15,25 @@ fn block_axes(t: Thread<'_>) -> [[usize; 2]; 2] {
         .map(|[at, count]| [at as usize, count as usize])
 }
 
-impl<'k, T: Pod> Disjoint<'k, T, Grid> {
-    /// This thread's cells with their row and column, in ascending order.
+impl<T: Pod, F: Form> Disjoint<'_, T, F> {
+    /// The row and column of each of this thread's cells in a matrix, in ascending order.
     #[inline(always)]
-    pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], &'k mut T)> + use<'k, T> {
+    pub(super) fn grid_cells(&self, t: Thread<'_>) -> impl Iterator<Item = [usize; 2]> + use<T, F> {
         let ([down, across], thread, block) = (block_axes(t), t.thread_idx(), t.block_dim());
         let axis = |[block, blocks]: [usize; 2], thread: u32, threads: u32, end| {
             let [thread, threads] = [thread as usize, threads as usize];
             [marks::size(block * threads + thread), marks::size(blocks * threads), end]
         };
         let rows = axis(down, thread.z * block.y + thread.y, block.z * block.y, self.height);
-        strided_2d(rows, axis(across, thread.x, block.x, self.width)).map(
+        strided_2d(rows, axis(across, thread.x, block.x, self.width))
+    }
+}
+
+impl<'k, T: Pod> Disjoint<'k, T, Grid> {
+    /// This thread's cells with their row and column, in ascending order.
+    #[inline(always)]
+    pub fn each(self, t: Thread<'_>) -> impl Iterator<Item = ([usize; 2], &'k mut T)> + use<'k, T> {
+        self.grid_cells(t).map(
             #[inline(always)]
             move |[row, column]| {
                 // SAFETY: the cell is in bounds, comes once, and comes to no other thread.

@@ -15,24 +15,28 @@ pub enum Coverage {
     Whole,
 }
 
-/// A `Disjoint` as the host sees it. A linear form has one row.
+/// One plane of a `Disjoint`, as the host sees it. A linear form has one row.
 #[derive(Clone, Copy)]
 pub struct Division {
     kind: Kind,
-    height: usize,
-    width: usize,
+    /// The width, the height and the depth.
+    extents: [usize; 3],
 }
 
 impl Division {
     #[inline]
-    pub fn new<F: Form>(height: usize, width: usize) -> Self {
-        Self { kind: F::KIND, height, width }
+    pub fn new<F: Form>(extents: [usize; 3]) -> Self {
+        Self { kind: F::KIND, extents }
+    }
+
+    pub const fn planes<F: Form>() -> usize {
+        F::PLANES
     }
 
     /// This must deal out the elements as the form's own methods do.
     #[inline]
     pub fn coverage(self, blocks: [u32; 3], threads: [u32; 3]) -> Coverage {
-        let Self { kind, height, width } = self;
+        let Self { kind, extents: extents @ [width, height, _] } = self;
         let times = usize::saturating_mul;
         let axes = |[x, y, z]: [u32; 3]| [x as usize, times(y as usize, z as usize)];
         let ([blocks_across, blocks_down], [across, down]) = (axes(blocks), axes(threads));
@@ -46,6 +50,10 @@ impl Division {
                 times(blocks_across, columns) >= width && times(blocks_down, rows) >= height,
                 block_size >= times(rows, columns),
             ),
+            Kind::Volume => {
+                let covers = |k: usize| blocks[k] as usize * threads[k] as usize >= extents[k];
+                (covers(0) && covers(1) && covers(2), true)
+            }
             Kind::Rows => (block_count >= height, block_size >= width),
             Kind::WarpRows => {
                 let fewest_lanes = block_size.wrapping_sub(1) % Thread::WARP_SIZE + 1;

@@ -2,7 +2,7 @@
 
 use crate::names::{Names, runtime_crate};
 use crate::param_impl::{ArgumentsStruct, bound_generic_leaves, is_generic, param_impl};
-use crate::param_kind::{Kind, with_lifetime};
+use crate::param_kind::{Extents, Kind, with_lifetime};
 use crate::wrapper::{Wrapper, binding, bundle_role};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
@@ -58,13 +58,14 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
             Kind::Scalar(ty) => buffer(quote!(#krate::ScalarIn<#ty>)),
             Kind::Slice(ty) => buffer(quote!(#krate::In<#host, #ty>)),
             Kind::Cells(ty) => buffer(quote!(#krate::CellsOut<#host, #ty>)),
-            Kind::Disjoint { element, has_rows: false, .. } => {
+            Kind::Disjoint { element, extents: Extents::Line, .. } => {
                 buffer(quote!(#krate::Out<#host, #element>))
             }
-            Kind::Disjoint { element, .. } => {
+            Kind::Disjoint { element, extents, .. } => {
                 value = quote!(#value.0, #value.1);
                 let ty = buffer(quote!(#krate::Out<#host, #element>));
-                quote!((#ty, #usize))
+                let extents = extents.ty();
+                quote!((#ty, #extents))
             }
             Kind::Struct(ty) => buffer(bundle_role(ty, krate, &host)),
             Kind::Value(ty) if is_generic(ty, &input.generics) => {

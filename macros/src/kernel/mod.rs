@@ -12,7 +12,7 @@ mod signature;
 mod unexpanded;
 
 use crate::names::{Names, runtime_crate, unused};
-use crate::param_kind::{Kind, form_has_rows};
+use crate::param_kind::{Extents, Kind};
 use crate::wrapper::Wrapper;
 use instances::Instance;
 use options::{Numbers, Options};
@@ -126,10 +126,10 @@ impl<'a> Kernel<'a> {
         let mut kinds = Vec::new();
         for kind in parameters.iter_mut().flat_map(|it| &mut it.kind) {
             // The form may be a type parameter.
-            if let Kind::Disjoint { form: Some(form), has_rows, .. } = kind {
+            if let Kind::Disjoint { form: Some(form), extents, .. } = kind {
                 let mut form = (**form).clone();
                 instances[0].apply_to_type(&mut form);
-                *has_rows = form_has_rows(&form);
+                *extents = Extents::of(&form);
             }
             kinds.push(kind.clone());
         }

@@ -40,7 +40,7 @@ pub struct Call<'q, 'h> {
     owners: Vec<Arc<Allocation>>,
     /// Each with the word that is to hold its address.
     hosts: Vec<(usize, Host, Access)>,
-    /// The lengths of the shortest and the longest linear `Disjoint`.
+    /// The lengths of the shortest and the longest plane of a linear `Disjoint`.
     outputs: [usize; 2],
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
@@ -233,19 +233,59 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline]
     pub fn output<T, F: Form>(&mut self, output: impl Out<'h, T>) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        self.outputs = [self.outputs[0].min(len), self.outputs[1].max(len)];
-        self.divide(Division::new::<F>(1, len));
+        let plane = self.plane_len::<F>(len);
+        self.outputs = [self.outputs[0].min(plane), self.outputs[1].max(plane)];
+        self.divide(Division::new::<F>([plane, 1, 1]));
         self.count(len)
     }
 
     pub fn output_rows<T, F: Form>(&mut self, output: impl Out<'h, T>, width: usize) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        if !len.is_multiple_of(width) {
-            self.check::<()>(Err(Error::invalid(format!("`{}` was given {len} elements, which do not make rows of {width}; pass a width that divides the length", self.kernel.spec.name))));
+        let plane = self.plane_len::<F>(len);
+        if !plane.is_multiple_of(width) {
+            let problem = format!("rows of {width}; pass a width that divides {plane}");
+            self.refuse_extents(Division::planes::<F>(), plane, &problem);
         }
-        let height = len.checked_div(width).unwrap_or(0);
-        self.divide(Division::new::<F>(height, width));
+        let height = plane.checked_div(width).unwrap_or(0);
+        self.divide(Division::new::<F>([width, height, 1]));
         self.count(len).count(width).count(height)
+    }
+
+    pub fn output_volume<T, F: Form>(
+        &mut self,
+        output: impl Out<'h, T>,
+        extents: [usize; 3],
+    ) -> &mut Self {
+        let len = BindOutput::bind(output, self, Access::Write);
+        let (plane, [width, height, depth]) = (self.plane_len::<F>(len), extents);
+        if width.saturating_mul(height).saturating_mul(depth) != plane {
+            let problem = format!(
+                "a volume of {width} x {height} x {depth}; pass extents whose product is {plane}"
+            );
+            self.refuse_extents(Division::planes::<F>(), plane, &problem);
+        }
+        self.divide(Division::new::<F>(extents));
+        self.count(len).count(width).count(height).count(depth)
+    }
+
+    #[inline]
+    fn plane_len<F: Form>(&mut self, len: usize) -> usize {
+        let planes = Division::planes::<F>();
+        if !len.is_multiple_of(planes) {
+            let problem = format!("{planes} planes; pass a multiple of {planes} elements");
+            self.refuse_extents(1, len, &problem);
+        }
+        len / planes
+    }
+
+    /// `problem` starts with what the `len` elements of each plane do not make.
+    #[cold]
+    fn refuse_extents(&mut self, planes: usize, len: usize, problem: &str) {
+        let name = self.kernel.spec.name;
+        let planes = if planes == 1 { String::new() } else { format!("{planes} planes of ") };
+        self.error.get_or_insert(Error::invalid(format!(
+            "`{name}` was given {planes}{len} elements, which do not make {problem}"
+        )));
     }
 
     pub fn shared<T>(&mut self, len: usize) -> &mut Self {
