@@ -6,7 +6,7 @@
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::{Pod, Thread, sys};
 
@@ -62,8 +62,9 @@ pub struct LaunchState {
     pub arrived: AtomicU32,
     /// The blocks of a cooperative launch that have ended. The last one resets it.
     pub ended: AtomicU32,
-    /// Lets the blocks of a generated kernel find the last among them, which resets it.
-    pub ticket: AtomicU32,
+    /// Lets the blocks of a reduction find the last among them, which resets it. A generated kernel
+    /// uses only the low half.
+    pub ticket: AtomicU64,
 }
 
 /// How a launch went. All zeros mean that it went well.
@@ -210,20 +211,35 @@ pub struct Frame<'k> {
     pub(crate) context: sys::Context,
     /// Where the next static shared array goes.
     pub(crate) shared_end: u32,
-    pub(crate) launch: PhantomData<Thread<'k>>,
+    pub(crate) has_reduction: bool,
+    launch: PhantomData<Thread<'k>>,
 }
 
-#[cfg(target_arch = "nvptx64")]
-impl Frame<'_> {
+impl<'k> Frame<'k> {
+    #[inline(always)]
+    pub(crate) fn new(context: sys::Context) -> Self {
+        Self { context, shared_end: 0, has_reduction: false, launch: PhantomData }
+    }
+
     /// # Safety
     /// Called once, by an entry point with these properties.
+    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     pub unsafe fn enter(block: Option<[u32; 3]>, cooperative: bool) -> Self {
-        Self { context: sys::Context::new(block, cooperative), shared_end: 0, launch: PhantomData }
+        Self::new(sys::Context::new(block, cooperative))
+    }
+
+    #[inline(always)]
+    pub(crate) fn thread(&self) -> Thread<'k> {
+        Thread { context: self.context, launch: PhantomData }
     }
 
     #[inline(always)]
     pub fn leave(self) {
+        if self.has_reduction {
+            crate::reduction::leave(self.thread());
+        }
+        #[cfg(target_arch = "nvptx64")]
         self.context.leave();
     }
 }
@@ -267,7 +283,7 @@ unsafe impl<'k> Param<'k> for Thread<'k> {
 
     #[inline(always)]
     unsafe fn read(_: *const Word, frame: &mut Frame<'k>) -> Self {
-        Self { context: frame.context, launch: PhantomData }
+        frame.thread()
     }
 }
 

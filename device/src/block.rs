@@ -9,8 +9,9 @@ use crate::{Pod, Thread};
 
 /// The largest value that a block can reduce or scan.
 pub(crate) const VALUE_BYTES: usize = 32;
-/// A value for each warp, then the set of live warps.
+/// A value for each warp, then the set of live warps, then a flag for the grid's reduction.
 pub(crate) const SCRATCH_BYTES: usize = 32 * VALUE_BYTES + 16;
+pub(crate) const HAS_REDUCED_AT: usize = 32 * VALUE_BYTES + 4;
 
 /// # Blocks
 ///

@@ -36,6 +36,7 @@ pub mod hardware;
 mod math;
 #[cfg(target_arch = "nvptx64")]
 pub mod print;
+mod reduction;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod report;
@@ -58,6 +59,7 @@ pub use cells::Cells;
 pub use chunk::SliceExt;
 pub use disjoint::{Disjoint, Each, Grid, Planes, Rows, Tiles, Volume, WarpRows, Wide};
 pub use math::{FloatExt, HalfBits};
+pub use reduction::GridReduction;
 pub use shared::{Arena, Shared, Shared2d};
 pub use thread::{Dim3, Thread};
 

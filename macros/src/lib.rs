@@ -29,6 +29,7 @@ use syn::parse_macro_input;
 /// | `Disjoint<T, Form>` with a 2-D form | `(&mut buffer, width)` |
 /// | `Disjoint<T, Volume>`, `Disjoint<T, Planes<N, Volume>>` | `(&mut buffer, [width, height, depth])` |
 /// | `Cells<T>` | the same as for `Disjoint<T>`, or `&mut DeviceScalar<T>` |
+/// | `GridReduction<T>` | `&mut DeviceScalar<T>`, or another output of one element |
 /// | `Shared<[T]>` | a length |
 /// | `Arena` | a number of bytes |
 /// | `Name<'_>`, which derives [`Arguments`] | a `NameArgs` |

@@ -32,6 +32,8 @@ pub enum Kind {
     },
     /// `Cells<T>`.
     Cells(Type),
+    /// `GridReduction<T>`.
+    Reduction(Type),
     /// `Shared<[T; N]>`, with the whole array type.
     StaticShared(Type),
     /// `Shared<[T]>`.
@@ -116,6 +118,7 @@ impl Kind {
             ("Arena", []) => Self::Arena,
             ("Cells", [element]) => Self::Cells((*element).clone()),
             ("Cells", _) => return usage("`Cells<T>`"),
+            ("GridReduction", [element]) => Self::Reduction((*element).clone()),
             ("Disjoint", [element, form @ ..]) if form.len() < 2 => Self::Disjoint {
                 element: (*element).clone(),
                 form: form.first().map(|&form| Box::new(form.clone())),
@@ -152,6 +155,7 @@ impl Kind {
             Self::Scalar(ty)
             | Self::Slice(ty)
             | Self::Cells(ty)
+            | Self::Reduction(ty)
             | Self::StaticShared(ty)
             | Self::DynamicShared(ty)
             | Self::Struct(ty) => change(ty),
@@ -168,6 +172,7 @@ impl Kind {
             | Self::Scalar(ty)
             | Self::Slice(ty)
             | Self::Cells(ty)
+            | Self::Reduction(ty)
             | Self::StaticShared(ty)
             | Self::DynamicShared(ty) => Some(ty),
         }
@@ -183,6 +188,7 @@ impl Kind {
             Self::Slice(_) => "slice",
             Self::Disjoint { .. } => "disjoint",
             Self::Cells(_) => "cells",
+            Self::Reduction(_) => "reduction",
             Self::StaticShared(_) => "static shared",
             Self::DynamicShared(_) => "dynamic shared",
             Self::Arena => "arena",
@@ -208,6 +214,7 @@ impl Kind {
                 quote!(#krate::Disjoint<#launch, #element, #form>)
             }
             Self::Cells(ty) => quote!(#krate::Cells<#launch, #ty>),
+            Self::Reduction(ty) => quote!(#krate::GridReduction<#launch, #ty>),
             Self::StaticShared(ty) => quote!(#krate::Shared<#launch, #ty>),
             Self::DynamicShared(ty) => quote!(#krate::Shared<#launch, [#ty]>),
             Self::Struct(ty) => return with_lifetime(ty, launch).into_token_stream(),

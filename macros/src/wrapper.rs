@@ -91,6 +91,7 @@ impl<'a> Wrapper<'a> {
                 (quote!((#ty, #extents)), quote!(#buffer, #name.1))
             }
             Kind::Cells(element) => self.output(name, quote!(#name), "CellsOut", element),
+            Kind::Reduction(element) => self.output(name, quote!(#name), "Out", element),
             Kind::DynamicShared(_) | Kind::Arena => (usize, quote!(#name)),
             Kind::Struct(ty) => {
                 let role = bundle_role(ty, krate, &host);
@@ -200,6 +201,7 @@ pub fn binding(
             Extents::Volume => quote!(output_volume::<#element, #form>),
         },
         Kind::Cells(ty) => quote!(cells::<#ty>),
+        Kind::Reduction(ty) => quote!(reduction::<#ty>),
         Kind::DynamicShared(ty) => quote!(shared::<#ty>),
         Kind::Arena => quote!(arena),
     };

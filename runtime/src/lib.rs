@@ -77,8 +77,8 @@ pub use queue::{
 pub use transfer::{Completion, HostSource, HostTarget, Rectangle, wait_all};
 pub use warplend_device::{
     Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid,
-    HalfBits, MemoryScope, Planes, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, Volume,
-    WarpRows, Wide, disjoint, special, unroll,
+    GridReduction, HalfBits, MemoryScope, Planes, Rows, Shared, Shared2d, SliceExt, Thread, Tiles,
+    Volume, WarpRows, Wide, disjoint, special, unroll,
 };
 pub use warplend_macros::{Arguments, Pod, Value, Zeroable, foreign, kernel};
 

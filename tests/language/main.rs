@@ -14,6 +14,7 @@ mod panics;
 mod parameters;
 mod ptx;
 mod recursion;
+mod reduction;
 mod shapes;
 mod special_references;
 mod variants;

@@ -1,8 +1,8 @@
 //! The loop over a block's threads. It is compiled into each kernel's entry point.
 
 use core::cell::Cell;
-use core::marker::PhantomData;
 use core::panic::Location;
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use corosensei::Yielder;
@@ -46,6 +46,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    #[inline]
+    pub(crate) fn ticket(&self) -> &AtomicU64 {
+        &self.progress.ticket
+    }
+
     pub(crate) fn is_cancelled(&self) -> bool {
         let is_cancelled = self.grid.token.is_some_and(|token| token.load(Relaxed) != 0);
         if is_cancelled {
@@ -147,8 +152,9 @@ impl Local<'_> {
             }
         }
         let blame = Blame(&self.batch.turn.culprit, self.index);
-        let context = Context(core::ptr::from_ref(self).cast());
-        body(words, &mut Frame { context, shared_end: 0, launch: PhantomData });
+        let mut frame = Frame::new(Context(core::ptr::from_ref(self).cast()));
+        body(words, &mut frame);
+        frame.leave();
         core::mem::forget(blame);
         !self.has_waited.get()
     }

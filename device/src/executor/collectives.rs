@@ -1,9 +1,9 @@
 //! Reductions and scans for which each thread waits only once.
 //!
-//! Step by step, as in `warp.rs` and `block.rs`, they take up to ten waits. So a thread first offers
-//! its value. If all of its warp or block offer the same collective, the scheduler combines the
-//! values in the very order of those steps. In any other case, or if that panics, it declines. The
-//! threads then take the steps, which find the mismatch or the thread to blame.
+//! Step by step, as in `warp.rs`, `block.rs` and `reduction.rs`, they take ten waits or so. So a
+//! thread first offers its value. If all of its warp or block offer the same collective, the scheduler
+//! combines the values in the very order of those steps. In any other case, or if that panics, it
+//! declines. The threads then take the steps, which find the mismatch or the thread to blame.
 
 use core::cell::Cell;
 use core::ptr::NonNull;
@@ -36,6 +36,11 @@ impl Local<'_> {
     #[inline(always)]
     pub fn block_reduce<T: Pod, F: Fn(T, T) -> T>(&self, value: T, combine: &F) -> Option<T> {
         self.offer(Wait::BlockOffer, block_reduce::<T, F>, value, combine)
+    }
+
+    #[inline(always)]
+    pub fn block_fold<T: Pod, F: Fn(T, T) -> T>(&self, value: T, combine: &F) -> Option<T> {
+        self.offer(Wait::BlockOffer, block_fold::<T, F>, value, combine)
     }
 
     #[inline(always)]
@@ -152,6 +157,34 @@ unsafe fn block_reduce<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[
         .map(|(mailbox, live)| reduced(operands(mailbox), live, combine)[live.ilog2() as usize]);
     let Some(total) = warp_totals.reduce(combine) else { return false };
     mailboxes.iter().for_each(|mailbox| set_results(mailbox, [total; 32]));
+    true
+}
+
+/// Combines neighbours, then neighbouring pairs, and so on.
+fn tree<T: Pod>(values: &mut [T], combine: &impl Fn(T, T) -> T) -> T {
+    for distance in [1, 2, 4, 8, 16] {
+        for above in (distance..values.len()).step_by(2 * distance) {
+            values[above - distance] = combine(values[above - distance], values[above]);
+        }
+    }
+    values[0]
+}
+
+/// A block's part of a `GridReduction`. Only the first thread's result counts.
+///
+/// # Safety
+/// As for a [`Collective`].
+unsafe fn block_fold<T: Pod, F: Fn(T, T) -> T>(mailboxes: &[Mailbox], live: &[u32]) -> bool {
+    if live.iter().any(|&live| live != FULL) {
+        return false;
+    }
+    // SAFETY: the caller promises the waiting thread.
+    let combine = unsafe { offered_closure::<F>() };
+    let mut warp_totals = [T::zeroed(); 32];
+    for (total, mailbox) in warp_totals.iter_mut().zip(mailboxes) {
+        *total = tree(&mut operands(mailbox), combine);
+    }
+    mailboxes[0].results.lanes()[0].set(tree(&mut warp_totals[..mailboxes.len()], combine));
     true
 }
 

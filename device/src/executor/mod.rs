@@ -17,7 +17,7 @@ mod wait;
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::abi::{Panic, Word};
 use scheduler::{Scheduler, with_scheduler};
@@ -93,6 +93,8 @@ struct Progress {
     was_interrupted: AtomicBool,
     /// How often destructors have called `spin` during a panic.
     spins_in_panic: AtomicU32,
+    /// As in the GPU's `LaunchState`.
+    ticket: AtomicU64,
 }
 
 /// Runs a launch to its end.

@@ -102,6 +102,11 @@ impl Context {
     }
 
     #[inline(always)]
+    pub fn ticket(self) -> Place {
+        self.global(self.local().batch.ticket().as_ptr().cast())
+    }
+
+    #[inline(always)]
     #[track_caller]
     pub fn sync_block(self) {
         self.tally(false);

@@ -58,6 +58,7 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
             Kind::Scalar(ty) => buffer(quote!(#krate::ScalarIn<#ty>)),
             Kind::Slice(ty) => buffer(quote!(#krate::In<#host, #ty>)),
             Kind::Cells(ty) => buffer(quote!(#krate::CellsOut<#host, #ty>)),
+            Kind::Reduction(ty) => buffer(quote!(#krate::Out<#host, #ty>)),
             Kind::Disjoint { element, extents: Extents::Line, .. } => {
                 buffer(quote!(#krate::Out<#host, #element>))
             }

@@ -1,4 +1,5 @@
-//! Collects a launch's arguments, and queues it. On device buffers it allocates nothing.
+//! Collects a launch's arguments, and queues it. On device buffers it allocates no host memory, unless
+//! the kernel reduces.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -42,6 +43,7 @@ pub struct Call<'q, 'h> {
     hosts: Vec<(usize, Host, Access)>,
     /// The lengths of the shortest and the longest plane of a linear `Disjoint`.
     outputs: [usize; 2],
+    reduction: Option<BlockTotals>,
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
 }
@@ -50,6 +52,14 @@ pub struct Call<'q, 'h> {
 fn launch_of(step: &mut Step) -> &mut KernelCall {
     let Step::Launch(call) = step else { unreachable!("a call's step is a launch") };
     call
+}
+
+/// The memory of a `GridReduction`, which is allocated once the number of blocks is known.
+#[derive(Clone, Copy)]
+struct BlockTotals {
+    /// The word that is to hold its address.
+    word: usize,
+    bytes_each: usize,
 }
 
 #[cold]
@@ -84,6 +94,7 @@ impl<'q, 'h> Call<'q, 'h> {
             owners,
             hosts,
             outputs: [usize::MAX, 0],
+            reduction: None,
             error: None,
             borrow: PhantomData,
         }
@@ -288,6 +299,26 @@ impl<'q, 'h> Call<'q, 'h> {
         )));
     }
 
+    pub fn reduction<T>(&mut self, result: impl Out<'h, T>) -> &mut Self {
+        let len = BindOutput::bind(result, self, Access::Write);
+        let name = self.kernel.spec.name;
+        if len != 1 {
+            self.error.get_or_insert(Error::invalid(format!(
+                "`{name}` was given {len} elements for a `GridReduction`, which has one result; \
+                 pass a `DeviceScalar`, or a view of one element"
+            )));
+        }
+        // A launch has one counter for the blocks that have reduced.
+        let totals = BlockTotals { word: self.words().len(), bytes_each: size_of::<T>() };
+        if self.reduction.replace(totals).is_some() {
+            self.error.get_or_insert(Error::invalid(format!(
+                "`{name}` has two `GridReduction`s, but a kernel can have one; reduce an array or \
+                 a struct"
+            )));
+        }
+        self.pad()
+    }
+
     pub fn shared<T>(&mut self, len: usize) -> &mut Self {
         self.dynamic_shared(len, size_of::<T>(), align_of::<T>().max(16))
     }
@@ -345,6 +376,9 @@ impl<'q, 'h> Call<'q, 'h> {
         else {
             return Ok(Completion::new(None));
         };
+        if let Some(totals) = self.reduction {
+            self.allocate_totals(totals, blocks)?;
+        }
         let owners_of_one =
             if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
         let call = launch_of(&mut self.step);
@@ -364,6 +398,25 @@ impl<'q, 'h> Call<'q, 'h> {
                 .submit(name, &mut self.step, &self.touches, || std::mem::take(&mut self.owners))?;
             Ok(Completion::new(claim))
         }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn allocate_totals(&mut self, totals: BlockTotals, grid: [u32; 3]) -> Result<()> {
+        let Some(blocks) = grid.into_iter().try_fold(1, u32::checked_mul) else {
+            return Err(Error::invalid(format!(
+                "`{}` has a `GridReduction`, which takes fewer than 2^32 blocks, not a grid of \
+                 {grid:?}; use fewer threads that each do more",
+                self.kernel.spec.name
+            )));
+        };
+        if blocks > 1 {
+            let memory = self.target.allocate(totals.bytes_each.saturating_mul(blocks as usize))?;
+            self.touches.push(Region::whole(&memory).touch(Access::Overwrite));
+            self.words()[totals.word] = MaybeUninit::new(memory.address as u64);
+            self.owners.push(memory);
+        }
+        Ok(())
     }
 
     #[inline(never)]

@@ -177,6 +177,11 @@ impl Context {
     }
 
     #[inline(always)]
+    pub fn ticket(self) -> Place {
+        state!(header(), ticket)
+    }
+
+    #[inline(always)]
     pub fn sync_block(self) {
         barrier(0);
     }
