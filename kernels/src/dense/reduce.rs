@@ -1,13 +1,14 @@
-//! Reductions: one launch leaves a value for each block, and a second combines those.
+//! Reductions: the sum, the smallest and the largest element, each in one launch.
 
-use warplend::Result;
 use warplend::prelude::*;
+use warplend::{GridReduction, Result};
 
 use super::Element;
 
 const THREADS: usize = 256;
 const LOADS: usize = 4;
 const TILE: usize = THREADS * LOADS * 4;
+const MOST_BLOCKS: usize = 4096;
 
 #[derive(Clone, Copy, Value)]
 enum Operation {
@@ -20,7 +21,7 @@ enum Operation {
 fn reduce_with<T: Element>(
     t: Thread,
     x: &[T],
-    out: Cells<T>,
+    out: GridReduction<T>,
     identity: T,
     combine: impl Fn(T, T) -> T + Copy,
 ) {
@@ -43,14 +44,11 @@ fn reduce_with<T: Element>(
         ));
         tile += t.block_count() * TILE;
     }
-    let total = t.block_reduce(total, combine);
-    if t.local_index() == 0 {
-        out.set(t.block_index(), total);
-    }
+    out.reduce(total, combine);
 }
 
 #[kernel(instances(T = [f32, f64, i32, u32, i64, u64]), block = 256)]
-fn reduce<T: Element>(t: Thread, operation: Operation, x: &[T], out: Cells<T>) {
+fn reduce<T: Element>(t: Thread, operation: Operation, x: &[T], out: GridReduction<T>) {
     let is_nan = |value: T| value.partial_cmp(&value).is_none();
     match operation {
         Operation::Sum => reduce_with(t, x, out, T::NOTHING, T::plus),
@@ -68,13 +66,10 @@ fn run<'h, T: Element>(
     operation: Operation,
     x: warplend::View<'_, T>,
 ) -> Result<DeviceScalar<T>> {
-    let (blocks, mut result) = (x.len().div_ceil(TILE).min(TILE), queue.scratch_scalar()?);
-    if blocks <= 1 {
-        return reduce::<T>(queue, THREADS, operation, x, write_only(&mut result)).map(|_| result);
-    }
-    let mut partials = queue.scratch(blocks)?;
-    reduce::<T>(queue, blocks * THREADS, operation, x, write_only(&mut partials))?;
-    reduce::<T>(queue, THREADS, operation, &partials, write_only(&mut result)).map(|_| result)
+    let blocks = x.len().div_ceil(TILE).clamp(1, MOST_BLOCKS);
+    let mut result = queue.scratch_scalar()?;
+    reduce::<T>(queue, blocks * THREADS, operation, x, write_only(&mut result))?;
+    Ok(result)
 }
 
 /// The sum of the elements, with the same bits on every run.

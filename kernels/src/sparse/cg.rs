@@ -3,13 +3,13 @@
 //! The step in `x` is put off until the next direction is formed, which reads the old one anyway.
 
 use warplend::prelude::*;
-use warplend::{Recorder, Result};
+use warplend::{GridReduction, Recorder, Result};
 
 use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, REFERENCE, Scalars};
 use super::sliced::Sliced;
 use super::solver::{System, rounds_of};
-use super::sweep::{GROUP, at, gather, get, groups, last_at, put, shape};
+use super::sweep::{GROUP, add, at, gather, get, groups, last_at, put, shape};
 use crate::{Real, Vector};
 
 /// The kernels' `min_blocks`. With more, they would spill registers.
@@ -52,6 +52,7 @@ enum Then {
 fn cg_residual<T: Real>(
     t: Thread,
     control: Control<'_>,
+    reduction: GridReduction<[f64; 2]>,
     then: Then,
     w: &[T],
     z: &[T],
@@ -76,7 +77,7 @@ fn cg_residual<T: Real>(
             sums = [sums[0] + new.to_f64() * z, sums[1] + z * z];
         });
     }
-    match (control.sum(t, sums), then) {
+    match (reduction.reduce(sums, add), then) {
         (Some([_, square]), Then::SetReference) => state.set(REFERENCE, square.sqrt()),
         (Some([r_dot_z, square]), Then::Judge) => {
             let before = state.get(R_DOT_Z);
@@ -120,8 +121,8 @@ fn cg_direction<T: Real>(
 }
 
 #[inline(always)]
-fn choose_step(t: Thread, control: Control<'_>, own_curvature: f64) {
-    if let Some([curvature, _]) = control.sum(t, [own_curvature, 0.0]) {
+fn choose_step(control: Control<'_>, reduction: GridReduction<f64>, own_curvature: f64) {
+    if let Some(curvature) = reduction.reduce(own_curvature, |a, b| a + b) {
         let [r_dot_z, before] = control.state.get_chunk(R_DOT_Z);
         let reason = judge_curvature(curvature, before);
         control.stop(reason);
@@ -131,11 +132,17 @@ fn choose_step(t: Thread, control: Control<'_>, own_curvature: f64) {
 }
 
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
-fn cg_curvature<T: Real>(t: Thread, control: Control<'_>, p: &[T], w: &[T]) {
+fn cg_curvature<T: Real>(
+    t: Thread,
+    control: Control<'_>,
+    reduction: GridReduction<f64>,
+    p: &[T],
+    w: &[T],
+) {
     if !control.has_stopped() {
         choose_step(
-            t,
             control,
+            reduction,
             groups(t, p.len())
                 .flatten()
                 .map(|i| (at(p, i, T::ZERO) * at(w, i, T::ZERO)).to_f64())
@@ -145,7 +152,14 @@ fn cg_curvature<T: Real>(t: Thread, control: Control<'_>, p: &[T], w: &[T]) {
 }
 
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
-fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T], w: Disjoint<T>) {
+fn cg_product<T: Real>(
+    t: Thread,
+    control: Control<'_>,
+    reduction: GridReduction<f64>,
+    a: Sliced<'_, T>,
+    p: &[T],
+    w: Disjoint<T>,
+) {
     if control.has_stopped() {
         return;
     }
@@ -154,7 +168,7 @@ fn cg_product<T: Real>(t: Thread, control: Control<'_>, a: Sliced<'_, T>, p: &[T
         *w = a.streamed_row_times(row, |column| at(p, column, T::ZERO));
         curvature += (at(p, row, T::ZERO) * *w).to_f64();
     }
-    choose_step(t, control, curvature);
+    choose_step(control, reduction, curvature);
 }
 
 /// `r` holds `b` at the start.
@@ -177,19 +191,25 @@ pub fn record<T: Real>(
         q.fill(&mut w, T::ZERO)?;
     }
     let mut z = Vector::zeros(q, if system.preconditioner.is_some() { len } else { 0 })?;
-    let measure = |scalars: &mut Scalars,
-                   running: &mut _,
-                   then,
-                   w: &DeviceBuffer<T>,
-                   r: &mut Vector<T>,
-                   z: &mut Vector<T>| {
-        let Some(preconditioner) = system.preconditioner else {
-            return cg_residual::<T>(q, shape, scalars.with(running), then, w, &none, scales, r)
-                .map(drop);
+    // The reductions store their results, but the kernels use those that they return.
+    let mut sums = q.scratch_scalar()?;
+    let mut curvature = q.scratch_scalar()?;
+    let mut measure = |scalars: &mut Scalars,
+                       running: &mut _,
+                       then,
+                       w: &DeviceBuffer<T>,
+                       r: &mut Vector<T>,
+                       z: &mut Vector<T>| {
+        let mut pass = |then, [w, z, scales]: [&DeviceBuffer<T>; 3], r: &mut Vector<T>| {
+            let control = scalars.with(running);
+            cg_residual::<T>(q, shape, control, &mut sums, then, w, z, scales, r).map(drop)
         };
-        cg_residual::<T>(q, shape, scalars.with(running), Then::Nothing, w, &none, &none, r)?;
+        let Some(preconditioner) = system.preconditioner else {
+            return pass(then, [w, &none, scales], r);
+        };
+        pass(Then::Nothing, [w, &none, &none], r)?;
         preconditioner(q, r, z)?;
-        cg_residual::<T>(q, shape, scalars.with(running), then, &none, &*z, &none, r).map(drop)
+        pass(then, [&none, z, &none], r)
     };
     if system.settings.first_guess {
         measure(scalars, running, Then::SetReference, &none, r, &mut z)?;
@@ -214,12 +234,14 @@ pub fn record<T: Real>(
                     q,
                     shape,
                     scalars.with(running),
+                    &mut curvature,
                     a.arguments(),
                     &p,
                     write_only(&mut w),
                 )?,
-                None => (system.operator)(q, &p, &mut w)
-                    .and_then(|()| cg_curvature::<T>(q, shape, scalars.with(running), &p, &w))?,
+                None => (system.operator)(q, &p, &mut w).and_then(|()| {
+                    cg_curvature::<T>(q, shape, scalars.with(running), &mut curvature, &p, &w)
+                })?,
             };
             measure(scalars, running, Then::Judge, &w, r, &mut z)
         })

@@ -4,7 +4,7 @@ use warplend::Result;
 use warplend::prelude::*;
 
 use super::settings::REASONS;
-use super::sweep::{MOST_BLOCKS, launch_sum, put};
+use super::sweep::put;
 use super::{Reason, Report, Settings};
 
 #[derive(Clone, Copy, Debug, Value)]
@@ -40,14 +40,12 @@ impl Rules {
     }
 }
 
-/// Every thread may read it before [`sum`](Self::sum). After that, only the thread with the totals
-/// uses it.
+/// Every thread may read it before the launch's reduction. After that, only the thread with the
+/// totals uses it.
 #[derive(Clone, Copy, Arguments)]
 pub struct Control<'k> {
     pub state: Cells<'k, f64>,
     pub running: Cells<'k, u32>,
-    pub ticket: Cells<'k, u32>,
-    pub partials: Cells<'k, [f64; 2]>,
     pub rules: Rules,
 }
 
@@ -55,11 +53,6 @@ impl Control<'_> {
     #[inline(always)]
     pub fn has_stopped(self) -> bool {
         self.running.get(0) == 0
-    }
-
-    #[inline(always)]
-    pub fn sum(self, t: Thread, sums: [f64; 2]) -> Option<[f64; 2]> {
-        launch_sum(t, sums, self.partials, self.ticket)
     }
 
     #[inline(always)]
@@ -85,45 +78,26 @@ impl Control<'_> {
 fn reset(control: Control<'_>) {
     control.state.set_chunk(0, [0.0; HISTORY]);
     control.running.set(0, 1);
-    control.ticket.set(0, 0);
 }
 
 /// The buffers of a [`Control`], but for `running`, which a graph's loop holds.
 #[derive(Debug)]
 pub struct Scalars {
     pub state: DeviceBuffer<f64>,
-    ticket: DeviceBuffer<u32>,
-    partials: DeviceBuffer<[f64; 2]>,
     pub rules: Rules,
 }
 
-type Arguments<'a> = ControlArgs<
-    &'a mut DeviceBuffer<f64>,
-    &'a mut DeviceScalar<u32>,
-    &'a mut DeviceBuffer<u32>,
-    &'a mut DeviceBuffer<[f64; 2]>,
->;
+type Arguments<'a> = ControlArgs<&'a mut DeviceBuffer<f64>, &'a mut DeviceScalar<u32>>;
 
 impl Scalars {
     pub fn new(stream: &Stream, settings: &Settings) -> Result<Self> {
         let history =
             if settings.history { settings.rules.max_iterations.saturating_add(1) } else { 0 };
-        Ok(Self {
-            state: stream.zeros(history.saturating_add(HISTORY))?,
-            ticket: stream.zeros(1)?,
-            partials: stream.zeros(MOST_BLOCKS)?,
-            rules: settings.rules,
-        })
+        Ok(Self { state: stream.zeros(history.saturating_add(HISTORY))?, rules: settings.rules })
     }
 
     pub fn with<'a>(&'a mut self, running: &'a mut DeviceScalar<u32>) -> Arguments<'a> {
-        ControlArgs {
-            state: &mut self.state,
-            running,
-            ticket: &mut self.ticket,
-            partials: &mut self.partials,
-            rules: self.rules,
-        }
+        ControlArgs { state: &mut self.state, running, rules: self.rules }
     }
 
     /// It also cures the poison that a cancelled solve has left.
@@ -132,14 +106,9 @@ impl Scalars {
         queue: &impl Queue<'h>,
         running: &mut DeviceScalar<u32>,
     ) -> Result<()> {
-        let Self { state, ticket, partials, rules } = self;
-        let control = ControlArgs {
-            state: write_only(state),
-            running: write_only(running),
-            ticket: write_only(ticket),
-            partials: write_only(partials),
-            rules: *rules,
-        };
+        let Self { state, rules } = self;
+        let control =
+            ControlArgs { state: write_only(state), running: write_only(running), rules: *rules };
         reset(queue, 1, control).map(drop)
     }
 

@@ -1,12 +1,12 @@
 //! Restarted GMRES: a graph with a loop over cycles, and one over a cycle's iterations.
 
 use warplend::prelude::*;
-use warplend::{Recorder, Result};
+use warplend::{GridReduction, Recorder, Result};
 
 use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, REFERENCE, Scalars};
 use super::solver::{System, rounds_of};
-use super::sweep::{GROUP, at, block_sum, gather, groups, put, shape};
+use super::sweep::{GROUP, at, gather, groups, put, shape};
 use crate::{Real, Vector};
 
 /// The basis vectors of this cycle that have their column of the Hessenberg matrix.
@@ -60,7 +60,8 @@ fn gmres_dots<T: Real>(
         });
         unroll!(GROUP, |k| sum += products[k].to_f64());
     }
-    let [sum, _] = block_sum(t, [sum, 0.0]);
+    // With no barrier, the CPU needs no fibers.
+    let sum = if size == 1 { sum } else { t.block_reduce(sum, |a, b| a + b) };
     if t.local_index() == 0 {
         dots.set(k * pieces + piece, sum);
     }
@@ -71,6 +72,7 @@ fn gmres_dots<T: Real>(
 fn gmres_extend<T: Real>(
     t: Thread,
     control: Control<'_>,
+    reduction: GridReduction<f64>,
     cycle: Cycle<'_>,
     stage: Stage,
     basis: &[T],
@@ -97,7 +99,7 @@ fn gmres_extend<T: Real>(
         *u = at(scales, i, T::ONE) * w[i] - combination(basis, len, i, count, |k| column.get(k));
         square += u.to_f64() * u.to_f64();
     }
-    let Some(length) = control.sum(t, [square, 0.0]).map(|[square, _]| square.sqrt()) else {
+    let Some(length) = reduction.reduce(square, |a, b| a + b).map(f64::sqrt) else {
         return;
     };
     state.set(LENGTH, length);
@@ -222,6 +224,7 @@ pub fn record<T: Real>(
         (q.scratch::<T>(len.saturating_mul(restart))?, q.zeros(restart * pieces)?);
     let (mut is_open, mut triangle, mut rotations, mut weights) =
         (q.scalar(0)?, q.zeros(restart * restart)?, q.zeros(restart)?, q.zeros(restart + 1)?);
+    let mut square = q.scratch_scalar()?;
     gmres_normalise::<T>(q, 1, &scalars.state, &is_open, &mut u, write_only(&mut basis))?;
 
     macro_rules! cycle {
@@ -258,6 +261,7 @@ pub fn record<T: Real>(
                 q,
                 wide,
                 scalars.with($running),
+                &mut square,
                 cycle!(&mut *$is_open),
                 $stage,
                 &basis,

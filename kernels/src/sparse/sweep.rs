@@ -1,6 +1,4 @@
-//! How the solvers' kernels pass over vectors, and add up across a launch.
-
-use std::sync::atomic::Ordering::AcqRel;
+//! How the solvers' kernels pass over vectors.
 
 use warplend::hardware::load_streaming;
 use warplend::prelude::*;
@@ -11,7 +9,7 @@ use crate::Real;
 pub const GROUP: usize = 4;
 const TILE: usize = 1024;
 /// The most blocks that a sweep has.
-pub const MOST_BLOCKS: usize = 2048;
+const MOST_BLOCKS: usize = 2048;
 
 /// A launch for `len` elements, with at most `blocks_per_core` blocks to a multiprocessor.
 ///
@@ -74,38 +72,4 @@ pub fn gather<T: Real>(group: [usize; GROUP], load: impl Fn(usize) -> T) -> [T; 
 #[inline(always)]
 pub fn add(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
     [a[0] + b[0], a[1] + b[1]]
-}
-
-#[inline(always)]
-pub fn block_sum(t: Thread, sums: [f64; 2]) -> [f64; 2] {
-    if t.block_size() == 1 { sums } else { t.block_reduce(sums, add) }
-}
-
-/// Gives the launch's totals to one thread, once every other has made this call. The order of the
-/// additions does not depend on which block is last.
-#[inline(always)]
-pub fn launch_sum(
-    t: Thread,
-    sums: [f64; 2],
-    partials: Cells<[f64; 2]>,
-    ticket: Cells<u32>,
-) -> Option<[f64; 2]> {
-    let (sums, is_leader, mut is_last) = (block_sum(t, sums), t.local_index() == 0, false);
-    if t.block_count() == 1 {
-        return is_leader.then_some(sums);
-    }
-    if is_leader {
-        partials.set(t.block_index(), sums);
-        is_last = ticket.atomic(0).fetch_add(1, AcqRel) as usize == t.block_count() - 1;
-    }
-    if t.block_tally(is_last) == 0 {
-        return None;
-    }
-    let own =
-        (t.local_index()..t.block_count()).step_by(t.block_size()).map(|block| partials.get(block));
-    let totals = block_sum(t, own.fold([0.0; 2], add));
-    is_leader.then(|| {
-        ticket.set(0, 0);
-        totals
-    })
 }
