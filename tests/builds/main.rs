@@ -12,12 +12,13 @@ use std::process::Command;
 
 use project::{Project, REPOSITORY, stderr_of, stdout_of};
 
-const PUBLISHED: [&str; 6] = [
+const PUBLISHED: [&str; 7] = [
     "warplend",
     "warplend-compiler",
     "warplend-device",
     "warplend-macros",
     "warplend-kernels",
+    "warplend-random",
     "cargo-warplend",
 ];
 

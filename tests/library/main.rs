@@ -1,6 +1,7 @@
-//! `warplend-kernels`, on the device that `WARPLEND_DEVICE` names.
+//! `warplend-kernels` and `warplend-random`, on the device that `WARPLEND_DEVICE` names.
 
 mod dense;
 mod market;
+mod random;
 mod solvers;
 mod vector;
