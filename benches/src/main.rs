@@ -12,6 +12,7 @@ mod growth;
 mod iterators;
 mod launches;
 mod more_apps;
+mod random;
 mod runner;
 mod sparse;
 mod transfer;
@@ -34,6 +35,7 @@ const GROUPS: &[&Group] = &[
     &vector::GROUP,
     &sparse::GROUP,
     &dense::GROUP,
+    &random::GROUP,
     &runner::GROUP,
 ];
 

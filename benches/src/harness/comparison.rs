@@ -15,6 +15,8 @@ pub enum Unit {
     Flops(usize),
     /// Thousands of items a second, from the items done.
     Items(usize),
+    /// Billions of elements a second, from the elements done.
+    Elements(usize),
     /// Per cent, from the time on a core in each second.
     ShareOfCore,
 }
@@ -27,6 +29,7 @@ impl Unit {
             Self::Bytes(_) => "GB/s",
             Self::Flops(_) => "TFLOP/s",
             Self::Items(_) => "k/s",
+            Self::Elements(_) => "G/s",
             Self::ShareOfCore => "% core",
         }
     }
@@ -35,7 +38,7 @@ impl Unit {
         match self {
             Self::Milliseconds => timing.seconds * 1e3,
             Self::Microseconds => timing.seconds * 1e6,
-            Self::Bytes(bytes) => bytes as f64 / timing.seconds / 1e9,
+            Self::Bytes(count) | Self::Elements(count) => count as f64 / timing.seconds / 1e9,
             Self::Flops(flops) => flops as f64 / timing.seconds / 1e12,
             Self::Items(items) => items as f64 / timing.seconds / 1e3,
             Self::ShareOfCore => timing.seconds * 1e2,
