@@ -162,5 +162,6 @@ manual! {
     memory "docs/memory.md"
     streams "docs/streams.md"
     solvers "docs/solvers.md"
+    random "docs/random.md"
     runner "docs/runner.md"
 }
