@@ -36,15 +36,18 @@ pub mod hardware;
 mod math;
 #[cfg(target_arch = "nvptx64")]
 pub mod print;
+mod reduction;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod report;
 mod shared;
 mod span;
+pub mod special;
 #[cfg_attr(target_arch = "nvptx64", path = "sys/gpu/mod.rs")]
 #[cfg_attr(not(target_arch = "nvptx64"), path = "sys/cpu.rs")]
 mod sys;
 mod thread;
+mod unindexed;
 #[cfg(not(target_arch = "nvptx64"))]
 #[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
 mod variants;
@@ -54,8 +57,9 @@ pub use atomic::{Atomic, AtomicInteger, AtomicNumber, MemoryScope};
 pub use bytemuck::{Pod, Zeroable};
 pub use cells::Cells;
 pub use chunk::SliceExt;
-pub use disjoint::{Disjoint, Each, Grid, Rows, Tiles, WarpRows, Wide};
+pub use disjoint::{Disjoint, Each, Grid, Planes, Rows, Tiles, Volume, WarpRows, Wide};
 pub use math::{FloatExt, HalfBits};
+pub use reduction::GridReduction;
 pub use shared::{Arena, Shared, Shared2d};
 pub use thread::{Dim3, Thread};
 

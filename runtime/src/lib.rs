@@ -65,7 +65,7 @@ pub use backend::{DeviceInfo, Priority};
 pub use device::{Device, Stats};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Assignments, Condition, Expr, Float, Number, eval_together};
-pub use launch::{CellsOut, In, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
+pub use launch::{CellsOut, Extents, In, Launch, Out, ScalarIn, Sides, WriteOnly, write_only};
 pub use memory::{
     DeviceBuffer, DeviceScalar, DeviceSlice, DeviceSliceMut, Pinned, PinnedView, PinnedViewMut,
     View, ViewMut,
@@ -77,8 +77,8 @@ pub use queue::{
 pub use transfer::{Completion, HostSource, HostTarget, Rectangle, wait_all};
 pub use warplend_device::{
     Arena, Atomic, AtomicInteger, AtomicNumber, Cells, Dim3, Disjoint, Each, FloatExt, Grid,
-    HalfBits, MemoryScope, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
-    disjoint, unroll,
+    GridReduction, HalfBits, MemoryScope, Planes, Rows, Shared, Shared2d, SliceExt, Thread, Tiles,
+    Volume, WarpRows, Wide, disjoint, special, unroll,
 };
 pub use warplend_macros::{Arguments, Pod, Value, Zeroable, foreign, kernel};
 

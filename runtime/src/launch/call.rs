@@ -1,4 +1,5 @@
-//! Collects a launch's arguments, and queues it. On device buffers it allocates nothing.
+//! Collects a launch's arguments, and queues it. On device buffers it allocates no host memory, unless
+//! the kernel reduces.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -40,8 +41,9 @@ pub struct Call<'q, 'h> {
     owners: Vec<Arc<Allocation>>,
     /// Each with the word that is to hold its address.
     hosts: Vec<(usize, Host, Access)>,
-    /// The lengths of the shortest and the longest linear `Disjoint`.
+    /// The lengths of the shortest and the longest plane of a linear `Disjoint`.
     outputs: [usize; 2],
+    reduction: Option<BlockTotals>,
     error: Option<Error>,
     borrow: PhantomData<fn(&'h ()) -> &'h ()>,
 }
@@ -50,6 +52,14 @@ pub struct Call<'q, 'h> {
 fn launch_of(step: &mut Step) -> &mut KernelCall {
     let Step::Launch(call) = step else { unreachable!("a call's step is a launch") };
     call
+}
+
+/// The memory of a `GridReduction`, which is allocated once the number of blocks is known.
+#[derive(Clone, Copy)]
+struct BlockTotals {
+    /// The word that is to hold its address.
+    word: usize,
+    bytes_each: usize,
 }
 
 #[cold]
@@ -84,6 +94,7 @@ impl<'q, 'h> Call<'q, 'h> {
             owners,
             hosts,
             outputs: [usize::MAX, 0],
+            reduction: None,
             error: None,
             borrow: PhantomData,
         }
@@ -233,19 +244,79 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline]
     pub fn output<T, F: Form>(&mut self, output: impl Out<'h, T>) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        self.outputs = [self.outputs[0].min(len), self.outputs[1].max(len)];
-        self.divide(Division::new::<F>(1, len));
+        let plane = self.plane_len::<F>(len);
+        self.outputs = [self.outputs[0].min(plane), self.outputs[1].max(plane)];
+        self.divide(Division::new::<F>([plane, 1, 1]));
         self.count(len)
     }
 
     pub fn output_rows<T, F: Form>(&mut self, output: impl Out<'h, T>, width: usize) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        if !len.is_multiple_of(width) {
-            self.check::<()>(Err(Error::invalid(format!("`{}` was given {len} elements, which do not make rows of {width}; pass a width that divides the length", self.kernel.spec.name))));
+        let plane = self.plane_len::<F>(len);
+        if !plane.is_multiple_of(width) {
+            let problem = format!("rows of {width}; pass a width that divides {plane}");
+            self.refuse_extents(Division::planes::<F>(), plane, &problem);
         }
-        let height = len.checked_div(width).unwrap_or(0);
-        self.divide(Division::new::<F>(height, width));
+        let height = plane.checked_div(width).unwrap_or(0);
+        self.divide(Division::new::<F>([width, height, 1]));
         self.count(len).count(width).count(height)
+    }
+
+    pub fn output_volume<T, F: Form>(
+        &mut self,
+        output: impl Out<'h, T>,
+        extents: [usize; 3],
+    ) -> &mut Self {
+        let len = BindOutput::bind(output, self, Access::Write);
+        let (plane, [width, height, depth]) = (self.plane_len::<F>(len), extents);
+        if width.saturating_mul(height).saturating_mul(depth) != plane {
+            let problem = format!(
+                "a volume of {width} x {height} x {depth}; pass extents whose product is {plane}"
+            );
+            self.refuse_extents(Division::planes::<F>(), plane, &problem);
+        }
+        self.divide(Division::new::<F>(extents));
+        self.count(len).count(width).count(height).count(depth)
+    }
+
+    #[inline]
+    fn plane_len<F: Form>(&mut self, len: usize) -> usize {
+        let planes = Division::planes::<F>();
+        if !len.is_multiple_of(planes) {
+            let problem = format!("{planes} planes; pass a multiple of {planes} elements");
+            self.refuse_extents(1, len, &problem);
+        }
+        len / planes
+    }
+
+    /// `problem` starts with what the `len` elements of each plane do not make.
+    #[cold]
+    fn refuse_extents(&mut self, planes: usize, len: usize, problem: &str) {
+        let name = self.kernel.spec.name;
+        let planes = if planes == 1 { String::new() } else { format!("{planes} planes of ") };
+        self.error.get_or_insert(Error::invalid(format!(
+            "`{name}` was given {planes}{len} elements, which do not make {problem}"
+        )));
+    }
+
+    pub fn reduction<T>(&mut self, result: impl Out<'h, T>) -> &mut Self {
+        let len = BindOutput::bind(result, self, Access::Write);
+        let name = self.kernel.spec.name;
+        if len != 1 {
+            self.error.get_or_insert(Error::invalid(format!(
+                "`{name}` was given {len} elements for a `GridReduction`, which has one result; \
+                 pass a `DeviceScalar`, or a view of one element"
+            )));
+        }
+        // A launch has one counter for the blocks that have reduced.
+        let totals = BlockTotals { word: self.words().len(), bytes_each: size_of::<T>() };
+        if self.reduction.replace(totals).is_some() {
+            self.error.get_or_insert(Error::invalid(format!(
+                "`{name}` has two `GridReduction`s, but a kernel can have one; reduce an array or \
+                 a struct"
+            )));
+        }
+        self.pad()
     }
 
     pub fn shared<T>(&mut self, len: usize) -> &mut Self {
@@ -305,6 +376,9 @@ impl<'q, 'h> Call<'q, 'h> {
         else {
             return Ok(Completion::new(None));
         };
+        if let Some(totals) = self.reduction {
+            self.allocate_totals(totals, blocks)?;
+        }
         let owners_of_one =
             if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
         let call = launch_of(&mut self.step);
@@ -324,6 +398,25 @@ impl<'q, 'h> Call<'q, 'h> {
                 .submit(name, &mut self.step, &self.touches, || std::mem::take(&mut self.owners))?;
             Ok(Completion::new(claim))
         }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn allocate_totals(&mut self, totals: BlockTotals, grid: [u32; 3]) -> Result<()> {
+        let Some(blocks) = grid.into_iter().try_fold(1, u32::checked_mul) else {
+            return Err(Error::invalid(format!(
+                "`{}` has a `GridReduction`, which takes fewer than 2^32 blocks, not a grid of \
+                 {grid:?}; use fewer threads that each do more",
+                self.kernel.spec.name
+            )));
+        };
+        if blocks > 1 {
+            let memory = self.target.allocate(totals.bytes_each.saturating_mul(blocks as usize))?;
+            self.touches.push(Region::whole(&memory).touch(Access::Overwrite));
+            self.words()[totals.word] = MaybeUninit::new(memory.address as u64);
+            self.owners.push(memory);
+        }
+        Ok(())
     }
 
     #[inline(never)]
