@@ -37,7 +37,9 @@ fn outside(name: &str, source: &str, patches: &str) -> Project {
     project.write(
         "app/Cargo.toml",
         &(package("app")
-            + "warplend-kernels.workspace = true\none.path = \"../one\"\ntwo.path = \"../two\"\n"),
+            + "warplend-kernels = { workspace = true, optional = true }\n"
+            + "one.path = \"../one\"\ntwo.path = \"../two\"\n"
+            + "[features]\nsolver = [\"dep:warplend-kernels\"]\n"),
     );
     project.write("app/src/main.rs", include_str!("app.rs.in"));
     for (name, value) in [("one", "1"), ("two", "if cfg!(feature = \"more\") { 20 } else { 2 }")] {
@@ -74,12 +76,11 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
         outside("from git", &format!("git = \"file://{}\"", repository.folder.display()), "");
     stdout_of(&mut project.cargo("fetch"));
     // Its features exclude each other, so any that we chose would break a user's own.
-    assert!(!stdout_of(&mut project.cargo("tree --offline")).contains("cudarc"));
-    assert!(stdout_of(&mut project.cargo("run --offline")).starts_with("5 CONVERGED_RTOL 1 2\n"));
+    assert!(!stdout_of(&mut project.cargo("tree --offline --all-features")).contains("cudarc"));
+    assert!(stdout_of(&mut project.cargo("run --offline")).starts_with("5 1 2\n"));
     project.write("one/src/helper.rs", "pub fn value() -> u32 { 10 }");
     assert!(
-        stdout_of(&mut project.cargo("run --offline --features two/more"))
-            .starts_with("5 CONVERGED_RTOL 10 20\n")
+        stdout_of(&mut project.cargo("run --offline --features two/more")).starts_with("5 10 20\n")
     );
 
     drivers_that_cannot_work_give_the_cpu(&project);
@@ -156,8 +157,9 @@ fn an_outside_workspace_builds_from_the_packages() {
         concat!("version = \"", env!("CARGO_PKG_VERSION"), "\""),
         &patches,
     );
+    // The library's kernels are slow to build, so of the two sources only this one has them.
     let runs = [(); 2]
-        .map(|()| project.cargo("run"))
+        .map(|()| project.cargo("run --features solver"))
         .map(|mut run| std::thread::spawn(move || stdout_of(&mut run)));
-    assert!(runs.into_iter().all(|run| run.join().unwrap().starts_with("5 CONVERGED_RTOL 1 2\n")));
+    assert!(runs.into_iter().all(|run| run.join().unwrap().starts_with("5 1 2\nCONVERGED_RTOL\n")));
 }

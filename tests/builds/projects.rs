@@ -57,6 +57,9 @@ fn kernels_follow_a_profile_without_checks() {
     workspace.flags = vec![
         "--config=profile.dev.debug-assertions=false",
         "--config=profile.dev.overflow-checks=false",
+        // The macros stay as they were built, which saves time.
+        "--config=profile.dev.build-override.debug-assertions=true",
+        "--config=profile.dev.build-override.overflow-checks=true",
         "--config=profile.dev.package.never-checked.overflow-checks=true",
     ];
     let mut program = Program::main_of(&workspace, "settings");
