@@ -10,6 +10,7 @@ mod diagnostic;
 mod embedded;
 mod error;
 mod host;
+mod instances;
 mod ir;
 mod kernel;
 mod optimiser;
@@ -22,9 +23,12 @@ mod toolchain;
 pub use embedded::{Embedded, embedded_kernels};
 pub use error::{Error, Site, Step};
 pub use host::{is_describing, is_expanding, manifest, runtime_crate_name};
-pub use ir::{Definition, TYPE_PROBE};
-pub use kernel::{compile, definitions_on_gpu, definitions_on_host, places};
-pub use reach::{Place, UNEXPANDED, kernel_mark};
+pub use instances::{CLOSURE_MARK, INSTANCE_TYPE, Instance, KERNEL_STRUCT, Survey};
+pub use ir::{BUNDLE_FIELD, Definition, Field, TYPE_PROBE, VALUE_FIELD};
+pub use kernel::{
+    Failure, compile, compile_instances, definitions_on_gpu, definitions_on_host, places,
+};
+pub use reach::{Place, UNEXPANDED, kernel_mark, key_of};
 pub use request::{Entry, Module, Options, Request};
 pub use toolchain::Toolchain;
 

@@ -1,6 +1,5 @@
 //! What `#[kernel]` asks for, and what it gets back.
 
-use crate::Place;
 use proc_macro2::TokenStream;
 
 /// One kernel, with all of its instances.
@@ -8,8 +7,6 @@ use proc_macro2::TokenStream;
 pub struct Request {
     /// The kernel's name.
     pub name: String,
-    /// One of its [`places`](crate::places).
-    pub place: Place,
     /// One for each instance.
     pub entries: Vec<Entry>,
     /// The options of the attribute.
@@ -35,7 +32,7 @@ pub struct Entry {
 }
 
 /// The options of `#[kernel(...)]` that change the PTX.
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash, PartialEq)]
 pub struct Options {
     /// The only block shape that may be launched.
     pub block: Option<[u32; 3]>,
@@ -71,6 +68,8 @@ impl Options {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Module {
+    /// The name of its entry point.
+    pub symbol: String,
     /// Starts with the line `// warplend kernel <crate>::<name><instance>`. It holds no NUL: the
     /// macro adds the last one.
     pub ptx: String,

@@ -13,6 +13,7 @@ use crate::{Pod, Thread, sys};
 pub use crate::fingerprint::{ByValue, Leaf, Unknown, discriminant, extent, fingerprint};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::guards::{CollectiveGuards, Violation, guard_atomics};
+pub use crate::open::{Bundled, Captured, Open, require_send};
 #[cfg(not(target_arch = "nvptx64"))]
 pub use crate::report::{Panic, TEXT, original_place, parse_place, unescaped};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -21,7 +22,8 @@ pub use crate::variants::{Coverage, Division, Facts, SMALL, Start, Variant, Vari
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod cpu {
     pub use crate::executor::{
-        Batch, Entry, Failure, Grid, Staggered, Workers, execute, run, words,
+        Batch, Entry, Failure, Grid, MOST_WORDS, Staggered, Workers, execute, run, run_counted,
+        words,
     };
 }
 

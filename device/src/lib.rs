@@ -34,6 +34,8 @@ mod grid;
 mod guards;
 pub mod hardware;
 mod math;
+#[allow(missing_docs, reason = "it is reached only through the hidden `abi`")]
+mod open;
 #[cfg(target_arch = "nvptx64")]
 pub mod print;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -78,6 +80,7 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::abi;
+    pub use crate::open::capture;
     #[cfg(target_arch = "nvptx64")]
     pub use crate::sys::support;
     pub use bytemuck;

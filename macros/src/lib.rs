@@ -1,5 +1,6 @@
 //! The procedural macros of warplend. Use them through the `warplend` crate.
 
+mod closure;
 mod derive;
 mod foreign;
 mod kernel;
@@ -23,6 +24,7 @@ use syn::parse_macro_input;
 /// |---|---|
 /// | `Thread`, `Shared<[T; N]>` | nothing |
 /// | plain data: a `Copy` type with no reference or pointer in it | a value |
+/// | `F`, where `F: Fn(..) -> R + Copy + 'static` | a [`closure!`] |
 /// | `&T` | `&DeviceScalar<T>` or a `T` |
 /// | `&[T]` | a reference to a device buffer, view, `Pinned`, `Vec` or slice; an owned `Vec` or `Pinned` |
 /// | `Disjoint<T>`, `Disjoint<T, Wide>` | a `&mut` to any of those |
@@ -35,12 +37,15 @@ use syn::parse_macro_input;
 ///
 /// Warplend's own types are recognised by these names, so do not rename them.
 ///
+/// A generic kernel is *open* unless it lists its `instances`. Any crate can launch an open kernel
+/// with its own types and closures, and compiles those instances itself: see [`instances!`].
+///
 /// # Options
 ///
 /// | Option | Meaning |
 /// |---|---|
 /// | `block = 256`, `block = [16, 16]` | The only block shape that can be launched. |
-/// | `instances(T = [f32, f64], N = [4, 8])` | Compiles a generic kernel for every combination. Launching another is an error. |
+/// | `instances(T = [f32, f64], N = [4, 8])` | Compiles a generic kernel here, for every combination. Launching another is an error. |
 /// | `instances((T, N) = [(f32, 8), (f64, 4)])` | The same, for chosen combinations. |
 /// | `fused_math` | Allows fused products, as nvcc does. `fused_math = false` overrides the crate's setting. |
 /// | `fast_math` | Allows fused and approximate float arithmetic. |
@@ -59,6 +64,35 @@ use syn::parse_macro_input;
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()
+}
+
+/// Makes a closure that a kernel can take, as in `closure!(|a, b| a + scale * b)`.
+///
+/// It is an ordinary `move` closure, which the host can call too. Its types are inferred, also in
+/// generic code. The kernel takes it as a type parameter `F: Fn(..) -> R + Copy + 'static`.
+///
+/// It captures whole variables, by copy. Each must be plain data or another `closure!`, with no
+/// reference or pointer in it. Its body can do all that a kernel's can.
+#[proc_macro]
+pub fn closure(tokens: TokenStream) -> TokenStream {
+    closure::expand(tokens.into()).into()
+}
+
+/// Compiles the instances of open kernels that this crate launches, directly or through generic
+/// functions.
+///
+/// Write `warplend::instances!();` once, among the crate's items. A crate that holds a
+/// [`closure!`] or an open [`kernel`] does not need it. With none of the three, a program that
+/// launches an open kernel does not link.
+#[proc_macro]
+pub fn instances(tokens: TokenStream) -> TokenStream {
+    match proc_macro2::TokenStream::from(tokens).into_iter().next() {
+        Some(token) => {
+            let message = "`instances!()` finds the instances itself; give it no arguments";
+            syn::Error::new(token.span(), message).into_compile_error().into()
+        }
+        None => kernel::table::items(proc_macro2::Span::call_site()).into(),
+    }
 }
 
 /// Declares a kernel that another compiler made, and gives it a launch function like [`kernel`]'s.

@@ -246,7 +246,7 @@ impl Kind {
 const HOST_MEMORY: &str = "this type points into host memory, which a kernel cannot reach; take \
     a slice such as `&[u8]` or `&[f32]`, which is copied to the device";
 const UNNAMED: &str = "a kernel needs the concrete type of each parameter; name it, or add a type \
-    parameter and list its types in `#[kernel(instances(T = [..]))]`";
+    parameter, as in `F: Fn(f32) -> f32 + Copy + 'static` for a closure";
 
 /// Whether the host passes a width with a `Disjoint` of this form.
 pub fn form_has_rows(form: &Type) -> bool {

@@ -80,7 +80,7 @@ pub use warplend_device::{
     HalfBits, MemoryScope, Rows, Shared, Shared2d, SliceExt, Thread, Tiles, WarpRows, Wide,
     disjoint, unroll,
 };
-pub use warplend_macros::{Arguments, Pod, Value, Zeroable, foreign, kernel};
+pub use warplend_macros::{Arguments, Pod, Value, Zeroable, closure, foreign, instances, kernel};
 
 /// An import by name would bring bytemuck's derives along with its traits. A glob yields to ours.
 mod marker_traits {
@@ -101,7 +101,7 @@ pub mod hardware {
 
 /// What most programs need.
 pub mod prelude {
-    pub use crate::{Arguments, Pod, Value, Zeroable, kernel};
+    pub use crate::{Arguments, Pod, Value, Zeroable, closure, kernel};
     pub use crate::{
         Completion, Device, DeviceBuffer, DeviceScalar, Launch, Pinned, Queue, Stream, write_only,
     };
@@ -114,8 +114,10 @@ pub mod prelude {
 pub mod __private {
     pub use crate::backend::{Kernel, Spec};
     pub use crate::launch::Call;
+    pub use crate::launch::open::*;
     pub use crate::launch::requirements::*;
     pub use crate::launch::support::*;
     pub use bytemuck;
-    pub use warplend_device::{__private::is_same_text, abi};
+    pub use warplend_device::__private::{capture, is_same_text};
+    pub use warplend_device::abi;
 }

@@ -87,10 +87,40 @@ impl Arguments {
         })
     }
 
+    /// All but those that say what to write, where, and how to report.
+    fn without_outputs(&self) -> Vec<&str> {
+        const OPTIONS: [&str; 8] = [
+            "--emit",
+            "--out-dir",
+            "-o",
+            "--error-format",
+            "--json",
+            "--color",
+            "--cap-lints",
+            "--diagnostic-width",
+        ];
+        const CODEGEN: [&str; 4] = ["incremental", "lto", "linker-plugin-lto", "split-debuginfo"];
+        let (mut kept, mut rest) = (Vec::new(), &self.0[..]);
+        while let Some(first) = rest.first() {
+            let is_apart = OPTIONS.contains(&&**first) || matches!(&**first, "-C" | "--codegen");
+            let (option, after) = rest.split_at(rest.len().min(1 + usize::from(is_apart)));
+            let alone = Self(option.to_vec());
+            if !OPTIONS.iter().any(|it| alone.values(it).next().is_some())
+                && !CODEGEN.iter().any(|it| alone.codegen(it).next().is_some())
+            {
+                kept.extend(option.iter().map(String::as_str));
+            }
+            rest = after;
+        }
+        kept
+    }
+
+    fn is_optimised(&self) -> bool {
+        self.has("-O") || self.codegen("opt-level").last().is_some_and(|level| level != "0")
+    }
+
     fn checks(&self) -> Checks {
-        let is_optimised =
-            self.has("-O") || self.codegen("opt-level").last().is_some_and(|level| level != "0");
-        let debug_assertions = self.switch("debug-assertions").unwrap_or(!is_optimised);
+        let debug_assertions = self.switch("debug-assertions").unwrap_or(!self.is_optimised());
         let overflow_checks = self.switch("overflow-checks").unwrap_or(debug_assertions);
         Checks { debug_assertions, overflow_checks }
     }
@@ -178,14 +208,50 @@ impl Invocation {
         })
     }
 
-    /// A compiler for the host that is set up as it was for `unit`. It lacks only the input.
-    pub fn host_command(&self, unit: &Unit) -> Command {
+    fn assistant(&self) -> Command {
         let mut command = self.toolchain.rustc();
         command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC_ICE", "0").env(ASSISTING, "1");
-        command.args(["--error-format=json", "--cap-lints=allow"]).args(&self.target_flags);
+        command.args(["--error-format=json", "--cap-lints=allow"]);
+        command
+    }
+
+    /// A compiler for the host that can find its libraries.
+    pub fn bare_command(&self) -> Command {
+        let mut command = self.assistant();
+        command.args(&self.target_flags).args(self.search_flags());
+        command
+    }
+
+    /// The compiler that is running, but for its outputs, which go into `folder`. It makes the same
+    /// instances of generic functions, with the same symbols.
+    pub fn same_command(&self, folder: &Path) -> Result<Command, Error> {
+        let mut command = self.assistant();
+        command.args(ARGUMENTS.without_outputs()).arg("--out-dir").arg(folder);
+        // An incremental build inlines less, and so may keep more.
+        if ARGUMENTS.codegen("incremental").next().is_some() && ARGUMENTS.is_optimised() {
+            command.arg(format!("-Cincremental={}", folder.join("incremental").display()));
+        }
+        // The default depends on whether unstable features are allowed, as they are for the assistant.
+        if ARGUMENTS.codegen("symbol-mangling-version").next().is_none() {
+            let sample = folder.join("sample.rs");
+            std::fs::write(&sample, "#![no_std] pub fn f() {}")
+                .map_err(Error::io("write", &sample))?;
+            let mut rustc = self.toolchain.rustc();
+            rustc
+                .args(["--crate-type=lib", "--emit=llvm-ir=-", "--out-dir"])
+                .arg(folder)
+                .arg(sample);
+            let version = if output_of(&mut rustc)?.contains("@_R") { "v0" } else { "legacy" };
+            command.args(["-Zunstable-options", &format!("-Csymbol-mangling-version={version}")]);
+        }
+        Ok(command)
+    }
+
+    /// A compiler for the host that is set up as it was for `unit`. It lacks only the input.
+    pub fn host_command(&self, unit: &Unit) -> Command {
+        let mut command = self.bare_command();
         unit.configure(&mut command);
         command.args(unit.cfgs.iter().map(|cfg| format!("--cfg={cfg}")));
-        command.args(self.search_flags());
         for (name, artifact) in &unit.externs {
             command.args(artifact.extern_flags(name));
         }
@@ -268,6 +334,12 @@ mod tests {
         assert!(arguments("- --crate-type bin").makes_code());
         assert!(!arguments("a.rs --emit=dep-info,metadata").makes_code());
         assert!(!arguments("--print=cfg").makes_code());
+    }
+
+    #[test]
+    fn outputs_are_left_out_however_they_are_written() {
+        let line = "a.rs --emit=link --out-dir d -C lto=fat -Cincremental=i -C metadata=1 -o f -O";
+        assert_eq!(arguments(line).without_outputs(), ["a.rs", "-C", "metadata=1", "-O"]);
     }
 
     #[test]

@@ -11,6 +11,9 @@ mod records;
 mod settings;
 mod unit;
 
+pub use dep_info::DepInfo;
+#[cfg(test)]
+pub use invocation::Arguments;
 pub use invocation::{
     DESCRIBING, EXPANDING, Invocation, is_describing, is_expanding, runtime_crate_name,
 };

@@ -1,12 +1,11 @@
 //! What a crate's manifest says of all its kernels, under `[package.metadata.warplend]`.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use toml::{Table, Value};
 
-use super::Invocation;
 use super::profile::read_toml;
+use super::{Invocation, Unit};
 use crate::Error;
 
 const FUSED_MATH: &str = "fused_math";
@@ -15,15 +14,16 @@ const IGNORED: &str = "device-dependencies";
 
 /// The manifest of the crate that rustc is building, if cargo builds it.
 pub fn manifest() -> Option<PathBuf> {
-    let folder = &Invocation::current().ok()??.unit.package_folder;
-    Some(folder.join("Cargo.toml")).filter(|it| it.is_absolute() && it.is_file())
+    manifest_of(&Invocation::current().ok()??.unit)
 }
 
-/// Whether kernels that do not say so themselves have `fused_math`.
-pub fn has_fused_math() -> Result<bool, Error> {
-    static KNOWN: OnceLock<Result<bool, Error>> = OnceLock::new();
-    let read = || manifest().map_or(Ok(false), |path| fused_math_in(&read_toml(&path)?));
-    KNOWN.get_or_init(read).clone()
+fn manifest_of(unit: &Unit) -> Option<PathBuf> {
+    Some(unit.package_folder.join("Cargo.toml")).filter(|it| it.is_absolute() && it.is_file())
+}
+
+/// Whether a crate's kernels that do not say so themselves have `fused_math`.
+pub fn has_fused_math(unit: &Unit) -> Result<bool, Error> {
+    manifest_of(unit).map_or(Ok(false), |path| fused_math_in(&read_toml(&path)?))
 }
 
 fn fused_math_in(manifest: &Table) -> Result<bool, Error> {

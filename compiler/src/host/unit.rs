@@ -221,6 +221,12 @@ impl Unit {
             || self.package_folder.ancestors().any(|folder| folder.join(".cargo-ok").exists())
     }
 
+    /// Whether the GPU's build first tries it as it is. The user's own crates, and those that use
+    /// warplend, hold host code beside the rest.
+    pub fn is_built_whole(&self) -> bool {
+        self.is_fetched() && !self.uses_warplend()
+    }
+
     pub fn uses_warplend(&self) -> bool {
         self.externs.iter().any(|(_, artifact)| artifact.name() == "warplend")
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod cycles;
+mod fields;
 mod llvm;
 mod lowering;
 mod mend;
@@ -9,6 +10,7 @@ mod metadata;
 mod types;
 
 pub use calls::{path_to, steps_to};
+pub use fields::{BUNDLE_FIELD, Field, Types, VALUE_FIELD};
 pub use llvm::{Backend, Passes};
 pub use lowering::{lower, needed_helpers};
 pub use mend::{emit, mend};

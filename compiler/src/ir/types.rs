@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::metadata::Metadata;
+use crate::reach::SELF;
 
 /// How the name of a static starts that points to a type to sum up. A hexadecimal key follows.
 pub const TYPE_PROBE: &str = "__WARPLEND_TYPE_";
@@ -20,23 +21,32 @@ pub struct Definition {
 
 pub fn definitions(ir: &str) -> Vec<Definition> {
     let metadata = Metadata::of(ir);
-    let define = |(&node, text): (&&str, &&str)| {
-        let name = metadata.field(node, "name").filter(|_| text.contains("!DIGlobalVariable("))?;
-        let key = u64::from_str_radix(name.strip_prefix(TYPE_PROBE)?, 16).ok()?;
-        let pointee = metadata.field(metadata.field(node, "type")?, "baseType")?;
-        let (summary, has_pointer) = summary(&metadata, pointee);
-        Some(Definition { key, summary, has_pointer })
+    let define = |(key, pointee)| {
+        let (summary, has_pointer) = summary(&metadata, pointee, true);
+        Definition { key, summary, has_pointer }
     };
-    metadata.0.iter().filter_map(define).collect()
+    probed(&metadata).map(define).collect()
 }
 
-/// Of a type with pointers, only the parts without any count: the others differ by design.
-fn summary(metadata: &Metadata<'_>, node: &str) -> (u64, bool) {
+/// The key of each probe, and the type that it points to.
+pub fn probed<'a>(metadata: &Metadata<'a>) -> impl Iterator<Item = (u64, &'a str)> {
+    let variables = metadata.0.iter().filter(|(_, text)| text.contains("!DIGlobalVariable("));
+    variables.filter_map(|(node, _)| {
+        let key = metadata.field(node, "name")?.strip_prefix(TYPE_PROBE)?;
+        let pointee = metadata.field(metadata.field(node, "type")?, "baseType")?;
+        Some((u64::from_str_radix(key, 16).ok()?, pointee))
+    })
+}
+
+/// Of a type with pointers, only the parts without any count: the others differ by design. If it
+/// `may_have_handles`, a struct of the device crate counts as a pointer.
+pub fn summary(metadata: &Metadata<'_>, node: &str, may_have_handles: bool) -> (u64, bool) {
     let field = |name| metadata.field(node, name);
     let scopes = std::iter::successors(field("scope"), |it| metadata.field(it, "scope"));
     let krate = scopes.filter_map(|it| metadata.field(it, "name")).last();
-    let is_handle =
-        krate == Some("warplend_device") && field("name").is_some_and(|it| it != "Dim3");
+    let is_handle = may_have_handles
+        && krate == Some("warplend_device")
+        && field("name").is_some_and(|it| it != "Dim3");
     if field("tag") == Some("DW_TAG_pointer_type")
         || is_handle && field("tag") == Some("DW_TAG_structure_type")
     {
@@ -44,12 +54,14 @@ fn summary(metadata: &Metadata<'_>, node: &str) -> (u64, bool) {
     }
     let parts = field("baseType").into_iter().chain(field("discriminator"));
     let parts = parts.chain(metadata.list(node, "elements"));
-    let (parts, pointers): (Vec<_>, Vec<_>) = parts.map(|it| summary(metadata, it)).unzip();
+    let (parts, pointers): (Vec<_>, Vec<_>) =
+        parts.map(|it| summary(metadata, it, may_have_handles)).unzip();
     let (mut hasher, has_pointer) = (DefaultHasher::new(), pointers.contains(&true));
     parts.hash(&mut hasher);
     if !has_pointer {
         // A composite's own name may hold a crate's path, which differs between the builds.
         let name = field("name").filter(|_| field("elements").is_none());
+        let name = name.map(|it| if it == SELF { "self" } else { it });
         let numbers = ["tag", "size", "offset", "count", "value", "extraData"].map(field);
         (name, numbers).hash(&mut hasher);
     }

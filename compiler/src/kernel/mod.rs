@@ -2,6 +2,7 @@
 
 mod attempt;
 mod features;
+mod instances;
 mod lines;
 mod on_host;
 mod parallel;
@@ -10,15 +11,18 @@ mod variants;
 mod whole;
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use crate::cache::{self, Scratch};
 use crate::child::Arch;
 use crate::host::{self, Invocation};
 use crate::ir::Backend;
-use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection};
+use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection, Source};
 use crate::sysroot::Libraries;
-use crate::{Definition, Error, Module, Request, Site, ir, ptx};
+use crate::{Definition, Entry, Error, Module, Request, Site, ir, ptx};
+
+pub use instances::{Failure, compile_instances};
 
 /// One kernel's build for the GPU.
 struct Job<'a> {
@@ -34,6 +38,8 @@ struct Job<'a> {
 #[derive(Clone, Copy, PartialEq, Hash)]
 enum Product {
     Ptx,
+    /// PTX, with the definitions of the parameters in its comments.
+    Instances,
     /// The debug information of the IR.
     Types,
 }
@@ -63,14 +69,18 @@ pub fn places(item: &syn::ItemFn, site: Option<&Site>) -> Result<Vec<Place>, Err
     }
 }
 
-/// Compiles one kernel of the crate that rustc is building, into one module for each entry.
-pub fn compile(request: &Request) -> Result<Vec<Module>, Error> {
-    make(request, Product::Ptx)
+/// Compiles one kernel of the crate that rustc is building, at one of its [`places`], into one
+/// module for each entry.
+pub fn compile(request: &Request, place: &Place) -> Result<Vec<Module>, Error> {
+    make(request, place, Product::Ptx)
 }
 
 /// What the GPU's build makes of the type probes in the request's one entry.
-pub fn definitions_on_gpu(request: &Request) -> Result<Vec<Definition>, Error> {
-    Ok(make(request, Product::Types)?.iter().flat_map(|it| ir::definitions(&it.ptx)).collect())
+pub fn definitions_on_gpu(request: &Request, place: &Place) -> Result<Vec<Definition>, Error> {
+    Ok(make(request, place, Product::Types)?
+        .iter()
+        .flat_map(|it| ir::definitions(&it.ptx))
+        .collect())
 }
 
 /// What the host's build makes of the type probes that kernels emit while it [`is_describing`](crate::is_describing).
@@ -82,31 +92,56 @@ fn invocation() -> Result<&'static Invocation, Error> {
     Invocation::current()?.ok_or_else(|| Error::new("this compiler makes no code"))
 }
 
-fn make(request: &Request, product: Product) -> Result<Vec<Module>, Error> {
+fn make(request: &Request, place: &Place, product: Product) -> Result<Vec<Module>, Error> {
     let invocation = invocation()?;
     let mut request = request.clone();
     if request.options.fused_math.is_none() {
-        request.options.fused_math = Some(host::has_fused_math()?);
+        request.options.fused_math = Some(host::has_fused_math(&invocation.unit)?);
     }
-    let (request, options) = (&request, &request.options);
-    let is_optimised = product == Product::Ptx && !options.skips_optimiser;
+    with_program(invocation, |program| {
+        with_job(&request, &Anchor::new(program, place, &request.entries), product, |job| {
+            let (whole, entry) = job.identify(program)?;
+            if !cache::is_present(&entry) {
+                let (modules, compiled) = job.build_all(program)?;
+                store(&entry, &modules, &compiled, &whole)?;
+            }
+            (0..request.entries.len()).map(|index| job.read(&entry, index, &whole)).collect()
+        })
+    })
+}
+
+fn with_job<T>(
+    request: &Request,
+    anchor: &Anchor,
+    product: Product,
+    work: impl FnOnce(&Job<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let (invocation, options) = (invocation()?, &request.options);
+    let is_optimised = product != Product::Types && !options.skips_optimiser;
     let backend =
         Backend::new(&invocation.toolchain, Arch::of(options)).ok().filter(|_| is_optimised);
-    let libraries = Libraries::new(
+    let libraries = &Libraries::new(
         &invocation.toolchain,
         Arch::of(options),
         options.fast_math,
         invocation.bytemuck()?,
     )?;
-    with_program(invocation, |program| {
-        let anchor = &Anchor::new(program, request);
-        Job { invocation, request, anchor, libraries: &libraries, backend, product }
-            .modules(program)
-    })
+    work(&Job { invocation, request, anchor, libraries, backend, product })
+}
+
+/// Fills the cache's `entry`, which `whole` names, with what was made of `compiled`.
+fn store(entry: &Path, modules: &[String], compiled: &Source, whole: &Source) -> Result<(), Error> {
+    let scratch = Scratch::new()?;
+    for (index, ptx) in modules.iter().enumerate() {
+        scratch.write(&format!("{index}.ptx"), ptx)?;
+    }
+    scratch.write("lines.json", &lines::stored(compiled, whole))?;
+    scratch.publish(entry)
 }
 
 impl Job<'_> {
-    fn modules(&self, program: &mut Program) -> Result<Vec<Module>, Error> {
+    /// All the source that the result may depend on, and the cache's entry for that.
+    fn identify(&self, program: &mut Program) -> Result<(Source, PathBuf), Error> {
         program.read_reached(self.anchor)?;
         // Whatever the search comes to leave out, it decides from this.
         let whole = Selection::new(program, self.anchor, Plan::everything()).render(Machine::Gpu);
@@ -128,37 +163,34 @@ impl Job<'_> {
             ),
         )?;
 
-        if !cache::is_present(&entry) {
-            self.libraries.build()?;
-            let (modules, compiled) = self.search(program)?;
-            let scratch = Scratch::new()?;
-            for (index, ptx) in modules.iter().enumerate() {
-                scratch.write(&format!("{index}.ptx"), ptx)?;
-            }
-            scratch.write("lines.json", &lines::stored(&compiled, &whole))?;
-            scratch.publish(&entry)?;
-        }
+        Ok((whole, entry))
+    }
 
+    /// Gives the PTX of each entry, and the source that it was compiled from.
+    fn build_all(&self, program: &mut Program) -> Result<(Vec<String>, Source), Error> {
+        self.libraries.build()?;
+        self.search(program)
+    }
+
+    /// The module of the entry point at `index`, from the cache's `entry`.
+    fn read(&self, entry: &Path, index: usize, whole: &Source) -> Result<Module, Error> {
         let read = |name: &str| {
             fs::read_to_string(entry.join(name)).map_err(Error::io("read", &entry.join(name)))
         };
-        let table = lines::table(&read("lines.json")?, &whole).ok_or_else(|| {
+        let table = lines::table(&read("lines.json")?, whole).ok_or_else(|| {
             Error::new(format!("{} is damaged; run `cargo warplend clean`", entry.display()))
         })?;
-        let module = |(index, instance): (usize, &crate::Entry)| {
-            let ptx = read(&format!("{index}.ptx"))?;
-            let marker = crate::embedded::MARKER.concat();
-            let title = format!(
-                "{marker}{}::{}{}",
-                self.invocation.unit.name, self.request.name, instance.instance
-            );
-            Ok(Module {
-                warnings: [self.libraries.warnings(), ptx::warnings(&ptx)].concat(),
-                has_gpu_definitions: whole.0.iter().any(|krate| krate.has_gpu_definitions),
-                layouts: ptx::layouts(&ptx),
-                ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),
-            })
-        };
-        self.request.entries.iter().enumerate().map(module).collect()
+        let ptx = read(&format!("{index}.ptx"))?;
+        let marker = crate::embedded::MARKER.concat();
+        let Entry { symbol, instance, .. } = &self.request.entries[index];
+        let title =
+            format!("{marker}{}::{}{instance}", self.invocation.unit.name, self.request.name);
+        Ok(Module {
+            symbol: symbol.clone(),
+            warnings: [self.libraries.warnings(), ptx::warnings(&ptx)].concat(),
+            has_gpu_definitions: whole.0.iter().any(|krate| krate.has_gpu_definitions),
+            layouts: ptx::layouts(&ptx),
+            ptx: format!("{}\n{table}{ptx}", ptx::ascii(&title)),
+        })
     }
 }

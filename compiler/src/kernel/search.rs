@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::attempt::{Attempt, Available};
 use super::whole::{Built, Rlib};
-use super::{Job, Product, on_host};
+use super::{Job, Product, instances, on_host};
 use crate::host::{Artifact, Unit};
 use crate::ptx::{Flaw, Ptx};
 use crate::reach::{Blocked, ItemId, Library, Machine, Plan, Program, Selection, Source};
@@ -15,6 +15,7 @@ use crate::{Entry, Error, Step, ir};
 
 type Libraries = BTreeSet<Library>;
 
+const TYPES: &str = "-Cdebuginfo=2";
 const LINE_TABLES: &str = "-Cdebuginfo=line-tables-only";
 
 /// Why a set of libraries gave no PTX.
@@ -68,13 +69,13 @@ impl Job<'_> {
             });
             let error = first_error.get_or_insert(blocked.error);
             match lacking {
-                Some((&artifact, _)) if !blocked.is_final => self.read(program, artifact)?,
+                Some((&artifact, _)) if !blocked.is_final => self.read_crate(program, artifact)?,
                 _ => return Err(error.clone()),
             }
         }
     }
 
-    fn read(&self, program: &mut Program, artifact: Artifact) -> Result<(), Error> {
+    fn read_crate(&self, program: &mut Program, artifact: Artifact) -> Result<(), Error> {
         program.read(Unit::of(artifact, self.invocation)?)?;
         program.read_reached(self.anchor)
     }
@@ -97,7 +98,7 @@ impl Job<'_> {
                 continue;
             }
             let Some(rlib) = self.whole(artifact, built)? else {
-                self.read(program, artifact)?;
+                self.read_crate(program, artifact)?;
                 return Ok(None);
             };
             libraries.extend(rlib.uses_std.then_some(Library::Std));
@@ -191,8 +192,7 @@ impl Job<'_> {
         mut attempt: Attempt,
     ) -> Result<Vec<String>, Setback> {
         if self.product == Product::Types {
-            let ir =
-                self.attempt(source, available, "", &["-Cdebuginfo=2"])?.ir.unwrap_or_default();
+            let ir = self.attempt(source, available, "", &[TYPES])?.ir.unwrap_or_default();
             return Ok(vec![ir.split_inclusive('\n').filter(|it| it.starts_with('!')).collect()]);
         }
         let helpers = attempt.ir.as_deref().map(ir::needed_helpers).unwrap_or_default();
@@ -221,7 +221,15 @@ impl Job<'_> {
         }
         let with_lines = || self.attempt(source, available, "", &[LINE_TABLES]).ok()?.ir;
         let is_users = |step: &Step| selection.original(source, &step.site).is_some();
-        Ok(self.pack(variants, with_lines, is_users))
+        let mut modules = self.pack(variants, with_lines, is_users);
+        if self.product == Product::Instances {
+            let attempt = self.attempt(source, available, &self.anchor.probes, &[TYPES])?;
+            let types = ir::Types::of(attempt.ir.as_deref().unwrap_or_default());
+            for (index, ptx) in modules.iter_mut().enumerate() {
+                ptx.insert_str(0, &instances::note_fields(&types, index));
+            }
+        }
+        Ok(modules)
     }
 
     /// Finds the calls that lead to a flaw, by a second build that has line tables.

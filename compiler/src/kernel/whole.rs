@@ -105,7 +105,7 @@ impl Job<'_> {
             Some(bytemuck) if artifact.name() == "bytemuck" => {
                 self.with_derives(unit, bytemuck).map(Some)?
             }
-            _ if !unit.is_fetched() || unit.uses_warplend() => None,
+            _ if !unit.is_built_whole() => None,
             _ => self.build_whole(unit, built)?,
         };
         built.insert(artifact, rlib.clone());

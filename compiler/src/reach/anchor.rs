@@ -1,5 +1,6 @@
 //! Finds a kernel's place in its crate.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
@@ -10,14 +11,25 @@ use super::Program;
 use super::attributes::KERNEL_MARK;
 use super::layout::Layout;
 use super::lexer::Tokens;
+use super::naming::Export;
 use super::tree::{File, ItemId, Kind, Tree};
-use crate::{Error, Request, Site, ptx};
+use crate::{Entry, Error, Site, ptx};
 
 /// How the name of a macro call starts in an entry point. The kernel's body defines that name.
 pub const UNEXPANDED: &str = "__warplend_unexpanded_";
 
+/// Where a build for the GPU starts.
+#[derive(Default)]
 pub struct Anchor {
-    pub kernel: ItemId,
+    /// The entry points stand beside it. Those of open kernels have a module of their own.
+    pub kernel: Option<ItemId>,
+    /// What the entry points of open kernels need.
+    pub roots: BTreeSet<ItemId>,
+    pub exports: Vec<Export>,
+    /// The key and the item of each closure among those that is in the crate being compiled.
+    pub own_closures: Vec<(String, ItemId)>,
+    /// Items that put the instances' types into the debug information.
+    pub probes: String,
     /// The entry points and layout probes.
     pub glue: Tokens,
     /// No file shows the kernel, so it sees nothing of its crate.
@@ -33,9 +45,15 @@ pub struct Place {
     is_detached: bool,
 }
 
-/// The text of the documentation that marks a kernel in an expansion. It is the same in the host's
-/// build, whose `cfg`s may be spelled otherwise.
+/// The text of the documentation that marks a kernel in an expansion.
 pub fn kernel_mark(item: &syn::ItemFn, site: Option<&Site>) -> String {
+    let (signature, body) = (&item.sig, &item.block);
+    format!("{KERNEL_MARK}{}", key_of(quote!(#signature #body), site))
+}
+
+/// A name for a macro's input. It is the same in an expansion as in the host's build, whose `cfg`s
+/// may be spelled otherwise.
+pub fn key_of(tokens: TokenStream, site: Option<&Site>) -> String {
     fn hash(tokens: TokenStream, hasher: &mut DefaultHasher) {
         let mut previous = [String::new(), String::new()];
         for token in tokens {
@@ -55,27 +73,26 @@ pub fn kernel_mark(item: &syn::ItemFn, site: Option<&Site>) -> String {
     }
     let mut hasher = DefaultHasher::new();
     site.map(|site| (site.file.file_name(), site.line)).hash(&mut hasher);
-    hash(
-        [item.sig.to_token_stream(), item.block.to_token_stream()].into_iter().collect(),
-        &mut hasher,
-    );
-    format!("{KERNEL_MARK}{:016x}", hasher.finish())
+    hash(tokens, &mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+/// The text of the entry point at `index`, and of its layout probes.
+pub(super) fn glue_of(index: usize, entry: &Entry) -> String {
+    let (name, probes) = (quote::format_ident!("{}{index}", ptx::LAYOUTS), &entry.layouts);
+    let (items, count) = (&entry.glue, probes.len() + 1);
+    let glue = quote! {
+        #items
+        #[unsafe(no_mangle)]
+        static #name: [::core::primitive::u64; #count] = [#((#probes) as ::core::primitive::u64,)* 1];
+    };
+    Layout::of(glue, false).text
 }
 
 impl Anchor {
-    pub fn new(program: &Program, request: &Request) -> Self {
-        let mut glue = TokenStream::new();
-        for (index, entry) in request.entries.iter().enumerate() {
-            let (name, probes) = (quote::format_ident!("{}{index}", ptx::LAYOUTS), &entry.layouts);
-            let count = probes.len() + 1;
-            glue.extend(entry.glue.clone());
-            glue.extend(quote! {
-                #[unsafe(no_mangle)]
-                static #name: [::core::primitive::u64; #count] = [#((#probes) as ::core::primitive::u64,)* 1];
-            });
-        }
-        let (tree, kernel) = (&program.tree, request.place.item);
-        let mut glue = Layout::of(glue, false).text;
+    pub fn new(program: &Program, place: &Place, entries: &[Entry]) -> Self {
+        let (tree, kernel) = (&program.tree, place.item);
+        let mut glue: String = entries.iter().enumerate().map(|(at, it)| glue_of(at, it)).collect();
         for &id in &tree.items[kernel].children {
             let (item, tokens) = (&tree.items[id], tree.tokens(id));
             let value = tokens.find(item.outline.range(), &["="]);
@@ -83,7 +100,17 @@ impl Anchor {
                 glue = glue.replace(item.name, &tokens.source(start + 1..item.outline.end - 1));
             }
         }
-        Self { kernel, glue: Tokens::new(glue), is_detached: request.place.is_detached }
+        Self {
+            kernel: Some(kernel),
+            glue: Tokens::new(glue),
+            is_detached: place.is_detached,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the build is for this item, so that nothing can stand in for it.
+    pub(super) fn is_root(&self, item: ItemId) -> bool {
+        self.kernel == Some(item) || self.roots.contains(&item)
     }
 }
 

@@ -101,9 +101,18 @@ impl<'a> Walk<'a> {
     }
 
     fn start_at(&mut self, anchor: &Anchor) {
-        let kernel = &self.tree.items[anchor.kernel];
-        self.follow_code(anchor.kernel, kernel.outline.end);
-        self.scan(&anchor.glue, anchor.glue.all(), &|_| kernel.scope);
+        let tree = self.tree;
+        anchor.kernel.iter().for_each(|&it| self.follow_code(it, tree.items[it].outline.end));
+        let scope = anchor.kernel.map_or(tree.crates[0].root_scope, |it| tree.items[it].scope);
+        self.scan(&anchor.glue, anchor.glue.all(), &|_| scope);
+        anchor.roots.iter().for_each(|&root| self.keep(root));
+        for export in &anchor.exports {
+            let scope = tree.items[export.item].scope;
+            for text in [&export.before, &export.after].into_iter().chain(&export.self_type) {
+                let tokens = Tokens::new(text.clone());
+                self.scan(&tokens, tokens.all(), &|_| scope);
+            }
+        }
     }
 
     fn keep(&mut self, item: ItemId) {

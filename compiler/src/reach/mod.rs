@@ -9,9 +9,11 @@ mod editions;
 mod expansion;
 mod external;
 mod index;
+mod instances;
 mod keep;
 mod layout;
 pub(crate) mod lexer;
+mod naming;
 mod parse;
 mod program;
 mod render;
@@ -25,8 +27,9 @@ mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use anchor::{Anchor, Place, UNEXPANDED, kernel_mark};
+pub use anchor::{Anchor, Place, UNEXPANDED, kernel_mark, key_of};
 pub use external::Library;
+pub use naming::{SELF, label};
 pub use program::Program;
 pub use render::Machine;
 pub use repair::Blocked;

@@ -8,7 +8,7 @@ use super::expansion::{self, Contexts, Survey};
 use super::index::Index;
 use super::keep::Kept;
 use super::resolve::Resolver;
-use super::tree::{Crate, File, ItemId, Kind, Tree};
+use super::tree::{Crate, CrateId, File, ItemId, Kind, Tree};
 use super::{Library, Plan};
 use crate::Error;
 use crate::host::{Artifact, Invocation, Unit};
@@ -45,7 +45,7 @@ impl Program {
                     matches!(Library::of(link.to), Library::Crate(_)) && !link.to.is_proc_macro;
                 if is_library && !self.considered.contains(&link.to) {
                     let unit = Unit::of(link.to, self.tree.invocation)?;
-                    if !unit.is_fetched() || unit.uses_warplend() {
+                    if !unit.is_built_whole() {
                         self.read(unit)?;
                     }
                     self.considered.insert(link.to);
@@ -55,6 +55,16 @@ impl Program {
                 return Ok(());
             }
         }
+    }
+
+    /// The crate of a dependency, which is read if it has not been, or else that being compiled.
+    pub(super) fn crate_of(&mut self, artifact: Option<Artifact>) -> Result<CrateId, Error> {
+        let Some(artifact) = artifact else { return Ok(0) };
+        let crates = &self.tree.crates;
+        let krate = crates.iter().position(|it| it.unit.artifact == Some(artifact));
+        let next = crates.len();
+        krate
+            .map_or_else(|| self.read(Unit::of(artifact, self.tree.invocation)?).map(|()| next), Ok)
     }
 
     pub fn is_read(&self, artifact: Artifact) -> bool {
@@ -71,7 +81,7 @@ impl Program {
         let path = unit.root.clone().unwrap_or("kernel".into());
         let root = File::new(krate, path, text.transpose()?.unwrap_or_default());
         // As if it were built whole. The user's own crates can name the GPU instead.
-        let is_portable = unit.artifact.is_some() && unit.is_fetched() && !unit.uses_warplend();
+        let is_portable = unit.artifact.is_some() && unit.is_built_whole();
         let first_item = self.tree.items.len();
         self.add_crate(unit, root, is_portable);
 

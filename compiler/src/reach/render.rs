@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::expansion::{self, Renamed};
 use super::lexer::Token;
+use super::naming::{Export, SELF, in_place_of_self};
 use super::repair::Level;
-use super::source::{CrateSource, Mark, Page, Source};
+use super::source::{CrateSource, ENTRIES, Mark, Page, Source};
 use super::syntax::{Leaf, escaped};
 use super::tree::{CrateId, FileId, ItemId, Kind, Tree};
 use super::{Library, Selection};
@@ -43,7 +43,7 @@ impl Selection<'_> {
     pub fn render(&self, machine: Machine) -> Source {
         let tree = &self.program.tree;
         let mut written: BTreeSet<_> =
-            self.kept.items.iter().copied().chain([self.anchor.kernel]).collect();
+            self.kept.items.iter().copied().chain(self.anchor.kernel).collect();
         let mut links = self.kept.links.clone();
         if machine == Machine::Host {
             for &import in &self.kept.doubtful {
@@ -59,7 +59,8 @@ impl Selection<'_> {
         let mut order = Vec::new();
         let read = |to| tree.crates.iter().position(|it| it.unit.artifact == Some(to));
         let dependencies = |krate| externs_of(krate).filter_map(|(_, to)| read(to)).collect();
-        after_dependencies(tree.crate_of(self.anchor.kernel), &dependencies, &mut order);
+        let home = self.anchor.kernel.map_or(0, |it| tree.crate_of(it));
+        after_dependencies(home, &dependencies, &mut order);
         let render = |(position, &krate): (usize, &CrateId)| {
             let unit = tree.crates[krate].unit;
             let namesakes =
@@ -125,6 +126,15 @@ impl<'a> Writer<'a> {
         if krate.unit.edition == "2015" {
             let free = externs.iter().filter(|(name, _)| !is_taken(name));
             declarations.extend(free.map(|(name, _)| format!("extern crate {name};")));
+        }
+        let anchor = self.selection.anchor;
+        let exports = anchor.exports.iter().filter(|it| self.tree.crate_of(it.item) == id);
+        declarations.extend(exports.map(Export::declaration));
+        if id == 0 && anchor.kernel.is_none() && self.machine == Machine::Gpu {
+            declarations.push(format!("#[path = {ENTRIES:?}] mod __warplend_entries;"));
+            let mut page = Page::new(ENTRIES.to_owned(), root.file.path.clone(), false);
+            page.add(&anchor.glue.source(anchor.glue.all()));
+            self.pages.push(page);
         }
         self.pages[0].add(&declarations.concat());
         CrateSource {
@@ -228,6 +238,9 @@ impl<'a> Writer<'a> {
                     .filter(|it| !is_whole(it))
                     .for_each(|&member| self.shell(member));
             }
+            (_, None) if self.exports_of(id).next().is_some() => {
+                self.exports_of(id).for_each(|export| self.export(export))
+            }
             (_, None) => {
                 self.code(id, outline.range());
                 if self.machine == Machine::Gpu && self.tree.keyword(id) == "static" {
@@ -310,10 +323,51 @@ impl<'a> Writer<'a> {
         self.add("};");
     }
 
+    fn exports_of(&self, id: ItemId) -> impl Iterator<Item = &'a Export> + use<'a> {
+        self.selection.anchor.exports.iter().filter(move |it| it.item == id)
+    }
+
+    fn export(&mut self, export: &Export) {
+        let id = export.item;
+        let (outline, tokens) = (self.tree.items[id].outline, self.tree.tokens(id));
+        if self.tree.is_closure(id) {
+            self.place_made(id, outline.head, &export.before);
+            self.code(id, outline.body.map_or(0..0, |open| tokens.inside(open)));
+        } else if self.tree.may_be_exported(id) {
+            self.code(id, outline.range());
+        } else {
+            // Only a `pub` type can be used anywhere. Hygiene hides that name from globs, and an
+            // import gives the user's name its own visibility back.
+            let (name, shell) =
+                (tokens.text(outline.keyword + 1), format!("__warplend_public_{}", export.name));
+            let definition = format!(
+                "macro {shell}([$($a:tt)*] [$($b:tt)*] [$($c:tt)*] [$($d:tt)*]) {{ $($a)* {name} $($b)* $($c)* {name} $($d)* }} {shell}! {{ ["
+            );
+            self.place_made(id, outline.start, &definition);
+            self.tokens(id, outline.start..outline.head);
+            self.add(&format!("pub {}] [", tokens.text(outline.keyword)));
+            self.code(id, outline.keyword + 2..outline.end);
+            self.add(&format!("] [{} use] [as {name};] }}", self.tree.visibility(id)));
+        }
+        self.add(&export.after);
+    }
+
+    /// What a closure has in the place of `self` and `Self`, since it is written outside their `impl`.
+    fn replaced_self(&self, id: ItemId, at: usize) -> Option<String> {
+        let tokens = self.tree.tokens(id);
+        match (tokens.text(at), tokens.text(at + 1)) {
+            ("self", next) if next != "::" && self.tree.is_closure(id) => Some(SELF.to_owned()),
+            ("Self", next) => {
+                Some(in_place_of_self(self.exports_of(id).next()?.self_type.as_ref()?, next))
+            }
+            _ => None,
+        }
+    }
+
     /// Stands for an item of which only the kernel or some inner items are needed.
     fn shell(&mut self, id: ItemId) {
         let (tree, item) = (self.tree, &self.tree.items[id]);
-        if id == self.selection.anchor.kernel {
+        if Some(id) == self.selection.anchor.kernel {
             return self.kernel(id);
         } else if matches!(item.kind, Kind::Impl | Kind::Trait | Kind::Foreign) {
             return item.children.iter().for_each(|&member| self.shell(member));
@@ -349,33 +403,11 @@ impl<'a> Writer<'a> {
         self.tokens(id, at..range.end);
     }
 
-    fn renamed(&self, id: ItemId) -> Option<&'a Renamed> {
-        let (tree, item) = (self.tree, &self.tree.items[id]);
-        let rename = || {
-            let has_variables =
-                matches!(item.kind, Kind::Function | Kind::HostFunction | Kind::Value);
-            if !has_variables || tree.tokens(id).0[item.outline.keyword].context.is_none() {
-                return Some(Renamed::new());
-            }
-            let is_constant = |name: &str| {
-                tree.items.iter().any(|it| it.name == name && matches!(it.kind, Kind::Value))
-            };
-            let contexts = &tree.crates[tree.crate_of(id)].contexts;
-            expansion::renamed(
-                tree.tokens(id),
-                item.outline.head..item.outline.end,
-                contexts,
-                &is_constant,
-            )
-        };
-        item.renamed.get_or_init(rename).as_ref()
-    }
-
     /// Copies tokens of an item, with what depends on the host's build evaluated.
     fn tokens(&mut self, id: ItemId, range: Range<usize>) {
         let config = self.tree.config(self.tree.items[id].file);
         let tokens = &config.file.tokens;
-        let Some(renamed) = self.renamed(id) else {
+        let Some(renamed) = self.tree.renamed(id) else {
             let error =
                 "::core::compile_error! { \"warplend cannot parse what macros made of this\" }";
             return self.place_made(id, self.tree.items[id].outline.head, error);
@@ -386,7 +418,7 @@ impl<'a> Writer<'a> {
                 Some(open) => (Some(config.translated_attribute(at)), tokens.next(open)),
                 None => self
                     .replaced_path(id, at)
-                    .map_or((None, at + 1), |(text, end)| (Some(text), end)),
+                    .map_or((self.replaced_self(id, at), at + 1), |(text, end)| (Some(text), end)),
             };
             match text.as_ref().or(renamed.get(&at)) {
                 Some(text) if text.is_empty() => {}

@@ -3,11 +3,13 @@
 //! Whatever takes an item's place makes each use of it an error. The few things that nothing can
 //! stand in for are removed only if that provably changes no call.
 
+use std::path::Path;
+
 use super::expansion::DOLLAR_CRATE;
 use super::external::External;
 use super::keep::Kept;
 use super::resolve::NAMESPACES;
-use super::source::{Mark, Source};
+use super::source::{ENTRIES, Mark, Source};
 use super::stand_ins::{self, STUB};
 use super::tree::{ItemId, Kind};
 use super::{Library, Selection};
@@ -87,7 +89,8 @@ impl Selection<'_> {
     fn clashes_of_editions(&self, items: impl Iterator<Item = ItemId>) -> Vec<(ItemId, Blocked)> {
         let with_destructors = self.names_with_destructors();
         let is_function = |&id: &ItemId| {
-            matches!(self.program.tree.items[id].kind, Kind::Function) || id == self.anchor.kernel
+            matches!(self.program.tree.items[id].kind, Kind::Function)
+                || Some(id) == self.anchor.kernel
         };
         let clash = |item| {
             let (token, message) = self.clash_of_editions(item, &with_destructors)?;
@@ -98,8 +101,13 @@ impl Selection<'_> {
 
     /// Fails if the kernel's own body has a fault that no compiler would report.
     pub fn check_kernel(&self) -> Result<(), Blocked> {
-        let clash = self.clashes_of_editions([self.anchor.kernel].into_iter()).pop();
-        clash.map_or(Ok(()), |(_, cause)| Err(cause))
+        let clash = self.clashes_of_editions(self.anchor.kernel.into_iter()).pop();
+        clash.map_or(self.check_roots(), |(_, cause)| Err(cause))
+    }
+
+    fn check_roots(&self) -> Result<(), Blocked> {
+        let repair = self.anchor.roots.iter().find_map(|it| self.plan.repairs.get(it));
+        repair.map_or(Ok(()), |it| Err(it.cause.clone()))
     }
 
     fn foreseen(&self, id: ItemId) -> Option<Blocked> {
@@ -113,7 +121,7 @@ impl Selection<'_> {
                 Some(mutable(name))
             }
             Kind::Function | Kind::Value
-                if tree.ancestors(self.anchor.kernel).any(|it| it == id) =>
+                if self.anchor.kernel.is_some_and(|it| tree.ancestors(it).any(|it| it == id)) =>
             {
                 Some(Blocked::for_good(format!(
                     "`{name}` holds the kernel, so only the host can use it; move the kernel out"
@@ -177,19 +185,23 @@ impl Selection<'_> {
 
     /// Repairs what failed to compile, unless that is the kernel itself or nothing is left to try.
     pub fn repair(&mut self, source: &Source, errors: &[Diagnostic]) -> Result<(), Blocked> {
+        self.check_roots()?;
         let levels = |selection: &Self| {
             selection.plan.repairs.iter().map(|(&id, it)| (id, it.level)).collect::<Vec<_>>()
         };
         let before = levels(self);
         let marks_of = |error: &Diagnostic| {
-            error.sites.iter().filter_map(|it| source.locate(it)).collect::<Vec<_>>()
+            // The notes of an error in an entry point lead to items that are not at fault.
+            let is_made = error.sites.first().is_some_and(|it| it.file == Path::new(ENTRIES));
+            let sites = error.sites.iter().filter(|_| !is_made);
+            sites.filter_map(|it| source.locate(it)).collect::<Vec<_>>()
         };
         // A stub's constant fails where it is defined, but the fault lies with its user.
         let located = errors.iter().map(|error| (error, marks_of(error)));
         let (mut repaired, mut fatal) = (Vec::new(), None);
         for (error, marks) in located {
             let is_used_stub = error.message.contains(STUB);
-            match marks.get(usize::from(is_used_stub)).filter(|it| it.item != self.anchor.kernel) {
+            match marks.get(usize::from(is_used_stub)).filter(|it| !self.anchor.is_root(it.item)) {
                 Some(&mark) if !repaired.contains(&mark.item) => {
                     repaired.push(mark.item);
                     self.degrade(mark, self.cause(error, &marks));
@@ -242,7 +254,13 @@ impl Selection<'_> {
         let tree = &self.program.tree;
         let stub = error.message.split(STUB).nth(1).and_then(|id| id.trim().parse().ok());
         let Some(&mark) = marks.get(usize::from(stub.is_some())).or(marks.first()) else {
-            return Blocked::for_now(error.message.clone(), None);
+            let is_named =
+                |id: ItemId| error.message.contains(&format!("`{}", tree.items[id].name));
+            let mut repairs = self.plan.repairs.iter();
+            let repair =
+                repairs.find(|&(&id, _)| stub == Some(id) || self.is_impl_of(id, &is_named));
+            let unexplained = || Blocked::for_now(error.message.clone(), None);
+            return repair.map_or_else(unexplained, |(_, it)| it.cause.clone());
         };
         let word = tree.tokens(mark.item).word(mark.token);
         let is_about = |&(&id, repair): &(&ItemId, &Repair)| {
@@ -266,6 +284,12 @@ impl Selection<'_> {
             None => self.explanation(error, mark),
         };
         self.step(mark).into_iter().fold(cause, |cause, step| cause.used_by(step, mark.item))
+    }
+
+    /// Whether `id` is an `impl` that names only such types and traits.
+    fn is_impl_of(&self, id: ItemId, is_subject: &dyn Fn(ItemId) -> bool) -> bool {
+        let subjects = self.program.index.impls.get(&id).map_or(&[][..], |it| &it.subjects);
+        !subjects.is_empty() && subjects.iter().all(|&it| is_subject(it))
     }
 
     fn explanation(&self, error: &Diagnostic, mark: Mark) -> Blocked {
@@ -303,7 +327,7 @@ impl Selection<'_> {
             }
             _ => error.message.clone(),
         };
-        Blocked::for_now(message, Some(mark.item).filter(|&it| it != self.anchor.kernel))
+        Blocked::for_now(message, Some(mark.item).filter(|&it| !self.anchor.is_root(it)))
     }
 
     fn step(&self, mark: Mark) -> Option<Step> {
@@ -314,6 +338,11 @@ impl Selection<'_> {
         });
         let name = match tree.items[mark.item].kind {
             Kind::Import(_) => return None,
+            // The `impl` that calls an open kernel is not the user's.
+            _ if tree.container(mark.item).is_some_and(|it| self.anchor.is_root(it)) => {
+                return None;
+            }
+            _ if tree.is_closure(mark.item) => "closure",
             Kind::Impl => "impl",
             _ => named.map_or("_", |it| tree.items[it].name),
         };

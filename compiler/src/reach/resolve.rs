@@ -222,6 +222,7 @@ impl<'a> Resolver<'a> {
             ("core", _) => return external(Library::Core).into(),
             ("std" | "alloc", _) => return external(Library::Std).into(),
             ("__warplend", _) => return external(Library::Runtime).into(),
+            _ if self.tree.aliases.contains_key(name) => self.tree.aliases.get(name).copied(),
             (_, Some(own_name)) => self.nearest(unit, own_name),
             _ => unit.externs.iter().find(|(known, _)| known == name).map(|&(_, it)| it),
         };

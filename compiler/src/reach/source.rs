@@ -13,6 +13,9 @@ use crate::cache::Scratch;
 use crate::host::{Artifact, Unit};
 use crate::{Error, Site};
 
+/// The page with the entry points of open kernels. Nothing in it is the user's.
+pub const ENTRIES: &str = "entries.rs";
+
 /// The copy of one file.
 pub struct Page {
     pub name: String,

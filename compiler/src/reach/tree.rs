@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::config::Config;
-use super::expansion::{Contexts, Renamed};
+use super::expansion::{self, Contexts, Renamed};
 use super::lexer::Tokens;
 use super::syntax::{Leaf, Outline};
 use crate::Site;
-use crate::host::{Condition, Invocation, Unit};
+use crate::host::{Artifact, Condition, Invocation, Unit};
 
 pub type CrateId = usize;
 pub type FileId = usize;
@@ -132,12 +132,42 @@ pub struct Tree {
     pub macros: BTreeSet<&'static str>,
     /// Files with their macros expanded, which the parser takes instead of reading them.
     pub expanded: Vec<File>,
+    /// Names by which made code in any crate knows a library.
+    pub aliases: HashMap<&'static str, Artifact>,
 }
 
 impl Tree {
     pub fn new(invocation: &'static Invocation) -> Self {
-        let (crates, files, scopes, items, macros, expanded) = Default::default();
-        Self { invocation, crates, files, scopes, items, macros, expanded }
+        let (crates, files, scopes, items, macros, expanded, aliases) = Default::default();
+        Self { invocation, crates, files, scopes, items, macros, expanded, aliases }
+    }
+
+    pub fn alias_of(&mut self, artifact: Artifact) -> &'static str {
+        let mut names = (0..).map(|number| format!("__warplend_{}_{number}", artifact.name()));
+        let name = names.find(|it| self.aliases.get(&**it).is_none_or(|&it| it == artifact));
+        let name = name.unwrap_or_default().leak();
+        self.aliases.insert(name, artifact);
+        name
+    }
+
+    /// The new names of the item's variables that only hygiene tells apart; `None` if it cannot be
+    /// parsed.
+    pub fn renamed(&self, id: ItemId) -> Option<&Renamed> {
+        let item = &self.items[id];
+        let rename = || {
+            let has_variables =
+                matches!(item.kind, Kind::Function | Kind::HostFunction | Kind::Value);
+            if !has_variables || self.tokens(id).0[item.outline.keyword].context.is_none() {
+                return Some(Renamed::new());
+            }
+            let is_constant = |name: &str| {
+                self.items.iter().any(|it| it.name == name && matches!(it.kind, Kind::Value))
+            };
+            let contexts = &self.crates[self.crate_of(id)].contexts;
+            let range = item.outline.head..item.outline.end;
+            expansion::renamed(self.tokens(id), range, contexts, &is_constant)
+        };
+        item.renamed.get_or_init(rename).as_ref()
     }
 
     pub fn tokens(&self, item: ItemId) -> &Tokens {

@@ -171,8 +171,31 @@ pub unsafe fn run<const WORDS: usize>(
     // A copy cannot alias the outputs, so the arguments stay in registers.
     let words: [Word; WORDS] =
         batch.grid.words.try_into().expect("the host passed other arguments");
+    run_blocks(batch, words.as_ptr(), &body);
+}
+
+/// The words that fit beside the header in 4096 bytes of parameters.
+pub const MOST_WORDS: usize = (4096 - size_of::<crate::abi::Header>()) / 8;
+
+/// As [`run`], for generic code, in which `count` cannot be an array's length.
+///
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+pub unsafe fn run_counted(
+    batch: &Batch<'_>,
+    count: usize,
+    body: impl Fn(*const Word, &mut Frame<'_>),
+) {
+    let mut words = [Word::uninit(); MOST_WORDS];
+    words[..count].copy_from_slice(batch.grid.words);
+    run_blocks(batch, words.as_ptr(), &body);
+}
+
+#[inline(always)]
+fn run_blocks(batch: &Batch<'_>, words: *const Word, body: &impl Fn(*const Word, &mut Frame<'_>)) {
     while let Some(block) = batch.turn.block.get() {
-        run_threads(batch, block, words.as_ptr(), &body);
+        run_threads(batch, block, words, body);
         // Staying here spares the next block a new fiber, and the mispredicted returns from this one.
         batch.yielder.suspend(Pause::ended(batch.grid.block_size()));
     }

@@ -23,7 +23,7 @@ use crate::abi::{Panic, Word};
 use scheduler::{Scheduler, with_scheduler};
 
 pub(crate) use batch::Local;
-pub use batch::{Batch, run, words};
+pub use batch::{Batch, MOST_WORDS, run, run_counted, words};
 pub use stacks::Staggered;
 pub(crate) use wait::Wait;
 

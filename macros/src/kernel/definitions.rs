@@ -32,7 +32,7 @@ pub fn passed(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Passed> {
         for ty in types {
             let (mut hasher, item) = (DefaultHasher::new(), kernel.item);
             let mark = compiler::kernel_mark(item, report::site_of(item.sig.ident.span()).as_ref());
-            (mark, &entry.symbol, ty.to_token_stream().to_string()).hash(&mut hasher);
+            (mark, &entry.label, ty.to_token_stream().to_string()).hash(&mut hasher);
             let key = hasher.finish();
             if all.iter().all(|it| it.key != key) {
                 all.push(Passed { ty, key, is_value: matches!(kind, Kind::Value(_)) });

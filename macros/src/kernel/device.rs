@@ -2,7 +2,7 @@
 
 use super::options::{Numbers, literal};
 use super::unexpanded::Definitions;
-use super::{Entry, Kernel, definitions, layouts};
+use super::{Entry, Kernel, definitions, layouts, symbol_in};
 use crate::param_kind::Kind;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -36,8 +36,10 @@ pub fn compile(kernel: &Kernel<'_>, place: &Place) -> Result<Build> {
     while let Some(first) = modules.iter().position(Option::is_none) {
         let group: Vec<usize> =
             (0..numbers.len()).filter(|&i| numbers[i] == numbers[first]).collect();
-        let entries = group.iter().map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i]));
-        match compiler::compile(&request(kernel, place, entries.collect(), &numbers[first])) {
+        let entries = group
+            .iter()
+            .map(|&i| entry_point(kernel, &kernel.entries[i], &numbers[i], &place.module));
+        match compiler::compile(&request(kernel, entries.collect(), &numbers[first]), place) {
             Ok(built) => group.iter().zip(built).for_each(|(&i, it)| modules[i] = Some(it)),
             Err(error) => return Ok(Build::Failed(error)),
         }
@@ -50,7 +52,7 @@ pub fn compile(kernel: &Kernel<'_>, place: &Place) -> Result<Build> {
         let glue = unproven.iter().map(definitions::Passed::probe).collect();
         let entry = compiler::Entry { glue, ..Default::default() };
         let on_gpu =
-            compiler::definitions_on_gpu(&request(kernel, place, vec![entry], &Numbers::default()));
+            compiler::definitions_on_gpu(&request(kernel, vec![entry], &Numbers::default()), place);
         match on_gpu.and_then(|on_gpu| Ok((on_gpu, compiler::definitions_on_host()?))) {
             Ok((on_gpu, on_host)) => {
                 unproven.iter().try_for_each(|it| it.compare(&on_gpu, on_host))?
@@ -79,15 +81,14 @@ fn evaluate(
     };
     let symbol = "__warplend_options".to_owned();
     let entry = compiler::Entry { symbol, glue, layouts, ..Default::default() };
-    let modules = compiler::compile(&request(kernel, place, vec![entry], &Numbers::default()))?;
+    let modules = compiler::compile(&request(kernel, vec![entry], &Numbers::default()), place)?;
     let mut values = modules.into_iter().flat_map(|module| module.layouts);
     let mut value = |expr: &syn::Expr| literal(expr).or_else(|| values.next()).unwrap_or(0);
     Ok(kernel.entries.iter().map(|entry| entry.numbers.map(&mut value)).collect())
 }
 
-fn request(
+pub fn request(
     kernel: &Kernel<'_>,
-    place: &Place,
     mut entries: Vec<compiler::Entry>,
     numbers: &Numbers<u32>,
 ) -> Request {
@@ -105,19 +106,34 @@ fn request(
         unroll_threshold: numbers.unroll_threshold,
     };
     entries.iter_mut().for_each(|entry| Definitions::default().take_from(entry));
-    Request { name: kernel.name(), place: place.clone(), entries, options }
+    Request { name: kernel.name(), entries, options }
 }
 
 /// What the entry points need the host's compiler to expand.
 pub fn unexpanded(kernel: &Kernel<'_>) -> Definitions {
     let mut definitions = Definitions::default();
     for entry in &kernel.entries {
-        definitions.take_from(&mut entry_point(kernel, entry, &Numbers::default()));
+        definitions.take_from(&mut entry_point(kernel, entry, &Numbers::default(), ""));
     }
     definitions
 }
 
-fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> compiler::Entry {
+/// An expression for the `Frame` of an entry point.
+pub fn enter(kernel: &Kernel<'_>, numbers: &Numbers<u32>) -> TokenStream {
+    let (krate, cooperative) = (kernel.krate, kernel.options.cooperative);
+    let block = match numbers.block {
+        Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
+        None => quote!(::core::option::Option::None),
+    };
+    quote!(unsafe { #krate::__private::abi::Frame::enter(#block, #cooperative) })
+}
+
+fn entry_point(
+    kernel: &Kernel<'_>,
+    entry: &Entry,
+    numbers: &Numbers<u32>,
+    module: &str,
+) -> compiler::Entry {
     let krate = kernel.krate;
     let abi = quote!(#krate::__private::abi);
     let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
@@ -146,18 +162,14 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         reads.extend(kernel.kinds[index].note_size(krate, &argument));
         arguments.push(argument);
     }
-    let block = match numbers.block {
-        Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
-        None => quote!(::core::option::Option::None),
-    };
     let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
-    let (symbol, cooperative) = (&entry.symbol, kernel.options.cooperative);
+    let (symbol, enter) = (symbol_in(module, &entry.label), enter(kernel, numbers));
     let function = format_ident!("__warplend_{symbol}");
     let unsafety = kernel.item.sig.unsafety.map(|_| quote!(unsafe));
     let glue = quote! {
         #[unsafe(export_name = #symbol)]
         pub unsafe extern "ptx-kernel" fn #function(#(#inputs),*) {
-            let mut __warplend_frame = unsafe { #abi::Frame::enter(#block, #cooperative) };
+            let mut __warplend_frame = #enter;
             let __warplend_body = #name #turbofish;
             #(#reads)*
             #unsafety { __warplend_body(#(#arguments),*) };
@@ -165,7 +177,7 @@ fn entry_point(kernel: &Kernel<'_>, entry: &Entry, numbers: &Numbers<u32>) -> co
         }
     };
     compiler::Entry {
-        symbol: symbol.clone(),
+        symbol,
         instance: entry.instance.label(),
         glue,
         parameters: inputs.len(),

@@ -43,7 +43,8 @@ fn instance(
     let krate = kernel.krate;
     let private = quote!(#krate::__private);
     let name = format!("{}{}", kernel.name(), entry.instance.label());
-    let symbol = Literal::c_string(&CString::new(&*entry.symbol).unwrap_or_default());
+    let symbol = module.map_or("", |it| &it.symbol);
+    let symbol = Literal::c_string(&CString::new(symbol).unwrap_or_default());
     let ptx = optional(module.map(|module| Literal::string(&format!("{}\0", module.ptx))));
     let layouts = module.map(|it| {
         layouts::assertions(&layouts::probes(kernel, entry), &it.layouts, is_here, krate)
@@ -55,8 +56,29 @@ fn instance(
     let described = is_describing().then(|| definitions::passed(kernel, entry));
     let probes = described.iter().flatten().map(definitions::Passed::probe);
     let cpu_entry = cpu_entry(kernel, entry);
-    let cpu = optional(kernel.options.arch.is_none().then(|| quote!(__warplend_cpu_entry)));
+    let identity = quote!(name: #name, symbol: #symbol, ptx: #ptx,);
+    let spec = spec(kernel, entry, quote!(__warplend_cpu_entry), identity);
+    quote! {
+        #layouts
+        #(#probes)*
+        #cpu_entry
+        static __WARPLEND_KERNEL: #private::Kernel = {
+            #(#private::require_possible_value::<#values>();)*
+            #private::Kernel::new(#spec)
+        };
+        &__WARPLEND_KERNEL
+    }
+}
 
+/// A constant expression for a `Spec` with these `fields`, and those that the options decide.
+pub fn spec(
+    kernel: &Kernel<'_>,
+    entry: &Entry,
+    cpu_entry: TokenStream,
+    fields: TokenStream,
+) -> TokenStream {
+    let krate = kernel.krate;
+    let cpu = optional(kernel.options.arch.is_none().then_some(cpu_entry));
     let numbers = entry.numbers.map(|expr: &Expr| quote!((#expr) as ::core::primitive::u32));
     let shape = |shape: Option<[TokenStream; 3]>| optional(shape.map(|it| quote!([#(#it),*])));
     let (block, cluster) = (shape(numbers.block), shape(numbers.cluster));
@@ -67,29 +89,20 @@ fn instance(
     let others = others.into_iter().flatten();
     let cooperative = kernel.options.cooperative;
     let static_shared = static_shared(kernel, entry);
-    quote! {
-        #layouts
-        #(#probes)*
-        #cpu_entry
-        static __WARPLEND_KERNEL: #private::Kernel = {
-            #(#private::require_possible_value::<#values>();)*
-            #(let _ = #others;)*
-            #private::Kernel::new(#private::Spec {
-                name: #name,
-                symbol: #symbol,
-                ptx: #ptx,
-                cpu: #cpu,
-                block: #block,
-                max_threads: #max_threads,
-                cluster: #cluster,
-                cooperative: #cooperative,
-                stack_bytes: (#stack) as _,
-                static_shared: #static_shared,
-                ..#private::Spec::DEFAULT
-            })
-        };
-        &__WARPLEND_KERNEL
-    }
+    quote!({
+        #(let _ = #others;)*
+        #krate::__private::Spec {
+            #fields
+            cpu: #cpu,
+            block: #block,
+            max_threads: #max_threads,
+            cluster: #cluster,
+            cooperative: #cooperative,
+            stack_bytes: (#stack) as _,
+            static_shared: #static_shared,
+            ..#krate::__private::Spec::DEFAULT
+        }
+    })
 }
 
 /// A kernel for one architecture gets this too, unused, since it holds the check on lifetimes.

@@ -102,8 +102,8 @@ pub fn enumerate(choices: &[Choice], generics: &Generics) -> Result<Vec<Instance
 fn unlisted(name: &Ident, parameter: &GenericParam) -> Error {
     let example = if matches!(parameter, GenericParam::Type(_)) { "f32, f64" } else { "4, 8" };
     let message = format!(
-        "a kernel is compiled ahead of its uses, so list what `{name}` can be, as in \
-         `#[kernel(instances({name} = [{example}]))]`"
+        "list what `{name}` can be too, as in `instances({name} = [{example}])`, or remove \
+         `instances` to let each caller choose"
     );
     Error::new(name.span(), message)
 }

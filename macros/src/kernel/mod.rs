@@ -5,6 +5,7 @@ mod device;
 mod host;
 mod instances;
 mod layouts;
+mod open;
 mod options;
 mod places;
 mod report;
@@ -23,6 +24,9 @@ use std::collections::HashSet;
 use syn::ext::IdentExt;
 use syn::{AttrStyle, Error, Expr, ItemFn, Path, Result};
 
+pub use open::table;
+pub use report::site_of;
+
 /// A kernel that has passed the checks which need only its tokens.
 struct Kernel<'a> {
     krate: &'a Path,
@@ -32,14 +36,16 @@ struct Kernel<'a> {
     constants: Vec<usize>,
     /// The parameters as they are written, which is how the wrapper passes them.
     kinds: Vec<Kind>,
+    /// It is generic, and lists no instances. Its one entry is then generic too.
+    is_open: bool,
     entries: Vec<Entry>,
 }
 
 /// One instance of a kernel, with no generic parameter left in it.
 struct Entry {
     instance: Instance,
-    /// Its name in the PTX.
-    symbol: String,
+    /// Its name in the PTX, without its module and its suffix.
+    label: String,
     kinds: Vec<Kind>,
     numbers: Numbers<Expr>,
 }
@@ -57,14 +63,19 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> TokenStream {
     let body = signature::body(&item);
     let mut parameters = signature::parameters(&item.sig);
     if warplend_compiler::is_expanding() {
-        let kernel = Kernel::new(&krate, &item, options, &mut parameters);
-        return places::marked(&item, kernel.ok().as_ref());
+        return match Kernel::new(&krate, &item, options, &mut parameters) {
+            Ok(kernel) if kernel.is_open => open::marked(&kernel),
+            kernel => places::marked(&item, kernel.ok().as_ref()),
+        };
     }
     let names = Names::avoiding(quote!(#options #tokens));
 
-    let kernel = Kernel::new(&krate, &item, options, &mut parameters);
+    let kernel = Kernel::new(&krate, &item, options.clone(), &mut parameters);
     let constants = kernel.as_ref().map(|it| it.constants.clone()).unwrap_or_default();
-    let expansion = kernel.and_then(|kernel| places::select(&kernel));
+    let expansion = kernel.and_then(|kernel| match kernel.is_open {
+        true => open::select(&kernel, &options),
+        false => places::select(&kernel),
+    });
     let (selection, error) = match expansion {
         Ok(selection) => (Some(selection), None),
         Err(error) => (None, Some(error.into_compile_error())),
@@ -119,7 +130,13 @@ impl<'a> Kernel<'a> {
             return Err(error);
         }
         let options = Options::parse(options)?;
-        let instances = instances::enumerate(&options.instances, &item.sig.generics)?;
+        let generics = &item.sig.generics;
+        let is_open =
+            options.instances.is_empty() && generics.lifetimes().count() < generics.params.len();
+        let instances = match is_open {
+            true => vec![Instance::default()],
+            false => instances::enumerate(&options.instances, generics)?,
+        };
 
         let constants = signature::constants(parameters, &options.constants)?;
 
@@ -133,16 +150,16 @@ impl<'a> Kernel<'a> {
             }
             kinds.push(kind.clone());
         }
-        let mut symbols = HashSet::new();
+        let mut labels = HashSet::new();
         let entry = |instance: Instance| {
             let mut kinds = kinds.clone();
             kinds.iter_mut().for_each(|kind| kind.change_types(|ty| instance.apply_to_type(ty)));
             let name = format!("{}{}", item.sig.ident.unraw(), instance.label());
             let numbers = options.numbers.map(|expr| instance.apply_to_expr(expr));
-            Entry { symbol: unused(&mut symbols, symbol(&name)), instance, kinds, numbers }
+            Entry { label: unused(&mut labels, identifier(&name)), instance, kinds, numbers }
         };
         let entries = instances.into_iter().map(entry).collect();
-        Ok(Self { krate, item, options, constants, kinds, entries })
+        Ok(Self { krate, item, options, constants, kinds, is_open, entries })
     }
 
     fn name(&self) -> String {
@@ -150,10 +167,18 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// `scale_f32_kernel` for `scale<f32>`. The suffix keeps it clear of PTX's and libm's own names.
-fn symbol(name: &str) -> String {
+/// `app__maths__scale_f32_kernel` for `scale<f32>` in `app::maths`. The suffix keeps it clear of
+/// PTX's and libm's own names.
+fn symbol_in(module: &str, name: &str) -> String {
+    let modules = module.split("::").filter(|it| !it.is_empty());
+    let prefix: String = modules.map(|it| format!("{}__", it.trim_start_matches("r#"))).collect();
+    identifier(&format!("{prefix}{name} kernel"))
+}
+
+/// `scale_f32_` for `scale<f32>`.
+fn identifier(name: &str) -> String {
     let mut symbol = String::new();
-    for letter in name.chars().chain(" kernel".chars()) {
+    for letter in name.chars() {
         match letter {
             '_' | '0'..='9' | 'a'..='z' | 'A'..='Z' => symbol.push(letter),
             _ if !letter.is_ascii() => symbol += &format!("u{:x}", u32::from(letter)),

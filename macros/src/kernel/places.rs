@@ -21,6 +21,16 @@ pub fn marked(item: &ItemFn, kernel: Option<&Kernel<'_>>) -> TokenStream {
     quote!(#[doc = #mark] #function)
 }
 
+/// Cargo builds the crate again when a file that it includes changes, but not for its metadata.
+pub fn manifest() -> Option<TokenStream> {
+    let path = quote!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
+    compiler::manifest().map(|_| {
+        quote!(
+            const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
+        )
+    })
+}
+
 /// An expression that gives the `&'static Kernel` to launch.
 pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
     let failed = |error| {
@@ -56,14 +66,8 @@ pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
     }
 
     let krate = kernel.krate;
-    let warnings = report::warnings(kernel.item, &builds[0].1[0].warnings);
-    // Cargo builds the crate again when this file changes, but not when only its metadata does.
-    let manifest = compiler::manifest().map(|_| {
-        let path = quote!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
-        quote!(
-            const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
-        )
-    });
+    let warnings = report::warnings(name.span(), &builds[0].1[0].warnings);
+    let manifest = manifest();
     let warnings = quote!(#warnings #manifest);
     let is_alone = builds.len() == 1;
     let choices = builds.iter().map(|(module, modules)| {

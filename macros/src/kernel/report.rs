@@ -19,7 +19,7 @@ pub fn site_of(span: Span) -> Option<Site> {
 
 /// Whether this is the first time that `message` is given. What is wrong with the set-up is wrong
 /// for every kernel, and is said once.
-fn is_news(message: &str) -> bool {
+pub fn is_news(message: &str) -> bool {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_owned())
 }
@@ -31,6 +31,11 @@ pub fn failure(kernel: &ItemFn, error: &Error) -> TokenStream {
         error.chain.first().and_then(|step| find(kernel.to_token_stream(), &step.site));
     let span = first_step.unwrap_or(name.span());
     let message = format!("`{}` cannot be compiled for the GPU: {error}", name.unraw());
+    failure_at(span, &message, error)
+}
+
+/// Items that fail the build with `message`, which tells of `error`.
+pub fn failure_at(span: Span, message: &str, error: &Error) -> TokenStream {
     if !error.fails_on_host && (!error.chain.is_empty() || is_news(&error.message)) {
         return syn::Error::new(span, message).into_compile_error();
     }
@@ -45,9 +50,9 @@ pub fn failure(kernel: &ItemFn, error: &Error) -> TokenStream {
 }
 
 /// Statements that warn of `warnings`. A macro has no other way to warn than a deprecation.
-pub fn warnings(kernel: &ItemFn, warnings: &[String]) -> TokenStream {
+pub fn warnings(span: Span, warnings: &[String]) -> TokenStream {
     let warn = |warning| {
-        quote_spanned! {kernel.sig.ident.span()=> {
+        quote_spanned! {span=> {
             #[deprecated(note = #warning)]
             struct SlowKernels;
             let _ = SlowKernels;
@@ -56,7 +61,8 @@ pub fn warnings(kernel: &ItemFn, warnings: &[String]) -> TokenStream {
     warnings.iter().filter(|warning| is_news(warning)).map(warn).collect()
 }
 
-fn find(tokens: TokenStream, site: &Site) -> Option<Span> {
+/// The token that stands at `site`.
+pub fn find(tokens: TokenStream, site: &Site) -> Option<Span> {
     tokens.into_iter().find_map(|token| {
         let inner = match &token {
             TokenTree::Group(group) => find(group.stream(), site),

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+pub mod open;
 pub mod requirements;
 mod shape;
 pub mod support;

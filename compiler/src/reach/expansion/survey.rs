@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::host::Unit;
 use crate::reach::attributes::{is_built_in_attribute, is_built_in_derive, is_built_in_macro};
 use crate::reach::config::Config;
+use crate::reach::lexer::Tokens;
 use crate::reach::tree::{CrateId, ItemId, Kind, Tree};
 
 pub struct Survey<'a> {
@@ -114,9 +115,19 @@ impl<'a> Survey<'a> {
             }
             ["rustfmt" | "clippy" | "diagnostic", ..] => true,
             // No other macro can have the name of a true attribute, but these two are macros.
+            [.., "kernel"] if may_be_open(tokens, attribute.clone()) => false,
             ref path @ [.., "kernel" | "test"] => self.is_standard(path, |_| true),
             [name] => is_built_in_attribute(name),
             _ => false,
         }
     }
+}
+
+/// Whether the kernel with this attribute is generic and lists no instances. Only its expansion has
+/// what their entry points call.
+fn may_be_open(tokens: &Tokens, attribute: Range<usize>) -> bool {
+    let is_listed =
+        attribute.clone().any(|at| tokens.text(at) == "instances" && tokens.text(at + 1) == "(");
+    let keyword = (attribute.end..tokens.0.len()).find(|&at| tokens.text(at) == "fn");
+    !is_listed && keyword.is_some_and(|at| tokens.text(at + 2) == "<")
 }
