@@ -26,7 +26,7 @@ pub use host::{is_describing, is_expanding, manifest, runtime_crate_name};
 pub use instances::{CLOSURE_MARK, INSTANCE_TYPE, Instance, KERNEL_STRUCT, Survey};
 pub use ir::{BUNDLE_FIELD, Definition, Field, TYPE_PROBE, VALUE_FIELD};
 pub use kernel::{
-    Failure, compile, compile_instances, definitions_on_gpu, definitions_on_host, places,
+    Compiled, Failure, compile, compile_instances, definitions_on_gpu, definitions_on_host, places,
 };
 pub use reach::{Place, UNEXPANDED, kernel_mark, key_of};
 pub use request::{Entry, Module, Options, Request};

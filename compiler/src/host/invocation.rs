@@ -241,6 +241,8 @@ impl Invocation {
                 .args(["--crate-type=lib", "--emit=llvm-ir=-", "--out-dir"])
                 .arg(folder)
                 .arg(sample);
+            let coverage = ARGUMENTS.codegen("instrument-coverage");
+            rustc.args(coverage.map(|it| format!("-Cinstrument-coverage={it}")));
             let version = if output_of(&mut rustc)?.contains("@_R") { "v0" } else { "legacy" };
             command.args(["-Zunstable-options", &format!("-Csymbol-mangling-version={version}")]);
         }

@@ -24,6 +24,15 @@ pub struct Failure {
     pub closure: Option<String>,
 }
 
+/// What the GPU's build has made of an instance.
+pub struct Compiled {
+    pub module: Module,
+    /// The GPU's definition of each parameter that is passed by value.
+    pub fields: Vec<Field>,
+    /// The key of the first `closure!` in it that is in the crate being compiled.
+    pub closure: Option<String>,
+}
+
 /// An instance that is ready to be compiled or read from the cache.
 struct Planned<'a> {
     instance: &'a Instance,
@@ -33,11 +42,11 @@ struct Planned<'a> {
     entry: PathBuf,
 }
 
-/// Each request has the one entry point of its instance. Gives the GPU's parameters with each module.
+/// Each request has the one entry point of its instance.
 pub fn compile_instances(
     survey: &Survey,
     requests: &[(&Instance, Request)],
-) -> Result<Vec<Result<(Module, Vec<Field>), Failure>>, Error> {
+) -> Result<Vec<Result<Compiled, Failure>>, Error> {
     with_program(invocation()?, |program| {
         let mut plans: Vec<_> =
             requests.iter().map(|(it, request)| plan(program, survey, it, request)).collect();
@@ -65,8 +74,8 @@ pub fn compile_instances(
                 job.read(&planned.entry, 0, &planned.whole)
             });
             let module = module.map_err(|error| Failure { error, closure: None })?;
-            let fields = fields_in(&module.ptx);
-            Ok((module, fields))
+            let closure = planned.anchor.own_closures.first().map(|(key, _)| key.clone());
+            Ok(Compiled { fields: fields_in(&module.ptx), module, closure })
         };
         Ok(plans.into_iter().map(|it| it.and_then(read)).collect())
     })

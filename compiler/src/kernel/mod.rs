@@ -22,7 +22,7 @@ use crate::reach::{Anchor, Library, Machine, Place, Plan, Program, Selection, So
 use crate::sysroot::Libraries;
 use crate::{Definition, Entry, Error, Module, Request, Site, ir, ptx};
 
-pub use instances::{Failure, compile_instances};
+pub use instances::{Compiled, Failure, compile_instances};
 
 /// One kernel's build for the GPU.
 struct Job<'a> {

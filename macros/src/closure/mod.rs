@@ -3,7 +3,7 @@
 mod captures;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Error, ExprClosure, Result, parse_quote};
 use warplend_compiler::{self as compiler, CLOSURE_MARK, Survey};
@@ -22,7 +22,7 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
     let wholes = captures::partly_used(&closure).into_iter().map(|variable| {
         quote_spanned!(generated(variable.span())=> #krate::__private::capture(&#variable);)
     });
-    let (wholes, body): (TokenStream, _) = (wholes.collect(), closure.body.clone());
+    let (wholes, body): (TokenStream, _) = (wholes.collect(), statements(&closure.body));
     closure.capture = Some(Default::default());
 
     if compiler::is_expanding() {
@@ -36,6 +36,16 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
         (captured_references(&key, &tokens), table::errors_of(&key, &tokens));
     let errors = if references.is_empty() { errors } else { references };
     quote!({ #items #errors #closure })
+}
+
+/// A block inside the new one would be linted for its braces.
+fn statements(body: &syn::Expr) -> TokenStream {
+    match body {
+        syn::Expr::Block(syn::ExprBlock { attrs, label: None, block }) if attrs.is_empty() => {
+            block.stmts.iter().map(ToTokens::to_token_stream).collect()
+        }
+        other => other.to_token_stream(),
+    }
 }
 
 fn parse(tokens: TokenStream) -> Result<ExprClosure> {

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
 use syn::ItemFn;
-use warplend_compiler::{self as compiler, Error, Failure, Instance, Module, Survey};
+use warplend_compiler::{self as compiler, Compiled, Error, Failure, Instance, Module, Survey};
 
 use super::{agreement, entry};
 use crate::kernel::{Kernel, report, signature, symbol_in};
@@ -87,9 +87,9 @@ fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream
     }
     let outcomes = compiler::compile_instances(survey, &requests)?;
     for ((instance, kernel, name), outcome) in requested.into_iter().zip(outcomes) {
-        let checked = outcome.and_then(|(module, fields)| {
+        let checked = outcome.and_then(|Compiled { module, fields, closure }| {
             agreement::check(kernel, instance, &module, &fields)
-                .map_err(|cause| Failure { error: Error::new(cause), closure: None })?;
+                .map_err(|cause| Failure { error: Error::new(cause), closure })?;
             Ok(module)
         });
         match checked {

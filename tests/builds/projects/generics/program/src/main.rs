@@ -1,0 +1,5 @@
+mod cases;
+
+fn main() -> std::process::ExitCode {
+    check::run(cases::ALL)
+}
