@@ -9,9 +9,10 @@ usage: run.sh [STEP[:FILTER[,FILTER]...]]...
 The steps, all of them by default:
   tests                            every test, also those that need a GPU
   memcheck, racecheck, synccheck   the tests under compute-sanitizer
+  projects                         outside crates, built by plain cargo
   examples                         each example, with no arguments
   benchmarks                       warplend-bench; its baselines need nvcc
-A filter chooses tests, examples or benchmarks by a part of their name.
+A filter chooses tests, projects, examples or benchmarks by a part of their name.
 
 The environment:
   LIMIT              the seconds that each program may take (300)
@@ -74,12 +75,13 @@ run_sanitizer() {
         --target-processes application-only --report-api-errors no
 }
 
-run_examples() {
+# Runs the examples or the projects.
+run_programs() {
     local program filter
-    for program in "$bundle"/examples/*; do
+    for program in "$bundle/$1"/*; do
         for filter in "${filters[@]:-}"; do
             if [[ ${program##*/} == *"$filter"* ]]; then
-                attempt "example ${program##*/}" env --chdir="$out" "$program"
+                attempt "${1%s} ${program##*/}" env --chdir="$out" "$program"
                 break
             fi
         done
@@ -93,7 +95,7 @@ run_benchmarks() {
     cat "$out/benchmarks.json"
 }
 
-[ $# -gt 0 ] || set -- tests memcheck racecheck synccheck examples benchmarks
+[ $# -gt 0 ] || set -- tests memcheck racecheck synccheck projects examples benchmarks
 for request in "$@"; do
     IFS=:, read -r step _ <<<"$request"
     filters=()
@@ -102,7 +104,8 @@ for request in "$@"; do
     case $step in
         tests) run_tests tests "" ;;
         memcheck | racecheck | synccheck) run_sanitizer "$step" ;;
-        examples | benchmarks) mkdir -p "$out" && "run_$step" ;;
+        projects | examples) mkdir -p "$out" && run_programs "$step" ;;
+        benchmarks) mkdir -p "$out" && run_benchmarks ;;
         -h | --help) usage && exit ;;
         *) usage >&2 && exit 2 ;;
     esac

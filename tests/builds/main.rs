@@ -2,6 +2,7 @@
 
 mod cases;
 mod generated;
+mod generics;
 mod project;
 mod projects;
 mod refusals;
@@ -62,15 +63,7 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
     {
         repository.copy(file);
     }
-    for arguments in [
-        "init --quiet",
-        "add --all",
-        "-c user.name=test -c user.email=test@localhost commit --quiet --message=test",
-    ] {
-        stdout_of(Command::new("git").args(arguments.split(' ')).current_dir(&repository.folder));
-    }
-    let project =
-        outside("from git", &format!("git = \"file://{}\"", repository.folder.display()), "");
+    let project = outside("from git", &format!("git = {:?}", repository.commit()), "");
     stdout_of(&mut project.cargo("fetch"));
     // Its features exclude each other, so any that we chose would break a user's own.
     assert!(!stdout_of(&mut project.cargo("tree --offline")).contains("cudarc"));

@@ -31,6 +31,18 @@ impl Project {
         self.write(path, &fs::read_to_string(Path::new(REPOSITORY).join(path)).unwrap());
     }
 
+    /// Makes the folder a git repository, and gives its URL.
+    pub fn commit(&self) -> String {
+        for arguments in [
+            "init --quiet",
+            "add --all",
+            "-c user.name=test -c user.email=test@localhost commit --quiet --message=test",
+        ] {
+            stdout_of(Command::new("git").args(arguments.split(' ')).current_dir(&self.folder));
+        }
+        format!("file://{}", self.folder.display())
+    }
+
     pub fn cargo(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO"));
         command

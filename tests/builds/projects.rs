@@ -5,7 +5,7 @@ use crate::project::stdout_of;
 use crate::workspace::Workspace;
 
 #[track_caller]
-fn assert_all_agree(workspace: &Workspace, label: &str, programs: Vec<Program>) {
+pub fn assert_all_agree(workspace: &Workspace, label: &str, programs: Vec<Program>) {
     cases::assert_no_faults(&cases::run(workspace, label, programs), |report| {
         (!matches!(report.verdict, Verdict::Agrees)).then(|| report.to_string())
     });

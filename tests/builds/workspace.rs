@@ -48,19 +48,7 @@ impl Workspace {
 
         let project = Project::new(&format!("{name} project"));
         project.write("Cargo.lock", include_str!("projects/Cargo.lock.in"));
-        let repository = fs::canonicalize(REPOSITORY).unwrap();
-        let source = Path::new(PROJECTS).join(name);
-        for file in files_in(&source) {
-            let path = file.strip_prefix(&source).unwrap().to_str().unwrap();
-            let text = fs::read_to_string(&file).unwrap();
-            match path.strip_suffix(".in") {
-                Some(manifest) => {
-                    project
-                        .write(manifest, &text.replace("REPOSITORY", repository.to_str().unwrap()));
-                }
-                None => project.write(path, &text),
-            }
-        }
+        copy_into(&project, name, "");
         Self { project, flags: Vec::new(), cargo_home: None, target, _turn: turn }
     }
 
@@ -101,6 +89,22 @@ impl Workspace {
             }
         }
         build
+    }
+}
+
+/// Copies a folder of `projects/` to the folder `place` of a project.
+pub fn copy_into(project: &Project, name: &str, place: &str) {
+    let repository = fs::canonicalize(REPOSITORY).unwrap();
+    let source = Path::new(PROJECTS).join(name);
+    for file in files_in(&source) {
+        let path = Path::new(place).join(file.strip_prefix(&source).unwrap());
+        let (path, text) = (path.to_str().unwrap(), fs::read_to_string(&file).unwrap());
+        match path.strip_suffix(".in") {
+            Some(manifest) => {
+                project.write(manifest, &text.replace("REPOSITORY", repository.to_str().unwrap()));
+            }
+            None => project.write(path, &text),
+        }
     }
 }
 

@@ -138,7 +138,7 @@ fn a_tensor_map_from_the_host_is_acquired_at_the_scope_of_the_system() -> Result
     // Only such a GPU can inspect the kernel, so its PTX is taken from this program.
     let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
     let mut texts = program.split(|&byte| byte == 0).map(String::from_utf8_lossy);
-    let entry = [".entry", "acquire_map_kernel("].join(" ");
+    let entry = [".entry", "language__ptx__acquire_map_kernel("].join(" ");
     let ptx = texts.find(|text| text.contains(&entry)).unwrap();
     assert_has(&ptx, &["fence.proxy.tensormap::generic.acquire.sys"], &[".acquire.gpu"]);
     Ok(())

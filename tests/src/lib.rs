@@ -159,6 +159,7 @@ macro_rules! manual {
 manual! {
     readme "README.md"
     kernels "docs/kernels.md"
+    generics "docs/generics.md"
     memory "docs/memory.md"
     streams "docs/streams.md"
     solvers "docs/solvers.md"

@@ -17,6 +17,8 @@ const DEVICE_TESTS: [&str; 6] =
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {
     Tests,
+    /// An outside project that launches the open kernels of a library from git
+    Projects,
     Examples,
     Benchmarks,
 }
@@ -25,6 +27,7 @@ impl Part {
     fn folder(self) -> &'static str {
         match self {
             Self::Tests => "tests",
+            Self::Projects => "projects",
             Self::Examples => "examples",
             Self::Benchmarks => "benchmarks",
         }
@@ -33,14 +36,14 @@ impl Part {
     fn build(self) -> Result<Vec<Artifact>> {
         let arguments: &[&str] = match self {
             Self::Tests => &["test", "--workspace", "--tests", "--no-run"],
+            Self::Projects => return Ok(Vec::new()),
             Self::Examples => &["build", "--release", "--package=warplend-examples", "--bins"],
             Self::Benchmarks => &["build", "--release", "--package=warplend-bench"],
         };
         let mut artifacts = cargo::build(arguments)?;
         artifacts.retain(|artifact| match self {
             Self::Tests => artifact.is_test && DEVICE_TESTS.contains(&artifact.name.as_str()),
-            Self::Examples => artifact.kind == "bin",
-            Self::Benchmarks => artifact.kind == "bin",
+            _ => artifact.kind == "bin",
         });
         Ok(artifacts)
     }
@@ -51,6 +54,9 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     for part in if only.is_empty() { Part::value_variants() } else { only } {
         let folder = bundle.join(part.folder());
         fs::create_dir_all(&folder)?;
+        if matches!(part, Part::Projects) {
+            bytes += export_projects(&folder)?;
+        }
         for artifact in part.build()? {
             bytes += strip(&artifact.path, &folder.join(&artifact.name))?;
         }
@@ -62,6 +68,13 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     let size = bytes.div_ceil(MIB);
     println!("The bundle takes {size} MiB. `{} --help` says how to run it.", script.display());
     Ok(())
+}
+
+/// Runs the test that builds them, which leaves its programs in `folder`. Gives their size.
+fn export_projects(folder: &Path) -> Result<u64> {
+    let arguments = ["test", "--workspace", "--test=builds", "generics::a_library_from_git"];
+    cargo::run_with(&arguments, &[("WARPLEND_PROGRAMS", &std::path::absolute(folder)?)])?;
+    fs::read_dir(folder)?.map(|file| Ok(file?.metadata()?.len())).sum()
 }
 
 /// Copies a program without its symbols, and gives the new size.

@@ -43,7 +43,11 @@ fn check(arguments: &[&str], status: ExitStatus) -> Result<()> {
 }
 
 pub fn run(arguments: &[&str]) -> Result<()> {
-    check(arguments, command(arguments).status()?)
+    run_with(arguments, &[])
+}
+
+pub fn run_with(arguments: &[&str], environment: &[(&str, &Path)]) -> Result<()> {
+    check(arguments, command(arguments).envs(environment.iter().copied()).status()?)
 }
 
 /// Runs a cargo command that builds, and lists the members' programs and libraries.

@@ -108,8 +108,9 @@ impl RawKernel {
 
     fn load_ptx(context: RawContext, launch: &KernelInfo, ptx: &str) -> Result<Self> {
         context.enter()?;
+        let entry = ptx.split_once(".entry ").and_then(|(_, rest)| rest.split_once('('));
+        let symbol = CString::new(entry.ok_or("the kernel's PTX has no entry point")?.0)?;
         let ptx = CString::new(ptx)?;
-        let symbol = CString::new(format!("{}_kernel", launch.name))?;
         let mut module = null_mut();
         let mut function = null_mut();
         // SAFETY: the context is current, and both strings end with a NUL.

@@ -41,7 +41,9 @@ pub fn read(folder: &Path) -> Vec<Signature> {
     let files = fs::read_dir(folder.join(FOLDER)).into_iter().flatten().flatten();
     let signature = |file: fs::DirEntry| {
         let name = file.file_name().into_string().ok().filter(|it| it.contains(".built."))?;
-        Signature::parse(&name, &fs::read_to_string(file.path()).ok()?)
+        let mir = fs::read_to_string(file.path()).ok()?;
+        // `#[test]` adds a closure that has the same path as the test's own first one.
+        Signature::parse(&name, &mir).filter(|_| !mir.contains("test::assert_test_result::<"))
     };
     files.filter_map(signature).collect()
 }

@@ -91,7 +91,7 @@ impl Survey {
     fn new(invocation: &Invocation) -> Result<Self, Error> {
         if invocation.unit.root.is_none() {
             return Err(Error::new(
-                "closures and open kernels need their crate's source in a file; rustdoc gives a doctest one only in edition 2024, and only if all of the crate's doctests compile together",
+                "closures and open kernels need their crate's source in a file; rustdoc gives a doctest one only in a crate of edition 2024, and only if all of its doctests compile together",
             ));
         }
         let scratch = Scratch::new()?;
@@ -154,7 +154,8 @@ impl Survey {
                 ty,
                 has_pointer: field.has_pointer,
             };
-            self.captures.insert(ty.replace(' ', ""), fields.into_iter().map(capture).collect());
+            let captures = self.captures.entry(ty.replace(' ', "")).or_default();
+            captures.extend(fields.into_iter().map(capture));
         }
         for (path, file) in types.files() {
             self.files.entry(path).or_default().insert(file);

@@ -32,7 +32,8 @@ struct Draft {
     parameters: Vec<String>,
     arguments: Vec<Argument>,
     self_type: Option<String>,
-    /// Two closures with the same text mean the same if these are.
+    /// Two closures mean the same if they have the same text, and see the same scopes.
+    text: Vec<String>,
     scopes: Vec<ScopeId>,
 }
 
@@ -50,7 +51,12 @@ impl Namer<'_> {
         let krate = self.program.crate_of(artifact)?;
         let marked = [&path[1..path.len() - 1], &[format!("{CLOSURE_MARK}{key}")]].concat();
         let items = self.program.tree.defined_at(krate, &marked);
-        let &item = items.first().ok_or_else(|| unnameable(&text))?;
+        let &item = items.first().ok_or_else(|| {
+            Error::new(format!(
+                "the GPU's build does not see `{}`; move it out of any item that has a `cfg` on the target",
+                signature.ty
+            ))
+        })?;
         self.own_closures.extend(artifact.is_none().then(|| (key.clone(), item)));
         let captures = self.survey.captures.get(&unparsed(&text)).map_or(&[][..], |it| it);
         self.program.tree.check_captures(item, &signature, captures)?;
@@ -169,6 +175,7 @@ impl Namer<'_> {
             parameters: parameters().map(|it| it.unbounded.clone()).collect(),
             arguments: needed.iter().map(|&at| arguments[at].clone()).collect(),
             self_type,
+            text: tree.text_of_closure(item),
             scopes: tree.scopes_with_items(item),
         })
     }
@@ -210,6 +217,13 @@ impl Tree {
                 && !matches!(tokens.text(at + 1), "::" | ":")
                 && !renamed.is_some_and(|it| it.contains_key(&at))
         })
+    }
+
+    fn text_of_closure(&self, closure: ItemId) -> Vec<String> {
+        let (tokens, renamed) = (self.tokens(closure), self.renamed(closure));
+        let text =
+            |at| renamed.and_then(|it| it.get(&at)).map_or(tokens.text(at), |it| it).to_owned();
+        self.items[closure].outline.range().map(text).collect()
     }
 
     fn fault(&self, closure: ItemId, variable: Option<&str>, message: String) -> Error {

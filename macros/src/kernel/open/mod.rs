@@ -81,10 +81,7 @@ impl Marker {
                 &cursor,
                 &quote!(__warplend_frame),
             ));
-            // A constant is not among the launch's sizes for the optimiser.
-            reads.extend(
-                kind.note_size(krate, &argument).filter(|_| !kernel.constants.contains(&index)),
-            );
+            reads.extend(kind.note_size(krate, &argument));
             arguments.push(argument);
         }
         let numbers = agreement::numbers(kernel).into_iter().map(|it| it.expr);

@@ -1,6 +1,6 @@
 use warplend::prelude::*;
 
-#[kernel]
-pub fn k<T: Pod>(_x: &[T]) {}
+#[kernel(instances(T = [f32]))]
+pub fn k<T: Pod, U: Pod>(_x: &[T], _y: &[U]) {}
 
 fn main() {}
