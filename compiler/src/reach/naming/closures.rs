@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 
 use super::exports::{Export, SELF};
 use super::generics::{Inherited, Parameter, words_of};
-use super::paths::{ambiguous, label, segments, unnameable, unparsed};
+use super::paths::{ambiguous, segments, unnameable, unparsed};
 use super::signature_types::SignatureTypes;
 use super::{Namer, arguments, text_of};
+use crate::Error;
 use crate::host::Artifact;
-use crate::instances::{CLOSURE_MARK, Capture, Signature};
-use crate::reach::syntax::escaped;
-use crate::reach::tree::{CrateId, ItemId, Kind, ScopeId, Tree};
-use crate::{Error, Step};
+use crate::instances::{CLOSURE_MARK, Signature};
+use crate::reach::lexer::Tokens;
+use crate::reach::resolve::Namespace;
+use crate::reach::syntax::{Path, escaped};
+use crate::reach::tree::{CrateId, ItemId, ScopeId};
 
 /// Where the argument for one of an export's parameters comes from.
 #[derive(Clone, PartialEq)]
@@ -164,6 +166,11 @@ impl Namer<'_> {
         let import = inherited.implemented.as_ref().filter(|_| tree.may_call_own_trait(item, &own));
         let import = import.map(|path| format!("use {path} as _;")).unwrap_or_default();
 
+        self.check_unhidden(
+            item,
+            &format!("{clause} {} {import}", self_type.as_deref().unwrap_or_default()),
+        )?;
+
         let declared: Vec<_> = parameters().map(|it| &*it.declaration).collect();
         let names: Vec<_> = parameters().map(|it| &*it.name).collect();
         Ok(Draft {
@@ -178,6 +185,28 @@ impl Namer<'_> {
             text: tree.text_of_closure(item),
             scopes: tree.scopes_with_items(item),
         })
+    }
+
+    /// Text from the header of the function around a closure is written in the function's body,
+    /// where an item may hide what it names.
+    fn check_unhidden(&self, closure: ItemId, text: &str) -> Result<(), Error> {
+        let (tree, tokens) = (&self.program.tree, Tokens::new(text.to_owned()));
+        let inner = tree.items[closure].scope;
+        let outer = tree.items[closure].parent.map_or(inner, |it| tree.items[it].scope);
+        let is_hidden = |path: &Path| {
+            let [inner, outer] =
+                [inner, outer].map(|it| self.program.resolver().path(it, path, Namespace::Type));
+            inner.targets != outer.targets
+                && (!outer.targets.is_empty() || inner.items().next().is_some())
+        };
+        let Some((_, path)) = tokens.paths(tokens.all()).find(|(_, it)| is_hidden(it)) else {
+            return Ok(());
+        };
+        let message = format!(
+            "`{}` means one thing in a function's bounds and another at a closure in its body, which the GPU's build cannot keep apart; rename the item or the import in the body",
+            path.join("::")
+        );
+        Err(tree.fault(closure, None, message))
     }
 
     fn export_closure(&mut self, item: ItemId, draft: Draft) -> usize {
@@ -199,100 +228,5 @@ impl Namer<'_> {
             });
             self.exports.len() - 1
         })
-    }
-}
-
-impl Tree {
-    /// Whether the item holds the text of a `closure!`.
-    pub fn is_closure(&self, item: ItemId) -> bool {
-        self.items[item].name.starts_with(CLOSURE_MARK)
-    }
-
-    /// The tokens of a closure that may be the variable `name`.
-    fn uses_of(&self, closure: ItemId, name: &str) -> impl Iterator<Item = usize> {
-        let (tokens, renamed) = (self.tokens(closure), self.renamed(closure));
-        self.items[closure].outline.range().filter(move |&at| {
-            tokens.word(at) == Some(name)
-                && !matches!(tokens.before(at), "." | "::")
-                && !matches!(tokens.text(at + 1), "::" | ":")
-                && !renamed.is_some_and(|it| it.contains_key(&at))
-        })
-    }
-
-    fn text_of_closure(&self, closure: ItemId) -> Vec<String> {
-        let (tokens, renamed) = (self.tokens(closure), self.renamed(closure));
-        let text =
-            |at| renamed.and_then(|it| it.get(&at)).map_or(tokens.text(at), |it| it).to_owned();
-        self.items[closure].outline.range().map(text).collect()
-    }
-
-    fn fault(&self, closure: ItemId, variable: Option<&str>, message: String) -> Error {
-        let item = &self.items[closure];
-        let at = variable.and_then(|name| self.uses_of(closure, name).last());
-        let site = self.files[item.file].site(at.unwrap_or(item.outline.end - 1));
-        let step = site.map(|site| Step { name: "closure".to_owned(), site });
-        Error { chain: Vec::from_iter(step), ..Error::new(message) }
-    }
-
-    fn check_captures(
-        &self,
-        closure: ItemId,
-        signature: &Signature,
-        captures: &[Capture],
-    ) -> Result<(), Error> {
-        if let Some(Capture { name, ty, .. }) = captures.iter().find(|it| it.has_pointer) {
-            let message = format!(
-                "a closure captures `{name}`, whose type `{}` holds a reference or a pointer; capture plain values, and pass buffers to the kernel",
-                label(ty)
-            );
-            return Err(self.fault(closure, Some(name), message));
-        }
-        let tokens = self.tokens(closure);
-        for (name, _) in &signature.captures {
-            let contexts: BTreeSet<_> =
-                self.uses_of(closure, name).map(|at| tokens.0[at].context).collect();
-            let message = match contexts.len() {
-                0 if name.contains("__") => format!(
-                    "a macro in a closure uses `{}`, which is only a part of a variable; copy that part into a variable of its own",
-                    name.replace("__", ".")
-                ),
-                0 | 1 => continue,
-                _ => format!(
-                    "a macro and its caller both use the name `{name}` in a closure, and the GPU's build cannot tell them apart; rename one"
-                ),
-            };
-            return Err(self.fault(closure, Some(name), message));
-        }
-        Ok(())
-    }
-
-    /// Whether a closure with these words may call a method of the trait of the `impl` around it.
-    fn may_call_own_trait(&self, closure: ItemId, words: &BTreeSet<&str>) -> bool {
-        let container = self.items[closure].parent.and_then(|it| self.container(it));
-        let header = container.map(|it| self.tokens(it).words(self.header(it)).collect::<Vec<_>>());
-        let traits = (0..self.items.len()).filter(|&it| {
-            matches!(self.items[it].kind, Kind::Trait)
-                && header.as_ref().is_some_and(|header| header.contains(&self.items[it].name))
-        });
-        let mut members =
-            container.into_iter().chain(traits).flat_map(|it| &self.items[it].children);
-        members.any(|&it| words.contains(self.items[it].name))
-    }
-
-    fn header(&self, item: ItemId) -> std::ops::Range<usize> {
-        let outline = self.items[item].outline;
-        outline.keyword..outline.body.unwrap_or(outline.end)
-    }
-
-    /// The scopes that `closure` sees, but for blocks that hold only closures.
-    fn scopes_with_items(&self, closure: ItemId) -> Vec<ScopeId> {
-        let has_items = |&scope: &ScopeId| {
-            let scope = &self.scopes[scope];
-            scope.block.is_none()
-                || !scope.globs.is_empty()
-                || scope.names.keys().any(|it| *it != "_" && !it.starts_with(CLOSURE_MARK))
-                || !scope.method_sources.is_empty()
-        };
-        self.visible_scopes(self.items[closure].scope).filter(has_items).collect()
     }
 }

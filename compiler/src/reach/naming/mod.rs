@@ -3,6 +3,7 @@
 //! The types come as text from the host's debug information, which names each by the path of its
 //! definition.
 
+mod closure_items;
 mod closures;
 mod exports;
 mod generics;

@@ -53,6 +53,22 @@ pub trait Weight<T> {
     fn weigh(value: T) -> T;
 }
 
+pub struct Negate;
+
+impl Weight<i32> for Negate {
+    fn weigh(value: i32) -> i32 {
+        -value
+    }
+}
+
+/// A caller may launch the same instance itself.
+pub fn negated(stream: &Stream, values: &[i32]) -> Result<Vec<i32>> {
+    let mut out = vec![0; values.len()];
+    let x = WindowArgs { values, offset: 0 };
+    stencil::<i32, Negate>(stream, values.len(), x, 1, &mut out)?.wait()?;
+    Ok(out)
+}
+
 pub fn tabulate<'h, 'y, T: Pod>(
     queue: &impl Queue<'h>,
     shape: Launch,
