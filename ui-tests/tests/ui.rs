@@ -1,7 +1,8 @@
 //! Each mistake gives one message, at the user's token. Its twin beside it compiles.
 
 /// The expected messages are those of Rust 1.95. Later compilers word their part of these otherwise.
-const REWORDED: [&str; 3] = ["hidden_reference", "self_in_a_field", "stashed_thread"];
+const REWORDED: [&str; 4] =
+    ["captured_host_memory", "hidden_reference", "self_in_a_field", "stashed_thread"];
 
 #[test]
 fn mistakes_fail_and_their_twins_pass() {

@@ -55,7 +55,9 @@ fn message(span: Span, name: &str, error: &Error) -> TokenStream {
 
 fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream, Error> {
     let Some(survey) = Survey::current()? else { return Ok(TokenStream::new()) };
-    let instances = survey.instances.as_ref().map_err(Error::clone)?;
+    let mut instances = Vec::from_iter(survey.instances.as_ref().map_err(Error::clone)?);
+    // Their symbols are hashes, which would order the errors differently in each folder.
+    instances.sort_by_cached_key(|it| (it.label(), it.modules(), &it.declaration));
     if instances.is_empty() {
         return Ok(TokenStream::new());
     }
@@ -65,7 +67,7 @@ fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream
             "a kernel's declaration cannot be read back ({error}); report this to warplend"
         ))
     };
-    let parse = |it: &Instance| syn::parse_str(&it.declaration.replace("$crate", "crate"));
+    let parse = |it: &&Instance| syn::parse_str(&it.declaration.replace("$crate", "crate"));
     let declared =
         instances.iter().map(parse).collect::<syn::Result<Vec<ItemFn>>>().map_err(unreadable)?;
     let check = |item| kernel_of(&krate, item);
@@ -74,7 +76,7 @@ fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream
 
     let (mut items, mut symbols) = (TokenStream::new(), HashSet::new());
     let (mut requests, mut requested) = (Vec::new(), Vec::new());
-    for (instance, kernel) in instances.iter().zip(&kernels) {
+    for (instance, kernel) in instances.into_iter().zip(&kernels) {
         let name = kernel.name() + &instance.label();
         let symbol = unused(&mut symbols, symbol_in(&instance.modules().join("::"), &name));
         match entry::request(kernel, instance, symbol) {
