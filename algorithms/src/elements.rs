@@ -6,8 +6,8 @@ use warplend::{Error, ErrorKind, Result, View, ViewMut};
 /// The start of a buffer or view. See [`first`].
 #[derive(Clone, Copy, Debug)]
 pub struct First<'a, X> {
-    count: &'a DeviceScalar<u32>,
-    elements: X,
+    pub(crate) count: &'a DeviceScalar<u32>,
+    pub(crate) elements: X,
 }
 
 /// The first `count` elements of `&x` or `&mut x`, where only the device knows `count`.
@@ -87,7 +87,8 @@ impl<'a> Count<'a> {
 #[inline(always)]
 pub(crate) fn length(count: &[u32], len: usize) -> usize {
     let count = count.first().map_or(len, |&count| count as usize);
-    assert!(count <= len, "the count is {count}, but there are only {len} elements");
+    // A message with the numbers would cost every thread 50 registers.
+    assert!(count <= len, "the count given to `first` is above the length of the elements");
     count
 }
 

@@ -1,5 +1,17 @@
 //! Map, reduce, scan, filter, sort and search, for any `Pod` element and your own closures.
 
 mod elements;
+mod inputs;
+mod items;
+mod map;
+mod output;
+mod permute;
+mod reduce;
+mod search;
 
 pub use elements::{Elements, ElementsMut, First, first};
+pub use inputs::{Enumerate, Inputs, enumerate};
+pub use map::{for_each, for_each_with, map};
+pub use permute::{gather, scatter};
+pub use reduce::{map_reduce, reduce};
+pub use search::{lower_bound, partition_point, upper_bound};

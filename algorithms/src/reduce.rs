@@ -1,0 +1,134 @@
+//! Reductions in one launch.
+//!
+//! The operator need not commute, so each warp takes one stretch of the input, in order.
+
+use warplend::prelude::*;
+use warplend::{GridReduction, Result};
+
+use crate::elements::{Count, Elements, length};
+use crate::inputs::{Inputs, Join, item_at};
+use crate::items::{items_in, larger, with_items};
+
+const THREADS: usize = 256;
+const WARPS: usize = THREADS / 32;
+/// The chunks that a thread has in flight.
+const LOADS: usize = 4;
+const MOST_BLOCKS: usize = 4096;
+
+/// This lane's chunks of the `32 * N * LOADS` elements from `start` on.
+#[inline(always)]
+fn load<T: Pod, const N: usize>(t: Thread, x: &[T], start: usize) -> [[T; N]; LOADS] {
+    let (step, mut chunks) = (&x[start..][..32 * N * LOADS], [[T::zeroed(); N]; LOADS]);
+    let place = |k: usize| N * (32 * k + t.lane());
+    // One test of the alignment for all the loads lets them start together.
+    if step.as_ptr().addr().is_multiple_of(16) {
+        unroll!(LOADS, |k| chunks[k] = step.chunk(place(k)));
+    } else {
+        unroll!(LOADS, |k| unroll!(N, |i| chunks[k][i] = step[place(k) + i]));
+    }
+    chunks
+}
+
+#[kernel(block = 256)]
+#[allow(clippy::too_many_arguments, reason = "the columns are one input")]
+fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
+    t: Thread,
+    count: &[u32],
+    a: &[J::A],
+    b: &[J::B],
+    c: &[J::C],
+    identity: U,
+    f: F,
+    op: Op,
+    result: GridReduction<U>,
+) where
+    F: Fn(J::Item) -> U + Copy + 'static,
+    Op: Fn(U, U) -> U + Copy + 'static,
+{
+    let (len, step) = (length(count, a.len()), 32 * N * LOADS);
+    let stretch = len.div_ceil(step).div_ceil(t.block_count() * WARPS) * step;
+    let mut start = (t.block_index() * WARPS + t.warp_index()) * stretch;
+    let end = len.min(start + stretch);
+    // The last lane keeps the warp's total.
+    let mut total = identity;
+    let mut add_lanes = |own: U| {
+        let so_far = t.warp_scan(own, op);
+        if t.lane() == 31 {
+            total = op(total, so_far);
+        }
+    };
+    // Several large elements at once would not fit in the registers.
+    if const { larger(J::WIDEST, size_of::<U>()) <= 32 } {
+        while start + step <= end {
+            let a = load::<_, N>(t, a, start);
+            let b = if J::COLUMNS > 1 { load(t, b, start) } else { [[J::B::zeroed(); N]; LOADS] };
+            let c = if J::COLUMNS > 2 { load(t, c, start) } else { [[J::C::zeroed(); N]; LOADS] };
+            let mut owns = [identity; LOADS];
+            unroll!(LOADS, |k| unroll!(N, |i| {
+                let index = start + N * (32 * k + t.lane()) + i;
+                let value = f(J::item(index, a[k][i], b[k][i], c[k][i]));
+                owns[k] = if i == 0 { value } else { op(owns[k], value) };
+            }));
+            unroll!(LOADS, |k| add_lanes(owns[k]));
+            start += step;
+        }
+    }
+    while start < end {
+        let index = start + t.lane();
+        add_lanes(if index < end { f(item_at::<J>(a, b, c, index)) } else { identity });
+        start += 32;
+    }
+    result.reduce(total, op);
+}
+
+/// Combines `f` of each item of `x`, which is one buffer or [several](Inputs), as [`reduce`] does.
+///
+/// # Errors
+/// If the lengths of several buffers differ.
+pub fn map_reduce<'h, Item, U: Pod, X: Inputs<Item>, F, Op>(
+    queue: &impl Queue<'h>,
+    x: X,
+    f: F,
+    identity: U,
+    op: Op,
+) -> Result<DeviceScalar<U>>
+where
+    F: Fn(Item) -> U + Copy + 'static,
+    Op: Fn(U, U) -> U + Copy + 'static,
+{
+    let x = x.columns()?;
+    let count = Count::new(queue, x.count)?;
+    let mut result = queue.scratch_scalar()?;
+    with_items!(N = items_in(16, <X::Join as Join>::WIDEST, 16), {
+        let blocks = x.a.len().div_ceil(THREADS * N * LOADS).clamp(1, MOST_BLOCKS);
+        reduce_items::<X::Join, U, F, Op, N>(
+            queue,
+            blocks * THREADS,
+            count.view(),
+            x.a,
+            x.b,
+            x.c,
+            identity,
+            f,
+            op,
+            write_only(&mut result),
+        )?
+    });
+    Ok(result)
+}
+
+/// Combines the elements in their order. With none, it gives `identity`.
+///
+/// `op` must be associative, but need not commute. `identity` must change nothing on either side of
+/// it, as 0 does for a sum, since it is used any number of times.
+pub fn reduce<'h, T: Pod, Op>(
+    queue: &impl Queue<'h>,
+    x: impl Elements<T>,
+    identity: T,
+    op: Op,
+) -> Result<DeviceScalar<T>>
+where
+    Op: Fn(T, T) -> T + Copy + 'static,
+{
+    map_reduce(queue, x, closure!(|element: T| element), identity, op)
+}
