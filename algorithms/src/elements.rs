@@ -27,12 +27,12 @@ pub trait ElementsMut<T>: sealed::Write<T> {}
 pub(crate) mod sealed {
     use super::{View, ViewMut};
 
-    pub trait Read<T> {
+    pub(crate) trait Read<T> {
         /// All the elements, and the count for [`length`](super::length).
         fn parts(&self) -> (View<'_, T>, Option<View<'_, u32>>);
     }
 
-    pub trait Write<T> {
+    pub(crate) trait Write<T> {
         /// All the elements, and the count for [`length`](super::length).
         fn parts_mut(&mut self) -> (ViewMut<'_, T>, Option<View<'_, u32>>);
     }

@@ -30,7 +30,7 @@ pub fn enumerate<X>(inputs: X) -> Enumerate<X> {
 }
 
 /// How a kernel makes an item from up to three columns. One that is not used repeats the first.
-pub trait Join: 'static {
+pub(crate) trait Join: 'static {
     type A: Pod;
     type B: Pod;
     type C: Pod;
@@ -43,11 +43,11 @@ pub trait Join: 'static {
 }
 
 /// The item is the index alone.
-pub struct Index;
-pub struct One<A>(PhantomData<A>);
-pub struct Two<A, B>(PhantomData<(A, B)>);
-pub struct Three<A, B, C>(PhantomData<(A, B, C)>);
-pub struct Indexed<J>(PhantomData<J>);
+pub(crate) struct Index;
+pub(crate) struct One<A>(PhantomData<A>);
+pub(crate) struct Two<A, B>(PhantomData<(A, B)>);
+pub(crate) struct Three<A, B, C>(PhantomData<(A, B, C)>);
+pub(crate) struct Indexed<J>(PhantomData<J>);
 
 impl Join for Index {
     type A = u8;
@@ -115,7 +115,7 @@ impl<J: Join> Join for Indexed<J> {
 }
 
 /// Columns of equal length, and the count of those rows that take part.
-pub struct Columns<'a, A, B, C> {
+pub(crate) struct Columns<'a, A, B, C> {
     pub a: View<'a, A>,
     pub b: View<'a, B>,
     pub c: View<'a, C>,
@@ -124,7 +124,7 @@ pub struct Columns<'a, A, B, C> {
 
 pub(crate) type ColumnsOf<'a, J> = Columns<'a, <J as Join>::A, <J as Join>::B, <J as Join>::C>;
 
-pub trait Source<Item> {
+pub(crate) trait Source<Item> {
     type Join: Join<Item = Item>;
 
     fn columns(&self) -> Result<ColumnsOf<'_, Self::Join>>;

@@ -1,0 +1,232 @@
+//! Reducing each run of equal keys, in one pass over the data.
+//!
+//! A look-back numbers the runs. Each warp reduces its stretch of the input, and stores what it has
+//! of each run that ends there. But it leaves what it has of its last run as a *carry*, since the run
+//! may go on. The carries are then reduced by run in the same way, until none is left. So the
+//! grouping is fixed, and a run as long as the input is still reduced in parallel.
+
+use warplend::Result;
+use warplend::prelude::*;
+
+use crate::elements::{Count, Elements, check_lengths, length};
+use crate::items::{items_in, larger, with_items};
+use crate::look_back::{self, SLOTS, THREADS, Tile, WARPS, prefetch_tile};
+use crate::output::check_fits_u32;
+
+/// A carry's label is the number of its run, with this bit if the run's last value is in the carry.
+/// Otherwise the output holds the run's end, or will before the run's last carry is reduced.
+const HAS_END: u64 = 1 << 32;
+
+/// Combines a warp's values by run. A lane has `own` values, and a bit in `ends` for each that ends
+/// a run. Each of those, and the warp's last, becomes the total of what the warp has of its run.
+#[inline(always)]
+fn total_runs<V: Pod, const N: usize>(
+    t: Thread,
+    values: &mut [V; N],
+    own: usize,
+    ends: u32,
+    op: impl Fn(V, V) -> V,
+) {
+    unroll!(N, |i| if i > 0 && i < own && ends & (1 << (i - 1)) == 0 {
+        values[i] = op(values[i - 1], values[i]);
+    });
+    let open_lanes = t.ballot(own == N && ends >> (N - 1) == 0);
+    let continues = (open_lanes << 1) & (1 << t.lane()) != 0;
+    // The first run of this lane ends at this value, if it does not go on.
+    let first_end = (ends | 1 << (N - 1)).trailing_zeros() as usize;
+    // How many lanes below have values of the run that this lane's last value is in.
+    let reach = (t.ballot(continues && first_end == N - 1) << (31 - t.lane())).leading_ones();
+    unroll!(5, |step| {
+        let below = t.shuffle_up(values[N - 1], 1 << step);
+        if reach >= 1 << step {
+            values[N - 1] = op(below, values[N - 1]);
+        }
+    });
+    if N > 1 {
+        let below = t.shuffle_up(values[N - 1], 1);
+        unroll!(N, |i| if i < N - 1 && continues && i == first_end {
+            values[i] = op(below, values[i]);
+        });
+    }
+}
+
+#[kernel(block = 256, min_blocks = if larger(size_of::<K>(), size_of::<V>()) <= 8 { 4 } else { 1 })]
+#[allow(clippy::too_many_arguments, reason = "keys and values go in and out")]
+fn reduce_runs<K: Pod + PartialEq, V: Pod, Op, const N: usize>(
+    t: Thread,
+    count: &[u32],
+    keys: &[K],
+    values: &[V],
+    run_keys: Cells<K>,
+    totals: Cells<V>,
+    run_count: Cells<u32>,
+    labels: Cells<u64>,
+    carries: Cells<V>,
+    op: Op,
+    ahead: usize,
+    statuses: Cells<u64>,
+    slots: Shared<[u32; SLOTS]>,
+) where
+    Op: Fn(V, V) -> V + Copy + 'static,
+{
+    let len = length(count, keys.len());
+    let (keys, values) = (&keys[..len], &values[..len]);
+    prefetch_tile(t, keys, THREADS * N, ahead);
+    prefetch_tile(t, values, THREADS * N, ahead);
+    let tile = Tile::take(t, statuses, slots);
+    let last_tile = len.saturating_sub(1) / (THREADS * N);
+    if tile.index > last_tile {
+        return;
+    }
+    let start = (tile.index * THREADS + t.local_index()) * N;
+    let own = len.saturating_sub(start).min(N);
+    let (own_keys, mut own_values) = (keys.chunk::<N>(start), values.chunk::<N>(start));
+    let key_after = keys.get(start + N).copied().unwrap_or(K::zeroed());
+    let next_key = |i: usize| if i + 1 < N { own_keys[i + 1] } else { key_after };
+    let has_next = |i: usize| i + 1 < len.saturating_sub(start).min(N + 1);
+
+    let mut ends = if own > 0 && !has_next(own - 1) { 1 << (own - 1) } else { 0u32 };
+    unroll!(N, |i| ends |= u32::from(has_next(i) && own_keys[i] != next_key(i)) << i);
+    let ends_so_far = t.warp_scan(ends.count_ones(), |a, b| a + b);
+    let mut run = (tile.count_before(t, ends_so_far) + ends_so_far - ends.count_ones()) as usize;
+
+    total_runs(t, &mut own_values, own, ends, op);
+    if start == 0 && own > 0 {
+        run_keys.set(0, own_keys[0]);
+    }
+    unroll!(N, |i| {
+        let is_end = ends & (1 << i) != 0;
+        if i == N - 1 && own == N && t.lane() == 31 {
+            let stretch = tile.index * WARPS + t.warp_index();
+            labels.set(stretch, run as u64 | if is_end { HAS_END } else { 0 });
+            carries.set(stretch, own_values[i]);
+        } else if is_end {
+            totals.set(run, own_values[i]);
+        }
+        if is_end {
+            run += 1;
+            if has_next(i) {
+                run_keys.set(run, next_key(i));
+            }
+        }
+    });
+    if tile.index == last_tile && t.local_index() == THREADS - 1 {
+        run_count.set(0, run as u32);
+    }
+}
+
+/// There is a carry for each `span` of the input's elements.
+#[kernel(block = 128)]
+#[allow(clippy::too_many_arguments, reason = "carries go in and out")]
+fn reduce_carries<V: Pod, Op, const N: usize>(
+    t: Thread,
+    count: &[u32],
+    span: usize,
+    labels: &[u64],
+    carries: &[V],
+    totals: Cells<V>,
+    next_labels: Cells<u64>,
+    next_carries: Cells<V>,
+    op: Op,
+) where
+    Op: Fn(V, V) -> V + Copy + 'static,
+{
+    let len = length(count, totals.len()) / span;
+    let (labels, start) = (&labels[..len], t.global_index() * N);
+    let own = len.saturating_sub(start).min(N);
+    let (own_labels, mut values) = (labels.chunk::<N>(start), carries[..len].chunk::<N>(start));
+    let run = |label: u64| label as u32 as usize;
+    let mut ends = 0;
+    unroll!(N, |i| {
+        let goes_on =
+            labels.get(start + i + 1).is_some_and(|&next| run(next) == run(own_labels[i]));
+        ends |= u32::from(i < own && !goes_on) << i;
+    });
+    total_runs(t, &mut values, own, ends, op);
+    unroll!(N, |i| {
+        let (label, value) = (own_labels[i], values[i]);
+        if i == N - 1 && own == N && t.lane() == 31 {
+            next_labels.set(t.global_index() / 32, label);
+            next_carries.set(t.global_index() / 32, value);
+        } else if ends & (1 << i) != 0 {
+            let has_end = label & HAS_END != 0;
+            totals.set(run(label), if has_end { value } else { op(value, totals.get(run(label))) });
+        }
+    });
+}
+
+/// For each run of equal neighbours in `keys`, stores its first key in `run_keys`, and its `values`
+/// combined by `op` in `totals`. Gives the number of runs.
+///
+/// `op` must be associative, but need not commute. To reduce all equal keys, sort by key first.
+///
+/// # Errors
+/// If the four lengths differ, or are 2^32 or more.
+pub fn reduce_by_key<'h, K: Pod + PartialEq, V: Pod, Op>(
+    queue: &impl Queue<'h>,
+    keys: impl Elements<K>,
+    values: &impl DeviceSlice<Element = V>,
+    run_keys: &mut impl DeviceSliceMut<Element = K>,
+    totals: &mut impl DeviceSliceMut<Element = V>,
+    op: Op,
+) -> Result<DeviceScalar<u32>>
+where
+    Op: Fn(V, V) -> V + Copy + 'static,
+{
+    let (keys, count) = keys.parts();
+    check_lengths(("keys", keys.len()), ("values", values.as_view().len()))?;
+    check_lengths(("keys", keys.len()), ("run_keys", run_keys.as_view().len()))?;
+    check_lengths(("keys", keys.len()), ("totals", totals.as_view().len()))?;
+    check_fits_u32("keys", keys.len())?;
+    let count = Count::new(queue, count)?;
+    let mut run_count = queue.scratch_scalar()?;
+    let carries_of = |span: usize| -> Result<(DeviceBuffer<u64>, DeviceBuffer<V>)> {
+        Ok((queue.scratch(keys.len() / span)?, queue.scratch(keys.len() / span)?))
+    };
+
+    let mut span = 32 * items::<K, V>();
+    let (mut labels, mut carries) = carries_of(span)?;
+    with_items!(N = items::<K, V>(), {
+        let tiles = keys.len().div_ceil(THREADS * N).max(1);
+        reduce_runs::<K, V, Op, N>(
+            queue,
+            tiles * THREADS,
+            count.view(),
+            keys,
+            values,
+            run_keys,
+            totals,
+            write_only(&mut run_count),
+            write_only(&mut labels),
+            write_only(&mut carries),
+            op,
+            look_back::prefetch_distance(queue),
+            &mut look_back::statuses(queue, tiles)?,
+        )?
+    });
+    while !labels.is_empty() {
+        with_items!(N = items::<u64, V>(), {
+            let (mut next_labels, mut next_carries) = carries_of(span * 32 * N)?;
+            reduce_carries::<V, Op, N>(
+                queue,
+                labels.len().div_ceil(N),
+                count.view(),
+                span,
+                &labels,
+                &carries,
+                totals,
+                write_only(&mut next_labels),
+                write_only(&mut next_carries),
+                op,
+            )?;
+            (labels, carries) = (next_labels, next_carries);
+            span *= 32 * N;
+        });
+    }
+    Ok(run_count)
+}
+
+/// The keys, and values, that a thread holds.
+const fn items<K, V>() -> usize {
+    items_in(64, larger(size_of::<K>(), size_of::<V>()), 16)
+}
