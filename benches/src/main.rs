@@ -3,6 +3,7 @@
 mod harness;
 mod twins;
 
+mod algorithms;
 mod apps;
 mod barriers;
 mod basics;
@@ -35,6 +36,7 @@ const GROUPS: &[&Group] = &[
     &vector::GROUP,
     &sparse::GROUP,
     &dense::GROUP,
+    &algorithms::GROUP,
     &random::GROUP,
     &runner::GROUP,
 ];

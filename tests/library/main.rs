@@ -1,5 +1,6 @@
-//! `warplend-kernels` and `warplend-random`, on the device that `WARPLEND_DEVICE` names.
+//! The libraries of kernels, on the device that `WARPLEND_DEVICE` names.
 
+mod algorithms;
 mod dense;
 mod market;
 mod random;
