@@ -60,6 +60,16 @@ const fn most_items<J: Join, U>() -> usize {
 
 /// Sets each `y[i]` to `f` of item `i` of `x`, which is one buffer or [several](Inputs).
 ///
+/// ```
+/// # use warplend::prelude::*;
+/// # use warplend_algorithms::{enumerate, map};
+/// # let stream = Device::auto()?.stream()?;
+/// let (x, mut y) = (stream.buffer_from(&[5u8, 6, 7])?, stream.zeros(3)?);
+/// map(&stream, enumerate(&x), &mut y, closure!(|(i, x)| i as f32 * f32::from(x)))?;
+/// assert_eq!(y.to_vec()?, [0.0, 6.0, 14.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
 /// # Errors
 /// If the lengths differ.
 pub fn map<'h, Item: 'static, U: Pod, X: Inputs<Item>, F>(
@@ -73,12 +83,15 @@ where
 {
     let x = x.columns()?;
     check_lengths(("x", x.a.len()), ("y", y.as_view().len()))?;
-    run::<X::Join, U, false>(
-        queue,
-        x,
-        &mut y.as_view_mut(),
-        closure!(|item: Item, y: &mut U| *y = f(item)),
-    )
+    run::<X::Join, U, false>(queue, x, &mut y.as_view_mut(), assigning(f))
+}
+
+/// Outside `map`, so that the closure's type does not depend on the kinds of queue and of buffer.
+fn assigning<Item: 'static, U: Pod, F>(f: F) -> impl Fn(Item, &mut U) + Copy + 'static
+where
+    F: Fn(Item) -> U + Copy + 'static,
+{
+    closure!(|item: Item, y: &mut U| *y = f(item))
 }
 
 /// Calls `f` with the index of each element of `y`, and the element to change.

@@ -130,5 +130,11 @@ pub fn reduce<'h, T: Pod, Op>(
 where
     Op: Fn(T, T) -> T + Copy + 'static,
 {
-    map_reduce(queue, x, closure!(|element: T| element), identity, op)
+    map_reduce(queue, x, unchanged(), identity, op)
+}
+
+/// A closure's type depends on all generic parameters around it. Inside `reduce`, each kind of queue
+/// and of input would get a kernel of its own.
+fn unchanged<T: Pod>() -> impl Fn(T) -> T + Copy + 'static {
+    closure!(|element: T| element)
 }

@@ -160,6 +160,21 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 ///
 /// `op` must be associative, but need not commute. To reduce all equal keys, sort by key first.
 ///
+/// ```
+/// # use warplend::prelude::*;
+/// # use warplend_algorithms::reduce_by_key;
+/// # let stream = Device::auto()?.stream()?;
+/// let keys = stream.buffer_from(&[7u32, 7, 2, 7])?;
+/// let values = stream.buffer_from(&[1.0, 2.0, 4.0, 8.0])?;
+/// let (mut run_keys, mut totals) = (stream.zeros(4)?, stream.zeros(4)?);
+/// let add = closure!(|a: f64, b: f64| a + b);
+/// let runs = reduce_by_key(&stream, &keys, &values, &mut run_keys, &mut totals, add)?;
+/// assert_eq!(runs.get()?, 3);
+/// assert_eq!(run_keys.to_vec()?[..3], [7, 2, 7]);
+/// assert_eq!(totals.to_vec()?[..3], [3.0, 4.0, 8.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
 /// # Errors
 /// If the four lengths differ, or are 2^32 or more.
 pub fn reduce_by_key<'h, K: Pod + PartialEq, V: Pod, Op>(

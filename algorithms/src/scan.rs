@@ -177,6 +177,16 @@ fn scan<'h, T: Pod>(
 
 /// Sets each `y[i]` to `x[..=i]` combined by `op`, which must be associative but need not commute.
 ///
+/// ```
+/// # use warplend::prelude::*;
+/// # use warplend_algorithms::inclusive_scan;
+/// # let stream = Device::auto()?.stream()?;
+/// let (x, mut highest) = (stream.buffer_from(&[2, 1, 5, 3])?, stream.zeros(4)?);
+/// inclusive_scan(&stream, &x, &mut highest, closure!(|a, b| i32::max(a, b)))?;
+/// assert_eq!(highest.to_vec()?, [2, 2, 5, 5]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
 /// # Errors
 /// If the lengths differ.
 pub fn inclusive_scan<'h, T: Pod, Op>(

@@ -71,7 +71,7 @@ pub fn lower_bound<'h, T: Pod + PartialOrd>(
     keys: impl Elements<T>,
     positions: &mut impl DeviceSliceMut<Element = u32>,
 ) -> Result<()> {
-    partition_point(queue, sorted, keys, positions, closure!(|element: T, key: T| element < key))
+    partition_point(queue, sorted, keys, positions, is_less())
 }
 
 /// For each key, counts the elements of `sorted` that are at most it. See [`partition_point`].
@@ -81,5 +81,15 @@ pub fn upper_bound<'h, T: Pod + PartialOrd>(
     keys: impl Elements<T>,
     positions: &mut impl DeviceSliceMut<Element = u32>,
 ) -> Result<()> {
-    partition_point(queue, sorted, keys, positions, closure!(|element: T, key: T| element <= key))
+    partition_point(queue, sorted, keys, positions, is_at_most())
+}
+
+// These are apart, so that the closures' types do not depend on the kinds of queue and of buffer.
+
+fn is_less<T: Pod + PartialOrd>() -> impl Fn(T, T) -> bool + Copy + 'static {
+    closure!(|element: T, key: T| element < key)
+}
+
+fn is_at_most<T: Pod + PartialOrd>() -> impl Fn(T, T) -> bool + Copy + 'static {
+    closure!(|element: T, key: T| element <= key)
 }

@@ -162,6 +162,7 @@ manual! {
     generics "docs/generics.md"
     memory "docs/memory.md"
     streams "docs/streams.md"
+    algorithms "docs/algorithms.md"
     solvers "docs/solvers.md"
     random "docs/random.md"
     runner "docs/runner.md"
