@@ -1,20 +1,21 @@
 //! Keeping the elements that pass a test, in one pass.
 //!
-//! Neighbouring lanes hold neighbouring elements. So a vote gives each its place, and the stores are
-//! coalesced with no copy in shared memory, which large elements would not fit in.
+//! Each warp packs its elements in shared memory, so that its stores are coalesced.
 
 use warplend::prelude::*;
 use warplend::{Result, ViewMut};
 
 use crate::elements::{Count, Elements, check_lengths, length};
-use crate::items::{items_in, with_items};
+use crate::items::{chunk_start, items_in, larger, load_chunks, with_items};
 use crate::look_back::{self, SLOTS, THREADS, Tile, WARPS, prefetch_tile};
 use crate::output::check_fits_u32;
 
-/// Unless `HAS_REST`, the elements that fail are dropped.
+/// A thread has `LOADS` chunks of `N` elements: at most 8 of 4. `PACKED` is the length of a tile, or
+/// 1 if a thread has one large element, which it stores itself. Unless `HAS_REST`, the elements that
+/// fail are dropped.
 #[kernel(block = 256, min_blocks = if size_of::<T>() <= 16 { 4 } else { 1 })]
 #[allow(clippy::too_many_arguments, reason = "each output has a count")]
-fn split<T: Pod, F, const N: usize, const HAS_REST: bool>(
+fn split<T: Pod, F, const N: usize, const LOADS: usize, const PACKED: usize, const HAS_REST: bool>(
     t: Thread,
     count: &[u32],
     x: &[T],
@@ -26,46 +27,85 @@ fn split<T: Pod, F, const N: usize, const HAS_REST: bool>(
     ahead: usize,
     statuses: Cells<u64>,
     slots: Shared<[u32; SLOTS]>,
+    packed: Shared<[T; PACKED]>,
 ) where
     F: Fn(T) -> bool + Copy + 'static,
 {
     let x = &x[..length(count, x.len())];
-    prefetch_tile(t, x, THREADS * N, ahead);
+    let share = 32 * N * LOADS;
+    prefetch_tile(t, x, WARPS * share, ahead);
     let tile = Tile::take(t, statuses, slots);
-    let last_tile = x.len().saturating_sub(1) / (THREADS * N);
+    let last_tile = x.len().saturating_sub(1) / (WARPS * share);
     if tile.index > last_tile {
         return;
     }
-    let first = (tile.index * WARPS + t.warp_index()) * 32 * N;
-    let place = |k: usize| 32 * k + t.lane();
-    let part = x.get(first..).unwrap_or_default();
-    let (mut elements, mut passes) = ([T::zeroed(); N], 0u32);
-    if let Some(whole) = part.get(..32 * N) {
-        unroll!(N, |k| elements[k] = whole[place(k)]);
-        unroll!(N, |k| passes |= u32::from(keep(elements[k])) << k);
+    let first = x.len().min((tile.index * WARPS + t.warp_index()) * share);
+    let part = &x[first..x.len().min(first + share)];
+    let place = |k: usize, i: usize| chunk_start::<N>(t, k) + i;
+
+    let mut passes = 0u32;
+    let mut test =
+        |k: usize, i: usize, element: T| passes |= u32::from(keep(element)) << (N * k + i);
+    let mut chunks = [[T::zeroed(); N]; LOADS];
+    if let Some(whole) = load_chunks(t, part) {
+        chunks = whole;
+        unroll!(LOADS, |k| unroll!(N, |i| test(k, i, chunks[k][i])));
     } else {
-        unroll!(N, |k| if let Some(&element) = part.get(place(k)) {
-            elements[k] = element;
-            passes |= u32::from(keep(element)) << k;
-        });
-    }
-    let mut before = tile.count_before(t, t.warp_reduce(passes.count_ones(), |a, b| a + b));
-    let lanes_below = !(u32::MAX << t.lane());
-    unroll!(N, |k| {
-        let is_kept = passes & (1 << k) != 0;
-        let votes = t.ballot(is_kept);
-        let rank = (before + (votes & lanes_below).count_ones()) as usize;
-        if is_kept {
-            kept.set(rank, elements[k]);
-        } else if HAS_REST && place(k) < part.len() {
-            rest.set(first + place(k) - rank, elements[k]);
+        unroll!(LOADS, |k| unroll!(N, |i| if let Some(&element) = part.get(place(k, i)) {
+            chunks[k][i] = element;
+        }));
+        for (k, i) in (0..N * LOADS).map(|item| (item / N, item % N)) {
+            if let Some(&element) = part.get(place(k, i)) {
+                test(k, i, element);
+            }
         }
-        before += votes.count_ones();
+    }
+
+    // A byte counts each load's elements, so one scan serves for all.
+    let mut counts = 0u64;
+    unroll!(LOADS, |k| counts |=
+        u64::from((passes >> (N * k) & !(!0 << N)).count_ones()) << (8 * k));
+    let so_far = t.warp_scan(counts, u64::wrapping_add);
+    let (in_lanes_below, in_warp) =
+        ((so_far - counts).to_le_bytes(), t.shuffle(so_far, 31).to_le_bytes());
+    let total: usize = in_warp.iter().map(|&count| usize::from(count)).sum();
+
+    // The elements that pass come first, and then the rest.
+    let slot = |index: usize| (t.warp_index() * share + index) % PACKED;
+    let (mut in_loads_before, mut last_index) = (0, None);
+    unroll!(LOADS, |k| {
+        let mut rank = in_loads_before + usize::from(in_lanes_below[k]);
+        unroll!(N, |i| {
+            let is_kept = passes & (1 << (N * k + i)) != 0;
+            if is_kept || (HAS_REST && place(k, i) < part.len()) {
+                let index = if is_kept { rank } else { (total + place(k, i)).wrapping_sub(rank) };
+                if PACKED > 1 {
+                    packed.set(slot(index), chunks[k][i]);
+                }
+                last_index = Some(index);
+            }
+            rank = rank.wrapping_add(is_kept.into());
+        });
+        in_loads_before += usize::from(in_warp[k]);
     });
+
+    let before = tile.count_before(t, total as u32) as usize;
+    let kept = kept.slice(before, total);
+    let store = |index: usize, element: T| match index < total || !HAS_REST {
+        true => kept.set(index, element),
+        false => rest.set(first - before + index - total, element),
+    };
+    if PACKED > 1 {
+        for index in (t.lane()..if HAS_REST { part.len() } else { total }).step_by(32) {
+            store(index, packed.get(slot(index)));
+        }
+    } else if let Some(index) = last_index {
+        store(index, chunks[0][0]);
+    }
     if tile.index == last_tile && t.local_index() == THREADS - 1 {
-        kept_count.set(0, before);
+        kept_count.set(0, (before + total) as u32);
         if HAS_REST {
-            rest_count.set(0, x.len() as u32 - before);
+            rest_count.set(0, (x.len() - before - total) as u32);
         }
     }
 }
@@ -84,9 +124,11 @@ fn run<'h, T: Pod, const HAS_REST: bool>(
     let count = Count::new(queue, count)?;
     let mut kept_count = queue.scratch_scalar()?;
     // A small element takes a register all the same.
-    with_items!(N = items_in(128, size_of::<T>().next_multiple_of(4), 32), {
-        let tiles = x.len().div_ceil(THREADS * N).max(1);
-        split::<T, _, N, HAS_REST>(
+    with_items!(ITEMS = items_in(128, size_of::<T>().next_multiple_of(4), 32), {
+        const N: usize = larger(ITEMS / 8, 1);
+        const PACKED: usize = if ITEMS > 1 { THREADS * ITEMS } else { 1 };
+        let tiles = x.len().div_ceil(THREADS * ITEMS).max(1);
+        split::<T, _, N, { ITEMS / N }, PACKED, HAS_REST>(
             queue,
             tiles * THREADS,
             count.view(),

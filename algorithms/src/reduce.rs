@@ -7,7 +7,7 @@ use warplend::{GridReduction, Result};
 
 use crate::elements::{Count, Elements, length};
 use crate::inputs::{Inputs, Join, item_at};
-use crate::items::{items_in, larger, with_items};
+use crate::items::{chunk_start, items_in, larger, load_chunks, with_items};
 
 const THREADS: usize = 256;
 const WARPS: usize = THREADS / 32;
@@ -15,18 +15,15 @@ const WARPS: usize = THREADS / 32;
 const LOADS: usize = 4;
 const MOST_BLOCKS: usize = 4096;
 
-/// This lane's chunks of the `32 * N * LOADS` elements from `start` on.
+/// This lane's chunks of a column from `start` on. One that is not used is not read.
 #[inline(always)]
-fn load<T: Pod, const N: usize>(t: Thread, x: &[T], start: usize) -> [[T; N]; LOADS] {
-    let (step, mut chunks) = (&x[start..][..32 * N * LOADS], [[T::zeroed(); N]; LOADS]);
-    let place = |k: usize| N * (32 * k + t.lane());
-    // One test of the alignment for all the loads lets them start together.
-    if step.as_ptr().addr().is_multiple_of(16) {
-        unroll!(LOADS, |k| chunks[k] = step.chunk(place(k)));
-    } else {
-        unroll!(LOADS, |k| unroll!(N, |i| chunks[k][i] = step[place(k) + i]));
-    }
-    chunks
+fn load_column<T: Pod, const N: usize>(
+    t: Thread,
+    x: &[T],
+    start: usize,
+    is_used: bool,
+) -> Option<[[T; N]; LOADS]> {
+    if is_used { load_chunks(t, &x[start..]) } else { Some([[T::zeroed(); N]; LOADS]) }
 }
 
 #[kernel(block = 256)]
@@ -59,13 +56,14 @@ fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
     };
     // Several large elements at once would not fit in the registers.
     if const { larger(J::WIDEST, size_of::<U>()) <= 32 } {
-        while start + step <= end {
-            let a = load::<_, N>(t, a, start);
-            let b = if J::COLUMNS > 1 { load(t, b, start) } else { [[J::B::zeroed(); N]; LOADS] };
-            let c = if J::COLUMNS > 2 { load(t, c, start) } else { [[J::C::zeroed(); N]; LOADS] };
+        while start < end
+            && let Some(a) = load_column::<_, N>(t, &a[..end], start, true)
+            && let Some(b) = load_column::<_, N>(t, b, start, J::COLUMNS > 1)
+            && let Some(c) = load_column::<_, N>(t, c, start, J::COLUMNS > 2)
+        {
             let mut owns = [identity; LOADS];
             unroll!(LOADS, |k| unroll!(N, |i| {
-                let index = start + N * (32 * k + t.lane()) + i;
+                let index = start + chunk_start::<N>(t, k) + i;
                 let value = f(J::item(index, a[k][i], b[k][i], c[k][i]));
                 owns[k] = if i == 0 { value } else { op(owns[k], value) };
             }));
@@ -73,10 +71,12 @@ fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
             start += step;
         }
     }
+    // The grouping is the same as above, so the alignment does not change the result.
     while start < end {
-        let index = start + t.lane();
-        add_lanes(if index < end { f(item_at::<J>(a, b, c, index)) } else { identity });
-        start += 32;
+        let first = start + chunk_start::<N>(t, 0);
+        let values = (first..end.min(first + N)).map(|index| f(item_at::<J>(a, b, c, index)));
+        add_lanes(values.reduce(op).unwrap_or(identity));
+        start += 32 * N;
     }
     result.reduce(total, op);
 }

@@ -9,7 +9,7 @@ use warplend::Result;
 use warplend::prelude::*;
 
 use crate::elements::{Count, Elements, check_lengths, length};
-use crate::items::{items_in, larger, with_items};
+use crate::items::{is_aligned, items_in, larger, with_items};
 use crate::look_back::{self, SLOTS, THREADS, Tile, WARPS, prefetch_tile};
 use crate::output::check_fits_u32;
 
@@ -17,36 +17,82 @@ use crate::output::check_fits_u32;
 /// Otherwise the output holds the run's end, or will before the run's last carry is reduced.
 const HAS_END: u64 = 1 << 32;
 
-/// Combines a warp's values by run. A lane has `own` values, and a bit in `ends` for each that ends
-/// a run. Each of those, and the warp's last, becomes the total of what the warp has of its run.
+/// What a lane has of the input.
+struct Lane<V, const N: usize> {
+    values: [V; N],
+    /// How many of the values are not padding.
+    len: usize,
+    /// A bit for each value that is the last of its run.
+    ends: u32,
+}
+
+#[inline(always)]
+fn load_lane<K: Pod, V: Pod, const N: usize>(
+    keys: &[K],
+    values: &[V],
+    start: usize,
+    differ: impl Fn(&K, &K) -> bool,
+) -> Lane<V, N> {
+    let mut ends = 0;
+    // With one test for all the loads, they start together.
+    if let Some(keys) = keys.get(start..=start + N)
+        && let Some(values) = values.get(start..start + N)
+        && is_aligned::<K, N>(keys)
+        && is_aligned::<V, N>(values)
+    {
+        let (own, after, values) = (keys.chunk::<N>(0), keys[N], values.chunk(0));
+        unroll!(N, |i| ends |= u32::from(differ(&own[i], own.get(i + 1).unwrap_or(&after))) << i);
+        return Lane { values, len: N, ends };
+    }
+    let len = keys.len().saturating_sub(start).min(N);
+    for i in 0..len {
+        let is_end = keys.get(start + i + 1).is_none_or(|next| differ(&keys[start + i], next));
+        ends |= u32::from(is_end) << i;
+    }
+    Lane { values: values.chunk(start), len, ends }
+}
+
+/// Combines a warp's values by run.
+///
+/// `emit` gets the index of each end, and the total of what the warp has of that run. It also gets
+/// those of the warp's very last value, whether or not that is an end, and `true` for this carry.
 #[inline(always)]
 fn total_runs<V: Pod, const N: usize>(
     t: Thread,
-    values: &mut [V; N],
-    own: usize,
-    ends: u32,
+    Lane { mut values, len, ends }: Lane<V, N>,
     op: impl Fn(V, V) -> V,
+    mut emit: impl FnMut(usize, V, bool),
 ) {
-    unroll!(N, |i| if i > 0 && i < own && ends & (1 << (i - 1)) == 0 {
+    // Padding counts as runs of one, so `op` never sees it.
+    let stops = ends | u32::MAX << len;
+    unroll!(N, |i| if i > 0 && stops & (1 << (i - 1)) == 0 {
         values[i] = op(values[i - 1], values[i]);
     });
-    let open_lanes = t.ballot(own == N && ends >> (N - 1) == 0);
+    let open_lanes = t.ballot(stops & (1 << (N - 1)) == 0);
     let continues = (open_lanes << 1) & (1 << t.lane()) != 0;
-    // The first run of this lane ends at this value, if it does not go on.
-    let first_end = (ends | 1 << (N - 1)).trailing_zeros() as usize;
+    let first_stop = stops.trailing_zeros() as usize;
     // How many lanes below have values of the run that this lane's last value is in.
-    let reach = (t.ballot(continues && first_end == N - 1) << (31 - t.lane())).leading_ones();
+    let reach = (t.ballot(continues && first_stop >= N - 1) << (31 - t.lane())).leading_ones();
     unroll!(5, |step| {
         let below = t.shuffle_up(values[N - 1], 1 << step);
         if reach >= 1 << step {
             values[N - 1] = op(below, values[N - 1]);
         }
     });
-    if N > 1 {
-        let below = t.shuffle_up(values[N - 1], 1);
-        unroll!(N, |i| if i < N - 1 && continues && i == first_end {
-            values[i] = op(below, values[i]);
-        });
+    let below = if N > 1 { t.shuffle_up(values[N - 1], 1) } else { values[0] };
+
+    let has_carry = t.lane() == 31 && len == N;
+    let mut left = ends | u32::from(has_carry) << (N - 1);
+    while left != 0 {
+        let index = left.trailing_zeros() as usize;
+        left &= left - 1;
+        // `values[index]` would move the array out of the registers.
+        let mut total = values[0];
+        unroll!(N, |i| total = if i == index { values[i] } else { total });
+        if continues && index == first_stop && index < N - 1 {
+            total = op(below, total);
+        }
+        emit(index, total, has_carry && index == N - 1);
     }
 }
 
@@ -79,39 +125,30 @@ fn reduce_runs<K: Pod + PartialEq, V: Pod, Op, const N: usize>(
         return;
     }
     let start = (tile.index * THREADS + t.local_index()) * N;
-    let own = len.saturating_sub(start).min(N);
-    let (own_keys, mut own_values) = (keys.chunk::<N>(start), values.chunk::<N>(start));
-    let key_after = keys.get(start + N).copied().unwrap_or(K::zeroed());
-    let next_key = |i: usize| if i + 1 < N { own_keys[i + 1] } else { key_after };
-    let has_next = |i: usize| i + 1 < len.saturating_sub(start).min(N + 1);
-
-    let mut ends = if own > 0 && !has_next(own - 1) { 1 << (own - 1) } else { 0u32 };
-    unroll!(N, |i| ends |= u32::from(has_next(i) && own_keys[i] != next_key(i)) << i);
+    let lane = load_lane::<K, V, N>(keys, values, start, K::ne);
+    let ends = lane.ends;
     let ends_so_far = t.warp_scan(ends.count_ones(), |a, b| a + b);
-    let mut run = (tile.count_before(t, ends_so_far) + ends_so_far - ends.count_ones()) as usize;
+    let runs_so_far = tile.count_before(t, ends_so_far) + ends_so_far;
 
-    total_runs(t, &mut own_values, own, ends, op);
-    if start == 0 && own > 0 {
-        run_keys.set(0, own_keys[0]);
-    }
-    unroll!(N, |i| {
+    total_runs(t, lane, op, |i, total, is_carry| {
+        let run = (runs_so_far - (ends >> i).count_ones()) as usize;
         let is_end = ends & (1 << i) != 0;
-        if i == N - 1 && own == N && t.lane() == 31 {
+        if is_carry {
             let stretch = tile.index * WARPS + t.warp_index();
             labels.set(stretch, run as u64 | if is_end { HAS_END } else { 0 });
-            carries.set(stretch, own_values[i]);
-        } else if is_end {
-            totals.set(run, own_values[i]);
+            carries.set(stretch, total);
+        } else {
+            totals.set(run, total);
         }
-        if is_end {
-            run += 1;
-            if has_next(i) {
-                run_keys.set(run, next_key(i));
-            }
+        if is_end && let Some(&key) = keys.get(start + i + 1) {
+            run_keys.set(run + 1, key);
         }
     });
+    if start == 0 && len > 0 {
+        run_keys.set(0, keys[0]);
+    }
     if tile.index == last_tile && t.local_index() == THREADS - 1 {
-        run_count.set(0, run as u32);
+        run_count.set(0, runs_so_far);
     }
 }
 
@@ -133,24 +170,16 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 {
     let len = length(count, totals.len()) / span;
     let (labels, start) = (&labels[..len], t.global_index() * N);
-    let own = len.saturating_sub(start).min(N);
-    let (own_labels, mut values) = (labels.chunk::<N>(start), carries[..len].chunk::<N>(start));
     let run = |label: u64| label as u32 as usize;
-    let mut ends = 0;
-    unroll!(N, |i| {
-        let goes_on =
-            labels.get(start + i + 1).is_some_and(|&next| run(next) == run(own_labels[i]));
-        ends |= u32::from(i < own && !goes_on) << i;
-    });
-    total_runs(t, &mut values, own, ends, op);
-    unroll!(N, |i| {
-        let (label, value) = (own_labels[i], values[i]);
-        if i == N - 1 && own == N && t.lane() == 31 {
+    let lane = load_lane::<u64, V, N>(labels, &carries[..len], start, |&a, &b| run(a) != run(b));
+    total_runs(t, lane, op, |i, total, is_carry| {
+        let label = labels[start + i];
+        if is_carry {
             next_labels.set(t.global_index() / 32, label);
-            next_carries.set(t.global_index() / 32, value);
-        } else if ends & (1 << i) != 0 {
+            next_carries.set(t.global_index() / 32, total);
+        } else {
             let has_end = label & HAS_END != 0;
-            totals.set(run(label), if has_end { value } else { op(value, totals.get(run(label))) });
+            totals.set(run(label), if has_end { total } else { op(total, totals.get(run(label))) });
         }
     });
 }
