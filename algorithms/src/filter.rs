@@ -14,7 +14,6 @@ use crate::output::check_fits_u32;
 /// 1 if a thread has one large element, which it stores itself. Unless `HAS_REST`, the elements that
 /// fail are dropped.
 #[kernel(block = 256, min_blocks = if size_of::<T>() <= 16 { 4 } else { 1 })]
-#[allow(clippy::too_many_arguments, reason = "each output has a count")]
 fn split<T: Pod, F, const N: usize, const LOADS: usize, const PACKED: usize, const HAS_REST: bool>(
     t: Thread,
     count: &[u32],

@@ -27,7 +27,6 @@ fn load_column<T: Pod, const N: usize>(
 }
 
 #[kernel(block = 256)]
-#[allow(clippy::too_many_arguments, reason = "the columns are one input")]
 fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
     t: Thread,
     count: &[u32],

@@ -97,7 +97,6 @@ fn total_runs<V: Pod, const N: usize>(
 }
 
 #[kernel(block = 256, min_blocks = if larger(size_of::<K>(), size_of::<V>()) <= 8 { 4 } else { 1 })]
-#[allow(clippy::too_many_arguments, reason = "keys and values go in and out")]
 fn reduce_runs<K: Pod + PartialEq, V: Pod, Op, const N: usize>(
     t: Thread,
     count: &[u32],
@@ -154,7 +153,6 @@ fn reduce_runs<K: Pod + PartialEq, V: Pod, Op, const N: usize>(
 
 /// There is a carry for each `span` of the input's elements.
 #[kernel(block = 128)]
-#[allow(clippy::too_many_arguments, reason = "carries go in and out")]
 fn reduce_carries<V: Pod, Op, const N: usize>(
     t: Thread,
     count: &[u32],

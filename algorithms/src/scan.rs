@@ -48,7 +48,6 @@ fn scan_lanes<T: Pod>(t: Thread, mut value: T, lanes: usize, op: impl Fn(T, T) -
 
 /// `totals` has the inclusive scan of the stretches' totals. Only an exclusive scan uses `initial`.
 #[kernel(block = 128)]
-#[allow(clippy::too_many_arguments, reason = "one kernel serves all passes")]
 fn scan_stretches<T: Pod, Op, const N: usize>(
     t: Thread,
     pass: Pass,
