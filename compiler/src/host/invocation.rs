@@ -79,6 +79,12 @@ impl Arguments {
         self.0.iter().map(String::as_str).find(is_input)
     }
 
+    /// rustdoc states none for its doctests, so they have that of their file.
+    fn crate_name(&self) -> String {
+        let of_file = || Path::new(self.input().filter(|it| *it != "-")?).file_stem()?.to_str();
+        self.values("--crate-name").last().or_else(of_file).unwrap_or("main").replace('-', "_")
+    }
+
     /// Each `--extern` that names a file.
     fn externs(&self) -> impl Iterator<Item = (&str, Artifact)> {
         self.values("--extern").filter_map(|value| {
@@ -180,7 +186,7 @@ impl Invocation {
             env::current_dir().map_err(Error::io("read", Path::new("the working directory")))?;
         let variable = |name| env::var(name).unwrap_or_default();
         let unit = Unit {
-            name: arguments.values("--crate-name").last().unwrap_or("main").to_owned(),
+            name: arguments.crate_name(),
             artifact: None,
             root: arguments.input().filter(|it| *it != "-").map(PathBuf::from),
             directory: directory.clone(),
@@ -342,6 +348,12 @@ mod tests {
     fn outputs_are_left_out_however_they_are_written() {
         let line = "a.rs --emit=link --out-dir d -C lto=fat -Cincremental=i -C metadata=1 -o f -O";
         assert_eq!(arguments(line).without_outputs(), ["a.rs", "-C", "metadata=1", "-O"]);
+    }
+
+    #[test]
+    fn a_crate_has_the_name_of_its_file_unless_one_is_stated() {
+        assert_eq!(arguments("/t/doc-tests.rs").crate_name(), "doc_tests");
+        assert_eq!(arguments("src/lib.rs --crate-name app").crate_name(), "app");
     }
 
     #[test]
