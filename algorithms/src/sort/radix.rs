@@ -1,0 +1,262 @@
+//! The radix sort: Adinets and Merrill's Onesweep, with digits of 8 bits.
+//!
+//! One launch counts the digits at all places. Then a launch for each place, from the lowest, reads
+//! and writes each element once: a block orders its tile in shared memory, and writes a run for each
+//! digit where the [earlier tiles'](super::look_back) runs end.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use warplend::hardware::prefetch;
+use warplend::prelude::*;
+use warplend::{Result, View, ViewMut};
+
+use super::key::{Digits, KeyOf};
+use super::look_back::{DIGITS, Statuses};
+use crate::elements::length;
+
+/// The largest element or value that the passes move.
+pub(super) const MAX_BYTES: usize = 16;
+/// A thread for each digit.
+const THREADS: usize = DIGITS;
+const WARPS: usize = THREADS / 32;
+const MAX_ROWS: usize = 24;
+
+/// The elements that a thread holds: as many as fit 40 registers, with their values.
+const fn rows<T, V>(has_values: bool) -> usize {
+    let registers =
+        size_of::<T>().div_ceil(4) + if has_values { size_of::<V>().div_ceil(4) } else { 0 };
+    if registers == 1 { MAX_ROWS } else { 40 / registers }
+}
+
+/// Adds to `totals[place * DIGITS + digit]` the number of keys with that digit at that place.
+#[kernel(block = 512)]
+fn count_digits<T: Pod, F: KeyOf<T>>(
+    t: Thread,
+    key_of: F,
+    count: &[u32],
+    x: &[T],
+    totals: Cells<u32>,
+    table: Shared<[u32]>,
+) {
+    const BATCH: usize = 8;
+    let x = &x[..length(count, x.len())];
+    let table = table.slice(0, size_of::<F::Key>() * DIGITS);
+    let own_bins = || (t.local_index()..table.len()).step_by(t.block_size());
+    own_bins().for_each(|bin| table.set(bin, 0));
+    t.sync_block();
+    let add = |element: &T| {
+        let key = key_of.key(element);
+        for place in 0..size_of::<F::Key>() {
+            table.fetch_add(place * DIGITS + usize::from(key.digit(place as u32)), 1);
+        }
+    };
+    let batch_len = BATCH * t.block_size();
+    for start in (t.block_index() * batch_len..x.len()).step_by(t.block_count() * batch_len) {
+        if let Some(whole) = x[start..].get(..batch_len) {
+            let mut batch = [T::zeroed(); BATCH];
+            unroll!(BATCH, |k| batch[k] = whole[k * t.block_size() + t.local_index()]);
+            unroll!(BATCH, |k| add(&batch[k]));
+        } else {
+            x[start..].iter().skip(t.local_index()).step_by(t.block_size()).for_each(add);
+        }
+    }
+    t.sync_block();
+    own_bins().for_each(|bin| _ = totals.fetch_add(bin, table.get(bin)));
+}
+
+/// This thread's element of each row, where a warp has `rows` consecutive rows of 32. Past the end
+/// of `tile` it repeats the last, so that a closure sees only real elements.
+#[inline(always)]
+fn load_rows<T: Pod>(t: Thread, tile: &[T], rows: usize) -> [T; MAX_ROWS] {
+    let first = t.warp_index() * rows * 32 + t.lane();
+    let mut own = [T::zeroed(); MAX_ROWS];
+    if let Some(whole) = tile.get(..rows * THREADS) {
+        unroll!(MAX_ROWS, |row| if row < rows {
+            own[row] = whole[first + 32 * row];
+        });
+    } else {
+        unroll!(MAX_ROWS, |row| if row < rows {
+            own[row] = tile[(first + 32 * row).min(tile.len() - 1)];
+        });
+    }
+    own
+}
+
+/// Gives the lanes of each digit consecutive positions from `next[digit]` on, and advances that.
+#[inline(always)]
+fn take_position(t: Thread, next: Shared<[u32]>, digit: u8) -> usize {
+    let mut peers = u32::MAX;
+    unroll!(8, |bit| {
+        let is_set = digit & 1 << bit != 0;
+        peers &= t.ballot(is_set) ^ if is_set { 0 } else { u32::MAX };
+    });
+    let first = next.get(digit.into());
+    t.sync_warp();
+    // All peers store the same number, which is cheaper than choosing one of them.
+    next.atomic(digit.into()).store(first + peers.count_ones(), Relaxed);
+    t.sync_warp();
+    (first + (peers & !(u32::MAX << t.lane())).count_ones()) as usize
+}
+
+/// Orders the elements by their digit at `place`. `statuses` ends with the number of tiles taken.
+#[kernel(block = 256, min_blocks = 3)]
+fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
+    t: Thread,
+    key_of: F,
+    place: u32,
+    ahead: usize,
+    count: &[u32],
+    totals: &[u32],
+    statuses: Cells<u32>,
+    x: &[T],
+    y: Cells<T>,
+    x_values: &[V],
+    y_values: Cells<V>,
+    ticket: Shared<[u32; 1]>,
+    positions: Shared<[u32; WARPS * DIGITS]>,
+    shifts: Shared<[u32; DIGITS]>,
+    ordered: Shared<[T]>,
+    ordered_values: Shared<[V]>,
+) {
+    let rows = const { rows::<T, V>(HAS_VALUES) };
+    let (me, tile_len) = (t.local_index(), rows * THREADS);
+    let x = &x[..length(count, x.len())];
+    if t.block_index() * tile_len >= x.len() {
+        return;
+    }
+    let ordered = ordered.slice(0, tile_len);
+    let ordered_values = ordered_values.slice(0, if HAS_VALUES { tile_len } else { 0 });
+    let digit_of = |element: &T| key_of.key(element).digit(place);
+
+    // Prefetching for a later block keeps the memory busy while this one ranks.
+    let later = (t.block_index() + ahead) * tile_len + me * rows;
+    x.get(later).into_iter().for_each(prefetch);
+    if HAS_VALUES {
+        x_values.get(later).into_iter().for_each(prefetch);
+    }
+    if me == 0 {
+        ticket.set(0, statuses.fetch_add(statuses.len() - 1, 1));
+    }
+    unroll!(WARPS, |warp| positions.set(warp * DIGITS + me, 0));
+    t.sync_block();
+    let tile = ticket.get(0) as usize;
+    let rest = &x[tile * tile_len..];
+    let filled = rest.len().min(tile_len);
+    let elements = load_rows(t, rest, rows);
+
+    // Padding takes the highest digit, and so stays behind all else in its tile.
+    let warp_start = t.warp_index() * rows * 32;
+    let own_rows = filled.saturating_sub(warp_start + t.lane()).div_ceil(32);
+    let digit_in = |row: usize| if row < own_rows { digit_of(&elements[row]) } else { u8::MAX };
+
+    // Counting before ranking lets later tiles go on sooner.
+    let next = positions.slice(t.warp_index() * DIGITS, DIGITS);
+    unroll!(MAX_ROWS, |row| if row < rows {
+        next.fetch_add(digit_in(row).into(), 1);
+    });
+    let values = if HAS_VALUES {
+        load_rows(t, &x_values[tile * tile_len..], rows)
+    } else {
+        [V::zeroed(); MAX_ROWS]
+    };
+    t.sync_block();
+    let (mut before_warp, mut in_tile) = ([0; WARPS], 0);
+    unroll!(WARPS, |warp| {
+        before_warp[warp] = in_tile;
+        in_tile += positions.get(warp * DIGITS + me);
+    });
+    let statuses = Statuses { words: statuses, digit: me };
+    let mut start = 0;
+    if tile == 0 {
+        (start, _) = t.block_scan(totals[me], 0, u32::wrapping_add);
+        statuses.publish_end(tile, start + in_tile);
+    } else {
+        statuses.publish_count(tile, in_tile);
+    }
+    let (start_in_tile, _) = t.block_scan(in_tile, 0, u32::wrapping_add);
+    unroll!(WARPS, |warp| positions.set(warp * DIGITS + me, start_in_tile + before_warp[warp]));
+    t.sync_block();
+
+    if warp_start < filled {
+        unroll!(MAX_ROWS, |row| if row < rows {
+            // The limit spares a bounds check between the warp's votes.
+            let position = take_position(t, next, digit_in(row)).min(tile_len - 1);
+            ordered.set(position, elements[row]);
+            if HAS_VALUES {
+                ordered_values.set(position, values[row]);
+            }
+        });
+    }
+    if tile > 0 {
+        start = statuses.look_back(t, tile);
+        statuses.publish_end(tile, start + in_tile);
+    }
+    shifts.set(me, start.wrapping_sub(start_in_tile));
+    t.sync_block();
+
+    let write = |position: usize| {
+        let element = ordered.get(position);
+        let target = shifts.get(digit_of(&element).into()).wrapping_add(position as u32) as usize;
+        y.set(target, element);
+        if HAS_VALUES {
+            y_values.set(target, ordered_values.get(position));
+        }
+    };
+    if filled == tile_len {
+        unroll!(MAX_ROWS, |row| if row < rows {
+            write(row * THREADS + me);
+        });
+    } else {
+        (me..filled).step_by(THREADS).for_each(write);
+    }
+}
+
+/// Without `HAS_VALUES`, `values` is empty.
+pub(super) fn sort<'h, T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
+    queue: &impl Queue<'h>,
+    key_of: F,
+    count: View<'_, u32>,
+    mut x: ViewMut<'_, T>,
+    mut values: ViewMut<'_, V>,
+) -> Result<()> {
+    let (len, places) = (x.len(), size_of::<F::Key>());
+    let tile_len = rows::<T, V>(HAS_VALUES) * THREADS;
+    let tiles = len.div_ceil(tile_len);
+    // Whole rows of statuses keep each place's aligned.
+    let status_len = (tiles + 1) * DIGITS;
+    let mut counters = queue.zeros(places * (DIGITS + status_len))?;
+    let (mut totals, statuses) = counters.split_at_mut(places * DIGITS);
+    let shape = Launch::resident(len.div_ceil(8).max(1));
+    count_digits::<T, F>(queue, shape, key_of, count, &x, &mut totals, places * DIGITS)?;
+
+    let (mut spare, mut spare_values) = (queue.scratch(len)?, queue.scratch(values.len())?);
+    let mut from = (x.as_view_mut(), values.as_view_mut());
+    let mut to = (spare.as_view_mut(), spare_values.as_view_mut());
+    // The last pass must write to `x`.
+    if places % 2 == 1 {
+        queue.copy(&from.0, &mut to.0)?;
+        queue.copy(&from.1, &mut to.1)?;
+        std::mem::swap(&mut from, &mut to);
+    }
+    let ahead = queue.device().info().multiprocessors as usize / 3;
+    for (place, mut statuses) in statuses.chunks(status_len).enumerate() {
+        sort_by_digit::<T, V, F, HAS_VALUES>(
+            queue,
+            tiles * THREADS,
+            key_of,
+            place as u32,
+            ahead,
+            count,
+            totals.view(place * DIGITS..),
+            &mut statuses,
+            &from.0,
+            &mut to.0,
+            &from.1,
+            &mut to.1,
+            tile_len,
+            if HAS_VALUES { tile_len } else { 0 },
+        )?;
+        std::mem::swap(&mut from, &mut to);
+    }
+    Ok(())
+}
