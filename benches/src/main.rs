@@ -14,6 +14,7 @@ mod launches;
 mod more_apps;
 mod random;
 mod runner;
+mod sorting;
 mod sparse;
 mod transfer;
 mod vector;
@@ -36,6 +37,7 @@ const GROUPS: &[&Group] = &[
     &sparse::GROUP,
     &dense::GROUP,
     &random::GROUP,
+    &sorting::GROUP,
     &runner::GROUP,
 ];
 

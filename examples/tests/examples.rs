@@ -38,3 +38,15 @@ fn solve_prints_json_draws_its_history_and_explains_a_bad_file() {
         !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("line 1")
     );
 }
+
+#[test]
+fn dynamics_conserves_energy_draws_it_and_notices_too_long_a_step() {
+    let (dynamics, plot) =
+        (env!("CARGO_BIN_EXE_dynamics"), concat!(env!("CARGO_TARGET_TMPDIR"), "/energy.svg"));
+    let output = run(dynamics, &["--side", "7", "--steps", "20", "--plot", plot]);
+    assert!(output.status.success(), "{output:?}");
+    assert!(std::fs::read_to_string(plot).unwrap().contains("potential"));
+    let refused = run(dynamics, &["--side", "7", "--steps", "3", "--time-step", "0.1"]);
+    let message = String::from_utf8_lossy(&refused.stderr);
+    assert!(!refused.status.success() && message.contains("shorter --time-step"), "{refused:?}");
+}

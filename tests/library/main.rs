@@ -4,4 +4,5 @@ mod dense;
 mod market;
 mod random;
 mod solvers;
+mod sorting;
 mod vector;

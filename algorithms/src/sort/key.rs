@@ -10,7 +10,7 @@ pub trait RadixKey: Digits {}
 
 pub trait Digits: Pod {
     /// Byte `place`, from the lowest, of an unsigned number that is ordered as the keys are.
-    fn digit(self, place: u32) -> u8;
+    fn digit(self, place: u32) -> usize;
 }
 
 macro_rules! keys {
@@ -19,9 +19,9 @@ macro_rules! keys {
 
         impl Digits for $key {
             #[inline(always)]
-            fn digit(self, place: u32) -> u8 {
+            fn digit(self, place: u32) -> usize {
                 let $value = self;
-                $unsigned.wrapping_shr(place.wrapping_mul(8)) as u8
+                $unsigned.wrapping_shr(place.wrapping_mul(8)) as usize & 255
             }
         }
     )*};

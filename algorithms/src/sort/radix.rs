@@ -47,7 +47,7 @@ fn count_digits<T: Pod, F: KeyOf<T>>(
     let add = |element: &T| {
         let key = key_of.key(element);
         for place in 0..size_of::<F::Key>() {
-            table.fetch_add(place * DIGITS + usize::from(key.digit(place as u32)), 1);
+            table.fetch_add(place * DIGITS + key.digit(place as u32), 1);
         }
     };
     let batch_len = BATCH * t.block_size();
@@ -64,36 +64,46 @@ fn count_digits<T: Pod, F: KeyOf<T>>(
     own_bins().for_each(|bin| _ = totals.fetch_add(bin, table.get(bin)));
 }
 
-/// This thread's element of each row, where a warp has `rows` consecutive rows of 32. Past the end
-/// of `tile` it repeats the last, so that a closure sees only real elements.
+/// This thread's element of each row, where a warp has `rows` consecutive rows of 32.
 #[inline(always)]
 fn load_rows<T: Pod>(t: Thread, tile: &[T], rows: usize) -> [T; MAX_ROWS] {
-    let first = t.warp_index() * rows * 32 + t.lane();
+    let (tile, first) = (&tile[..rows * THREADS], t.warp_index() * rows * 32 + t.lane());
     let mut own = [T::zeroed(); MAX_ROWS];
-    if let Some(whole) = tile.get(..rows * THREADS) {
-        unroll!(MAX_ROWS, |row| if row < rows {
-            own[row] = whole[first + 32 * row];
-        });
-    } else {
-        unroll!(MAX_ROWS, |row| if row < rows {
-            own[row] = tile[(first + 32 * row).min(tile.len() - 1)];
-        });
-    }
+    unroll!(MAX_ROWS, |row| if row < rows {
+        own[row] = tile[first + 32 * row];
+    });
     own
+}
+
+/// With the whole block: the sums of two numbers over the threads before this one. It takes one
+/// barrier where `block_scan` takes two.
+#[inline(always)]
+fn sums_before(t: Thread, own: [u32; 2], warp_sums: Shared<[[u32; 2]; WARPS]>) -> [u32; 2] {
+    let add = |a: [u32; 2], b: [u32; 2]| [a[0] + b[0], a[1] + b[1]];
+    let mut sums = t.warp_scan(own, add);
+    if t.lane() == 31 {
+        warp_sums.set(t.warp_index(), sums);
+    }
+    t.sync_block();
+    unroll!(WARPS - 1, |warp| {
+        let earlier = warp_sums.get(warp);
+        sums = add(sums, if warp < t.warp_index() { earlier } else { [0; 2] });
+    });
+    [sums[0] - own[0], sums[1] - own[1]]
 }
 
 /// Gives the lanes of each digit consecutive positions from `next[digit]` on, and advances that.
 #[inline(always)]
-fn take_position(t: Thread, next: Shared<[u32]>, digit: u8) -> usize {
+fn take_position(t: Thread, next: Shared<[u32]>, digit: usize) -> usize {
     let mut peers = u32::MAX;
     unroll!(8, |bit| {
-        let is_set = digit & 1 << bit != 0;
-        peers &= t.ballot(is_set) ^ if is_set { 0 } else { u32::MAX };
+        let is_clear = digit & 1 << bit == 0;
+        peers &= t.ballot(is_clear) ^ if is_clear { 0 } else { u32::MAX };
     });
-    let first = next.get(digit.into());
+    let first = next.get(digit);
     t.sync_warp();
     // All peers store the same number, which is cheaper than choosing one of them.
-    next.atomic(digit.into()).store(first + peers.count_ones(), Relaxed);
+    next.atomic(digit).store(first + peers.count_ones(), Relaxed);
     t.sync_warp();
     (first + (peers & !(u32::MAX << t.lane())).count_ones()) as usize
 }
@@ -114,6 +124,7 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     y_values: Cells<V>,
     ticket: Shared<[u32; 1]>,
     positions: Shared<[u32; WARPS * DIGITS]>,
+    warp_sums: Shared<[[u32; 2]; WARPS]>,
     shifts: Shared<[u32; DIGITS]>,
     ordered: Shared<[T]>,
     ordered_values: Shared<[V]>,
@@ -140,25 +151,30 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     unroll!(WARPS, |warp| positions.set(warp * DIGITS + me, 0));
     t.sync_block();
     let tile = ticket.get(0) as usize;
-    let rest = &x[tile * tile_len..];
-    let filled = rest.len().min(tile_len);
-    let elements = load_rows(t, rest, rows);
-
-    // Padding takes the highest digit, and so stays behind all else in its tile.
+    let x = &x[tile * tile_len..];
+    let x_values = if HAS_VALUES { &x_values[tile * tile_len..] } else { x_values };
+    let (filled, is_whole) = (x.len().min(tile_len), x.len() >= tile_len);
+    // The last tile takes plain loops over these, which keeps tests out of the others' way.
     let warp_start = t.warp_index() * rows * 32;
-    let own_rows = filled.saturating_sub(warp_start + t.lane()).div_ceil(32);
-    let digit_in = |row: usize| if row < own_rows { digit_of(&elements[row]) } else { u8::MAX };
+    let row_starts = (warp_start..filled.min(warp_start + rows * 32)).step_by(32);
 
     // Counting before ranking lets later tiles go on sooner.
     let next = positions.slice(t.warp_index() * DIGITS, DIGITS);
-    unroll!(MAX_ROWS, |row| if row < rows {
-        next.fetch_add(digit_in(row).into(), 1);
-    });
-    let values = if HAS_VALUES {
-        load_rows(t, &x_values[tile * tile_len..], rows)
+    let (mut elements, mut values) = ([T::zeroed(); MAX_ROWS], [V::zeroed(); MAX_ROWS]);
+    let total = totals[me];
+    if is_whole {
+        elements = load_rows(t, x, rows);
+        if HAS_VALUES {
+            values = load_rows(t, x_values, rows);
+        }
+        unroll!(MAX_ROWS, |row| if row < rows {
+            next.fetch_add(digit_of(&elements[row]), 1);
+        });
     } else {
-        [V::zeroed(); MAX_ROWS]
-    };
+        for element in row_starts.clone().filter_map(|start| x.get(start + t.lane())) {
+            next.fetch_add(digit_of(element), 1);
+        }
+    }
     t.sync_block();
     let (mut before_warp, mut in_tile) = ([0; WARPS], 0);
     unroll!(WARPS, |warp| {
@@ -166,43 +182,46 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
         in_tile += positions.get(warp * DIGITS + me);
     });
     let statuses = Statuses { words: statuses, digit: me };
-    let mut start = 0;
-    if tile == 0 {
-        (start, _) = t.block_scan(totals[me], 0, u32::wrapping_add);
-        statuses.publish_end(tile, start + in_tile);
-    } else {
-        statuses.publish_count(tile, in_tile);
-    }
-    let (start_in_tile, _) = t.block_scan(in_tile, 0, u32::wrapping_add);
+    statuses.publish_count(tile, in_tile);
+    let [start_in_tile, start_in_output] = sums_before(t, [in_tile, total], warp_sums);
     unroll!(WARPS, |warp| positions.set(warp * DIGITS + me, start_in_tile + before_warp[warp]));
     t.sync_block();
 
-    if warp_start < filled {
+    let put = |position: usize, element: T, value: V| {
+        ordered.set(position, element);
+        if HAS_VALUES {
+            ordered_values.set(position, value);
+        }
+    };
+    if is_whole {
         unroll!(MAX_ROWS, |row| if row < rows {
+            let position = take_position(t, next, digit_of(&elements[row]));
             // The limit spares a bounds check between the warp's votes.
-            let position = take_position(t, next, digit_in(row)).min(tile_len - 1);
-            ordered.set(position, elements[row]);
-            if HAS_VALUES {
-                ordered_values.set(position, values[row]);
-            }
+            put(position.min(tile_len - 1), elements[row], values[row]);
         });
+    } else {
+        for i in row_starts.map(|start| start + t.lane()) {
+            // Lanes past the end are the last of the last row, so they displace nothing.
+            let position = take_position(t, next, x.get(i).map_or(0, digit_of));
+            if let Some(&element) = x.get(i) {
+                put(position, element, if HAS_VALUES { x_values[i] } else { V::zeroed() });
+            }
+        }
     }
-    if tile > 0 {
-        start = statuses.look_back(t, tile);
-        statuses.publish_end(tile, start + in_tile);
-    }
-    shifts.set(me, start.wrapping_sub(start_in_tile));
+    let in_earlier_tiles = statuses.look_back(t, tile);
+    statuses.publish_prefix(tile, in_earlier_tiles + in_tile);
+    shifts.set(me, (start_in_output + in_earlier_tiles).wrapping_sub(start_in_tile));
     t.sync_block();
 
     let write = |position: usize| {
         let element = ordered.get(position);
-        let target = shifts.get(digit_of(&element).into()).wrapping_add(position as u32) as usize;
+        let target = shifts.get(digit_of(&element)).wrapping_add(position as u32) as usize;
         y.set(target, element);
         if HAS_VALUES {
             y_values.set(target, ordered_values.get(position));
         }
     };
-    if filled == tile_len {
+    if is_whole {
         unroll!(MAX_ROWS, |row| if row < rows {
             write(row * THREADS + me);
         });
