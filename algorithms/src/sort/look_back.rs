@@ -40,7 +40,7 @@ impl Statuses<'_> {
     /// The count of all tiles before this one.
     #[inline(always)]
     pub fn look_back(self, t: Thread, tile: usize) -> u32 {
-        let (mut unread, mut sum) = (tile, 0);
+        let (mut unread, mut sum, mut tries) = (tile, 0, 0u32);
         while unread > 0 {
             let mut window = [0; WINDOW];
             unroll!(WINDOW, |back| {
@@ -52,7 +52,11 @@ impl Statuses<'_> {
                 if status >= PREFIX {
                     return sum + (status - PREFIX);
                 } else if status < COUNT {
-                    t.spin();
+                    // `spin` reads device memory too, which would halve the rate of polling.
+                    tries = tries.wrapping_add(1);
+                    if tries.is_multiple_of(16) {
+                        t.spin();
+                    }
                     break;
                 }
                 sum += status - COUNT;

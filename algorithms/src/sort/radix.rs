@@ -94,11 +94,11 @@ fn sums_before(t: Thread, own: [u32; 2], warp_sums: Shared<[[u32; 2]; WARPS]>) -
 
 /// Gives the lanes of each digit consecutive positions from `next[digit]` on, and advances that.
 #[inline(always)]
-fn take_position(t: Thread, next: Shared<[u32]>, digit: usize) -> usize {
-    let mut peers = u32::MAX;
+fn take_position(t: Thread, next: Shared<[u32]>, lanes: u32, digit: usize) -> usize {
+    let mut peers = lanes;
     unroll!(8, |bit| {
         let is_clear = digit & 1 << bit == 0;
-        peers &= t.ballot(is_clear) ^ if is_clear { 0 } else { u32::MAX };
+        peers &= t.ballot(is_clear) ^ if is_clear { 0 } else { lanes };
     });
     let first = next.get(digit);
     t.sync_warp();
@@ -109,7 +109,7 @@ fn take_position(t: Thread, next: Shared<[u32]>, digit: usize) -> usize {
 }
 
 /// Orders the elements by their digit at `place`. `statuses` ends with the number of tiles taken.
-#[kernel(block = 256, min_blocks = 3)]
+#[kernel(block = 256, min_blocks = if rows::<T, V>(HAS_VALUES) == MAX_ROWS { 4 } else { 3 })]
 fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     t: Thread,
     key_of: F,
@@ -185,8 +185,11 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     statuses.publish_count(tile, in_tile);
     let [start_in_tile, start_in_output] = sums_before(t, [in_tile, total], warp_sums);
     unroll!(WARPS, |warp| positions.set(warp * DIGITS + me, start_in_tile + before_warp[warp]));
+    shifts.set(me, start_in_output.wrapping_sub(start_in_tile));
     t.sync_block();
 
+    // With a constant in its place, each bit of a digit takes two more instructions.
+    let lanes = t.ballot(true);
     let put = |position: usize, element: T, value: V| {
         ordered.set(position, element);
         if HAS_VALUES {
@@ -195,14 +198,14 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     };
     if is_whole {
         unroll!(MAX_ROWS, |row| if row < rows {
-            let position = take_position(t, next, digit_of(&elements[row]));
+            let position = take_position(t, next, lanes, digit_of(&elements[row]));
             // The limit spares a bounds check between the warp's votes.
             put(position.min(tile_len - 1), elements[row], values[row]);
         });
     } else {
         for i in row_starts.map(|start| start + t.lane()) {
             // Lanes past the end are the last of the last row, so they displace nothing.
-            let position = take_position(t, next, x.get(i).map_or(0, digit_of));
+            let position = take_position(t, next, lanes, x.get(i).map_or(0, digit_of));
             if let Some(&element) = x.get(i) {
                 put(position, element, if HAS_VALUES { x_values[i] } else { V::zeroed() });
             }
@@ -210,23 +213,31 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     }
     let in_earlier_tiles = statuses.look_back(t, tile);
     statuses.publish_prefix(tile, in_earlier_tiles + in_tile);
-    shifts.set(me, (start_in_output + in_earlier_tiles).wrapping_sub(start_in_tile));
+    shifts.set(me, shifts.get(me).wrapping_add(in_earlier_tiles));
     t.sync_block();
 
-    let write = |position: usize| {
+    let take = |position: usize| {
         let element = ordered.get(position);
-        let target = shifts.get(digit_of(&element)).wrapping_add(position as u32) as usize;
-        y.set(target, element);
+        let target = shifts.get(digit_of(&element)).wrapping_add(position as u32);
+        (target, element, if HAS_VALUES { ordered_values.get(position) } else { V::zeroed() })
+    };
+    let write = |(target, element, value): (u32, T, V)| {
+        y.set(target as usize, element);
         if HAS_VALUES {
-            y_values.set(target, ordered_values.get(position));
+            y_values.set(target as usize, value);
         }
     };
     if is_whole {
+        // A bounds check comes with each write, so reads between them could not overlap.
+        let mut taken = [(0, T::zeroed(), V::zeroed()); MAX_ROWS];
         unroll!(MAX_ROWS, |row| if row < rows {
-            write(row * THREADS + me);
+            taken[row] = take(row * THREADS + me);
+        });
+        unroll!(MAX_ROWS, |row| if row < rows {
+            write(taken[row]);
         });
     } else {
-        (me..filled).step_by(THREADS).for_each(write);
+        (me..filled).step_by(THREADS).map(take).for_each(write);
     }
 }
 
