@@ -3,6 +3,7 @@
 mod harness;
 mod twins;
 
+mod algorithms;
 mod apps;
 mod barriers;
 mod basics;
@@ -36,6 +37,7 @@ const GROUPS: &[&Group] = &[
     &vector::GROUP,
     &sparse::GROUP,
     &dense::GROUP,
+    &algorithms::GROUP,
     &random::GROUP,
     &sorting::GROUP,
     &runner::GROUP,
