@@ -15,8 +15,6 @@ pub const GROUP: Group = Group {
     benchmarks: &[Benchmark::gpu("sort", sort), Benchmark::gpu("sort_pairs", sort_pairs)],
 };
 
-warplend::instances!();
-
 const LEN: usize = 1 << 26;
 
 type Buffers<const N: usize> = [DeviceBuffer<u32>; N];

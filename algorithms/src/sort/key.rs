@@ -8,7 +8,7 @@ use warplend::prelude::*;
 /// or last, by its sign.
 pub trait RadixKey: Digits {}
 
-pub trait Digits: Pod {
+pub(crate) trait Digits: Pod {
     /// Byte `place`, from the lowest, of an unsigned number that is ordered as the keys are.
     fn digit(self, place: u32) -> usize;
 }

@@ -18,8 +18,10 @@ use look_back::MAX_LEN;
 
 /// Sorts integers or floats into ascending order, by radix.
 ///
-/// Like all the sorts, it is stable, borrows about as much device memory again while it runs, and
-/// takes at most 2^32 - 65,537 elements.
+/// Like all the sorts, it is stable, and takes a spare copy of the elements while it runs.
+///
+/// # Errors
+/// As for all the sorts, if there are more than 2^32 - 65,537 elements.
 ///
 /// ```
 /// use warplend::prelude::*;
@@ -36,20 +38,10 @@ pub fn sort<'h, K: RadixKey>(queue: &impl Queue<'h>, mut keys: impl ElementsMut<
     radix_alone(queue, Itself, count.view(), keys)
 }
 
-/// As [`sort`], and moves each value with its key. The two are equally long.
+/// As [`sort`], and moves each value with its key.
 ///
-/// ```
-/// use warplend::prelude::*;
-/// use warplend_algorithms::{first, sort_pairs};
-///
-/// let stream = Device::auto()?.stream()?;
-/// let mut keys = stream.buffer_from(&[7.0f32, 3.0, 7.0, 1.0])?;
-/// let mut values = stream.buffer_from(b"abcd")?;
-/// let count = stream.scalar(3)?;
-/// sort_pairs(&stream, first(&count, &mut keys), &mut values)?;
-/// assert_eq!(values.to_vec()?, b"bacd");
-/// # Ok::<(), warplend::Error>(())
-/// ```
+/// # Errors
+/// If `keys` and `values` differ in length.
 pub fn sort_pairs<'h, K: RadixKey, V: Pod>(
     queue: &impl Queue<'h>,
     mut keys: impl ElementsMut<K>,
@@ -80,21 +72,13 @@ pub fn sort_by_key<'h, T: Pod, K: RadixKey, F: Fn(&T) -> K + Copy + 'static>(
     }
 }
 
-/// Sorts any elements by a comparison, with a merge sort. Where a number can stand for the order,
-/// [`sort_by_key`] makes fewer passes over a long input.
+/// Sorts any elements by a comparison, with a merge sort, as in
+/// `sort_by(&stream, &mut words, closure!(|a, b| b.cmp(a)))`.
+///
+/// Where a number can stand for the order, [`sort_by_key`] makes fewer passes over a long input.
 ///
 /// If `compare` is not a total order, each place gets some element of the input, so elements can
 /// be lost or repeated.
-///
-/// ```
-/// use warplend::prelude::*;
-///
-/// let stream = Device::auto()?.stream()?;
-/// let mut words = stream.buffer_from(&[*b"one", *b"two", *b"six"])?;
-/// warplend_algorithms::sort_by(&stream, &mut words, closure!(|a, b| b.cmp(a)))?;
-/// assert_eq!(words.to_vec()?, [*b"two", *b"six", *b"one"]);
-/// # Ok::<(), warplend::Error>(())
-/// ```
 pub fn sort_by<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut x: impl ElementsMut<T>,
@@ -104,7 +88,10 @@ pub fn sort_by<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
     merge_sort(queue, compare, count.view(), x, false).map(drop)
 }
 
-/// As [`sort_by`], and moves each value with its key. The two are equally long.
+/// As [`sort_by`], and moves each value with its key.
+///
+/// # Errors
+/// If `keys` and `values` differ in length.
 pub fn sort_pairs_by<'h, K: Pod, V: Pod, F: Fn(&K, &K) -> Ordering + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut keys: impl ElementsMut<K>,

@@ -94,11 +94,11 @@ fn sums_before(t: Thread, own: [u32; 2], warp_sums: Shared<[[u32; 2]; WARPS]>) -
 
 /// Gives the lanes of each digit consecutive positions from `next[digit]` on, and advances that.
 #[inline(always)]
-fn take_position(t: Thread, next: Shared<[u32]>, lanes: u32, digit: usize) -> usize {
-    let mut peers = lanes;
+fn take_position(t: Thread, next: Shared<[u32]>, [none, all]: [u32; 2], digit: usize) -> usize {
+    let mut peers = u32::MAX;
     unroll!(8, |bit| {
         let is_clear = digit & 1 << bit == 0;
-        peers &= t.ballot(is_clear) ^ if is_clear { 0 } else { lanes };
+        peers &= t.ballot(is_clear) ^ if is_clear { none } else { all };
     });
     let first = next.get(digit);
     t.sync_warp();
@@ -188,8 +188,8 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     shifts.set(me, start_in_output.wrapping_sub(start_in_tile));
     t.sync_block();
 
-    // With a constant in its place, each bit of a digit takes two more instructions.
-    let lanes = t.ballot(true);
+    // With constants in their place, each bit of a digit takes two more instructions.
+    let lanes = [t.ballot(false), t.ballot(true)];
     let put = |position: usize, element: T, value: V| {
         ordered.set(position, element);
         if HAS_VALUES {
@@ -211,6 +211,8 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
             }
         }
     }
+    // Reading it again spares the ranking some registers.
+    let tile = ticket.get(0) as usize;
     let in_earlier_tiles = statuses.look_back(t, tile);
     statuses.publish_prefix(tile, in_earlier_tiles + in_tile);
     shifts.set(me, shifts.get(me).wrapping_add(in_earlier_tiles));

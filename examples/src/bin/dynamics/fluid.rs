@@ -148,7 +148,8 @@ impl Fluid {
     }
 
     fn find_pulls<'h>(&mut self, queue: &impl Queue<'h>) -> Result<()> {
-        let Self { cube, ref mut particles, ref mut pulls, ref cell_numbers, ref mut starts } = *self;
+        let Self { cube, ref mut particles, ref mut pulls, ref cell_numbers, ref mut starts } =
+            *self;
         sort_by_key(queue, &mut *particles, closure!(|particle: &Particle| cube.cell(particle)))?;
         let is_before = closure!(|particle: Particle, cell: u32| cube.cell(&particle) < cell);
         partition_point(queue, &*particles, cell_numbers, starts, is_before)?;

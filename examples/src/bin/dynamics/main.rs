@@ -93,8 +93,8 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
     let change = changes.max_by(f64::total_cmp).unwrap_or_default() / first.kinetic;
     if change.is_nan() || change > TOLERANCE {
         return Err(format!(
-            "the energy changed by {change:.1e} of the kinetic energy, but may by {TOLERANCE:.0e}; \
-             take a shorter --time-step"
+            "the energy changed by {change:.1e} of the kinetic energy, and the limit is \
+             {TOLERANCE:.0e}; take a shorter --time-step"
         )
         .into());
     }
