@@ -20,6 +20,9 @@ pub(super) const MAX_BYTES: usize = 16;
 const THREADS: usize = DIGITS;
 const WARPS: usize = THREADS / 32;
 const MAX_ROWS: usize = 24;
+/// A digit's bits, which the kernel gets as an argument. With constants, ptxas 13.0 moves a whole
+/// digit into predicates at once, and can then run out of them and refuse the kernel.
+const BITS: [u32; 8] = [1, 2, 4, 8, 16, 32, 64, 128];
 
 /// The elements that a thread holds: as many as fit 40 registers, with their values.
 const fn rows<T, V>(has_values: bool) -> usize {
@@ -94,11 +97,11 @@ fn sums_before(t: Thread, own: [u32; 2], warp_sums: Shared<[[u32; 2]; WARPS]>) -
 
 /// Gives the lanes of each digit consecutive positions from `next[digit]` on, and advances that.
 #[inline(always)]
-fn take_position(t: Thread, next: Shared<[u32]>, [none, all]: [u32; 2], digit: usize) -> usize {
+fn take_position(t: Thread, next: Shared<[u32]>, bits: [u32; 8], digit: usize) -> usize {
     let mut peers = u32::MAX;
     unroll!(8, |bit| {
-        let is_clear = digit & 1 << bit == 0;
-        peers &= t.ballot(is_clear) ^ if is_clear { none } else { all };
+        let is_clear = digit as u32 & bits[bit] == 0;
+        peers &= t.ballot(is_clear) ^ if is_clear { 0 } else { u32::MAX };
     });
     let first = next.get(digit);
     t.sync_warp();
@@ -114,6 +117,7 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     t: Thread,
     key_of: F,
     place: u32,
+    bits: [u32; 8],
     ahead: usize,
     count: &[u32],
     totals: &[u32],
@@ -188,8 +192,6 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     shifts.set(me, start_in_output.wrapping_sub(start_in_tile));
     t.sync_block();
 
-    // With constants in their place, each bit of a digit takes two more instructions.
-    let lanes = [t.ballot(false), t.ballot(true)];
     let put = |position: usize, element: T, value: V| {
         ordered.set(position, element);
         if HAS_VALUES {
@@ -198,14 +200,14 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     };
     if is_whole {
         unroll!(MAX_ROWS, |row| if row < rows {
-            let position = take_position(t, next, lanes, digit_of(&elements[row]));
+            let position = take_position(t, next, bits, digit_of(&elements[row]));
             // The limit spares a bounds check between the warp's votes.
             put(position.min(tile_len - 1), elements[row], values[row]);
         });
     } else {
         for i in row_starts.map(|start| start + t.lane()) {
             // Lanes past the end are the last of the last row, so they displace nothing.
-            let position = take_position(t, next, lanes, x.get(i).map_or(0, digit_of));
+            let position = take_position(t, next, bits, x.get(i).map_or(0, digit_of));
             if let Some(&element) = x.get(i) {
                 put(position, element, if HAS_VALUES { x_values[i] } else { V::zeroed() });
             }
@@ -277,6 +279,7 @@ pub(super) fn sort<'h, T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
             tiles * THREADS,
             key_of,
             place as u32,
+            BITS,
             ahead,
             count,
             totals.view(place * DIGITS..),
