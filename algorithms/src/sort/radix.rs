@@ -24,10 +24,14 @@ const MAX_ROWS: usize = 24;
 /// digit into predicates at once, and can then run out of them and refuse the kernel.
 const BITS: [u32; 8] = [1, 2, 4, 8, 16, 32, 64, 128];
 
+/// A value is moved in pieces as wide as its alignment, and each takes a register or more.
+const fn registers<T>() -> usize {
+    size_of::<T>() / if align_of::<T>() < 4 { align_of::<T>() } else { 4 }
+}
+
 /// The elements that a thread holds: as many as fit 40 registers, with their values.
 const fn rows<T, V>(has_values: bool) -> usize {
-    let registers =
-        size_of::<T>().div_ceil(4) + if has_values { size_of::<V>().div_ceil(4) } else { 0 };
+    let registers = registers::<T>() + if has_values { registers::<V>() } else { 0 };
     if registers == 1 { MAX_ROWS } else { 40 / registers }
 }
 
