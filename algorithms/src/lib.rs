@@ -33,6 +33,7 @@ mod reduce;
 mod reduce_by_key;
 mod scan;
 mod search;
+mod sort;
 
 pub use elements::{Elements, ElementsMut, First, first};
 pub use filter::{filter, partition};
@@ -43,3 +44,4 @@ pub use reduce::{map_reduce, reduce};
 pub use reduce_by_key::reduce_by_key;
 pub use scan::{exclusive_scan, inclusive_scan};
 pub use search::{lower_bound, partition_point, upper_bound};
+pub use sort::{RadixKey, sort, sort_by, sort_by_key, sort_pairs, sort_pairs_by};

@@ -15,6 +15,7 @@ mod launches;
 mod more_apps;
 mod random;
 mod runner;
+mod sorting;
 mod sparse;
 mod transfer;
 mod vector;
@@ -38,6 +39,7 @@ const GROUPS: &[&Group] = &[
     &dense::GROUP,
     &algorithms::GROUP,
     &random::GROUP,
+    &sorting::GROUP,
     &runner::GROUP,
 ];
 
