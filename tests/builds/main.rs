@@ -13,8 +13,9 @@ use std::process::Command;
 
 use project::{Project, REPOSITORY, stderr_of, stdout_of};
 
-const PUBLISHED: [&str; 7] = [
+const PUBLISHED: [&str; 8] = [
     "warplend",
+    "warplend-algorithms",
     "warplend-compiler",
     "warplend-device",
     "warplend-macros",
