@@ -92,8 +92,9 @@ fn add_up_neighbours(
         let (position, mut sum) = (particles[i].position, Pull::zeroed());
         for k in 0..27 {
             let cell = cube.cell_beside(position, [k % 3, k / 3 % 3, k / 9]) as usize;
-            for j in starts[cell] as usize..starts[cell + 1] as usize {
-                let [x, y, z] = cube.separation(position, particles[j].position);
+            let members = starts[cell] as usize..starts[cell + 1] as usize;
+            for (j, other) in members.clone().zip(&particles[members]) {
+                let [x, y, z] = cube.separation(position, other.position);
                 let square = x * x + y * y + z * z;
                 if square < CUTOFF * CUTOFF && j != i {
                     let distance = square.sqrt();
