@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::ledger::Event;
 use super::{Mark, Order};
+use crate::backend::StreamKind;
 use crate::error::Result;
 
 /// An event, and the last work that it is known to follow.
@@ -49,7 +50,8 @@ impl Order {
     /// An event for the caller alone, if `mark` is the last of its lane and nobody is queueing more.
     #[inline]
     pub(super) fn own_event_after(&self, mark: Mark) -> Option<Milestone> {
-        let lane = self.lane(mark.lane);
+        // Another library may have queued more on its own stream.
+        let lane = Some(self.lane(mark.lane)).filter(|lane| lane.kind != StreamKind::Foreign)?;
         let mut turn = lane.turn.try_lock().ok().filter(|_| lane.submitted() == mark.number)?;
         if turn.own_event.is_none() {
             turn.own_event = self.backend.new_event(false).ok().map(Arc::new);
