@@ -26,7 +26,7 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Assemble all PTX that can reach a driver with ptxas, which must be on PATH
+    /// Assemble the PTX that can reach a driver with ptxas, which must be on PATH
     Ptxas,
     /// Draw the manual's plots of CG
     Plots {

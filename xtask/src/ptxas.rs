@@ -1,4 +1,4 @@
-//! Assembles all PTX that can reach a driver, which finds what one would refuse without a GPU.
+//! Assembles the PTX that can reach a driver, which finds what one would refuse without a GPU.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,6 +13,10 @@ use crate::cargo::{self, Artifact};
 
 /// The example that prints what expressions and fusion write at run time.
 const GENERATOR: &str = "generated_ptx";
+
+/// A body of more lines takes ptxas up to many seconds. Such a kernel is not tried with the other
+/// starts, which are alike for all kernels, and one of a test has only its usual body tried.
+const LONG: usize = 1000;
 
 /// Names, keyed by text, because a library's kernels are also in each program that uses it.
 type Modules = BTreeMap<String, String>;
@@ -39,10 +43,13 @@ fn embedded(artifacts: &[Artifact]) -> Result<Modules> {
                 if let Some(warning) = kernel.warnings().pop() {
                     return Err(warning.into());
                 }
-                let bodies = kernel.bodies().into_iter().map(|(_, ptx)| ptx);
-                modules.extend(
-                    bodies.chain(kernel.other_starts()).map(|ptx| (ptx, kernel.name.clone())),
-                );
+                let mut texts: Vec<_> = kernel.bodies().into_iter().map(|(_, ptx)| ptx).collect();
+                if texts.iter().all(|ptx| ptx.lines().count() <= LONG) {
+                    texts.extend(kernel.other_starts());
+                } else if artifact.is_test {
+                    texts.truncate(1);
+                }
+                modules.extend(texts.into_iter().map(|ptx| (ptx, kernel.name.clone())));
             }
         }
     }
