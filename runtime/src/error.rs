@@ -18,7 +18,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// The arguments of a call do not fit each other, or the device. Nothing was queued.
     InvalidInput,
-    /// There is too little device or pinned memory.
+    /// There is too little device, pinned or host memory.
     OutOfMemory,
     /// There is no usable driver, or no such device.
     Unavailable,

@@ -1,41 +1,41 @@
-//! Sparse matrices, and iterative solvers whose stopping tests run on the device.
+//! Sparse matrices, preconditioners, and iterative solvers whose stopping tests run on the device.
 //!
 //! ```
 //! use warplend::prelude::*;
 //! use warplend_kernels::Vector;
-//! use warplend_kernels::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
+//! use warplend_kernels::sparse::{CsrMatrix, Method, Multigrid, Settings, Solver, Stencil};
 //!
 //! let stream = Device::auto()?.stream()?;
 //! let a = CsrMatrix::<f64>::laplacian_2d([16, 16], Stencil::Star)?.upload(&stream)?;
-//! let (b, mut x) = (Vector::from_slice(&stream, &[1.0; 256])?, Vector::zeros(&stream, 256)?);
-//! let mut solver = Solver::new(&stream, &a, Settings::new(Method::Cg))?;
+//! let mut multigrid = Multigrid::new(&stream, &a)?;
+//! let mut solver = Solver::preconditioned(&stream, &a, &mut multigrid, Settings::new(Method::Cg))?;
+//!
+//! let b = Vector::from_slice(&stream, &[1.0; 256])?;
+//! let mut x = Vector::zeros(&stream, 256)?;
 //! let report = solver.solve(&stream, &b, &mut x)?.wait()?;
 //! assert!(report.reason.is_converged());
 //! # Ok::<(), warplend::Error>(())
 //! ```
 
-mod cg;
-mod control;
+mod compressed;
 mod csr;
-mod diagonals;
-mod gmres;
+mod krylov;
 mod laplacian;
 mod market;
 mod matrix;
-mod resident_cg;
-mod settings;
-mod sliced;
-mod solver;
+mod operator;
+mod preconditioners;
 mod sweep;
-mod tiled;
 
 use crate::invalid;
 
+pub use compressed::Pattern;
 pub use csr::CsrMatrix;
+pub use krylov::{DeviceReport, Method, Reason, Report, Settings, Solver};
 pub use laplacian::Stencil;
-pub use matrix::DeviceMatrix;
-pub use settings::{Method, Reason, Report, Settings};
-pub use solver::{Operator, Solver};
+pub use matrix::{Assembly, DeviceMatrix};
+pub use operator::{LinearOperator, Operator, Preconditioner};
+pub use preconditioners::{Chebyshev, Identity, Ilu, Jacobi, Multigrid, MultigridSettings};
 
 fn check_length(name: &str, len: usize, expected: usize, of: &str) -> warplend::Result<()> {
     if len == expected {

@@ -5,6 +5,8 @@ use warplend::prelude::*;
 
 use crate::Real;
 
+/// A row or a column that no matrix has.
+pub const NONE: u32 = u32::MAX;
 /// Loads that a thread has in flight from each vector.
 pub const GROUP: usize = 4;
 const TILE: usize = 1024;
@@ -69,7 +71,14 @@ pub fn gather<T: Real>(group: [usize; GROUP], load: impl Fn(usize) -> T) -> [T; 
     [load(group[0]), load(group[1]), load(group[2]), load(group[3])]
 }
 
+/// The value of an entry, or zero if there is none.
 #[inline(always)]
-pub fn add(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
-    [a[0] + b[0], a[1] + b[1]]
+pub fn fetch<T: Real>(values: &[T], entry: Option<usize>) -> T {
+    entry.map_or(T::ZERO, |entry| values[entry])
+}
+
+/// Whether to take the form of a kernel that suits a GPU. The CPU takes it for the smallest
+/// matrices, where it costs nothing, so that tests reach it without a GPU.
+pub fn runs_as_on_gpu(device: &Device, rows: usize) -> bool {
+    device.is_gpu() || rows <= 24
 }

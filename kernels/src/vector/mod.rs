@@ -6,7 +6,7 @@
 
 mod cpu;
 mod fusion;
-mod norm;
+pub(crate) mod norm;
 mod pass;
 mod plan;
 mod ptx;

@@ -32,7 +32,7 @@ impl Ranges {
 
 /// Which of the three sums `x` belongs to, and what it adds. A NaN is middling.
 #[inline]
-pub(super) fn square<T: Real>(x: T) -> (usize, T) {
+pub(crate) fn square<T: Real>(x: T) -> (usize, T) {
     let ranges = Ranges::of(Precision::of::<T>());
     let (sum, scaled) = if x.abs() < T::from_f64(ranges.tiny_below) {
         (0, x * T::from_f64(ranges.tiny_scale))
@@ -45,7 +45,8 @@ pub(super) fn square<T: Real>(x: T) -> (usize, T) {
 }
 
 /// The norm, from the three sums.
-pub(super) fn root<T: Real>(tiny: T, middling: T, huge: T) -> T {
+#[inline]
+pub(crate) fn root<T: Real>(tiny: T, middling: T, huge: T) -> T {
     let ranges = Ranges::of(Precision::of::<T>());
     let (up, down) = (T::from_f64(ranges.tiny_scale), T::from_f64(ranges.huge_scale));
     if huge != T::ZERO {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Claim;
+use super::{Claim, fence};
 use crate::backend::{RawStream, StreamKind};
 use crate::device::Device;
 use crate::error::{Body, Result};
@@ -124,6 +124,7 @@ impl Channel {
     /// As for `Order::enqueue`.
     #[inline]
     pub unsafe fn enqueue(&self, mut work: Work<'_>) -> Result<Claim> {
+        fence::check(work.touches)?;
         work.scope = self.scoped().map(|scoped| scoped.id);
         // SAFETY: the caller promises it.
         let claim = Claim::new(self, unsafe { self.order().enqueue(&self.0.lane, work, true) }?);
@@ -136,6 +137,7 @@ impl Channel {
     /// # Safety
     /// As for `Order::enqueue`.
     pub unsafe fn enqueue_part(&self, work: Work<'_>) -> Result<Mark> {
+        fence::check(work.touches)?;
         // SAFETY: the caller promises it.
         let mark = unsafe { self.order().enqueue(&self.0.lane, work, false) }?;
         self.run_if_inline(mark)?;

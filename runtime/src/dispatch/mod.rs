@@ -4,6 +4,7 @@
 
 mod channel;
 mod claim;
+mod fence;
 mod gate;
 mod loans;
 mod recording;
@@ -11,6 +12,7 @@ mod target;
 
 pub use channel::Channel;
 pub use claim::Claim;
+pub use fence::confine;
 pub use gate::{Hold, Route};
 pub use loans::{Due, Loans};
 pub use recording::Recording;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rangemap::RangeSet;
 
+use super::fence;
 use crate::backend::Step;
 use crate::memory::Allocation;
 use crate::order::{Access, Touch};
@@ -33,7 +34,11 @@ impl Recording {
         touches: &[Touch],
         owners: impl IntoIterator<Item = Arc<Allocation>>,
     ) {
+        let before = self.steps.borrow().len();
         self.steps.borrow_mut().extend(steps);
+        if self.steps.borrow().len() > before {
+            fence::note(self, touches);
+        }
         let mut effects = self.effects.borrow_mut();
         let with_bytes = || touches.iter().filter(|touch| touch.start < touch.end);
         for touch in with_bytes().filter(|touch| touch.access != Access::Overwrite) {

@@ -68,6 +68,15 @@ impl<T: Pod> DeviceBuffer<T> {
     pub fn handle(&self) -> Handle {
         Handle(Arc::clone(&self.allocation))
     }
+
+    /// A second owner of the same memory, for a library that writes a buffer which it shares.
+    ///
+    /// # Safety
+    /// No call gets both the buffer and its alias, or two aliases, if it writes one of them.
+    #[doc(hidden)]
+    pub unsafe fn alias(&self) -> Self {
+        Self::new(Arc::clone(&self.allocation))
+    }
 }
 
 impl<T: Pod> DeviceSlice for DeviceBuffer<T> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Queue;
 use crate::backend::{Operation, Program, Step};
-use crate::dispatch::{Channel, Claim, Mode, Recording, Route, Sealed, Target};
+use crate::dispatch::{Channel, Claim, Mode, Recording, Route, Sealed, Target, confine};
 use crate::error::Result;
 use crate::memory::{Allocation, DeviceScalar, DeviceSlice, Region};
 use crate::order::{Access, Touch, Work};
@@ -89,6 +89,19 @@ impl Recorder {
         self.route().enter();
         let body = recording.steps.borrow_mut().split_off(start);
         recorded.map(|()| recording.push([Step::While { condition: address, body }], &[], []))
+    }
+
+    /// Runs `body`, which must record work that writes `output`. Meanwhile it is an error for this
+    /// thread to run work on `input`, on `output`, or on what `body` has recorded a write of.
+    #[doc(hidden)]
+    pub fn confine<I: DeviceSlice, O: DeviceSlice>(
+        &self,
+        input: &I,
+        output: &mut O,
+        body: impl FnOnce(&mut O) -> Result<()>,
+    ) -> Result<()> {
+        let regions = [input.as_view().region, output.as_view().region];
+        confine(&self.recording, regions.map(|region| region.touch(Access::Read)), || body(output))
     }
 }
 

@@ -168,6 +168,12 @@ impl Completion<'_> {
 }
 
 impl<'h, T> Completion<'h, T> {
+    /// One that has no value to give. Waiting gives `error`, and dropping it is silent.
+    #[doc(hidden)]
+    pub fn without_value(error: Error) -> Self {
+        Self { pending: None, value: Value::Failed(error), borrow: PhantomData }
+    }
+
     /// Blocks until the work has ended.
     ///
     /// If it went well, the error of earlier work on the stream whose guard was dropped is given

@@ -4,9 +4,11 @@ use warplend::prelude::*;
 
 use super::grid_sums::GridSums;
 use crate::Real;
-use crate::sparse::cg::{judge_curvature, judge_preconditioner};
-use crate::sparse::control::{HISTORY, REASON, Rules};
-use crate::sparse::sliced::Sliced;
+use crate::sparse::krylov::Reason;
+use crate::sparse::krylov::cg::{judge_curvature, judge_preconditioner};
+use crate::sparse::krylov::control::{HISTORY, REASON, Rules};
+use crate::sparse::krylov::scaling::{Losses, scale_for};
+use crate::sparse::matrix::sliced::Sliced;
 use crate::sparse::sweep::put;
 
 /// A look at the token crosses the bus, which takes as long as a small iteration.
@@ -20,7 +22,7 @@ pub struct Problem<'k, T: Real> {
     /// The factors that make `z` of `r`. Empty stands for ones.
     pub scales: &'k [T],
     pub b: &'k [T],
-    pub rules: Rules,
+    pub rules: &'k Rules,
     pub first_guess: bool,
 }
 
@@ -34,6 +36,26 @@ pub trait Rows<T> {
     fn multiply(&mut self) -> f64;
     /// Adds `step p` to `x`, and takes `step w` from `r`, by the end of the next `turn`.
     fn advance(&mut self, step: T);
+    /// Writes `x` out, without its `scale`.
+    fn deliver(&self, scale: f64) -> Losses;
+}
+
+/// The square of `z`, or more if that would underflow. So no residual seems smaller than it is.
+#[inline(always)]
+pub fn square<T: Real>(z: T) -> f64 {
+    let square = z.to_f64() * z.to_f64();
+    if square < f64::MIN_POSITIVE && z != T::ZERO { f64::MIN_POSITIVE } else { square }
+}
+
+/// The factor of `b` and `x`, from this thread's sums of `|scales * b|` and of the first guess's `|x|`.
+#[inline(always)]
+pub fn choose_scale<T: Real, const THREADS: usize>(
+    problem: Problem<'_, T>,
+    grid: &mut GridSums<'_, THREADS>,
+    sizes: [f64; 2],
+) -> f64 {
+    let [b, guess] = grid.sum(sizes);
+    scale_for::<T>(problem.b.len(), b, guess)
 }
 
 /// Iterates until a rule says stop, and reports into `state`. With a first guess, `scaled_b_square`
@@ -44,6 +66,7 @@ pub fn iterate<T: Real, const THREADS: usize>(
     problem: Problem<'_, T>,
     rows: &mut impl Rows<T>,
     mut grid: GridSums<'_, THREADS>,
+    scale: f64,
     scaled_b_square: f64,
     state: Cells<f64>,
 ) {
@@ -51,7 +74,7 @@ pub fn iterate<T: Real, const THREADS: usize>(
     let mut reference =
         if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
     let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
-    let (reason, residual, recorded) = loop {
+    let (mut reason, residual, recorded) = loop {
         let mut terms = rows.precondition();
         if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
             // The sum takes it to every thread, so all stop in the same iteration.
@@ -66,9 +89,9 @@ pub fn iterate<T: Real, const THREADS: usize>(
         let (residual, recorded) = (square.sqrt(), iterations + 1);
         reference = if reference == 0.0 { residual } else { reference };
         if is_leader {
-            put(state, HISTORY + iterations, residual);
+            put(state, HISTORY + iterations, residual / scale);
         }
-        if let Some(reason) = problem.rules.test(residual, reference, iterations) {
+        if let Some(reason) = problem.rules.test(residual, reference, scale, iterations) {
             break (reason, residual, recorded);
         }
         iterations += 1;
@@ -83,8 +106,12 @@ pub fn iterate<T: Real, const THREADS: usize>(
         rows.advance(T::from_f64(r_dot_z / curvature));
         (old_r_dot_z, old_curvature) = (r_dot_z, curvature);
     };
+    let losses = rows.deliver(scale);
+    if scale != 1.0 && Losses(grid.sum(losses.0)).are_grave() {
+        reason = Reason::DivergedNanOrInf;
+    }
     if is_leader {
         let reason = f64::from(reason as u8);
-        state.set_chunk(REASON, [reason, iterations as f64, residual, reference, recorded as f64]);
+        state.set_chunk(REASON, [reason, iterations as f64, residual / scale, recorded as f64]);
     }
 }

@@ -4,8 +4,9 @@
 use warplend::prelude::*;
 
 use super::grid_sums::{GridSums, shared_len};
-use super::iteration::{Problem, Rows, iterate};
+use super::iteration::{Problem, Rows, choose_scale, iterate, square};
 use crate::Real;
+use crate::sparse::krylov::scaling::{Losses, scaled};
 use crate::sparse::sweep::{GROUP, at, get};
 
 pub const THREADS: usize = 512;
@@ -23,6 +24,7 @@ struct Run<'k, T: Real> {
     w_or_z: Shared<'k, [T]>,
     x: Shared<'k, [T]>,
     p: Cells<'k, T>,
+    solution: Cells<'k, T>,
     /// The last step. `r` and `x` each take it in the next pass that reads them anyway.
     step: T,
 }
@@ -67,7 +69,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
                 let z = scale * r;
                 self.r.set(place, r);
                 self.w_or_z.set(place, z);
-                sums = [sums[0] + r.to_f64() * z.to_f64(), sums[1] + z.to_f64() * z.to_f64()];
+                sums = [sums[0] + r.to_f64() * z.to_f64(), sums[1] + square(z)];
             },
         );
         sums
@@ -103,7 +105,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
                 let p = get(self.p, row);
                 let w = self.problem.a.streamed_row_times(row, direction);
                 self.w_or_z.set(place, w);
-                curvature += (p * w).to_f64();
+                curvature += p.to_f64() * w.to_f64();
             },
         );
         curvature
@@ -112,6 +114,13 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     #[inline(always)]
     fn advance(&mut self, step: T) {
         self.step = step;
+    }
+
+    #[inline(always)]
+    fn deliver(&self, scale: f64) -> Losses {
+        let mut losses = Losses::NONE;
+        self.each(|place, row| self.solution.set(row, losses.unscale(self.x.get(place), scale)));
+        losses
     }
 }
 
@@ -142,26 +151,38 @@ pub fn cg_in_shared<T: Real>(
         w_or_z: vector(1),
         x: vector(2),
         p,
+        solution: x,
         step: T::ZERO,
     };
-    let mut scaled_b_square = 0.0;
+    let mut sizes = [0.0; 2];
     run.each(
         #[inline(always)]
         |place, row| {
-            let (mut r, mut guess) = (b[row], T::ZERO);
-            if first_guess {
-                let scaled_b = (at(scales, row, T::ONE) * r).to_f64();
-                scaled_b_square += scaled_b * scaled_b;
-                guess = x.get(row);
-                r -= a.row_times(row, |column| get(x, column));
-            }
+            let (r, guess) = (b[row], if first_guess { x.get(row) } else { T::ZERO });
+            sizes[0] += (at(scales, row, T::ONE).to_f64() * r.to_f64()).abs();
+            sizes[1] += guess.to_f64().abs();
             run.r.set(place, r);
             run.w_or_z.set(place, T::ZERO);
             run.x.set(place, guess);
             p.set(row, T::ZERO);
         },
     );
-    let grid = GridSums::<THREADS>::new(t, posts, shared.as_slice());
-    iterate(t, problem, &mut run, grid, scaled_b_square, state);
-    run.each(|place, row| x.set(row, run.x.get(place)));
+    let mut grid = GridSums::<THREADS>::new(t, posts, shared.as_slice());
+    let scale = choose_scale(problem, &mut grid, sizes);
+    let mut scaled_b_square = 0.0;
+    if first_guess || scale != 1.0 {
+        run.each(
+            #[inline(always)]
+            |place, row| {
+                let mut r = scaled(run.r.get(place), scale);
+                if first_guess {
+                    scaled_b_square += square(at(scales, row, T::ONE) * r);
+                    r -= a.row_times(row, |column| scaled(get(x, column), scale));
+                }
+                run.r.set(place, r);
+                run.x.set(place, scaled(run.x.get(place), scale));
+            },
+        );
+    }
+    iterate(t, problem, &mut run, grid, scale, scaled_b_square, state);
 }

@@ -3,10 +3,12 @@
 use warplend::prelude::*;
 
 use super::grid_sums::{GridSums, shared_len};
-use super::iteration::{Problem, Rows, iterate};
+use super::iteration::{Problem, Rows, choose_scale, iterate, square};
 use super::tagged::Tagged;
 use crate::Real;
-use crate::sparse::sliced::{BATCH, Head, Sliced};
+use crate::sparse::krylov::scaling::{Losses, scaled};
+use crate::sparse::matrix::layout::BATCH;
+use crate::sparse::matrix::sliced::{Head, Sliced};
 use crate::sparse::sweep::{at, get, put};
 
 pub const THREADS: usize = 256;
@@ -23,13 +25,14 @@ struct Row<'k, T: Real> {
     p: T,
     w: T,
     x: T,
+    solution: Cells<'k, T>,
 }
 
 impl<T: Real> Rows<T> for Row<'_, T> {
     #[inline(always)]
     fn precondition(&mut self) -> [f64; 2] {
-        let z = (self.scale * self.r).to_f64();
-        [self.r.to_f64() * z, z * z]
+        let z = self.scale * self.r;
+        [self.r.to_f64() * z.to_f64(), square(z)]
     }
 
     #[inline(always)]
@@ -66,13 +69,20 @@ impl<T: Real> Rows<T> for Row<'_, T> {
             },
         );
         self.w = if self.t.global_index() < len { w } else { T::ZERO };
-        (self.p * self.w).to_f64()
+        self.p.to_f64() * self.w.to_f64()
     }
 
     #[inline(always)]
     fn advance(&mut self, step: T) {
         self.x += step * self.p;
         self.r -= step * self.w;
+    }
+
+    #[inline(always)]
+    fn deliver(&self, scale: f64) -> Losses {
+        let mut losses = Losses::NONE;
+        put(self.solution, self.t.global_index(), losses.unscale(self.x, scale));
+        losses
     }
 }
 
@@ -97,14 +107,16 @@ pub fn cg_in_registers<T: Real>(
         r: at(b, index, T::ZERO),
         p: T::ZERO,
         w: T::ZERO,
-        x: T::ZERO,
+        x: if problem.first_guess { get(x, index) } else { T::ZERO },
+        solution: x,
     };
-    let grid = GridSums::<THREADS>::new(t, posts, shared.as_slice());
+    let mut grid = GridSums::<THREADS>::new(t, posts, shared.as_slice());
+    let sizes = [row.scale.to_f64() * row.r.to_f64(), row.x.to_f64()].map(f64::abs);
+    let scale = choose_scale(problem, &mut grid, sizes);
+    (row.r, row.x) = (scaled(row.r, scale), scaled(row.x, scale));
     let [_, scaled_b_square] = row.precondition();
     if problem.first_guess && index < b.len() {
-        row.x = x.get(index);
-        row.r -= a.row_times(index, |column| get(x, column));
+        row.r -= a.row_times(index, |column| scaled(get(x, column), scale));
     }
-    iterate(t, problem, &mut row, grid, scaled_b_square, state);
-    put(x, index, row.x);
+    iterate(t, problem, &mut row, grid, scale, scaled_b_square, state);
 }

@@ -15,7 +15,8 @@ use self::in_registers::cg_in_registers;
 use self::in_shared::cg_in_shared;
 use self::iteration::ProblemArgs;
 use super::control::Scalars;
-use super::sliced::{SLICE, SlicedMatrix};
+use crate::sparse::matrix::layout::SLICE;
+use crate::sparse::matrix::sliced::SlicedMatrix;
 use crate::{Real, Vector};
 
 /// Shared memory for alignment, and for what the compiler declares.
@@ -90,7 +91,7 @@ impl<T: Real> Workspace<T> {
         first_guess: bool,
     ) -> Result<()> {
         let problem =
-            ProblemArgs { a: a.arguments(), scales, b, rules: scalars.rules, first_guess };
+            ProblemArgs { a: a.arguments(), scales, b, rules: &scalars.rules, first_guess };
         let (posts, state) = (write_only(&mut self.posts), write_only(&mut scalars.state));
         let shape = |threads: usize| Launch::new(self.blocks, threads as u32);
         // Without a guess `x` is write-only, which is another type.

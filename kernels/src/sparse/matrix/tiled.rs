@@ -4,8 +4,8 @@ use warplend::Result;
 use warplend::hardware::load_streaming;
 use warplend::prelude::*;
 
-use super::CsrMatrix;
-use super::sweep::at;
+use crate::sparse::compressed::{EntriesArgs, EntriesOf, Pattern};
+use crate::sparse::sweep::{NONE, at};
 use crate::{Real, Vector};
 
 const THREADS: usize = 256;
@@ -16,24 +16,20 @@ const SHORT: usize = 32;
 
 #[derive(Debug)]
 pub struct TiledMatrix<T: Real> {
-    offsets: DeviceBuffer<u32>,
-    /// This and `values` are padded to whole tiles.
-    indices: DeviceBuffer<u32>,
-    values: DeviceBuffer<T>,
+    /// This and `values` are in the order of compressed rows, padded to whole tiles.
+    pub indices: DeviceBuffer<u32>,
+    pub values: DeviceBuffer<T>,
     /// Each tile's first row. Its rows are those that end in it.
     first_rows: DeviceBuffer<u32>,
     /// Each row that starts before its tile, with the tile that it starts in and that one.
     crossings: DeviceBuffer<[u32; 3]>,
 }
 
-fn padded<V: Copy>(entries: &[V], padding: V, tiles: usize) -> Vec<V> {
-    entries.iter().copied().chain(std::iter::repeat(padding)).take(tiles * TILE).collect()
-}
-
 impl<T: Real> TiledMatrix<T> {
-    pub fn upload(stream: &Stream, matrix: &CsrMatrix<T>) -> Result<Self> {
-        let (offsets, indices, values) = matrix.as_csr();
-        let tiles = matrix.entries().div_ceil(TILE).max(1);
+    /// Its values are zero.
+    pub fn new(stream: &Stream, pattern: &Pattern) -> Result<Self> {
+        let offsets = stream.to_vec(&pattern.offsets)?;
+        let tiles = pattern.entries().div_ceil(TILE).max(1);
         let first_row = |tile: usize| {
             if tile == 0 {
                 0
@@ -51,22 +47,30 @@ impl<T: Real> TiledMatrix<T> {
             ])
         };
         let crossings = stream.buffer_from((1..tiles).filter_map(crossing).collect::<Vec<_>>())?;
+        let mut indices = stream.scratch(tiles * TILE)?;
+        let (mut entries, mut padding) = indices.split_at_mut(pattern.entries());
+        stream.copy(&pattern.indices, &mut entries)?;
+        stream.fill(&mut padding, NONE)?;
         Ok(Self {
-            offsets: stream.buffer_from(offsets)?,
-            indices: stream.buffer_from(padded(indices, u32::MAX, tiles))?,
-            values: stream.buffer_from(padded(values, T::ZERO, tiles))?,
+            indices,
+            values: stream.zeros(tiles * TILE)?,
             first_rows: stream.buffer_from(first_rows)?,
             crossings,
         })
     }
 
+    pub fn entries<'a>(&'a self, offsets: &'a DeviceBuffer<u32>) -> EntriesOf<'a> {
+        EntriesArgs { offsets, indices: &self.indices }
+    }
+
     pub fn multiply<'h>(
         &self,
         queue: &impl Queue<'h>,
+        offsets: &DeviceBuffer<u32>,
         x: &Vector<T>,
         y: &mut Vector<T>,
     ) -> Result<()> {
-        let Self { offsets, indices, values, first_rows, crossings } = self;
+        let Self { indices, values, first_rows, crossings } = self;
         if !queue.device().is_gpu() {
             return row_product::<T>(queue, y.len(), offsets, indices, values, x, write_only(y))
                 .map(drop);

@@ -1,8 +1,4 @@
-//! The product for rows of similar length: a thread to a row.
-//!
-//! A slice is 32 rows, stored column by column so that a warp's loads coalesce. Its columns are the
-//! matrix's [`Diagonals`] if that takes less room. Otherwise it is sliced ELLPACK: the rows are
-//! padded to the longest, and each entry has an index.
+//! The product for rows of similar length: a thread to a row, with values in a sliced [`Layout`].
 
 use std::ops::Range;
 
@@ -10,110 +6,81 @@ use warplend::Result;
 use warplend::hardware::{load_streaming, prefetch};
 use warplend::prelude::*;
 
-use super::CsrMatrix;
-use super::diagonals::Diagonals;
-use super::sweep::at;
+use super::layout::{BATCH, Layout, REACH, SLICE, Slices, SlicesOf};
 use crate::Real;
+use crate::sparse::compressed::jacobi_factor;
+use crate::sparse::sweep::{NONE, at, put};
 
-pub const SLICE: usize = 32;
-/// Entries that a thread has in flight. A mask of [`Diagonals`] has a bit for each.
-pub const BATCH: usize = 8;
-/// From a batch's first entry to its last. The arrays have this much to spare at their end.
-const REACH: usize = (BATCH - 1) * SLICE + 1;
-/// The column of padding, which no vector has.
-const NOWHERE: u32 = u32::MAX;
 const LINE_BYTES: usize = 128;
 const CACHED_BYTES: usize = 16 << 20;
 
 #[derive(Debug)]
 pub struct SlicedMatrix<T: Real> {
-    /// Where each slice starts, in units of 32 entries. This and `indices` are only for ELLPACK.
-    starts: DeviceBuffer<u32>,
-    indices: DeviceBuffer<u32>,
-    /// Zero for ELLPACK, which has no `offsets` and `masks` either.
-    diagonals: u32,
-    offsets: DeviceBuffer<[u32; BATCH]>,
-    masks: DeviceBuffer<u8>,
-    values: DeviceBuffer<T>,
+    pub layout: Layout,
+    pub values: DeviceBuffer<T>,
 }
 
 #[derive(Clone, Copy, Arguments)]
 pub struct Sliced<'k, T: Real> {
-    starts: &'k [u32],
-    indices: &'k [u32],
-    diagonals: u32,
-    offsets: &'k [[u32; BATCH]],
-    masks: &'k [u8],
+    slices: Slices<'k>,
     values: &'k [T],
 }
 
-type Arguments<'a, T> = SlicedArgs<
-    &'a DeviceBuffer<u32>,
-    &'a DeviceBuffer<u32>,
-    &'a DeviceBuffer<[u32; BATCH]>,
-    &'a DeviceBuffer<u8>,
-    &'a DeviceBuffer<T>,
->;
-
 impl<T: Real> SlicedMatrix<T> {
-    /// `None` if the rows are too uneven, or too few and long, for this product.
-    pub fn upload(stream: &Stream, matrix: &CsrMatrix<T>) -> Result<Option<Self>> {
-        let (rows, mut starts, mut longest) = (matrix.rows(), vec![0], 0);
-        for first in (0..rows).step_by(SLICE) {
-            let width = (first..rows.min(first + SLICE))
-                .map(|row| matrix.row(row).0.len())
-                .max()
-                .unwrap_or(0);
-            starts.push(starts[starts.len() - 1] + width as u32);
-            longest = longest.max(width);
-        }
-        let padded = starts[starts.len() - 1] as usize * SLICE;
-        if padded > (1 << 18) + matrix.entries() / 4 * 5 || longest > 128.max(rows / 512) {
-            return Ok(None);
-        }
-        match Diagonals::of(matrix, padded * (size_of::<T>() + size_of::<u32>())) {
-            Some(diagonals) => Self::by_diagonals(stream, diagonals).map(Some),
-            None => Self::as_ellpack(stream, matrix, starts).map(Some),
-        }
+    pub fn new(stream: &Stream, layout: Layout) -> Result<Self> {
+        Ok(Self { values: stream.zeros(layout.places)?, layout })
     }
 
-    fn by_diagonals(stream: &Stream, diagonals: Diagonals<T>) -> Result<Self> {
-        let Diagonals { count, offsets, masks, mut values } = diagonals;
-        values.extend([T::ZERO; REACH]);
-        Ok(Self {
-            starts: stream.zeros(0)?,
-            indices: stream.zeros(0)?,
-            diagonals: count as u32,
-            offsets: stream.buffer_from(offsets)?,
-            masks: stream.buffer_from(masks)?,
-            values: stream.buffer_from(values)?,
-        })
+    pub fn arguments(&self) -> SlicedArgs<SlicesOf<'_>, &DeviceBuffer<T>> {
+        SlicedArgs { slices: self.layout.arguments(), values: &self.values }
     }
+}
 
-    fn as_ellpack(stream: &Stream, matrix: &CsrMatrix<T>, starts: Vec<u32>) -> Result<Self> {
-        let len = starts[starts.len() - 1] as usize * SLICE + REACH;
-        let (mut indices, mut values) = (vec![NOWHERE; len], vec![T::ZERO; len]);
-        for row in 0..matrix.rows() {
-            let places = (starts[row / SLICE] as usize * SLICE + row % SLICE..).step_by(SLICE);
-            let (columns, entries) = matrix.row(row);
-            for ((place, &column), &value) in places.zip(columns).zip(entries) {
-                (indices[place], values[place]) = (column, value);
-            }
+/// Brings values from the order of compressed rows into their places, and zeros into the gaps.
+#[kernel(instances(T = [f32, f64]))]
+pub fn place_values<T: Real>(
+    t: Thread,
+    slices: Slices<'_>,
+    offsets: &[u32],
+    ordered: &[T],
+    values: Cells<T>,
+    inverse_diagonal: Cells<T>,
+) {
+    let row = t.global_index();
+    if row + 1 >= offsets.len() {
+        return;
+    }
+    let (mut entry, mut diagonal) = (offsets[row] as usize, T::ZERO);
+    slices.for_each_place(row, |place, column| {
+        let value = if column == NONE { T::ZERO } else { ordered[entry] };
+        entry += usize::from(column != NONE);
+        diagonal = if column as usize == row { value } else { diagonal };
+        values.set(place, value);
+    });
+    put(inverse_diagonal, row, jacobi_factor(diagonal));
+}
+
+/// Brings the columns, the values or both into the order of compressed rows.
+#[kernel(instances(T = [f32, f64]))]
+pub fn list_entries<T: Real>(
+    t: Thread,
+    a: Sliced<'_, T>,
+    offsets: &[u32],
+    indices: Cells<u32>,
+    values: Cells<T>,
+) {
+    let row = t.global_index();
+    if row + 1 >= offsets.len() {
+        return;
+    }
+    let mut entry = offsets[row] as usize;
+    a.slices.for_each_place(row, |place, column| {
+        if column != NONE {
+            put(indices, entry, column);
+            put(values, entry, a.values[place]);
+            entry += 1;
         }
-        Ok(Self {
-            starts: stream.buffer_from(starts)?,
-            indices: stream.buffer_from(indices)?,
-            diagonals: 0,
-            offsets: stream.zeros(0)?,
-            masks: stream.zeros(0)?,
-            values: stream.buffer_from(values)?,
-        })
-    }
-
-    pub fn arguments(&self) -> Arguments<'_, T> {
-        let Self { starts, indices, diagonals, offsets, masks, values } = self;
-        SlicedArgs { starts, indices, diagonals: *diagonals, offsets, masks, values }
-    }
+    });
 }
 
 /// Consecutive entries of one row.
@@ -195,28 +162,16 @@ impl<T: Real> Sliced<'_, T> {
     /// With the other rows of its slice, prefetches the entries about `distance` rows further on.
     #[inline(always)]
     pub fn prefetch(self, row: usize, distance: usize) {
-        let (start, width) = self.extent(row);
+        let (start, width) = self.slices.extent(row);
         let first = (start + width as usize * (distance / SLICE)) * SLICE;
         prefetch_line(self.values, first, width as usize * SLICE, row % SLICE);
-        prefetch_line(self.indices, first, width as usize * SLICE, row % SLICE);
-    }
-
-    /// The columns of storage before a row's slice, and in it.
-    #[inline(always)]
-    fn extent(self, row: usize) -> (usize, u32) {
-        // A matrix has fewer than 2^31 rows, and 32 bits make for shorter products.
-        let slice = row as u32 as usize / SLICE;
-        if self.diagonals > 0 {
-            return (slice * self.diagonals as usize, self.diagonals);
-        }
-        let start = at(self.starts, slice, 0);
-        (start as usize, at(self.starts, slice + 1, start) - start)
+        prefetch_line(self.slices.indices, first, width as usize * SLICE, row % SLICE);
     }
 
     /// A row's start, for a thread that multiplies by it again and again.
     #[inline(always)]
     pub fn head(self, row: usize) -> Head<T> {
-        let empty = Batch { columns: [NOWHERE; BATCH], values: [T::ZERO; BATCH], mask: 0 };
+        let empty = Batch { columns: [NONE; BATCH], values: [T::ZERO; BATCH], mask: 0 };
         Head {
             batch: self.fold::<false, _>(row, 0..1, empty, |_, batch| batch),
             is_all: self.fold::<false, _>(row, 1..2, true, |_, _| false),
@@ -260,14 +215,14 @@ impl<T: Real> Sliced<'_, T> {
         let (slice, lane) = (row as u32 as usize / SLICE, row % SLICE);
         let [mut done, end] =
             [batches.start, batches.end].map(|it| it.saturating_mul(BATCH as u32));
-        if self.diagonals > 0 {
-            let per_row = self.diagonals.div_ceil(BATCH as u32) as usize;
-            while done < self.diagonals && done < end {
-                let (batch, count) = (done as usize / BATCH, self.diagonals - done);
-                let place = (slice * self.diagonals as usize + done as usize) * SLICE + lane;
+        if self.slices.diagonals > 0 {
+            let per_row = self.slices.diagonals.div_ceil(BATCH as u32) as usize;
+            while done < self.slices.diagonals && done < end {
+                let (batch, count) = (done as usize / BATCH, self.slices.diagonals - done);
+                let place = (slice * self.slices.diagonals as usize + done as usize) * SLICE + lane;
                 let values = &self.values[place..place + REACH];
-                let mut columns = self.offsets[batch];
-                let mask = self.masks[(slice * per_row + batch) * SLICE + lane].into();
+                let mut columns = self.slices.offsets[batch];
+                let mask = self.slices.masks[(slice * per_row + batch) * SLICE + lane].into();
                 let values = load_batch::<STREAMED, _>(values, count, T::ZERO);
                 unroll!(BATCH, |k| columns[k] = columns[k].wrapping_add(row as u32));
                 state = step(state, Batch { columns, values, mask });
@@ -275,12 +230,12 @@ impl<T: Real> Sliced<'_, T> {
             }
             return state;
         }
-        let (start, width) = self.extent(row);
+        let (start, width) = self.slices.extent(row);
         while done < width && done < end {
             let place = (start + done as usize) * SLICE + lane;
-            let indices = &self.indices[place..place + REACH];
+            let indices = &self.slices.indices[place..place + REACH];
             let values = &self.values[place..place + REACH];
-            let columns = load_batch::<STREAMED, _>(indices, width - done, NOWHERE);
+            let columns = load_batch::<STREAMED, _>(indices, width - done, NONE);
             let values = load_batch::<STREAMED, _>(values, width - done, T::ZERO);
             state = step(state, Batch { columns, values, mask: u32::MAX });
             done += BATCH as u32;

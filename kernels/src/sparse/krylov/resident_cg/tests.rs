@@ -18,10 +18,10 @@ fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
     let mut graph = Solver::matrix_free(&stream, len, &operator, None, settings)?;
     let expected = graph.solve(&stream, &b, &mut expected_x)?.wait()?;
 
-    let sliced = SlicedMatrix::upload(&stream, a)?.expect("the rows are even");
+    let sliced = matrix.sliced().expect("the rows are even");
     let (ones, mut scalars) = (stream.zeros(0)?, Scalars::new(&stream, &settings)?);
     let mut workspace = Workspace::new(&stream, len, home)?;
-    workspace.solve(&stream, &sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
+    workspace.solve(&stream, sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
     let report = scalars.report(&stream)?.wait()?;
 
     assert_eq!((report.reason, report.history.len()), (expected.reason, 5));

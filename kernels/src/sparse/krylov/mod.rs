@@ -1,0 +1,19 @@
+//! Krylov methods. A solve is a graph whose loops the device ends, or else one cooperative kernel.
+
+mod bicgstab;
+mod cg;
+mod control;
+mod cycles;
+mod gmres;
+mod minres;
+mod report;
+mod resident_cg;
+mod scaling;
+mod settings;
+mod solver;
+mod sums;
+mod system;
+
+pub use report::{DeviceReport, Reason, Report};
+pub use settings::{Method, Settings};
+pub use solver::Solver;

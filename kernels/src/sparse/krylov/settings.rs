@@ -1,0 +1,144 @@
+//! What a solver is asked to do.
+
+use super::control::Rules;
+use crate::invalid;
+
+/// A Krylov method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Conjugate gradients, for symmetric positive definite systems.
+    Cg,
+    /// Restarted GMRES with classical Gram-Schmidt, for any system.
+    Gmres,
+    /// BiCGStab, for any system. It keeps few vectors, and applies the operator twice an iteration.
+    BiCgStab,
+    /// MINRES, for symmetric systems that may be indefinite, with a positive definite preconditioner.
+    /// The norm that it tests is `sqrt(r . M r)`, for the preconditioner `M`.
+    Minres,
+    /// GMRES for a preconditioner that varies, such as another solver. It preconditions from the right,
+    /// and keeps twice the vectors.
+    FlexibleGmres,
+}
+
+/// A solver's method and stopping tests. The defaults are PETSc's.
+///
+/// At first, preconditioning is from the left. A solve has then converged when the norm of the
+/// preconditioned residual is at most `atol`, or `rtol` times that of the preconditioned right-hand side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Settings {
+    pub(super) method: Method,
+    pub(super) rules: Rules,
+    pub(super) restart: usize,
+    pub(super) jacobi: bool,
+    pub(super) first_guess: bool,
+    pub(super) history: bool,
+    pub(super) right_preconditioning: bool,
+    pub(super) true_residual: bool,
+    pub(super) reorthogonalise: bool,
+    pub(super) constant_null_space: bool,
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident: $type:ty => $($field:ident).+;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $name: $type) -> Self {
+            self.$($field).+ = $name;
+            self
+        }
+    )*};
+}
+
+impl Settings {
+    /// The defaults for a method.
+    pub fn new(method: Method) -> Self {
+        let rules = Rules { rtol: 1e-5, atol: 1e-50, divtol: 1e4, max_iterations: 10_000 };
+        Self {
+            method,
+            rules,
+            restart: 30,
+            jacobi: true,
+            first_guess: false,
+            history: false,
+            right_preconditioning: false,
+            true_residual: false,
+            reorthogonalise: false,
+            constant_null_space: false,
+        }
+    }
+
+    setters! {
+        /// The relative tolerance, at first 1e-5.
+        rtol: f64 => rules.rtol;
+        /// The absolute tolerance, at first 1e-50.
+        atol: f64 => rules.atol;
+        /// The growth of the residual that counts as divergence, at first 1e4.
+        divtol: f64 => rules.divtol;
+        /// The most iterations, at first 10,000.
+        max_iterations: usize => rules.max_iterations;
+        /// The iterations after which GMRES restarts, at first 30.
+        restart: usize => restart;
+        /// Whether [`Solver::new`](super::Solver::new) preconditions by the diagonal, as it does at first.
+        jacobi: bool => jacobi;
+        /// Whether a solve starts from what `x` holds. At first it starts from zero.
+        first_guess: bool => first_guess;
+        /// Whether the report has every iteration's residual. At first it does not.
+        history: bool => history;
+        /// Whether GMRES and BiCGStab precondition from the right. The tests then see the residual
+        /// itself, and not the preconditioned one. CG and MINRES have no side, and refuse it.
+        right_preconditioning: bool => right_preconditioning;
+        /// Whether the tests are on the norm of `b - A x`, relative to that of `b`.
+        ///
+        /// A method only estimates that, so it is computed anew before convergence is reported, and
+        /// the method starts again if it is too large. GMRES and BiCGStab precondition from the right.
+        true_residual: bool => true_residual;
+        /// Whether GMRES orthogonalises each vector twice, which ill-conditioned systems can need.
+        reorthogonalise: bool => reorthogonalise;
+        /// Whether the operator takes constant vectors to zero, as with pure Neumann conditions.
+        ///
+        /// The mean is then taken out of each preconditioned vector, so `x` keeps that of its first
+        /// guess. CG and MINRES take it out of `b` too. The other methods need a `b` that has a solution.
+        constant_null_space: bool => constant_null_space;
+    }
+
+    pub(super) fn is_symmetric(&self) -> bool {
+        matches!(self.method, Method::Cg | Method::Minres)
+    }
+
+    pub(super) fn is_from_right(&self) -> bool {
+        let is_asked = self.right_preconditioning || self.true_residual;
+        self.method == Method::FlexibleGmres || is_asked && !self.is_symmetric()
+    }
+
+    /// The estimates of BiCGStab and MINRES can drift far from the residual, so they always do.
+    pub(super) fn confirms_convergence(&self) -> bool {
+        self.true_residual || matches!(self.method, Method::BiCgStab | Method::Minres)
+    }
+
+    pub(super) fn can_restart(&self) -> bool {
+        self.method != Method::Cg || self.confirms_convergence()
+    }
+
+    pub(super) fn check(&self) -> warplend::Result<()> {
+        let Rules { rtol, atol, divtol, .. } = self.rules;
+        if !((0.0..1.0).contains(&rtol) && atol >= 0.0 && divtol > 0.0) {
+            return Err(invalid(format!(
+                "rtol must be from 0 to below 1, atol at least 0 and divtol above 0, but they are {rtol}, {atol} and {divtol}"
+            )));
+        }
+        if !(1..=1000).contains(&self.restart) {
+            return Err(invalid(format!(
+                "GMRES can restart after 1 to 1000 iterations, not {}",
+                self.restart
+            )));
+        }
+        if self.right_preconditioning && self.is_symmetric() {
+            return Err(invalid(
+                "CG and MINRES cannot precondition from the right: to test the residual itself, \
+                 set `true_residual`",
+            ));
+        }
+        Ok(())
+    }
+}
