@@ -65,6 +65,8 @@ where
 }
 
 /// For each key, counts the elements of `sorted` that are less than it. See [`partition_point`].
+///
+/// It compares with `<`, so a NaN in `sorted` can give wrong positions.
 pub fn lower_bound<'h, T: Pod + PartialOrd>(
     queue: &impl Queue<'h>,
     sorted: impl Elements<T>,
@@ -75,6 +77,8 @@ pub fn lower_bound<'h, T: Pod + PartialOrd>(
 }
 
 /// For each key, counts the elements of `sorted` that are at most it. See [`partition_point`].
+///
+/// It compares with `<=`, so a NaN in `sorted` can give wrong positions.
 pub fn upper_bound<'h, T: Pod + PartialOrd>(
     queue: &impl Queue<'h>,
     sorted: impl Elements<T>,

@@ -56,7 +56,8 @@ pub fn sort_pairs<'h, K: RadixKey, V: Pod>(
 /// Sorts any elements by an integer or float, by radix, as in
 /// `sort_by_key(&stream, &mut particles, closure!(|p: &Particle| p.cell))`.
 ///
-/// `key` may be called several times for each element.
+/// `key` may be called several times for each element. If its answers differ, elements can be lost,
+/// or the kernel panics.
 pub fn sort_by_key<'h, T: Pod, K: RadixKey, F: Fn(&T) -> K + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut x: impl ElementsMut<T>,
@@ -168,18 +169,30 @@ fn merge_sort<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
 ) -> Result<DeviceBuffer<u32>> {
     if const { size_of::<T>() <= merge::MAX_BYTES } {
         let mut origins = queue.scratch(if needs_origins { x.len() } else { 0 })?;
-        let is_less = closure!(|_: &[T], a: &T, b: &T| compare(a, b).is_lt());
+        let is_less = by_element(compare);
         merge::sort(queue, is_less, count, queue.scratch(0)?.as_view(), x, origins.as_view_mut())?;
         Ok(origins)
     } else {
         let mut origins = permutation::identity(queue, x.len())?;
-        let is_less = closure!(|x: &[T], a: &u32, b: &u32| {
-            compare(&x[*a as usize], &x[*b as usize]).is_lt()
-        });
+        let is_less = by_index(compare);
         let mut untracked = queue.scratch(0)?;
         let indices = origins.as_view_mut();
         merge::sort(queue, is_less, count, x.as_view(), indices, untracked.as_view_mut())?;
         permutation::apply(queue, count, origins.as_view(), x)?;
         Ok(origins)
     }
+}
+
+// These are apart, so that the closures' types do not depend on the kind of queue.
+
+fn by_element<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
+    compare: F,
+) -> impl Fn(&[T], &T, &T) -> bool + Copy + 'static {
+    closure!(|_: &[T], a: &T, b: &T| compare(a, b).is_lt())
+}
+
+fn by_index<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
+    compare: F,
+) -> impl Fn(&[T], &u32, &u32) -> bool + Copy + 'static {
+    closure!(|x: &[T], a: &u32, b: &u32| compare(&x[*a as usize], &x[*b as usize]).is_lt())
 }
