@@ -18,10 +18,20 @@ pub fn first<X>(count: &DeviceScalar<u32>, elements: X) -> First<'_, X> {
 }
 
 /// An input: a `&` of a buffer or view, or the [`first`] elements of one. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "an algorithm cannot read a `{Self}`",
+    label = "pass `&x` or `first(&count, &x)`, where `x` is a device buffer or view",
+    note = "for a `&mut`, write `&*x`; upload the host's data with `stream.buffer_from`"
+)]
 pub trait Elements<T>: sealed::Read<T> {}
 
 /// What is changed in place: a `&mut` of a buffer or view, or the [`first`] elements of one. The
 /// trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "an algorithm cannot change a `{Self}` in place",
+    label = "pass `&mut x` or `first(&count, &mut x)`, where `x` is a device buffer or view",
+    note = "upload the host's data with `stream.buffer_from`"
+)]
 pub trait ElementsMut<T>: sealed::Write<T> {}
 
 pub(crate) mod sealed {
@@ -38,9 +48,13 @@ pub(crate) mod sealed {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Pod, X: DeviceSlice<Element = T>> Elements<T> for &X {}
+#[diagnostic::do_not_recommend]
 impl<T: Pod, X: DeviceSlice<Element = T>> Elements<T> for First<'_, &X> {}
+#[diagnostic::do_not_recommend]
 impl<T: Pod, X: DeviceSliceMut<Element = T>> ElementsMut<T> for &mut X {}
+#[diagnostic::do_not_recommend]
 impl<T: Pod, X: DeviceSliceMut<Element = T>> ElementsMut<T> for First<'_, &mut X> {}
 
 impl<T: Pod, X: DeviceSlice<Element = T>> sealed::Read<T> for &X {

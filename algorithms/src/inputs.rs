@@ -16,8 +16,14 @@ use crate::items::larger;
 /// | `(&x, &y)` or `(&x, &y, &z)`, of equal lengths | a tuple of their elements |
 /// | [`first(&count, ..)`](crate::first) of one of those | the same |
 /// | [`enumerate(..)`](enumerate) of any input | `(usize, Item)` |
+#[diagnostic::on_unimplemented(
+    message = "an algorithm cannot read items of `{Item}` from a `{Self}`",
+    label = "pass `&x`, `(&x, &y)` or `(&x, &y, &z)`, where each is a device buffer or view",
+    note = "`first(&count, ..)` can go around that, and `enumerate(..)` around either"
+)]
 pub trait Inputs<Item>: Source<Item> {}
 
+#[diagnostic::do_not_recommend]
 impl<Item, X: Source<Item>> Inputs<Item> for X {}
 
 /// An input with its indices. See [`enumerate`].
