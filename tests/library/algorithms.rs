@@ -3,6 +3,7 @@
 //! Each instance of a kernel takes time to build, so the tests share their closures.
 
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use fastrand::Rng;
 use warplend::prelude::*;
@@ -54,6 +55,23 @@ impl Affine for [u8; 3] {
     }
 }
 
+impl Affine for [u32; 3] {
+    const IDENTITY: Self = [1, 0, 0];
+
+    fn draw(random: &mut Rng) -> Self {
+        [random.u32(..) | 1, random.u32(..), random.u32(..)]
+    }
+
+    fn scale(self) -> u32 {
+        self[0]
+    }
+
+    fn then(self, next: Self) -> Self {
+        let [scale, x, y] = self.map(|part| part.wrapping_mul(next[0]));
+        [scale, x.wrapping_add(next[1]), y.wrapping_add(next[2])]
+    }
+}
+
 /// 264 bytes.
 type Large = [[u64; 3]; 11];
 
@@ -79,11 +97,16 @@ impl Affine for Large {
 
 const CHECK_LINE: u32 = line!() + 4;
 
-fn compose<T: Affine>() -> impl Fn(T, T) -> T + Copy + 'static {
+fn operator<T: Affine>(is_associative: bool) -> impl Fn(T, T) -> T + Copy + 'static {
     closure!(|a: T, b: T| {
         assert!(a.scale() & b.scale() & 1 == 1, "an even scale");
+        let (a, b) = if is_associative || a.scale() & 4 == 0 { (a, b) } else { (b, a) };
         a.then(b)
     })
+}
+
+fn compose<T: Affine>() -> impl Fn(T, T) -> T + Copy + 'static {
+    operator(true)
 }
 
 fn is_kept<T: Affine>() -> impl Fn(T) -> bool + Copy + 'static {
@@ -250,6 +273,11 @@ fn elements_of_three_bytes() -> Result<()> {
 }
 
 #[test]
+fn elements_of_twelve_bytes() -> Result<()> {
+    check_whole_views::<[u32; 3]>()
+}
+
+#[test]
 fn large_elements() -> Result<()> {
     check_whole_views::<Large>()?;
     check_counts_in_a_graph::<Large>()
@@ -399,6 +427,48 @@ fn a_search_of_unsorted_data_stays_in_range() -> Result<()> {
     let mut positions = stream.buffer_from(vec![u32::MAX; 1000])?;
     lower_bound(&stream, &x, &x, &mut positions)?;
     assert!(positions.to_vec()?.iter().all(|&position| position <= 1000));
+    Ok(())
+}
+
+#[test]
+fn an_operator_that_is_not_associative_still_sees_each_element_once() -> Result<()> {
+    let (stream, len, op) = (stream(), scaled(3001, 3_000_001), operator::<[u32; 3]>(false));
+    let (values, keys) = (random(len, 17, Affine::draw), keys(len, 3));
+    let (x, device_keys) = (stream.buffer_from(&values)?, stream.buffer_from(&keys)?);
+    let (mut so_far, mut totals) = (stream.zeros(len)?, stream.zeros(len)?);
+    let total = reduce(&stream, &x, Affine::IDENTITY, op)?.get()?;
+    inclusive_scan(&stream, &x, &mut so_far, op)?;
+    let count = reduce_by_key(&stream, &device_keys, &x, &mut stream.zeros(len)?, &mut totals, op)?;
+
+    // The scales multiply in any order, so only the shifts are wrong.
+    let scales = |x: &[[u32; 3]]| x.iter().map(|element| element.scale()).collect::<Vec<_>>();
+    let expected = scanned(scales(&values), u32::wrapping_mul);
+    assert_eq!(total.scale(), expected[len - 1]);
+    assert!(scales(&so_far.to_vec()?) == expected);
+    let totals = scales(&totals.to_vec()?[..count.get()? as usize]);
+    assert!(totals == runs(&keys, &scales(&values), u32::wrapping_mul).1);
+    Ok(())
+}
+
+#[test]
+fn a_predicate_that_changes_its_answers_loses_no_element() -> Result<()> {
+    let (stream, len) = (stream(), scaled(9001, 1_000_001));
+    let all: Vec<_> = (0..len as u32).collect();
+    let (x, calls) = (stream.buffer_from(&all)?, stream.zeros::<u32>(1)?);
+    let address = calls.as_view().address() as usize;
+    let every_third = closure!(|_: u32| {
+        // SAFETY: `calls` outlives the launch, and nothing else uses it.
+        let calls = unsafe { AtomicU32::from_ptr(address as *mut u32) };
+        calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(3)
+    });
+    let (mut kept, mut rest) = (stream.zeros(len)?, stream.zeros(len)?);
+    let (in_kept, in_rest) = partition(&stream, &x, &mut kept, &mut rest, every_third)?;
+    let kept = stream.to_vec(&kept.view(..in_kept.get()? as usize))?;
+    let rest = stream.to_vec(&rest.view(..in_rest.get()? as usize))?;
+    assert!(kept.len() == len.div_ceil(3) && kept.is_sorted() && rest.is_sorted());
+    let mut both = [kept, rest].concat();
+    both.sort();
+    assert!(both == all);
     Ok(())
 }
 
