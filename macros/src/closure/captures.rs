@@ -3,26 +3,36 @@
 //! One that this misses, inside another macro, is an error in the GPU's build.
 
 use proc_macro2::Ident;
+use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Expr, ExprClosure, Pat, Token};
+use syn::{Expr, ExprClosure, Pat, Token, parse_quote};
 
 /// Their arguments are expressions, and bind no names for each other.
-const PLAIN_MACROS: [&str; 13] = [
+const PLAIN_MACROS: [&str; 19] = [
     "assert",
     "assert_eq",
     "assert_ne",
+    "dbg",
     "debug_assert",
     "debug_assert_eq",
     "debug_assert_ne",
     "eprint",
     "eprintln",
+    "format_args",
     "panic",
     "print",
     "println",
+    "todo",
+    "unimplemented",
     "unreachable",
     "unroll",
+    "write",
+    "writeln",
 ];
+
+/// Their arguments start as those of `matches!` do.
+const MATCHING_MACROS: [&str; 3] = ["assert_matches", "debug_assert_matches", "matches"];
 
 /// Also gives those that are indexed or have a method called, since they are often buffers. Any
 /// other name may be a generic function's, which could not be written alone.
@@ -83,7 +93,7 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_stmt(&mut self, statement: &'ast syn::Stmt) {
         match statement {
             // It may declare any variable that it names.
-            syn::Stmt::Macro(call) if !is_plain(&call.mac) => {
+            syn::Stmt::Macro(call) if arguments(&call.mac).is_none() => {
                 self.bound.extend(call.mac.tokens.clone().into_iter().filter_map(|it| match it {
                     proc_macro2::TokenTree::Ident(name) => Some(name),
                     _ => None,
@@ -105,8 +115,7 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_macro(&mut self, call: &'ast syn::Macro) {
-        let arguments = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        arguments.iter().flatten().filter(|_| is_plain(call)).for_each(|it| self.visit_expr(it));
+        arguments(call).iter().flatten().for_each(|it| self.visit_expr(it));
     }
 
     fn visit_expr(&mut self, expr: &'ast Expr) {
@@ -147,8 +156,29 @@ impl<'ast> Visit<'ast> for Finder {
     }
 }
 
-fn is_plain(call: &syn::Macro) -> bool {
-    call.path.segments.last().is_some_and(|last| PLAIN_MACROS.iter().any(|it| last.ident == it))
+/// What a macro evaluates, if it is a known one.
+fn arguments(call: &syn::Macro) -> Option<Vec<Expr>> {
+    let name = call.path.segments.last()?.ident.to_string();
+    let is_matching = MATCHING_MACROS.contains(&&*name);
+    if !is_matching && !PLAIN_MACROS.contains(&&*name) {
+        return None;
+    }
+    let parse = |input: ParseStream<'_>| {
+        let first = is_matching.then(|| as_match(input)).transpose()?;
+        let rest = Punctuated::<Expr, Token![,]>::parse_terminated(input)?;
+        Ok(first.into_iter().chain(rest).collect())
+    };
+    call.parse_body_with(parse).ok()
+}
+
+/// Reads `value, pattern if guard,`.
+fn as_match(input: ParseStream<'_>) -> syn::Result<Expr> {
+    let (value, _) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?);
+    let pattern = Pat::parse_multi_with_leading_vert(input)?;
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    let guard = guard.iter();
+    Ok(parse_quote!(match (#value) { #pattern #(if #guard)* => () }))
 }
 
 #[cfg(test)]
@@ -172,6 +202,14 @@ mod tests {
         assert_found(
             "|p| { let q = p.a; if let Some(r) = f(q.b) { r.map(g) } else { LIMIT.c } }",
             &[],
+        );
+    }
+
+    #[test]
+    fn the_standard_macros_hide_no_variable() {
+        assert_found(
+            "|| { matches!(a, (0, _)); todo!(\"{}\", b.0); matches!(c.0, A(n) | B(n) if n.0 > d.0,) }",
+            &["a", "b", "c", "d"],
         );
     }
 

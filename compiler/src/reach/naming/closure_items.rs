@@ -58,7 +58,7 @@ impl Tree {
                 self.uses_of(closure, name).map(|at| tokens.0[at].context).collect();
             let message = match contexts.len() {
                 0 if name.contains("__") => format!(
-                    "a macro in a closure uses `{}`, which is only a part of a variable; copy that part into a variable of its own",
+                    "a closure uses `{}`, which is only a part of a variable, in a macro or by a name that starts with a capital; copy that part into a variable of its own",
                     name.replace("__", ".")
                 ),
                 0 | 1 => continue,
