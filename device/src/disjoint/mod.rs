@@ -66,11 +66,12 @@ pub enum Volume {}
 /// with what `F` needs to know of one plane.
 pub struct Planes<const N: usize, F = Each>(PhantomData<F>);
 
-/// A way to divide a [`Disjoint`] among the threads.
+/// A way to divide a [`Disjoint`] among the threads. The trait is sealed.
+#[expect(private_bounds, reason = "a public supertrait would lend its constants to generic code")]
 pub trait Form: sealed::Form {}
 
 mod sealed {
-    pub trait Form {
+    pub(crate) trait Form {
         const KIND: Kind;
         const PLANES: usize = 1;
         /// The number of extents that the host passes in a launch's words.
@@ -83,7 +84,7 @@ mod sealed {
 
     /// A form, as a value.
     #[derive(Clone, Copy)]
-    pub enum Kind {
+    pub(crate) enum Kind {
         Chunks(usize),
         Grid,
         Tiles([usize; 2]),
