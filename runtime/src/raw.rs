@@ -24,6 +24,8 @@ pub use crate::expr::{Consumer, Generated, Inputs, KernelCache, Program};
 #[doc(hidden)]
 pub use crate::helpers::fan_out;
 pub use crate::memory::Handle;
+#[doc(hidden)]
+pub use crate::memory::RangeHandle;
 pub use crate::order::Access;
 #[doc(hidden)]
 pub use crate::ptx::{Address, Builder, Comparison, Instruction, Label, Operand, Register, Type};

@@ -16,7 +16,7 @@ use super::{In, Launch, Out, ScalarIn};
 use crate::backend::{HEADER_WORDS, Kernel, KernelCall, Step, Variant, Words};
 use crate::dispatch::{Mode, Sealed, Target};
 use crate::error::{Error, Result};
-use crate::memory::{ALIGNMENT, Allocation, Handle, Region, is_element};
+use crate::memory::{ALIGNMENT, Allocation, Handle, RangeHandle, Region, is_element};
 use crate::order::{Access, Touch, Wait};
 use crate::transfer::{self, Completion, Receipt, host::Host};
 
@@ -183,6 +183,13 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline]
     pub fn handle(&mut self, handle: &Handle, access: Access) -> &mut Self {
         self.region(Region::whole(&handle.0), access);
+        self
+    }
+
+    /// Passes the address of a part of a buffer.
+    #[inline]
+    pub fn range(&mut self, range: &RangeHandle, access: Access) -> &mut Self {
+        self.region(range.region(), access);
         self
     }
 

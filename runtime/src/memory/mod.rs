@@ -16,7 +16,7 @@ use crate::order::{Access, Touch};
 
 pub use allocation::Allocation;
 pub use buffer::DeviceBuffer;
-pub use handle::Handle;
+pub use handle::{Handle, RangeHandle};
 pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
