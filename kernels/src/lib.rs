@@ -4,7 +4,9 @@ pub mod dense;
 pub mod sparse;
 mod vector;
 
-pub use vector::{Fusion, Real, Vector, VectorQueue, fuse};
+pub use vector::{
+    Fusion, Real, Vector, VectorOperand, VectorQueue, VectorReductions, VectorUpdates, fuse,
+};
 
 fn invalid(message: impl Into<String>) -> warplend::Error {
     warplend::Error::new(warplend::ErrorKind::InvalidInput, message)

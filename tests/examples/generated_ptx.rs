@@ -7,7 +7,7 @@ use std::ops::Neg;
 
 use warplend::prelude::*;
 use warplend::{Expr, Float, Inspector, Number, Result};
-use warplend_kernels::{Real, Vector, fuse};
+use warplend_kernels::{Real, Vector, VectorReductions, VectorUpdates, fuse};
 
 fn print<T>(
     stream: &Stream,
@@ -70,6 +70,9 @@ fn vectors<T: Real>(stream: &Stream) -> Result<()> {
     let (a, x, y) =
         (&stream.scalar(T::ONE)?, &Vector::zeros(stream, 8)?, &Vector::zeros(stream, 8)?);
     let mut w = Vector::<T>::zeros(stream, 8)?;
+    let mut long = Vector::<T>::zeros(stream, 17)?;
+    let (low, mut unaligned_out) = long.split_at_mut(9);
+    let unaligned = low.view(1..);
     passes! {
         stream, q,
         w.fill(q, a),
@@ -92,6 +95,12 @@ fn vectors<T: Real>(stream: &Stream) -> Result<()> {
         w.norm1(q),
         w.norm2(q),
         w.norm_max(q),
+        w.axpy(q, a, &unaligned),
+        unaligned_out.fill(q, a),
+        unaligned_out.axpby(q, a, x, a),
+        unaligned_out.waxpy(q, a, &unaligned, y),
+        unaligned.dot(q, x),
+        unaligned.norm2(q),
     }
     Ok(())
 }

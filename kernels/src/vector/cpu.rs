@@ -103,6 +103,10 @@ fn update<T: Real>(formula: Update, coefficients: &[T], x: &[T], y: &[T], out: &
     let [a, b] = [0, 1].map(|i| coefficients.get(i).copied().unwrap_or_default());
     let elements = out.iter_mut().zip(x.iter().zip(y));
     match formula {
+        Update::Scale if a == T::ZERO => out.fill(T::ZERO),
+        Update::Axpy if a == T::ZERO => out.copy_from_slice(y),
+        Update::Axpby if a == T::ZERO => update(Update::Scale, &[b], y, y, out),
+        Update::Axpby if b == T::ZERO => update(Update::Scale, &[a], x, x, out),
         Update::Fill => elements.for_each(|(out, _)| *out = a),
         Update::Copy => elements.for_each(|(out, (&x, _))| *out = x),
         Update::Scale => elements.for_each(|(out, (&x, _))| *out = a * x),

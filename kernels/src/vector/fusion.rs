@@ -27,9 +27,9 @@ use super::pass::{Operation, Pass};
 /// ```
 ///
 /// A pass ends where a coefficient needs one of its reductions, where the length or the element
-/// type changes, and where it would need too many registers. It also ends when this thread queues
-/// other work or reads a result, so a region may hold any code. Other threads see its results once
-/// `fuse` has returned.
+/// type changes, where a view overlaps another without being the same, and where it would need too
+/// many registers. It also ends when this thread queues other work or reads a result, so a region
+/// may hold any code. Other threads see its results once `fuse` has returned.
 ///
 /// A pass is one launch: if any of its inputs is poisoned, so are all its outputs. If a launch is
 /// refused, that is the error, and its message also tells of any later ones.

@@ -7,6 +7,7 @@
 mod cpu;
 mod fusion;
 mod norm;
+mod operand;
 mod pass;
 mod plan;
 mod ptx;
@@ -18,7 +19,10 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 pub use fusion::{Fusion, VectorQueue, fuse};
+pub use operand::VectorOperand;
 pub use real::Real;
+pub use reductions::VectorReductions;
+pub use updates::VectorUpdates;
 use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream, View, ViewMut};
 
 /// A vector of `f32` or `f64` on the device. None of its operations makes the host wait.
@@ -40,7 +44,11 @@ use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream,
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
-/// An operation on vectors of different lengths is an error.
+/// An operand can also be a buffer or a view, and [`VectorUpdates`] and [`VectorReductions`] give
+/// those the same operations. An operation on vectors of different lengths is an error.
+///
+/// As in BLAS, a coefficient of zero drops its term, even where the vector holds a NaN or an
+/// infinity. If no term is left, the result is `0.0`.
 pub struct Vector<T: Real> {
     buffer: DeviceBuffer<T>,
 }
@@ -101,3 +109,11 @@ impl<T: Real> fmt::Debug for Vector<T> {
         f.debug_tuple("Vector").field(&self.buffer).finish()
     }
 }
+
+/// Seals [`VectorUpdates`] and [`VectorReductions`].
+trait Sealed {}
+
+impl<T: Real> Sealed for Vector<T> {}
+impl<T> Sealed for DeviceBuffer<T> {}
+impl<T> Sealed for View<'_, T> {}
+impl<T> Sealed for ViewMut<'_, T> {}

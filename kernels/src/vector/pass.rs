@@ -1,55 +1,79 @@
 //! Collects operations into one pass over memory, and launches it.
 
 use smallvec::SmallVec;
-use warplend::raw::{Access, Handle, KernelCache, Program};
-use warplend::{Error, ErrorKind, Launch, Queue, Result};
+use warplend::raw::{Access, KernelCache, Program, RangeHandle};
+use warplend::{DeviceScalar, DeviceSlice, Launch, Queue, Result, View};
 
-use super::plan::{Action, Plan, Precision, Step, THREADS, Update, Usage};
-use super::{Real, Vector};
+use super::Real;
+use super::plan::{Action, PACK_BYTES, Plan, Precision, Reduction, Step, THREADS, Update, Usage};
+use crate::invalid;
 
 // A thread keeps 16 bytes of each vector, and each accumulator, in registers.
 const MAX_VECTORS: usize = 20;
 const MAX_ACCUMULATORS: usize = 16;
 const MAX_STEPS: usize = 64;
 
-/// One call of a [`Vector`] method. All its vectors have `len` elements of `precision`.
+/// One update or reduction. All its vectors have `len` elements of `precision`. An operand that
+/// `action` has no use for repeats another.
 pub struct Operation {
     action: Action,
     precision: Precision,
     len: usize,
     /// The vector or the scalar that is written.
-    out: Handle,
+    out: RangeHandle,
     coefficients: Program,
-    x: Handle,
-    y: Handle,
+    x: RangeHandle,
+    y: RangeHandle,
 }
 
 impl Operation {
-    /// The caller has checked the lengths. An operand that `action` has no use for repeats another.
-    pub(super) fn new<T: Real>(
-        action: Action,
-        out: Handle,
+    pub(super) fn update<T: Real>(
+        formula: Update,
+        out: View<'_, T>,
         coefficients: Program,
-        x: &Vector<T>,
-        y: &Vector<T>,
-    ) -> Self {
-        let precision = Precision::of::<T>();
-        Self { action, precision, len: x.len(), out, coefficients, x: x.handle(), y: y.handle() }
+        x: View<'_, T>,
+        y: View<'_, T>,
+    ) -> Result<Self> {
+        check_lengths(out.len(), x.len())?;
+        Self::new(Action::Update(formula), out, coefficients, x, y)
+    }
+
+    pub(super) fn reduction<T: Real>(
+        reduction: Reduction,
+        result: &mut DeviceScalar<T>,
+        x: View<'_, T>,
+        y: View<'_, T>,
+    ) -> Result<Self> {
+        Self::new(Action::Reduce(reduction), result.as_view(), Program::default(), x, y)
+    }
+
+    fn new<T: Real>(
+        action: Action,
+        out: View<'_, T>,
+        coefficients: Program,
+        x: View<'_, T>,
+        y: View<'_, T>,
+    ) -> Result<Self> {
+        let len = x.len();
+        check_lengths(len, y.len())?;
+        let [out, x, y] = [out, x, y].map(RangeHandle::new);
+        Ok(Self { action, precision: Precision::of::<T>(), len, out, coefficients, x, y })
+    }
+
+    fn vectors(&self) -> impl Iterator<Item = &RangeHandle> {
+        let out = matches!(self.action, Action::Update(_)).then_some(&self.out);
+        [&self.x, &self.y].into_iter().chain(out)
     }
 }
 
-impl<T: Real> Vector<T> {
-    pub(super) fn check_length(&self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (self.len(), other.len());
-        if ours == theirs {
-            return Ok(());
-        }
-        let message = format!(
-            "a vector of {ours} elements cannot be combined with one of {theirs}: \
-             the vectors of an operation must have the same length"
-        );
-        Err(Error::new(ErrorKind::InvalidInput, message))
+fn check_lengths(ours: usize, theirs: usize) -> Result<()> {
+    if ours == theirs {
+        return Ok(());
     }
+    Err(invalid(format!(
+        "a vector of {ours} elements cannot be combined with one of {theirs}: \
+         the vectors of an operation must have the same length"
+    )))
 }
 
 /// Operations that will run as one kernel.
@@ -59,8 +83,8 @@ pub(super) struct Pass {
     len: usize,
     coefficients: Program,
     coefficient_count: u8,
-    vectors: SmallVec<[Handle; 8]>,
-    results: SmallVec<[Handle; 2]>,
+    vectors: SmallVec<[RangeHandle; 8]>,
+    results: SmallVec<[RangeHandle; 2]>,
 }
 
 impl Pass {
@@ -70,14 +94,33 @@ impl Pass {
 
     /// Whether `next` can join this pass, or must follow it.
     pub(super) fn accepts(&self, next: &Operation) -> bool {
+        if self.is_empty() {
+            return true;
+        }
         let fits = self.plan.steps.len() < MAX_STEPS
             && self.vectors.len() + 3 <= MAX_VECTORS
             && self.plan.accumulators + next.action.accumulators().len() <= MAX_ACCUMULATORS
             && self.coefficients.operands() + next.coefficients.operands() <= Program::MAX_OPERANDS;
-        // A reduction's result exists only when the pass has ended.
-        let needs_result = self.results.iter().any(|result| next.coefficients.reads(result));
         let alike = self.len == next.len && self.plan.precision == next.precision;
-        self.is_empty() || (fits && alike && !needs_result)
+        fits && alike && !self.needs_result(next) && !self.clashes_with_vector(next)
+    }
+
+    /// A reduction's result exists only when the pass has ended.
+    fn needs_result(&self, next: &Operation) -> bool {
+        self.results.iter().any(|result| {
+            next.coefficients.reads(result.whole()) || next.vectors().any(|it| it.overlaps(result))
+        })
+    }
+
+    /// A thread has its own part of each vector in registers, where nothing else sees it: not a
+    /// shifted view, and if the vector is a view of a scalar, not a coefficient or a result.
+    fn clashes_with_vector(&self, next: &Operation) -> bool {
+        let reduces = matches!(next.action, Action::Reduce(_));
+        self.vectors.iter().any(|known| {
+            next.vectors().any(|it| it != known && it.overlaps(known))
+                || next.coefficients.reads(known.whole())
+                || (reduces && next.out.overlaps(known))
+        })
     }
 
     /// Adds an operation that this pass [accepts](Self::accepts).
@@ -106,11 +149,12 @@ impl Pass {
     }
 
     /// The first use of a vector decides whether it is loaded.
-    fn position(&mut self, vector: Handle, load: bool) -> u8 {
+    fn position(&mut self, vector: RangeHandle, load: bool) -> u8 {
         let known = self.vectors.iter().position(|known| *known == vector);
         known.unwrap_or_else(|| {
+            let is_aligned = vector.address().is_multiple_of(PACK_BYTES as u64);
             self.vectors.push(vector);
-            self.plan.vectors.push(Usage { load, store: false });
+            self.plan.vectors.push(Usage { load, store: false, is_aligned });
             self.vectors.len() - 1
         }) as u8
     }
@@ -133,18 +177,19 @@ impl Pass {
                 Usage { load: true, .. } => Access::Write,
                 Usage { load: false, .. } => Access::Overwrite,
             };
-            call.handle(vector, access);
+            call.range(vector, access);
         }
         for result in &self.results {
-            call.handle(result, Access::Overwrite);
+            call.range(result, Access::Overwrite);
         }
         match &totals {
             Some(totals) => call.handle(&totals.handle(), Access::Overwrite),
             None => call.pad(),
         };
         // SAFETY: these are the arguments that `Plan` describes, with the accesses that it makes.
-        // Each vector is a whole buffer of `len` elements, so it is aligned to 16 bytes and overlaps
-        // no other; each result is one element; and `totals` has a word for each accumulator of
+        // Each vector has `len` elements, and is aligned to 16 bytes if the plan says so. One that
+        // is written overlaps no other: `&mut` sees to that within an operation, and `accepts`
+        // between them. Each result is one element; and `totals` has a word for each accumulator of
         // each block, unless there is one block, which does not use it.
         unsafe { call.submit() }.map(drop)
     }

@@ -39,6 +39,7 @@ impl Precision {
 }
 
 /// A formula for each element, from the vectors `x` and `y` and the coefficients `a` and `b`.
+/// A product with a coefficient of zero is left out, and an empty sum is `0.0`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Update {
     /// `a`
@@ -137,6 +138,8 @@ pub(super) struct Usage {
     /// False if the pass writes the vector before it reads it.
     pub load: bool,
     pub store: bool,
+    /// Whether it starts at a multiple of `PACK_BYTES`. If not, a pack moves element by element.
+    pub is_aligned: bool,
 }
 
 /// The kernel's arguments are the length, each vector, each reduction's result, and the room for
@@ -176,7 +179,8 @@ impl Plan {
     /// Bytes that tell this plan from every other. The remaining fields follow from them.
     pub(super) fn key(&self) -> SmallVec<[u8; 64]> {
         let mut key = SmallVec::new();
-        key.push(self.precision as u8);
+        key.extend([self.precision as u8, self.vectors.len() as u8]);
+        key.extend(self.vectors.iter().map(|usage| u8::from(usage.is_aligned)));
         for step in &self.steps {
             let action = match step.action {
                 Action::Update(update) => update as u8,

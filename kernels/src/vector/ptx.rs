@@ -1,11 +1,11 @@
 //! Writes a pass as PTX. `cpu.rs` is its twin: the two must give the same bits.
 
 use warplend::raw::Comparison::{Equal, Greater, GreaterOrEqual, Less, NotEqual};
-use warplend::raw::{Address, Builder, Inputs, Instruction, Register, Type};
+use warplend::raw::{Address, Builder, Inputs, Instruction, Operand, Register, Type};
 
 use super::norm::Ranges;
 use super::plan::{
-    Action, Fold, PACK_BYTES, Plan, Precision, Reduction, Step, THREADS, Update, WARP,
+    Action, Fold, PACK_BYTES, Plan, Precision, Reduction, Step, THREADS, Update, Usage, WARP,
 };
 
 const WARPS: usize = THREADS / WARP;
@@ -31,7 +31,7 @@ struct Writer<'a> {
     thread: Register,
     block: Register,
     blocks: Register,
-    coefficients: &'a [Register],
+    coefficients: Vec<Coefficient>,
     len: Register,
     vectors: Vec<VectorRegisters>,
     accumulators: Vec<Total>,
@@ -46,6 +46,25 @@ struct VectorRegisters {
     start: Register,
     /// The elements that the thread is working on.
     pack: Vec<Register>,
+}
+
+#[derive(Clone, Copy)]
+struct Coefficient {
+    value: Register,
+    is_zero: Register,
+}
+
+impl Coefficient {
+    /// `instead` if the coefficient is zero, and else `usual`.
+    fn unless_zero(
+        self,
+        ptx: &mut Builder,
+        usual: Instruction,
+        instead: impl Into<Operand>,
+    ) -> Instruction {
+        let usual = ptx.define(usual);
+        self.is_zero.select_bits(usual.ty(), instead, usual)
+    }
 }
 
 /// An accumulator in its register.
@@ -70,7 +89,7 @@ impl Total {
 }
 
 impl<'a> Writer<'a> {
-    fn new(plan: &'a Plan, ptx: &mut Builder, inputs: &'a Inputs) -> Self {
+    fn new(plan: &'a Plan, ptx: &mut Builder, inputs: &Inputs) -> Self {
         let real = match plan.precision {
             Precision::Single => Type::F32,
             Precision::Double => Type::F64,
@@ -93,13 +112,18 @@ impl<'a> Writer<'a> {
             .each_accumulator()
             .map(|accumulator| Total { register: ptx.register(real), fold: accumulator.fold })
             .collect();
+        let coefficients = inputs
+            .values
+            .iter()
+            .map(|&value| Coefficient { value, is_zero: ptx.define(value.compare(Equal, 0.0)) })
+            .collect();
         Self {
             plan,
             real,
             thread,
             block,
             blocks,
-            coefficients: &inputs.values,
+            coefficients,
             len: inputs.words[0],
             vectors,
             accumulators,
@@ -141,18 +165,23 @@ impl<'a> Writer<'a> {
     }
 
     /// Runs every step on the `count` elements that lie `at` bytes into the vectors.
-    fn visit(&self, ptx: &mut Builder, at: Register, count: usize) {
+    fn visit<'v>(&'v self, ptx: &mut Builder, at: Register, count: usize) {
         let vectors = self.vectors.iter().zip(&self.plan.vectors);
-        for (vector, _) in vectors.clone().filter(|(_, usage)| usage.load) {
+        // An unaligned vector gives each thread the same elements, so reductions keep their order.
+        let pieces = |ptx: &mut Builder, vector: &'v VectorRegisters, usage: &Usage| {
             let address = Address::global(self.real, ptx.define(vector.start + at));
-            ptx.load_pack(&vector.pack[..count], address);
+            let width = if usage.is_aligned { count } else { 1 };
+            let pieces = vector.pack[..count].chunks(width).enumerate();
+            pieces.map(move |(i, piece)| (address.element(i * width), piece))
+        };
+        for (vector, usage) in vectors.clone().filter(|(_, usage)| usage.load) {
+            pieces(ptx, vector, usage).for_each(|(address, piece)| ptx.load_pack(piece, address));
         }
         for element in 0..count {
             self.plan.steps.iter().for_each(|step| self.step(ptx, step, element));
         }
-        for (vector, _) in vectors.filter(|(_, usage)| usage.store) {
-            let address = Address::global(self.real, ptx.define(vector.start + at));
-            ptx.store_pack(address, &vector.pack[..count]);
+        for (vector, usage) in vectors.filter(|(_, usage)| usage.store) {
+            pieces(ptx, vector, usage).for_each(|(address, piece)| ptx.store_pack(address, piece));
         }
     }
 
@@ -319,16 +348,26 @@ impl<'a> Writer<'a> {
 fn updated(
     ptx: &mut Builder,
     update: Update,
-    coefficients: &[Register],
+    coefficients: &[Coefficient],
     x: Register,
     y: Register,
 ) -> Instruction {
     match update {
-        Update::Fill => coefficients[0].into(),
+        Update::Fill => coefficients[0].value.into(),
         Update::Copy => x.into(),
-        Update::Scale => coefficients[0] * x,
-        Update::Axpy => ptx.define(coefficients[0] * x) + y,
-        Update::Axpby => ptx.define(coefficients[0] * x) + ptx.define(coefficients[1] * y),
+        Update::Scale => coefficients[0].unless_zero(ptx, coefficients[0].value * x, 0.0),
+        Update::Axpy => {
+            let product = ptx.define(coefficients[0].value * x);
+            coefficients[0].unless_zero(ptx, product + y, y)
+        }
+        Update::Axpby => {
+            let [a, b] = [coefficients[0], coefficients[1]];
+            // Adding -0.0 changes no number. Where both terms are dropped, the sum is to be 0.0.
+            let nothing = ptx.define(b.is_zero.select_bits(x.ty(), 0.0, -0.0));
+            let first = a.unless_zero(ptx, a.value * x, nothing);
+            let second = b.unless_zero(ptx, b.value * y, -0.0);
+            ptx.define(first) + ptx.define(second)
+        }
         Update::Product => x * y,
         Update::Quotient => x / y,
     }

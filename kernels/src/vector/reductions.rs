@@ -1,72 +1,127 @@
 //! Operations that reduce vectors to scalars.
 
-use warplend::raw::Program;
-use warplend::{DeviceScalar, Queue, Result};
+use warplend::{DeviceBuffer, DeviceScalar, DeviceSlice, Queue, Result, View, ViewMut};
 
 use super::pass::Operation;
-use super::plan::{Action, Reduction};
-use super::{Real, Vector, VectorQueue};
+use super::plan::Reduction;
+use super::{Real, Sealed, Vector, VectorOperand, VectorQueue};
 
-macro_rules! reductions {
-    ($($(#[$doc:meta])* $name:ident, $into:ident: $reduction:ident;)*) => {$(
+/// A reduction of one vector, into a new scalar and into an old one.
+macro_rules! unary {
+    ($(#[$doc:meta])* [$($visibility:ident)?] $name:ident, $into:ident: $reduction:ident) => {
         $(#[$doc])*
-        pub fn $name<'h>(&self, queue: &impl VectorQueue<'h>) -> Result<DeviceScalar<T>> {
+        $($visibility)? fn $name<'h>(&self, queue: &impl VectorQueue<'h>) -> Result<DeviceScalar<T>> {
             let mut result = queue.queue().scratch_scalar()?;
             self.$into(queue, &mut result)?;
             Ok(result)
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), into a scalar that exists.")]
-        pub fn $into<'h>(&self, queue: &impl VectorQueue<'h>, result: &mut DeviceScalar<T>) -> Result<()> {
-            queue.push(self.reduction(Reduction::$reduction, self, result))
+        $($visibility)? fn $into<'h>(
+            &self,
+            queue: &impl VectorQueue<'h>,
+            result: &mut DeviceScalar<T>,
+        ) -> Result<()> {
+            let own = self.as_view();
+            queue.push(Operation::reduction(Reduction::$reduction, result, own, own)?)
         }
-    )*};
+    };
+}
+
+/// The methods of both the trait and `Vector`, whose own need no import.
+macro_rules! reductions {
+    ($($visibility:ident)?) => {
+        /// The sum of `self[i] * x[i]`.
+        $($visibility)? fn dot<'h, X>(
+            &self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<DeviceScalar<T>> {
+            let mut result = queue.queue().scratch_scalar()?;
+            self.dot_into(queue, x, &mut result)?;
+            Ok(result)
+        }
+
+        /// [`dot`](Self::dot), into a scalar that exists.
+        $($visibility)? fn dot_into<'h, X>(
+            &self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+            result: &mut DeviceScalar<T>,
+        ) -> Result<()> {
+            queue.push(Operation::reduction(Reduction::Dot, result, self.as_view(), x.elements())?)
+        }
+
+        unary! {
+            /// The sum of the elements.
+            [$($visibility)?] sum, sum_into: Sum
+        }
+        unary! {
+            /// The smallest element: NaN if any is, and infinity if there is none.
+            [$($visibility)?] min, min_into: Min
+        }
+        unary! {
+            /// The largest element: NaN if any is, and minus infinity if there is none.
+            [$($visibility)?] max, max_into: Max
+        }
+        unary! {
+            /// The sum of the absolute values.
+            [$($visibility)?] norm1, norm1_into: Norm1
+        }
+        unary! {
+            /// The Euclidean length. It overflows or underflows only if the result itself does.
+            [$($visibility)?] norm2, norm2_into: Norm2
+        }
+        unary! {
+            /// The largest absolute value: NaN if any element is, and zero if there is none.
+            [$($visibility)?] norm_max, norm_max_into: NormMax
+        }
+    };
 }
 
 impl<T: Real> Vector<T> {
-    /// The sum of `self[i] * x[i]`.
-    pub fn dot<'h>(&self, queue: &impl VectorQueue<'h>, x: &Self) -> Result<DeviceScalar<T>> {
-        let mut result = queue.queue().scratch_scalar()?;
-        self.dot_into(queue, x, &mut result)?;
-        Ok(result)
-    }
-
-    /// [`dot`](Self::dot), into a scalar that exists.
-    pub fn dot_into<'h>(
-        &self,
-        queue: &impl VectorQueue<'h>,
-        x: &Self,
-        result: &mut DeviceScalar<T>,
-    ) -> Result<()> {
-        self.check_length(x)?;
-        queue.push(self.reduction(Reduction::Dot, x, result))
-    }
+    reductions!(pub);
 
     /// The dot product with each of `others`. One pass over memory serves up to 16 of them.
+    ///
+    /// If they are views, call [`VectorReductions::dots`], as in `x.as_view().dots(queue, views)`.
+    // With items of any type, that of an empty list could not be inferred.
     pub fn dots<'h, 'x>(
         &self,
         queue: &impl VectorQueue<'h>,
         others: impl IntoIterator<Item = &'x Self>,
     ) -> Result<Vec<DeviceScalar<T>>> {
-        queue.fused(|fusion| others.into_iter().map(|x| self.dot(fusion, x)).collect())
-    }
-
-    reductions! {
-        /// The sum of the elements.
-        sum, sum_into: Sum;
-        /// The smallest element: NaN if any is, and infinity if there is none.
-        min, min_into: Min;
-        /// The largest element: NaN if any is, and minus infinity if there is none.
-        max, max_into: Max;
-        /// The sum of the absolute values.
-        norm1, norm1_into: Norm1;
-        /// The Euclidean length. It overflows or underflows only if the result itself does.
-        norm2, norm2_into: Norm2;
-        /// The largest absolute value: NaN if any element is, and zero if there is none.
-        norm_max, norm_max_into: NormMax;
-    }
-
-    fn reduction(&self, reduction: Reduction, x: &Self, result: &mut DeviceScalar<T>) -> Operation {
-        Operation::new(Action::Reduce(reduction), result.handle(), Program::default(), self, x)
+        VectorReductions::dots(self, queue, others)
     }
 }
+
+/// The reductions of a [`Vector`], for a [`View`], a [`ViewMut`] or a [`DeviceBuffer`] too. The
+/// trait is sealed.
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::{Vector, VectorReductions};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let x = Vector::from_slice(&stream, &[9.0f64, 3.0, 4.0])?;
+/// assert_eq!(x.view(1..).norm2(&stream)?.get()?, 5.0);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+#[expect(private_bounds, reason = "it is sealed")]
+pub trait VectorReductions<T: Real>: DeviceSlice<Element = T> + Sealed {
+    reductions!();
+
+    /// The dot product with each of `others`. One pass over memory serves up to 16 of them.
+    fn dots<'h, X>(
+        &self,
+        queue: &impl VectorQueue<'h>,
+        others: impl IntoIterator<Item: VectorOperand<T, X>>,
+    ) -> Result<Vec<DeviceScalar<T>>> {
+        queue.fused(|fusion| others.into_iter().map(|x| self.dot(fusion, &x)).collect())
+    }
+}
+
+impl<T: Real> VectorReductions<T> for Vector<T> {}
+impl<T: Real> VectorReductions<T> for DeviceBuffer<T> {}
+impl<T: Real> VectorReductions<T> for View<'_, T> {}
+impl<T: Real> VectorReductions<T> for ViewMut<'_, T> {}

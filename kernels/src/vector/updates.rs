@@ -1,116 +1,170 @@
 //! Operations that write a vector.
 
 use warplend::raw::Program;
-use warplend::{Expr, Result};
+use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Expr, Result, View, ViewMut};
 
 use super::pass::Operation;
-use super::plan::{Action, Update};
-use super::{Real, Vector, VectorQueue};
+use super::plan::Update;
+use super::{Real, Sealed, Vector, VectorOperand, VectorQueue};
+
+/// The methods of both the trait and `Vector`, whose own need no import.
+macro_rules! updates {
+    ($($visibility:ident)?) => {
+        /// `self[i] = value`
+        $($visibility)? fn fill<'h>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            value: impl Into<Expr<T>>,
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Fill, value.into().into(), own, own)
+        }
+
+        /// `self[i] = x[i]`
+        $($visibility)? fn copy_from<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<()> {
+            let x = x.elements();
+            update(queue, self.as_view(), Update::Copy, Program::default(), x, x)
+        }
+
+        /// `self[i] *= a`
+        $($visibility)? fn scale<'h>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            a: impl Into<Expr<T>>,
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Scale, a.into().into(), own, own)
+        }
+
+        /// `self[i] += a * x[i]`
+        $($visibility)? fn axpy<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            a: impl Into<Expr<T>>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Axpy, a.into().into(), x.elements(), own)
+        }
+
+        /// `self[i] = a * self[i] + x[i]`
+        $($visibility)? fn aypx<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            a: impl Into<Expr<T>>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Axpy, a.into().into(), own, x.elements())
+        }
+
+        /// `self[i] = a * x[i] + b * self[i]`
+        $($visibility)? fn axpby<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            a: impl Into<Expr<T>>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+            b: impl Into<Expr<T>>,
+        ) -> Result<()> {
+            let own = self.as_view();
+            let mut coefficients = Program::from(a.into());
+            coefficients.append(b.into().into());
+            update(queue, own, Update::Axpby, coefficients, x.elements(), own)
+        }
+
+        /// `self[i] = a * x[i] + y[i]`
+        $($visibility)? fn waxpy<'h, X, Y>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            a: impl Into<Expr<T>>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+            y: &(impl VectorOperand<T, Y> + ?Sized),
+        ) -> Result<()> {
+            update(queue, self.as_view(), Update::Axpy, a.into().into(), x.elements(), y.elements())
+        }
+
+        /// `self[i] = x[i] * y[i]`
+        $($visibility)? fn pointwise_mul<'h, X, Y>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+            y: &(impl VectorOperand<T, Y> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Product, Program::default(), x.elements(), y.elements())
+        }
+
+        /// `self[i] = x[i] / y[i]`
+        $($visibility)? fn pointwise_div<'h, X, Y>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+            y: &(impl VectorOperand<T, Y> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Quotient, Program::default(), x.elements(), y.elements())
+        }
+
+        /// `self[i] *= x[i]`
+        $($visibility)? fn mul_assign<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Product, Program::default(), own, x.elements())
+        }
+
+        /// `self[i] /= x[i]`
+        $($visibility)? fn div_assign<'h, X>(
+            &mut self,
+            queue: &impl VectorQueue<'h>,
+            x: &(impl VectorOperand<T, X> + ?Sized),
+        ) -> Result<()> {
+            let own = self.as_view();
+            update(queue, own, Update::Quotient, Program::default(), own, x.elements())
+        }
+    };
+}
 
 impl<T: Real> Vector<T> {
-    /// `self[i] = value`
-    pub fn fill<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        value: impl Into<Expr<T>>,
-    ) -> Result<()> {
-        self.update(queue, Update::Fill, value.into().into(), self, self)
-    }
+    updates!(pub);
+}
 
-    /// `self[i] = x[i]`
-    pub fn copy_from<'h>(&mut self, queue: &impl VectorQueue<'h>, x: &Self) -> Result<()> {
-        self.update(queue, Update::Copy, Program::default(), x, x)
-    }
+/// The updates of a [`Vector`], for a [`ViewMut`] or a [`DeviceBuffer`] too. The trait is sealed.
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::{Vector, VectorUpdates};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut x = Vector::from_slice(&stream, &[1.0f32, 2.0, 3.0, 4.0])?;
+/// let (low, mut high) = x.split_at_mut(2);
+/// high.axpy(&stream, 10.0, &low)?;
+/// assert_eq!(x.to_vec()?, [1.0, 2.0, 13.0, 24.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+#[expect(private_bounds, reason = "it is sealed")]
+pub trait VectorUpdates<T: Real>: DeviceSliceMut<Element = T> + Sealed {
+    updates!();
+}
 
-    /// `self[i] *= a`
-    pub fn scale<'h>(&mut self, queue: &impl VectorQueue<'h>, a: impl Into<Expr<T>>) -> Result<()> {
-        self.update(queue, Update::Scale, a.into().into(), self, self)
-    }
+impl<T: Real> VectorUpdates<T> for Vector<T> {}
+impl<T: Real> VectorUpdates<T> for DeviceBuffer<T> {}
+impl<T: Real> VectorUpdates<T> for ViewMut<'_, T> {}
 
-    /// `self[i] += a * x[i]`
-    pub fn axpy<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        a: impl Into<Expr<T>>,
-        x: &Self,
-    ) -> Result<()> {
-        self.update(queue, Update::Axpy, a.into().into(), x, self)
-    }
-
-    /// `self[i] = a * self[i] + x[i]`
-    pub fn aypx<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        a: impl Into<Expr<T>>,
-        x: &Self,
-    ) -> Result<()> {
-        self.update(queue, Update::Axpy, a.into().into(), self, x)
-    }
-
-    /// `self[i] = a * x[i] + b * self[i]`
-    pub fn axpby<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        a: impl Into<Expr<T>>,
-        x: &Self,
-        b: impl Into<Expr<T>>,
-    ) -> Result<()> {
-        let mut coefficients = Program::from(a.into());
-        coefficients.append(b.into().into());
-        self.update(queue, Update::Axpby, coefficients, x, self)
-    }
-
-    /// `self[i] = a * x[i] + y[i]`
-    pub fn waxpy<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        a: impl Into<Expr<T>>,
-        x: &Self,
-        y: &Self,
-    ) -> Result<()> {
-        self.update(queue, Update::Axpy, a.into().into(), x, y)
-    }
-
-    /// `self[i] = x[i] * y[i]`
-    pub fn pointwise_mul<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        x: &Self,
-        y: &Self,
-    ) -> Result<()> {
-        self.update(queue, Update::Product, Program::default(), x, y)
-    }
-
-    /// `self[i] = x[i] / y[i]`
-    pub fn pointwise_div<'h>(
-        &mut self,
-        queue: &impl VectorQueue<'h>,
-        x: &Self,
-        y: &Self,
-    ) -> Result<()> {
-        self.update(queue, Update::Quotient, Program::default(), x, y)
-    }
-
-    /// `self[i] *= x[i]`
-    pub fn mul_assign<'h>(&mut self, queue: &impl VectorQueue<'h>, x: &Self) -> Result<()> {
-        self.update(queue, Update::Product, Program::default(), self, x)
-    }
-
-    /// `self[i] /= x[i]`
-    pub fn div_assign<'h>(&mut self, queue: &impl VectorQueue<'h>, x: &Self) -> Result<()> {
-        self.update(queue, Update::Quotient, Program::default(), self, x)
-    }
-
-    fn update<'h>(
-        &self,
-        queue: &impl VectorQueue<'h>,
-        update: Update,
-        coefficients: Program,
-        x: &Self,
-        y: &Self,
-    ) -> Result<()> {
-        self.check_length(x)?;
-        self.check_length(y)?;
-        queue.push(Operation::new(Action::Update(update), self.handle(), coefficients, x, y))
-    }
+/// The caller has `out` by `&mut`, so `x` and `y` are either `out` itself or apart from it.
+fn update<'h, T: Real>(
+    queue: &impl VectorQueue<'h>,
+    out: View<'_, T>,
+    formula: Update,
+    coefficients: Program,
+    x: View<'_, T>,
+    y: View<'_, T>,
+) -> Result<()> {
+    queue.push(Operation::update(formula, out, coefficients, x, y)?)
 }
