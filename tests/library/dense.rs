@@ -188,3 +188,84 @@ fn matrix_products() -> Result<()> {
     check_products(f16::from_f32, 1e-3, halves())?;
     check_products(bf16::from_f32, 8e-3, halves())
 }
+
+#[test]
+fn f64_products_have_the_bits_of_a_plain_loop_at_any_size_and_alignment() -> Result<()> {
+    let stream = stream();
+    for ([m, n, k], skip) in [
+        ([0, 8, 8], 0),
+        ([8, 0, 8], 0),
+        ([2, 3, 0], 1),
+        ([1, 1, 1], 0),
+        ([64, 128, 16], 0),
+        ([129, 5, 19], 1),
+        ([3, 136, 7], 0),
+        ([scaled(66, 700), scaled(67, 517), scaled(25, 331)], 1),
+    ] {
+        let [a, b] = [m * k, k * n].map(|len| random(skip + len, |it| it.f64() - 0.5));
+        let [left, right] = [stream.buffer_from(&a)?, stream.buffer_from(&b)?];
+        let mut c = stream.buffer_from(vec![9.0; skip + m * n + 1])?;
+        let mut part = c.view_mut(skip..skip + m * n);
+        let size = Dimensions { m, n, k };
+        dense::gemm(&stream, size, &left.view(skip..), &right.view(skip..), &mut part)?;
+        let mut expected = vec![9.0; skip];
+        expected.extend((0..m * n).map(|i| {
+            (0..k).fold(0.0, |sum, level| {
+                a[skip + i / n * k + level].mul_add(b[skip + level * n + i % n], sum)
+            })
+        }));
+        expected.push(9.0);
+        assert!(c.to_vec()? == expected, "{m} x {n} x {k}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_nan_in_an_f64_product_stays_in_its_row_and_column() -> Result<()> {
+    let stream = stream();
+    let a = stream.buffer_from(&[1.0, 2.0, f64::NAN, 1.0])?;
+    let b = stream.buffer_from(&[3.0, f64::NAN, 4.0, 1.0])?;
+    let mut c = stream.zeros(4)?;
+    dense::gemm(&stream, Dimensions { m: 2, n: 2, k: 2 }, &a, &b, &mut c)?;
+    let c = c.to_vec()?;
+    assert_eq!(c[0], 11.0);
+    assert!(c[1..].iter().all(|value| value.is_nan()));
+    Ok(())
+}
+
+#[test]
+fn f64_softmaxes_are_accurate_to_f64() -> Result<()> {
+    let stream = stream();
+    let tall = [scaled(40, 70_000), 3];
+    for shape @ [rows, columns] in [[0, 5], [3, 0], [1, 1], [9, 63], [3, 1030], [2, 16_385], tall] {
+        // Without the shift by a row's largest value, these would overflow.
+        let mut values = random(1 + rows * columns, |it| 1000.0 + it.f64() * 20.0);
+        values.iter_mut().step_by(7).for_each(|masked| *masked = f64::NEG_INFINITY);
+        let x = stream.buffer_from(&values)?;
+        let mut y = stream.buffer_from(vec![f64::NAN; values.len()])?;
+        dense::softmax_rows(&stream, shape, &x.view(1..), &mut y.view_mut(1..))?;
+        let y = y.to_vec()?;
+        assert!(y[0].is_nan());
+        for (x, y) in values[1..].chunks(columns.max(1)).zip(y[1..].chunks(columns.max(1))) {
+            let powers: Vec<f64> = x.iter().map(|x| (x - 1000.0).exp()).collect();
+            let sum: f64 = powers.chunks(128).map(|part| part.iter().sum::<f64>()).sum();
+            for (power, y) in powers.iter().zip(y) {
+                let exact = power / sum;
+                assert!((y - exact).abs() <= 5e-15 * exact, "{shape:?}: {y} is not {exact}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_f64_kernels_keep_their_values_in_registers() -> Result<()> {
+    let stream = stream();
+    let x = stream.zeros::<f64>(4)?;
+    let mut y = stream.zeros(4)?;
+    let size = Dimensions { m: 2, n: 2, k: 2 };
+    let product = stream.device().inspect(|q| dense::gemm(q, size, &x, &x, &mut y))?;
+    let softmax = stream.device().inspect(|q| dense::softmax_rows(q, [2, 2], &x, &mut y))?;
+    assert_eq!([product.local_bytes, softmax.local_bytes], [0, 0]);
+    Ok(())
+}

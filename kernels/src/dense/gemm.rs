@@ -6,7 +6,7 @@
 use warplend::Result;
 use warplend::prelude::*;
 
-use super::check_shape;
+use super::{check_shape, gemm_f64};
 
 /// The shape of a product: an `m x k` matrix times a `k x n` one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Value)]
@@ -240,16 +240,23 @@ fn gemm_ragged(
     );
 }
 
-/// Sets `c` to the product of `a` and `b`.
-pub fn gemm<'h>(
+/// Sets `c` to the product of `a` and `b`, in `f32` or `f64`.
+pub fn gemm<'h, T: crate::Real>(
     queue: &impl Queue<'h>,
     size: Dimensions,
-    a: &impl DeviceSlice<Element = f32>,
-    b: &impl DeviceSlice<Element = f32>,
-    c: &mut impl DeviceSliceMut<Element = f32>,
+    a: &impl DeviceSlice<Element = T>,
+    b: &impl DeviceSlice<Element = T>,
+    c: &mut impl DeviceSliceMut<Element = T>,
 ) -> Result<()> {
-    let (a, b, Dimensions { m, n, k }) = (a.as_view(), b.as_view(), size);
-    size.check(a.len(), b.len(), c.as_view().len())?;
+    let [a, b] = [a.as_view(), b.as_view()];
+    let c = c.as_view_mut();
+    size.check(a.len(), b.len(), c.len())?;
+    if size_of::<T>() == size_of::<f64>() {
+        return gemm_f64::launch(queue, size, a.cast()?, b.cast()?, c.cast()?);
+    }
+    let [a, b] = [a.cast::<f32>()?, b.cast()?];
+    let c = &mut c.cast::<f32>()?;
+    let Dimensions { m, n, k } = size;
     let threads = m.div_ceil(SIDE) * n.div_ceil(SIDE) * THREADS;
     let is_whole = (m | n).is_multiple_of(SIDE)
         && k.is_multiple_of(DEPTH)

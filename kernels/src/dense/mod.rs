@@ -16,12 +16,14 @@
 
 mod element;
 mod gemm;
+mod gemm_f64;
 mod half_gemm;
 mod histogram;
 mod hopper_gemm;
 mod reduce;
 mod scan;
 mod softmax;
+mod softmax_f64;
 mod transpose;
 
 use warplend::Result;

@@ -3,7 +3,7 @@
 use warplend::Result;
 use warplend::prelude::*;
 
-use super::check_shape;
+use super::{check_shape, softmax_f64};
 
 const CHUNKS: usize = 4;
 const EACH: usize = 4 * CHUNKS;
@@ -50,14 +50,23 @@ fn softmax_in_passes(t: Thread, x: &[f32], y: Disjoint<f32, Rows>) {
 }
 
 /// Sets each row of `y` to the softmax of that of `x`. Both have `[rows, columns]`.
-pub fn softmax_rows<'h>(
+///
+/// For `f32` it uses the GPU's approximate `exp`, and for `f64` the precise one.
+pub fn softmax_rows<'h, T: crate::Real>(
     queue: &impl Queue<'h>,
     [rows, columns]: [usize; 2],
-    x: &impl DeviceSlice<Element = f32>,
-    y: &mut impl DeviceSliceMut<Element = f32>,
+    x: &impl DeviceSlice<Element = T>,
+    y: &mut impl DeviceSliceMut<Element = T>,
 ) -> Result<()> {
-    check_shape("the input", x.as_view().len(), [rows, columns])?;
-    check_shape("the output", y.as_view().len(), [rows, columns])?;
+    let x = x.as_view();
+    let y = y.as_view_mut();
+    check_shape("the input", x.len(), [rows, columns])?;
+    check_shape("the output", y.len(), [rows, columns])?;
+    if size_of::<T>() == size_of::<f64>() {
+        return softmax_f64::launch(queue, [rows, columns], x.cast()?, y.cast()?);
+    }
+    let x = x.cast::<f32>()?;
+    let y = &mut y.cast::<f32>()?;
     match (columns.div_ceil(EACH).next_multiple_of(32), i32::try_from(rows)) {
         (threads @ ..=1024, Ok(blocks)) => softmax_in_registers(
             queue,
