@@ -1,6 +1,8 @@
 //! A sparse matrix in host memory.
 
-use warplend::Result;
+use std::collections::TryReserveError;
+
+use warplend::{Error, ErrorKind, Result};
 
 use super::invalid;
 use crate::Real;
@@ -24,13 +26,16 @@ pub struct CsrMatrix<T> {
 
 impl<T: Real> CsrMatrix<T> {
     /// Builds a matrix from `(row, column, value)` in any order. Duplicates are summed.
+    ///
+    /// If the system refuses the memory, the error's kind is `OutOfMemory`.
     pub fn from_triplets(
         rows: usize,
         columns: usize,
         triplets: &[(usize, usize, T)],
     ) -> Result<Self> {
         check_size(rows, columns, triplets.len())?;
-        let mut offsets = vec![0u32; rows + 1];
+        let footprint = Footprint::of::<T>(rows, columns, triplets.len());
+        let mut offsets = footprint.zeros::<u32>(rows + 1)?;
         for (at, &(row, column, _)) in triplets.iter().enumerate() {
             if row >= rows || column >= columns {
                 return Err(invalid(format!(
@@ -40,19 +45,21 @@ impl<T: Real> CsrMatrix<T> {
             }
             offsets[row + 1] += 1;
         }
-        for row in 0..rows {
-            offsets[row + 1] += offsets[row];
+        // `offsets[row + 1]` becomes the row's start, and moves to its end as the row is filled.
+        let mut start = 0;
+        for offset in &mut offsets[1..] {
+            start += std::mem::replace(offset, start);
         }
 
-        let mut next = offsets.clone();
-        let mut indices = vec![0; triplets.len()];
-        let mut values = vec![T::ZERO; triplets.len()];
+        let mut indices = footprint.zeros(triplets.len())?;
+        let mut values = footprint.zeros(triplets.len())?;
         for &(row, column, value) in triplets {
-            let at = next[row] as usize;
-            (indices[at], values[at]) = (column as u32, value);
-            next[row] += 1;
+            let at = offsets[row + 1] as usize;
+            indices[at] = column as u32;
+            values[at] = value;
+            offsets[row + 1] += 1;
         }
-        Ok(Self { columns, offsets, indices, values }.with_ordered_rows())
+        Self { columns, offsets, indices, values }.with_ordered_rows()
     }
 
     /// Builds a matrix from CSR arrays: row `i` holds the entries `offsets[i]..offsets[i + 1]` of
@@ -99,28 +106,31 @@ impl<T: Real> CsrMatrix<T> {
                 indices[at]
             )));
         }
-        Ok(Self { columns, offsets, indices, values }.with_ordered_rows())
+        Self { columns, offsets, indices, values }.with_ordered_rows()
     }
 
     /// Sorts each row and sums its duplicates, in place.
-    fn with_ordered_rows(mut self) -> Self {
-        let mut entries: Vec<(u32, T)> = Vec::new();
+    fn with_ordered_rows(mut self) -> Result<Self> {
+        let footprint = Footprint::of::<T>(self.rows(), self.columns, self.entries());
+        // The position keeps duplicates in order. A stable sort would allocate, and might abort.
+        let mut entries: Vec<(u32, u32, T)> = Vec::new();
         let (mut start, mut kept) = (0, 0);
         for offset in &mut self.offsets[1..] {
             let end = *offset as usize;
             entries.clear();
-            entries.extend((start..end).map(|at| (self.indices[at], self.values[at])));
-            entries.sort_by_key(|entry| entry.0);
+            footprint.granted(entries.try_reserve(end - start))?;
+            entries.extend((start..end).map(|at| (self.indices[at], at as u32, self.values[at])));
+            entries.sort_unstable_by_key(|&(column, at, _)| (column, at));
             for same in entries.chunk_by(|a, b| a.0 == b.0) {
                 self.indices[kept] = same[0].0;
-                self.values[kept] = same.iter().map(|entry| entry.1).sum();
+                self.values[kept] = same.iter().map(|entry| entry.2).sum();
                 kept += 1;
             }
             (start, *offset) = (end, kept as u32);
         }
         self.indices.truncate(kept);
         self.values.truncate(kept);
-        self
+        Ok(self)
     }
 
     /// The number of rows.
@@ -182,4 +192,51 @@ pub(super) fn check_size(rows: usize, columns: usize, entries: usize) -> Result<
         )));
     }
     Ok(())
+}
+
+/// The host memory that it takes to build a matrix, for the error if there is too little.
+#[derive(Clone, Copy)]
+pub(super) struct Footprint {
+    rows: usize,
+    columns: usize,
+    entries: usize,
+    /// Those of the triplets and of the matrix.
+    bytes: usize,
+}
+
+impl Footprint {
+    pub(super) fn of<T>(rows: usize, columns: usize, entries: usize) -> Self {
+        let each = size_of::<(usize, usize, T)>() + size_of::<u32>() + size_of::<T>();
+        Self { rows, columns, entries, bytes: (rows + 1) * size_of::<u32>() + entries * each }
+    }
+
+    /// Asks for all of it at once. A system that overcommits would grant each array alone, and end
+    /// the process as they fill.
+    pub(super) fn check(self) -> Result<()> {
+        let mut all = Vec::<u8>::new();
+        let outcome = all.try_reserve_exact(self.bytes);
+        // The optimiser takes an unused allocation to succeed.
+        std::hint::black_box(all);
+        self.granted(outcome)
+    }
+
+    pub(super) fn granted(self, outcome: Result<(), TryReserveError>) -> Result<()> {
+        let Self { rows, columns, entries, bytes } = self;
+        outcome.map_err(|_| {
+            let message = format!(
+                "a {rows} x {columns} matrix of {entries} entries is too large for the host's \
+                 memory: building it takes about {} MB, which the system refused. If the size is \
+                 right, free memory or use a larger machine",
+                bytes.div_ceil(1_000_000)
+            );
+            Error::new(ErrorKind::OutOfMemory, message)
+        })
+    }
+
+    fn zeros<E: Clone + Default>(self, len: usize) -> Result<Vec<E>> {
+        let mut zeros = Vec::new();
+        self.granted(zeros.try_reserve_exact(len))?;
+        zeros.resize(len, E::default());
+        Ok(zeros)
+    }
 }

@@ -40,7 +40,8 @@ impl Header {
     fn from_banner(banner: &str) -> Parsed<Self> {
         let words: Vec<&str> = banner.split_whitespace().collect();
         let ["matrix", format, field, symmetry] = words[..] else {
-            return Err(format!("the banner must have the form `{EXAMPLE}`"));
+            let found = numbers::excerpt(banner.trim());
+            return Err(format!("the banner must have the form `{EXAMPLE}`, but it has `{found}`"));
         };
         let unknown = |word: &str, known: &str| {
             format!("found `{}` in place of {known}", numbers::excerpt(word))
@@ -97,6 +98,15 @@ impl Header {
         Ok(())
     }
 
+    /// The entries and their mirror images, if the diagonal is full.
+    pub fn expected_triplets(&self) -> usize {
+        match self.symmetry {
+            Symmetry::General => self.entries,
+            Symmetry::Symmetric => self.entries + self.entries.saturating_sub(self.rows),
+            Symmetry::Skew => 2 * self.entries,
+        }
+    }
+
     /// Where an array's values go: down each column, and for a symmetric one from the diagonal.
     pub fn array_positions(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.columns).flat_map(move |column| {
@@ -117,12 +127,15 @@ fn banner(lines: &mut Lines) -> Parsed<String> {
         if let Some(words) = text.strip_prefix("matrixmarket") {
             return Ok(words.into());
         }
-        if line.contains("\0ustar") {
-            return Err("this is a tar archive: unpack it, and read the .mtx file inside".into());
+        if line.is_empty() || line.starts_with('%') {
+            continue;
         }
-        if !line.is_empty() && !line.starts_with('%') {
-            break;
+        if line.contains(|c: char| c == char::REPLACEMENT_CHARACTER || (c < ' ' && c != '\t')) {
+            return Err("this is binary data, or in an unknown compression or encoding: only \
+                        plain or gzipped text can be read, so unpack it or save it as UTF-8"
+                .into());
         }
+        break;
     }
     Err(format!("a Matrix Market file starts with a line such as `{EXAMPLE}`"))
 }

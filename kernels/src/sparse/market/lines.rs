@@ -1,15 +1,12 @@
 //! Numbered lines of text, whatever the compression, byte-order mark and line endings.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-
-use flate2::read::MultiGzDecoder;
+use std::io::{self, BufRead, BufReader, Read};
 
 use super::Parsed;
+use super::decode::{Source, decoded, unreadable};
 
 /// Stops a file that is not text from being gathered into one line.
 const LONGEST_LINE: usize = 1 << 24;
-
-type Source<'a> = Box<dyn Read + 'a>;
 
 pub struct Lines<'a> {
     source: BufReader<Source<'a>>,
@@ -22,7 +19,7 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub fn new(source: &'a mut dyn Read) -> Parsed<Self> {
         Ok(Self {
-            source: BufReader::new(decoded(Box::new(source)).map_err(unreadable)?),
+            source: BufReader::new(decoded(Box::new(source))?),
             bytes: Vec::new(),
             text: String::new(),
             number: 0,
@@ -94,35 +91,4 @@ impl<'a> Lines<'a> {
 /// Also drops a byte-order mark, and the end-of-file mark of DOS.
 fn trimmed(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}'))
-}
-
-fn unreadable(error: io::Error) -> String {
-    match error.kind() {
-        io::ErrorKind::UnexpectedEof => "the compressed data ends early: is it truncated?".into(),
-        _ => format!("cannot read it: {error}"),
-    }
-}
-
-/// Undoes gzip, and then the UTF-16 that Windows shells write.
-fn decoded(source: Source) -> io::Result<Source> {
-    let (mut start, mut source) = peek(source)?;
-    if start == [0x1f, 0x8b] {
-        (start, source) = peek(Box::new(MultiGzDecoder::new(source)))?;
-    }
-    let unit = match start[..] {
-        [0xff, 0xfe] => u16::from_le_bytes,
-        [0xfe, 0xff] => u16::from_be_bytes,
-        _ => return Ok(source),
-    };
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes)?;
-    let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-    Ok(Box::new(Cursor::new(String::from_utf16_lossy(&units))))
-}
-
-/// The first two bytes, and a source that still starts with them.
-fn peek(mut source: Source) -> io::Result<(Vec<u8>, Source)> {
-    let mut start = Vec::new();
-    source.by_ref().take(2).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(source))))
 }

@@ -1,5 +1,7 @@
 //! The fields of a line, as C, Fortran and MATLAB print them.
 
+use std::str::FromStr;
+
 use super::Parsed;
 use crate::Real;
 
@@ -33,7 +35,9 @@ pub fn index(word: &str, what: &str, size: usize) -> Parsed<usize> {
 }
 
 pub fn value<T: Real>(word: &str) -> Parsed<T> {
-    let Some(number) = float(word) else {
+    // By way of an `f64`, an `f32` would be rounded twice.
+    let number = if size_of::<T>() == 4 { float::<f32>(word).map(f64::from) } else { float(word) };
+    let Some(number) = number else {
         let hint =
             if word.contains(',') { ": write it with a decimal point and no commas" } else { "" };
         return Err(format!("`{}` is not a number{hint}", excerpt(word)));
@@ -46,7 +50,7 @@ pub fn value<T: Real>(word: &str) -> Parsed<T> {
     Ok(value)
 }
 
-fn float(word: &str) -> Option<f64> {
+fn float<F: FromStr>(word: &str) -> Option<F> {
     word.parse().ok().or_else(|| {
         // Fortran writes 1.5D+03, and leaves the letter out of 1.5+103.
         let (mantissa, exponent) = word.split_once(['d', 'D', 'q', 'Q']).or_else(|| {
