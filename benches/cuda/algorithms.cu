@@ -3,18 +3,6 @@
 #include <cub/device/device_select.cuh>
 #include <cuda/std/functional>
 
-// Allocated once, so that no baseline pays for its temporary storage.
-static constexpr size_t WORKSPACE_BYTES = size_t(64) << 20;
-
-static void *workspace() {
-    static void *memory = [] {
-        void *allocated = nullptr;
-        cudaMalloc(&allocated, WORKSPACE_BYTES);
-        return allocated;
-    }();
-    return memory;
-}
-
 struct Square {
     __host__ __device__ float operator()(float x) const { return x * x; }
 };

@@ -4,18 +4,6 @@
 #include <cub/device/device_scan.cuh>
 #include <cublas_v2.h>
 
-// Allocated once, so that no baseline pays for its temporary storage.
-static constexpr size_t WORKSPACE_BYTES = size_t(64) << 20;
-
-static void *workspace() {
-    static void *memory = [] {
-        void *allocated = nullptr;
-        cudaMalloc(&allocated, WORKSPACE_BYTES);
-        return allocated;
-    }();
-    return memory;
-}
-
 static cublasHandle_t cublas(cudaStream_t stream) {
     static cublasHandle_t handle = [] {
         cublasHandle_t created = nullptr;

@@ -1,18 +1,6 @@
 // CUB's radix sorts. Each function queues its work on `stream` and returns a status.
 #include <cub/device/device_radix_sort.cuh>
 
-// Allocated once, so that no baseline pays for its temporary storage.
-static constexpr size_t WORKSPACE_BYTES = size_t(64) << 20;
-
-static void *workspace() {
-    static void *memory = [] {
-        void *allocated = nullptr;
-        cudaMalloc(&allocated, WORKSPACE_BYTES);
-        return allocated;
-    }();
-    return memory;
-}
-
 // Each buffer comes with a spare. After four passes the result is back in the first of the two.
 extern "C" int sort_keys(cudaStream_t stream, unsigned *const *buffers, size_t n) {
     size_t bytes = WORKSPACE_BYTES;

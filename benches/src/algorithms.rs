@@ -10,7 +10,10 @@ use crate::harness::{
 
 pub const GROUP: Group = Group {
     name: "algorithms",
-    cuda: Some(CudaSource { text: include_str!("../cuda/algorithms.cu"), libraries: &[] }),
+    cuda: Some(CudaSource {
+        text: concat!(include_str!("../cuda/workspace.cuh"), include_str!("../cuda/algorithms.cu")),
+        libraries: &[],
+    }),
     benchmarks: &[
         Benchmark::gpu("map_reduce", map_reduce),
         Benchmark::gpu("filter", filter),

@@ -11,7 +11,10 @@ use crate::harness::{
 
 pub const GROUP: Group = Group {
     name: "dense",
-    cuda: Some(CudaSource { text: include_str!("../cuda/dense.cu"), libraries: &["cublas"] }),
+    cuda: Some(CudaSource {
+        text: concat!(include_str!("../cuda/workspace.cuh"), include_str!("../cuda/dense.cu")),
+        libraries: &["cublas"],
+    }),
     benchmarks: &[
         Benchmark::gpu("sum", sum),
         Benchmark::gpu("scan", scan),

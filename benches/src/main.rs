@@ -13,6 +13,7 @@ mod growth;
 mod iterators;
 mod launches;
 mod more_apps;
+mod preconditioners;
 mod random;
 mod runner;
 mod sorting;
@@ -36,6 +37,7 @@ const GROUPS: &[&Group] = &[
     &transfer::GROUP,
     &vector::GROUP,
     &sparse::GROUP,
+    &preconditioners::GROUP,
     &dense::GROUP,
     &algorithms::GROUP,
     &random::GROUP,

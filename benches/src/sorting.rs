@@ -11,7 +11,10 @@ use crate::harness::{
 
 pub const GROUP: Group = Group {
     name: "sorting",
-    cuda: Some(CudaSource { text: include_str!("../cuda/sorting.cu"), libraries: &[] }),
+    cuda: Some(CudaSource {
+        text: concat!(include_str!("../cuda/workspace.cuh"), include_str!("../cuda/sorting.cu")),
+        libraries: &[],
+    }),
     benchmarks: &[Benchmark::gpu("sort", sort), Benchmark::gpu("sort_pairs", sort_pairs)],
 };
 

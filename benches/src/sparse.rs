@@ -37,7 +37,7 @@ pub const GROUP: Group = Group {
 const CG_ITERATIONS: usize = 20;
 
 /// A grid's axes, and the points along each.
-type Grid = (u32, usize);
+pub type Grid = (u32, usize);
 
 const SMALL: &[Grid] = &[(2, 32), (2, 128), (3, 22)];
 const MEDIUM: &[Grid] = &[(2, 1000), (3, 100)];
@@ -140,7 +140,7 @@ impl Drop for Library {
     }
 }
 
-fn laplacian(axes: u32, side: usize) -> Result<CsrMatrix<f64>> {
+pub fn laplacian(axes: u32, side: usize) -> Result<CsrMatrix<f64>> {
     Ok(if axes == 2 {
         CsrMatrix::laplacian_2d([side; 2], Stencil::Star)
     } else {

@@ -3,7 +3,12 @@
 mod algorithms;
 mod dense;
 mod market;
+mod matrices;
+mod methods;
+mod petsc;
+mod preconditioners;
 mod random;
 mod solvers;
 mod sorting;
+mod systems;
 mod vector;
