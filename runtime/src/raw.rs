@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::backend::{RawStream, Space};
+use crate::backend::{PROGRESS, RawStream, Space};
 use crate::device::Device;
 use crate::dispatch::{Channel, Sealed};
-use crate::error::{Error, Result};
-use crate::memory::{Allocation, DeviceBuffer, Region, bytes_of};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{Allocation, DeviceBuffer, Region, View, ViewMut, bytes_of};
 use crate::order::Work;
 use crate::queue::Stream;
 use crate::transfer::Completion;
@@ -29,6 +29,8 @@ pub use crate::memory::RangeHandle;
 pub use crate::order::Access;
 #[doc(hidden)]
 pub use crate::ptx::{Address, Builder, Comparison, Instruction, Label, Operand, Register, Type};
+#[doc(hidden)]
+pub use crate::transfer::{Promise, Snapshot};
 
 /// The driver's own handles of a stream.
 #[derive(Clone, Copy, Debug)]
@@ -60,6 +62,7 @@ pub unsafe fn with_cuda(
     let mark = || Work::new("foreign work", None, &touches);
     // SAFETY: there is no operation.
     unsafe { channel.enqueue_part(mark()) }?;
+    device.backend().wait_until_released(channel.raw());
     let handles = CudaStream { stream: channel.raw().0 as _, context };
     // What was queued before a panic uses the buffers too.
     let queued = panic::catch_unwind(AssertUnwindSafe(|| queue(handles)));
@@ -119,4 +122,39 @@ pub unsafe fn adopt_buffer<T: Pod>(
         ))?;
         Ok(DeviceBuffer::new(allocation))
     }
+}
+
+impl Promise {
+    /// Queues work that ends when it is kept, and as it is kept.
+    #[track_caller]
+    pub fn completion(&self, stream: &Stream) -> Result<Completion<'static>> {
+        self.await_on(stream.target().channel)
+    }
+
+    /// Queues an upload of its [`bytes`](Self::bytes).
+    #[track_caller]
+    pub fn upload(&mut self, stream: &Stream, to: ViewMut<'_, u8>) -> Result<()> {
+        self.upload_on(stream.target().channel, to.0.region)
+    }
+}
+
+impl Snapshot {
+    /// Queues a download into pinned memory.
+    #[track_caller]
+    pub fn take(stream: &Stream, from: View<'_, u8>) -> Result<Self> {
+        Self::take_on(stream.target().channel, from.region)
+    }
+}
+
+/// An error that the user has yet to be told of, so that a later wait gives it if nothing else does.
+#[doc(hidden)]
+pub fn untold_error(kind: ErrorKind, message: String) -> Error {
+    Error::deferred(kind, message)
+}
+
+/// Makes this thread call `progress` whenever it waits for, or polls, work that a [`Promise`] holds up.
+/// `progress` may poll completions and keep promises, but must queue no work.
+#[doc(hidden)]
+pub fn call_while_held(progress: fn()) {
+    PROGRESS.set(Some(progress));
 }

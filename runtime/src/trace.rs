@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::backend::{Backend, RawEvent, RawStream, StreamKind};
+use crate::backend::{Backend, Holding, RawEvent, RawStream, StreamKind};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -147,13 +147,13 @@ impl Trace {
     #[cold]
     pub fn timed<T>(
         &self,
-        backend: &dyn Backend,
+        backend: &Holding,
         (stream, lane): (RawStream, usize),
         name: &'static str,
         awaited: &[usize],
         submit: impl FnOnce() -> T,
     ) -> Result<(T, Span)> {
-        let anchor = self.recent_anchor(backend)?;
+        let anchor = self.recent_anchor(&**backend)?;
         let events = [backend.new_event(true)?, backend.new_event(true)?];
         backend.record(events[0], stream)?;
         let submitted = submit();

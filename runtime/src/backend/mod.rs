@@ -4,6 +4,7 @@
 
 pub mod cpu;
 pub mod cuda;
+mod holding;
 mod info;
 mod kernel;
 mod operation;
@@ -17,6 +18,7 @@ pub use warplend_device::abi::Variant;
 
 use crate::error::{Error, ErrorKind, Result};
 
+pub use holding::{Holding, PROGRESS, Signal};
 pub use info::{DeviceInfo, host_memory_bytes};
 pub use kernel::{Kernel, Spec};
 pub use operation::{HEADER_WORDS, KernelCall, Operation, Program, Step, Transfer, Words};
@@ -183,6 +185,11 @@ pub trait Backend: Send + Sync {
         let message =
             "CUDA's handles exist only on a GPU, and this device is the CPU; use `Device::cuda`";
         Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// Lets copies from another GPU go directly, if the driver allows it. If not, they cross the host.
+    fn reach_peer(&self, _ordinal: usize) -> Result<()> {
+        Ok(())
     }
 
     /// At least one. They last as long as the back end.

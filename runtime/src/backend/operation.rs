@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 use warplend_device::abi::{Start, Variant, Word};
 
-use super::{Address, Kernel};
+use super::{Address, Kernel, Signal};
 
 /// A kernel's parameters, with room for the header in front unless the kernel is foreign.
 pub type Words = SmallVec<[Word; 32]>;
@@ -120,10 +120,17 @@ pub enum Operation<'a> {
     Replay(&'a Arc<Program>),
     /// Runs on the host, in the stream's order. It may not call the driver or the runtime.
     Host(Box<dyn FnOnce() + Send>),
+    /// Holds up the stream until the signal is set, and fails if that says so. Only `Holding` sees it.
+    Wait(&'a Arc<Signal>),
 }
 
 impl Operation<'_> {
-    /// Only kernels can fail once they are queued.
+    /// Whether it can fail once it is queued.
+    #[inline]
+    pub fn needs_ticket(&self) -> bool {
+        self.runs_kernels() || matches!(self, Self::Wait(_))
+    }
+
     #[inline]
     pub fn runs_kernels(&self) -> bool {
         matches!(self, Self::Step(Step::Launch(_)) | Self::Replay(_))

@@ -88,6 +88,10 @@ impl Channel {
         self.0.lane.raw
     }
 
+    pub fn kind(&self) -> StreamKind {
+        self.0.lane.kind
+    }
+
     #[inline]
     pub fn is_inline(&self) -> bool {
         self.0.lane.kind == StreamKind::Inline

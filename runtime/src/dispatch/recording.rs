@@ -51,9 +51,9 @@ impl Recording {
         self.owners.borrow_mut().extend(owners.into_iter().map(|it| (Arc::as_ptr(&it).addr(), it)));
     }
 
-    /// The steps, touches that stand for them all, and the memory that they use.
-    pub fn finish(self) -> (Vec<Step>, Vec<Touch>, Vec<Arc<Allocation>>) {
-        let touches = self.effects.into_inner().into_iter().flat_map(|(track, effect)| {
+    /// The steps so far, touches that stand for them all, and the memory that they use.
+    pub fn take(&self) -> (Vec<Step>, Vec<Touch>, Vec<Arc<Allocation>>) {
+        let touches = self.effects.take().into_iter().flat_map(|(track, effect)| {
             let inputs = effect.inputs.into_iter().map(|bytes| (bytes, Access::Read));
             let all = inputs.chain(effect.written.into_iter().map(|it| (it, Access::Overwrite)));
             all.map(move |(bytes, access)| Touch {
@@ -64,9 +64,9 @@ impl Recording {
             })
         });
         (
-            self.steps.into_inner(),
+            self.steps.take(),
             touches.collect(),
-            self.owners.into_inner().into_values().collect(),
+            self.owners.take().into_values().collect(),
         )
     }
 }

@@ -2,7 +2,7 @@
 
 use warplend_device::abi::{Coverage, Facts, SMALL};
 
-use crate::backend::{Backend, Kernel, Resources, Spec, Variant};
+use crate::backend::{Holding, Kernel, Resources, Spec, Variant};
 use crate::error::{Error, Result};
 
 const USUAL_BLOCK: u32 = 256;
@@ -241,7 +241,7 @@ impl Launch {
     #[inline]
     pub(super) fn fit(
         self,
-        backend: &dyn Backend,
+        backend: &Holding,
         kernel: &'static Kernel,
         variant: Variant,
         resources: &Resources,
@@ -256,7 +256,7 @@ impl Launch {
     #[inline(never)]
     fn fit_any(
         self,
-        backend: &dyn Backend,
+        backend: &Holding,
         kernel: &'static Kernel,
         variant: Variant,
         resources: &Resources,

@@ -7,7 +7,7 @@ use warplend_device::hardware::tma::{TensorMap, TensorMapMut};
 
 use super::Call;
 use super::support::Bundle;
-use crate::backend::{Backend, Tiling};
+use crate::backend::{Holding, Tiling};
 use crate::error::{Error, Result};
 use crate::memory::{Region, View, ViewMut};
 use crate::order::Access;
@@ -20,7 +20,7 @@ pub struct Tiled<'a, T>(pub View<'a, T>, pub Tiling);
 /// What the host passes for a kernel's [`TensorMapMut`].
 pub struct TiledMut<'a, T>(pub ViewMut<'a, T>, pub Tiling);
 
-fn encode<T: Pod>(backend: &dyn Backend, view: View<'_, T>, tiling: Tiling) -> Result<[u64; 16]> {
+fn encode<T: Pod>(backend: &Holding, view: View<'_, T>, tiling: Tiling) -> Result<[u64; 16]> {
     const {
         assert!(
             matches!(size_of::<T>(), 1 | 2 | 4 | 8),

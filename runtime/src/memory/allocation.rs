@@ -112,7 +112,7 @@ impl Drop for Allocation {
 }
 
 /// Drops `owner` once the work is known to have ended. If the driver cannot tell, it is leaked.
-fn release_after(order: &Arc<Order>, mark: Mark, owner: impl Send + 'static) {
+pub fn release_after(order: &Arc<Order>, mark: Mark, owner: impl Send + 'static) {
     let watched = Arc::clone(order);
     let release = move || {
         let has_ended = watched.ledger().is_retired(mark);

@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::{Access, Touch};
 
-pub use allocation::Allocation;
+pub use allocation::{Allocation, release_after};
 pub use buffer::DeviceBuffer;
 pub use handle::{Handle, RangeHandle};
 pub use pinned::{Pinned, PinnedView, PinnedViewMut};
@@ -59,7 +59,7 @@ impl<'a> Region<'a> {
         match &self.owner.device {
             own if own == device => Ok(()),
             own => Err(Error::invalid(format!(
-                "a buffer of one device ({own}) was given to a stream of another ({device}); copy its contents through the host"
+                "a buffer of one device ({own}) was given to a stream of another ({device}); bring it over with `Stream::copy_across`"
             ))),
         }
     }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::lane::Turn;
 use super::ledger::{Audience, Entry, Latest, Ledger, Outcome, SpareTicket, is_retired};
 use super::{Lane, Mark, Marks, Order, ScopeId, Touch};
-use crate::backend::{Address, Operation, QUEUE_PLACES, Refusal, Ticket};
+use crate::backend::{Address, Operation, QUEUE_PLACES, Refusal, StreamKind, Ticket};
 use crate::error::{ErrorKind, Result};
 use crate::sync::modelled::lock;
 
@@ -46,6 +46,11 @@ impl<'a> Work<'a> {
     #[inline]
     fn runs_kernels(&self) -> bool {
         self.operation.as_ref().is_some_and(Operation::runs_kernels)
+    }
+
+    #[inline]
+    fn needs_ticket(&self) -> bool {
+        self.operation.as_ref().is_some_and(Operation::needs_ticket)
     }
 }
 
@@ -91,7 +96,7 @@ impl Ledger {
                 return Err(Need::Room(Mark { lane, number: log.retired + 1 }));
             }
         }
-        let ticket = match work.runs_kernels() {
+        let ticket = match work.needs_ticket() {
             true => Some(self.spare_tickets.pop().ok_or(Need::Tickets)?.ticket),
             false => None,
         };
@@ -102,7 +107,7 @@ impl Ledger {
             ([], None) => Marks::new(),
             (others, after) => self.note_uses(mark, turn, others, after),
         };
-        self.launches += u64::from(ticket.is_some());
+        self.launches += u64::from(work.runs_kernels());
         let log = &mut self.logs[lane];
         work.touches.iter().for_each(|&touch| log.touches.push_back(touch));
         log.entries.push_back(Entry {
@@ -170,7 +175,7 @@ impl Ledger {
             // Its waits may not have been queued.
             entry.after.clear();
         }
-        self.launches -= u64::from(entry.ticket.is_some());
+        self.launches = self.launches.saturating_sub(entry.ticket.is_some().into());
     }
 }
 
@@ -257,6 +262,12 @@ impl Order {
         work: &mut Work<'_>,
         Admitted { mark, after, ticket }: &Admitted,
     ) -> Result<(), Refusal> {
+        let is_wait = matches!(work.operation, Some(Operation::Wait(_)));
+        if is_wait || !after.is_empty() && self.backend.holds_any() {
+            // The lane may be held from here on, and a wait for its earlier work must not be. Without
+            // the event there is only a needless wait, so an error can be left to the next call.
+            let _ = self.event_after(Mark { number: mark.number - 1, ..*mark });
+        }
         let mut awaited = SmallVec::<[usize; 2]>::new();
         for &earlier in after {
             if self.order_after(lane, turn, earlier)? {
@@ -294,6 +305,10 @@ impl Order {
         let queued = self.event_after(earlier).and_then(|milestone| {
             let Some((reached, event)) = milestone else { return Ok(false) };
             self.backend.order_after(lane.raw, *event)?;
+            if lane.kind == StreamKind::Foreign {
+                // Its owner's work would overtake what is held.
+                self.backend.wait_until_released(lane.raw);
+            }
             turn.awaited.insert(reached.lane, reached.number);
             self.stream_waits.0.fetch_add(1, Relaxed);
             Ok(true)

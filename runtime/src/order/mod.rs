@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Holding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::modelled::{Mutex, MutexGuard, lock};
 use crate::trace::Trace;
@@ -53,7 +53,7 @@ pub type KeepAlive = Box<dyn Send>;
 
 /// The order of all work on one device.
 pub struct Order {
-    backend: Box<dyn Backend>,
+    backend: Holding,
     ledger: Apart<Mutex<Ledger>>,
     /// In the order of the ledger's logs.
     lanes: boxcar::Vec<Arc<Lane>>,
@@ -77,12 +77,12 @@ pub struct Counts {
 impl Order {
     pub fn new(backend: Box<dyn Backend>, trace: Option<Trace>) -> Self {
         let (ledger, lanes, fault, watcher, stream_waits) = Default::default();
-        Self { backend, ledger, lanes, fault, watcher, trace, stream_waits }
+        Self { backend: Holding::new(backend), ledger, lanes, fault, watcher, trace, stream_waits }
     }
 
     #[inline]
-    pub fn backend(&self) -> &dyn Backend {
-        &*self.backend
+    pub fn backend(&self) -> &Holding {
+        &self.backend
     }
 
     /// Whoever holds it may neither block, nor call the driver or the user's code.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Wait;
-use crate::backend::{Address, Backend, Operation, Program, RawStream, Refusal, Ticket};
+use crate::backend::{Address, Holding, Operation, Program, RawStream, Refusal, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ fn driver_error() -> Error {
 /// # Safety
 /// As for `Backend::submit`.
 pub(super) unsafe fn submit_half(
-    backend: &dyn Backend,
+    backend: &Holding,
     stream: RawStream,
     operation: Operation<'_>,
     token: Option<Address>,

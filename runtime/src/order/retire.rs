@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::ledger::{Audience, Ledger, Outcome, SpareTicket};
 use super::{Mark, Order};
-use crate::backend::Backend;
+use crate::backend::Holding;
 
 /// After a backlog, a lane keeps room for so many entries, so that launches do not allocate.
 const KEPT_ENTRIES: usize = 1024;
@@ -21,13 +21,13 @@ impl Order {
     #[inline]
     pub(super) fn write_timeline(&self) {
         if let Some(trace) = &self.trace {
-            trace.finish(self.backend(), || std::mem::take(&mut self.ledger().spans));
+            trace.finish(&**self.backend(), || std::mem::take(&mut self.ledger().spans));
         }
     }
 }
 
 impl Ledger {
-    fn retire(&mut self, mark: Mark, backend: &dyn Backend) {
+    fn retire(&mut self, mark: Mark, backend: &Holding) {
         // Waits can chain through any number of lanes, too many for recursion.
         let mut goals: SmallVec<[Mark; 8]> = smallvec![mark];
         while let Some(&goal) = goals.last() {
@@ -46,7 +46,7 @@ impl Ledger {
     }
 
     #[inline]
-    fn retire_next(&mut self, lane: usize, backend: &dyn Backend) {
+    fn retire_next(&mut self, lane: usize, backend: &Holding) {
         let log = &mut self.logs[lane];
         let Some(entry) = log.entries.pop_front() else { return };
         (log.retired, log.places) = (log.retired + 1, log.places - entry.places);

@@ -57,13 +57,26 @@ impl Recorder {
     ) -> Result<Graph> {
         let recorder = Self { channel: channel.clone(), recording: Recording::default() };
         record(&recorder)?;
-        let target = recorder.target().plain();
+        recorder.take_graph()
+    }
+
+    /// Makes a graph of the work so far, if there is any, and goes on with none. It must not be called
+    /// inside a loop.
+    #[doc(hidden)]
+    pub fn cut(&self) -> Result<Option<Graph>> {
+        self.route().enter();
+        let has_steps = !self.recording.steps.borrow().is_empty();
+        has_steps.then(|| self.take_graph()).transpose()
+    }
+
+    fn take_graph(&self) -> Result<Graph> {
+        let target = self.target().plain();
         let state = target.allocate(Program::STATE_BYTES)?;
         target.fill(Region::whole(&state), &[0])?;
         // Replays share the state, so they take turns.
         let touch = Region::whole(&state).touch(Access::Overwrite);
-        recorder.recording.push([], &[touch], [Arc::clone(&state)]);
-        let (steps, touches, owners) = recorder.recording.finish();
+        self.recording.push([], &[touch], [Arc::clone(&state)]);
+        let (steps, touches, owners) = self.recording.take();
         let program = Arc::new(Program::new(steps, state.address));
         Ok(Graph(Arc::new(Recorded { program, touches, owners, state })))
     }

@@ -143,6 +143,41 @@ impl Stream {
         transfer::download(self.target(), from.as_view(), to, Some(rectangle))
     }
 
+    /// Copies from a buffer of this stream's device to one of `target`'s, and returns at once.
+    ///
+    /// The devices can be any two. The copy is ordered on both like other work, and poison passes with
+    /// it. Two GPUs use their direct link if the driver allows it. The completion is on `target`.
+    ///
+    /// ```
+    /// # use warplend::prelude::*;
+    /// let (gpu, cpu) = (Device::auto()?.stream()?, Device::cpu().stream()?);
+    /// let mut copy = cpu.zeros(3)?;
+    /// gpu.copy_across(&gpu.buffer_from(&[1, 2, 3])?, &cpu, &mut copy)?;
+    /// assert_eq!(copy.to_vec()?, [1, 2, 3]);
+    /// # Ok::<(), warplend::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the lengths differ, a buffer is not of its stream's device, or there is no memory for the
+    /// data on its way: pinned memory between a GPU and the CPU, and else the source's.
+    #[track_caller]
+    pub fn copy_across<T: Pod>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        target: &Self,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+    ) -> Result<Completion<'static>> {
+        let (from, mut to) = (from.as_view(), to.as_view_mut());
+        transfer::check_lengths(from.len(), to.len())?;
+        from.region.check_device(self.device())?;
+        to.0.region.check_device(target.device())?;
+        if self.device() == target.device() {
+            return target.join(self).and_then(|()| target.copy(&from, &mut to));
+        }
+        let ends = ((self.target().channel, from.region), (target.target().channel, to.0.region));
+        Ok(Completion::new(Some(transfer::copy_across(ends.0, ends.1)?)))
+    }
+
     /// Copies elements to the host, and waits for that.
     #[track_caller]
     pub fn to_vec<T: Pod>(

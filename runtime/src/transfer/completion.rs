@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::Delivery;
+use crate::backend::PROGRESS;
 use crate::dispatch::{Channel, Claim, Due};
 use crate::error::{Error, Moment, Result};
 use crate::order::{Mark, Order, Site, Wait};
@@ -116,7 +117,9 @@ impl Pending {
 
     /// Has `waker` woken when the work ends, in place of any earlier one.
     fn wake_at_end(&mut self, waker: &Waker) {
-        if self.first_poll.get_or_insert_with(Instant::now).elapsed() < EAGER {
+        // If only this thread can end a hold, it must keep polling.
+        let is_needed = self.order().backend().holds_any() && PROGRESS.get().is_some();
+        if is_needed || self.first_poll.get_or_insert_with(Instant::now).elapsed() < EAGER {
             return waker.wake_by_ref();
         }
         let slot = Arc::clone(self.waker.get_or_insert_default());

@@ -7,7 +7,8 @@ use warplend::{GridReduction, Recorder, Result};
 
 use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, Stage};
-use super::cycles::{Iteration, Step};
+use super::cycles::Iteration;
+use super::step::Step;
 use super::scaling::scaled;
 use super::sums::Sums;
 use super::system::System;
@@ -89,8 +90,8 @@ fn bicgstab_direction<T: Real>(
     }
 }
 
-/// Steps `x` along `direction`, or along `r` if that is empty, and `r` along its `image`. If there is
-/// a shadow, it also gives its dot product with `r`, and the norm of `r`.
+/// Steps `x` along `direction`, or along `r` if that is empty, and `r` along its `image`. It gives
+/// `shadow . r` and the norm of `r`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 fn bicgstab_step<T: Real>(
     t: Thread,
@@ -120,9 +121,7 @@ fn bicgstab_step<T: Real>(
             sums.add(shadow[k], new, new);
         });
     }
-    if !shadow.is_empty() {
-        result.reduce(sums, Sums::plus);
-    }
+    result.reduce(sums, Sums::plus);
 }
 
 pub struct BiCgStab<T: Real> {
@@ -148,7 +147,8 @@ impl<T: Real> BiCgStab<T> {
         })
     }
 
-    fn decide(&self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+    fn decide(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+        step.combine(&mut self.sums)?;
         bicgstab_decide(step.q, 1, step.controls.arguments(), then, &self.sums).map(drop)
     }
 
@@ -167,15 +167,16 @@ impl<T: Real> BiCgStab<T> {
         if !step.system.has_preconditioner() {
             step.multiply_and_sum(from, scales.as_view(), partner, image, sums)?;
         } else if is_from_right {
-            step.system.precondition(step.q, from, between)?;
+            step.precondition(from, between)?;
             step.multiply_and_sum(between, scales.as_view(), partner, image, sums)?;
         } else {
             step.system.multiply(step.q, from, between)?;
-            step.system.precondition(step.q, between, image)?;
+            step.precondition(between, image)?;
             step.scale_and_sum(scales.as_view(), partner, image, sums)?;
         }
         let (then, length) =
             if is_first { (Then::ChooseAlpha, ALPHA) } else { (Then::ChooseOmega, OMEGA) };
+        step.combine(sums)?;
         bicgstab_decide(step.q, 1, step.controls.arguments(), then, &*sums)?;
 
         let none = p.view(..0);
@@ -210,7 +211,7 @@ impl<T: Real> Iteration<T> for BiCgStab<T> {
 
     fn start(&mut self, step: &mut Step<'_, '_, T>, stage: Stage, r: &mut Vector<T>) -> Result<()> {
         if step.system.has_preconditioner() && !step.system.settings.is_from_right() {
-            step.system.precondition(step.q, r, &mut self.between)?;
+            step.precondition(r, &mut self.between)?;
             step.q.copy(&self.between, r)?;
         }
         let scales = Arc::clone(&step.system.scales);

@@ -7,7 +7,8 @@ use warplend::{GridReduction, Recorder, Result};
 
 use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, Stage};
-use super::cycles::{Iteration, Step};
+use super::cycles::Iteration;
+use super::step::Step;
 use super::sums::Sums;
 use super::system::System;
 use crate::sparse::matrix::sliced::Sliced;
@@ -18,10 +19,10 @@ use crate::{Real, Vector};
 const BLOCKS_PER_CORE: usize = 3;
 
 /// The step that `x` has yet to take.
-const STEP: usize = OWN;
+pub const STEP: usize = OWN;
 /// The share of the old direction in the new.
-const CARRY: usize = OWN + 1;
-const R_DOT_Z: usize = OWN + 2;
+pub const CARRY: usize = OWN + 1;
+pub const R_DOT_Z: usize = OWN + 2;
 const CURVATURE: usize = OWN + 3;
 
 #[inline(always)]
@@ -207,17 +208,17 @@ impl<T: Real> Cg<T> {
         stage: Stage,
         r: &mut Vector<T>,
     ) -> Result<()> {
-        let Step { q, system, controls } = step;
-        let mut w = self.w.view(..if stage == Stage::Iteration { system.len } else { 0 });
-        if system.has_preconditioner() {
-            cg_step::<T>(*q, w.len(), &controls.scalars.state, &*controls.running, w, r)?;
-            system.precondition(q, r, &mut self.z)?;
+        let q = step.q;
+        let mut w = self.w.view(..if stage == Stage::Iteration { r.len() } else { 0 });
+        if step.system.has_preconditioner() {
+            cg_step::<T>(q, w.len(), &step.controls.scalars.state, &*step.controls.running, w, r)?;
+            step.precondition(r, &mut self.z)?;
             w = w.view(..0);
         }
+        let Step { system, controls, .. } = step;
         let (control, tests_r) = (controls.arguments(), system.settings.true_residual);
         let scales = &*system.scales;
-        cg_residual::<T>(
-            *q,
+        cg_residual::<T>(q,
             self.shape,
             control,
             &mut self.sums,

@@ -7,7 +7,9 @@ use warplend::Result;
 use warplend::prelude::*;
 
 use super::report::REASONS;
+use super::scaling::Losses;
 use super::{DeviceReport, Reason, Report, Settings};
+use crate::invalid;
 use crate::sparse::sweep::put;
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -28,17 +30,17 @@ pub const RESIDUAL: usize = 2;
 pub const RECORDED: usize = 3;
 /// The factor of `b` and `x` during the solve. `RESIDUAL` and the history are without it.
 pub const SCALE: usize = 4;
-/// The mean that is taken out of `b`.
-pub const MEAN: usize = 5;
 /// One if `b` is not zero.
-pub const HAS_RHS: usize = 6;
+pub const HAS_RHS: usize = 5;
 /// The norm that the tolerances are relative to.
-const REFERENCE: usize = 7;
+const REFERENCE: usize = 6;
 /// The residual at the start of the cycle, and its latest estimate.
-const AT_START: usize = 8;
-const ESTIMATE: usize = 9;
+const AT_START: usize = 7;
+const ESTIMATE: usize = 8;
 /// The relative residual that counts as exact after [`Restart::SpaceEnded`].
-pub const ROUNDING: usize = 10;
+pub const ROUNDING: usize = 9;
+/// The two numbers of the solution's [`Losses`].
+pub const LOSSES: usize = 10;
 /// The method has the places from here to the history.
 pub const OWN: usize = 12;
 pub const HISTORY: usize = 28;
@@ -194,9 +196,17 @@ pub fn resume(state: &[f64], running: Cells<u32>, again: Cells<u32>) {
     again.set(0, goes_on);
 }
 
+#[inline(always)]
+fn final_reason(state: &[f64]) -> Reason {
+    match Losses([state[LOSSES], state[LOSSES + 1]]).are_grave() {
+        true => Reason::DivergedNanOrInf,
+        false => REASONS[state[REASON] as usize].0,
+    }
+}
+
 #[kernel(block = 1)]
 fn publish(state: &[f64], converged: Cells<u32>, iterations: Cells<u32>, residual: Cells<f64>) {
-    converged.set(0, REASONS[state[REASON] as usize].0.is_converged().into());
+    converged.set(0, final_reason(state).is_converged().into());
     iterations.set(0, state[ITERATIONS] as u32);
     residual.set(0, state[RESIDUAL]);
 }
@@ -206,7 +216,7 @@ fn publish(state: &[f64], converged: Cells<u32>, iterations: Cells<u32>, residua
 pub struct Scalars {
     pub state: DeviceBuffer<f64>,
     pub rules: DeviceScalar<Rules>,
-    confirms: bool,
+    pub settings: Settings,
 }
 
 impl Scalars {
@@ -217,17 +227,33 @@ impl Scalars {
         stream
             .fill(&mut state.view_mut(REASON..=REASON), f64::from(Reason::DivergedMaxIt as u8))?;
         let rules = stream.scalar(settings.rules)?;
-        Ok(Self { state, rules, confirms: settings.confirms_convergence() })
+        Ok(Self { state, rules, settings: *settings })
     }
 
-    /// The residuals that the history has room for.
-    pub fn history_len(&self) -> usize {
-        self.state.len() - HISTORY
+    pub fn set_tolerances<'h>(&mut self, queue: &impl Queue<'h>, settings: Settings) -> Result<()> {
+        settings.check()?;
+        if settings != (Settings { rules: settings.rules, ..self.settings }) {
+            return Err(invalid(
+                "only rtol, atol, divtol and max_iterations can change: start from \
+                 `solver.settings()`, or make a new solver for the other settings",
+            ));
+        }
+        let (asked, room) = (settings.rules.max_iterations, self.state.len() - HISTORY);
+        if settings.history && asked >= room {
+            return Err(invalid(format!(
+                "the history has room for {} iterations, not {asked}: make the solver with the \
+                 largest `max_iterations` that it will have",
+                room - 1
+            )));
+        }
+        queue.set(&mut self.rules, settings.rules)?;
+        self.settings = settings;
+        Ok(())
     }
 
     pub fn report<'h>(&self, queue: &impl Queue<'h>) -> Result<Completion<'h, Report>> {
         Ok(queue.read_vec(&self.state)?.map(|state| Report {
-            reason: REASONS[state[REASON] as usize].0,
+            reason: final_reason(&state),
             iterations: state[ITERATIONS] as usize,
             residual: state[RESIDUAL],
             history: state[HISTORY..].iter().copied().take(state[RECORDED] as usize).collect(),
@@ -263,7 +289,7 @@ type Arguments<'a> =
 
 impl Controls<'_> {
     pub fn arguments(&mut self) -> Arguments<'_> {
-        let Scalars { state, rules, confirms } = self.scalars;
-        ControlArgs { state, running: self.running, rules, confirms: *confirms }
+        let Scalars { state, rules, settings } = self.scalars;
+        ControlArgs { state, running: self.running, rules, confirms: settings.confirms_convergence() }
     }
 }

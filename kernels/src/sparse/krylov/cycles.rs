@@ -1,25 +1,19 @@
 //! The loops that every method runs in: over cycles, and over a cycle's iterations.
 
 use warplend::prelude::*;
-use warplend::{Recorder, Result, View};
+use warplend::{Recorder, Result};
 
 use super::Method;
 use super::bicgstab::BiCgStab;
 use super::cg::Cg;
+use super::cg_single::SingleReductionCg;
 use super::control::{Controls, Scalars, Stage, resume};
 use super::gmres::Gmres;
 use super::minres::Minres;
-use super::sums::{Sums, multiply_and_sum, scale_and_sum};
+use super::step::Step;
 use super::system::System;
-use crate::sparse::sweep::shape;
+use super::team::{Loop, Script};
 use crate::{Real, Vector};
-
-/// What a method records its work with.
-pub struct Step<'a, 's, T: Real> {
-    pub q: &'a Recorder,
-    pub system: &'a mut System<'s, T>,
-    pub controls: Controls<'a>,
-}
 
 /// A method, with its work vectors.
 pub trait Iteration<T: Real> {
@@ -52,6 +46,7 @@ pub fn record<T: Real>(
 ) -> Result<()> {
     let settings = system.settings;
     let method: &mut dyn Iteration<T> = match settings.method {
+        Method::Cg if settings.single_reduction => &mut SingleReductionCg::new(q, system)?,
         Method::Cg => &mut Cg::new(q, system)?,
         Method::Gmres | Method::FlexibleGmres => &mut Gmres::new(q, system)?,
         Method::BiCgStab => &mut BiCgStab::new(q, system)?,
@@ -76,9 +71,11 @@ pub fn record<T: Real>(
     if !settings.can_restart() {
         return cycle_from_x(step);
     }
-    q.repeat_while(&mut q.scalar(1)?, |q, again| {
+    repeat(q, step.system.script, Loop::Cycles, &mut q.scalar(1)?, |again| {
         cycle_from_x(step)?;
-        resume(q, 1, &step.controls.scalars.state, step.controls.running, again).map(drop)
+        resume(q, 1, &step.controls.scalars.state, step.controls.running, again)?;
+        // The ranks learn from a sum whether there is another cycle.
+        step.combine(&mut q.scratch::<f64>(0)?)
     })
 }
 
@@ -90,45 +87,23 @@ fn cycle<T: Real>(
 ) -> Result<()> {
     method.start(step, Stage::Start, r)?;
     let Step { q, system, controls: Controls { scalars, running } } = step;
-    q.repeat_while(running, |q, running| {
+    repeat(q, system.script, Loop::Iterations, running, |running| {
         let step = &mut Step { q, system, controls: Controls { scalars, running } };
         (0..method.rounds(step.system)).try_for_each(|_| method.iterate(step, r, x))
     })?;
     method.finish(step, x)
 }
 
-impl<T: Real> Step<'_, '_, T> {
-    /// Multiplies `y` by `scales`, and sets `sums` to `u . y` and the norm of `y`.
-    pub fn scale_and_sum(
-        &mut self,
-        scales: View<'_, T>,
-        u: View<'_, T>,
-        y: &mut Vector<T>,
-        sums: &mut DeviceScalar<Sums>,
-    ) -> Result<()> {
-        let running = &*self.controls.running;
-        scale_and_sum::<T>(self.q, self.shape(), running, sums, scales, u, y).map(drop)
-    }
-
-    /// The same for `y = A x`.
-    pub fn multiply_and_sum(
-        &mut self,
-        x: &Vector<T>,
-        scales: View<'_, T>,
-        u: View<'_, T>,
-        y: &mut Vector<T>,
-        sums: &mut DeviceScalar<Sums>,
-    ) -> Result<()> {
-        let Some(a) = self.system.sliced() else {
-            self.system.multiply(self.q, x, y)?;
-            return self.scale_and_sum(scales, u, y, sums);
-        };
-        let (running, a) = (&*self.controls.running, a.arguments());
-        multiply_and_sum::<T>(self.q, self.shape(), running, sums, a, x, scales, u, y).map(drop)
-    }
-
-    /// The launch of a pass over the vectors.
-    pub fn shape(&self) -> Launch {
-        shape(self.q.device(), self.system.len, 3)
+/// A loop in the graph, or across ranks one that the host drives.
+fn repeat(
+    q: &Recorder,
+    script: Option<&Script>,
+    kind: Loop,
+    condition: &mut DeviceScalar<u32>,
+    body: impl FnOnce(&mut DeviceScalar<u32>) -> Result<()>,
+) -> Result<()> {
+    match script {
+        Some(script) => script.repeat(q, kind, || body(condition)),
+        None => q.repeat_while(condition, |_, condition| body(condition)),
     }
 }

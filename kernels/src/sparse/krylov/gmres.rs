@@ -1,10 +1,13 @@
 //! Restarted GMRES, from the left, from the right and flexible.
 
+use std::sync::Arc;
+
 use warplend::prelude::*;
-use warplend::{GridReduction, Recorder, Result};
+use warplend::{GridReduction, Recorder, Result, View};
 
 use super::control::{Control, ITERATIONS, OWN, REASON, ROUNDING, Restart, Stage};
-use super::cycles::{Iteration, Step};
+use super::cycles::Iteration;
+use super::step::Step;
 use super::scaling::scaled;
 use super::sums::Sums;
 use super::system::System;
@@ -36,6 +39,14 @@ enum Pass {
     Only,
     First,
     Second,
+}
+
+/// What the vectors of a launch are.
+#[derive(Clone, Copy, PartialEq, Value)]
+enum Share {
+    Whole,
+    /// Their length is not known yet. A launch on no elements follows, with the total of all ranks.
+    OneRank,
 }
 
 /// Block `[piece, k]` takes the dot product of basis vector `k` with a piece of `scales * w`.
@@ -78,6 +89,8 @@ fn gmres_extend<T: Real>(
     cycle: Cycle<'_>,
     stage: Stage,
     pass: Pass,
+    share: Share,
+    total: &[Sums],
     basis: &[T],
     dots: &[f64],
     w: &[T],
@@ -97,7 +110,7 @@ fn gmres_extend<T: Real>(
         rotations.set(k, cycle.rotations.get(k));
     }
     t.sync_block();
-    let mut sums = Sums::ZERO;
+    let mut sums = at(total, 0, Sums::ZERO);
     for (i, u) in u.each(t) {
         *u = at(scales, i, T::ONE) * w[i] - combination(basis, len, i, count, |k| column.get(k));
         sums.add(T::ZERO, T::ZERO, *u);
@@ -105,6 +118,9 @@ fn gmres_extend<T: Real>(
     let Some(length) = reduction.reduce(sums, Sums::plus).map(Sums::norm) else {
         return;
     };
+    if share == Share::OneRank {
+        return;
+    }
     state.set(LENGTH, length);
     if stage != Stage::Iteration {
         state.set(COLUMNS, 0.0);
@@ -201,8 +217,8 @@ fn gmres_normalise<T: Real>(
 
 /// Keeps the preconditioned form of the newest basis vector.
 #[kernel(instances(T = [f32, f64]))]
-fn gmres_keep<T: Real>(t: Thread, state: &[f64], z: &[T], basis: Cells<T>) {
-    if let Some(&element) = z.get(t.global_index()) {
+fn gmres_keep<T: Real>(t: Thread, state: &[f64], running: &u32, z: &[T], basis: Cells<T>) {
+    if let Some(&element) = z.get(t.global_index()).filter(|_| *running != 0) {
         basis.set(state[COLUMNS] as usize * z.len() + t.global_index(), element);
     }
 }
@@ -248,7 +264,6 @@ struct Projection {
     triangle: DeviceBuffer<f64>,
     rotations: DeviceBuffer<[f64; 2]>,
     weights: DeviceBuffer<f64>,
-    // The reduction stores its result, but the kernel uses the one that it returns.
     sums: DeviceScalar<Sums>,
 }
 
@@ -263,24 +278,33 @@ impl Projection {
         u: &mut Vector<T>,
     ) -> Result<()> {
         let Self { dots, triangle, rotations, weights, sums } = self;
-        let Step { q, system, controls } = step;
-        let (restart, is_gpu) = (rotations.len(), q.device().is_gpu());
-        let scales =
-            system.scales.view(..if pass == Pass::Second { 0 } else { system.scales.len() });
+        let (q, restart, is_gpu) = (step.q, rotations.len(), step.q.device().is_gpu());
+        let scales = Arc::clone(&step.system.scales);
+        let scales = scales.view(..if pass == Pass::Second { 0 } else { scales.len() });
         if stage == Stage::Iteration {
-            let blocks = [(dots.len() / restart) as u32, restart as u32];
-            let shape = Launch::new(blocks, if is_gpu { 256 } else { 1 });
-            let (state, running) = (&controls.scalars.state, &*controls.running);
-            gmres_dots::<T>(*q, shape, state, running, basis, w, scales, dots)?;
+            let pieces = dots.len() / restart;
+            let shape = Launch::new([pieces as u32, restart as u32], if is_gpu { 256 } else { 1 });
+            let (state, running) = (&step.controls.scalars.state, &*step.controls.running);
+            gmres_dots::<T>(q, shape, state, running, basis, w, scales, dots)?;
+            step.combine_rows(dots.as_view_mut(), pieces)?;
         }
+        let mut extend = |step: &mut Step<'_, '_, T>, shape: Launch, share, total: View<'_, Sums>, result: &mut DeviceScalar<Sums>, len: usize| {
+            let cycle = CycleArgs { triangle: &mut *triangle, rotations: &mut *rotations, weights: &mut *weights };
+            let (control, w, u) = (step.controls.arguments(), w.view(..len), &mut u.view_mut(..len));
+            gmres_extend::<T>(
+                q, shape, control, result, cycle, stage, pass, share, total, basis, &*dots, w, scales, u, restart, restart,
+            )
+            .map(drop)
+        };
         // A thread takes one element of each basis vector, so this launch can be four times as wide.
         let shape = shape(q.device(), if is_gpu { 4 * w.len() } else { w.len() }, 4);
-        let (control, cycle) = (controls.arguments(), CycleArgs { triangle, rotations, weights });
-        gmres_extend::<T>(
-            *q, shape, control, sums, cycle, stage, pass, basis, &*dots, w, scales, u, restart,
-            restart,
-        )
-        .map(drop)
+        let none = q.scratch(0)?;
+        if step.system.script.is_none() {
+            return extend(step, shape, Share::Whole, none.as_view(), sums, w.len());
+        }
+        extend(step, shape, Share::OneRank, none.as_view(), sums, w.len())?;
+        step.combine(sums)?;
+        extend(step, Launch::new(1, 1), Share::Whole, sums.as_view(), &mut q.scratch_scalar()?, 0)
     }
 }
 
@@ -316,7 +340,7 @@ impl<T: Real> Gmres<T> {
         let settings = step.system.settings;
         let (mut from, mut spare) = (w, z);
         if step.system.has_preconditioner() && !settings.is_from_right() {
-            step.system.precondition(step.q, from, spare)?;
+            step.precondition(from, spare)?;
             std::mem::swap(&mut from, &mut spare);
         }
         if stage == Stage::Iteration && settings.reorthogonalise {
@@ -348,13 +372,12 @@ impl<T: Real> Iteration<T> for Gmres<T> {
     ) -> Result<()> {
         let Self { u, z, preconditioned, .. } = self;
         if step.system.settings.is_from_right() {
-            step.system.precondition(step.q, u, z)?;
+            step.precondition(u, z)?;
             if !preconditioned.is_empty() {
                 gmres_keep::<T>(
                     step.q,
                     z.len(),
-                    &step.controls.scalars.state,
-                    &*z,
+                    &step.controls.scalars.state, &*step.controls.running, &*z,
                     preconditioned,
                 )?;
             }
@@ -381,7 +404,7 @@ impl<T: Real> Iteration<T> for Gmres<T> {
             _ => {
                 q.fill(u, T::ZERO)?;
                 add(basis, u)?;
-                step.system.precondition(q, u, z)?;
+                step.precondition(u, z)?;
                 x.axpy(q, T::ONE, &*z)
             }
         }

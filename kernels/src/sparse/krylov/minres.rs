@@ -8,7 +8,8 @@ use warplend::{GridReduction, Recorder, Result};
 
 use super::Reason;
 use super::control::{Control, ITERATIONS, OWN, Restart, Stage};
-use super::cycles::{Iteration, Step};
+use super::cycles::Iteration;
+use super::step::Step;
 use super::scaling::scaled;
 use super::sums::Sums;
 use super::system::System;
@@ -190,7 +191,10 @@ impl<T: Real> Minres<T> {
         })
     }
 
-    fn decide(&self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+    fn decide(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+        if step.system.settings.true_residual || !matches!(then, Then::Judge(_)) {
+            step.combine(&mut self.sums)?;
+        }
         let (tests_r, epsilon) = (step.system.settings.true_residual, T::EPSILON.to_f64());
         minres_decide(step.q, 1, step.controls.arguments(), then, tests_r, epsilon, &self.sums)
             .map(drop)
@@ -199,7 +203,7 @@ impl<T: Real> Minres<T> {
     /// Preconditions the newest Lanczos vector, which `z` holds too, and takes its length.
     fn measure(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
         if step.system.has_preconditioner() {
-            step.system.precondition(step.q, &self.lanczos[0], &mut self.z)?;
+            step.precondition(&self.lanczos[0], &mut self.z)?;
         }
         let scales = Arc::clone(&step.system.scales);
         step.scale_and_sum(

@@ -2,6 +2,7 @@
 
 mod bicgstab;
 mod cg;
+mod cg_single;
 mod control;
 mod cycles;
 mod gmres;
@@ -11,8 +12,10 @@ mod resident_cg;
 mod scaling;
 mod settings;
 mod solver;
+mod step;
 mod sums;
 mod system;
+pub mod team;
 
 pub use report::{DeviceReport, Reason, Report};
 pub use settings::{Method, Settings};

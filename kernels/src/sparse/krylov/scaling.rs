@@ -4,10 +4,10 @@
 //! on its way out. That changes no bit of a solve that would have stayed in range without it.
 
 use warplend::prelude::*;
-use warplend::{GridReduction, Result};
+use warplend::{GridReduction, Result, View};
 
-use super::Reason;
-use super::control::{HAS_RHS, HISTORY, MEAN, REASON, Restart, SCALE};
+use super::control::{HAS_RHS, HISTORY, LOSSES, REASON, Restart, SCALE};
+use super::system::System;
 use crate::sparse::sweep::{GROUP, at, gather, groups, put, shape};
 use crate::{Real, Vector};
 
@@ -52,17 +52,9 @@ impl Losses {
     }
 }
 
-/// Chooses the scale, and clears the rest of the state.
+/// The sums of `b`, `|b|`, `|scales * b|` and `|guess|`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn begin_solve<T: Real>(
-    t: Thread,
-    reduction: GridReduction<[f64; 4]>,
-    centres: bool,
-    b: &[T],
-    scales: &[T],
-    guess: &[T],
-    state: Cells<f64>,
-) {
+fn measure_inputs<T: Real>(t: Thread, sizes: GridReduction<[f64; 4]>, b: &[T], scales: &[T], guess: &[T]) {
     let plus = |a: [f64; 4], b: [f64; 4]| [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]];
     let mut sums = [0.0; 4];
     for group in groups(t, b.len()) {
@@ -74,26 +66,39 @@ fn begin_solve<T: Real>(
             sums = plus(sums, [b, b.abs(), (scale * b).abs(), guess[k].to_f64().abs()]);
         });
     }
-    if let Some([sum, size, scaled_size, guess]) = reduction.reduce(sums, plus) {
-        state.set_chunk(0, [0.0; HISTORY]);
-        state.set(REASON, Restart::First.code());
-        // Halfway between the residual and the preconditioned one leaves both the most room.
-        state.set(SCALE, scale_for::<T>(b.len(), size.sqrt() * scaled_size.sqrt(), guess));
-        state.set(MEAN, if centres { sum / b.len() as f64 } else { 0.0 });
-        state.set(HAS_RHS, if size == 0.0 || centres && size == sum.abs() { 0.0 } else { 1.0 });
-    }
+    sizes.reduce(sums, plus);
 }
 
+#[derive(Clone, Copy, Debug, Value)]
+struct Whole {
+    /// The length of the vectors, of which these may be a part.
+    len: usize,
+    /// Whether the mean is taken out of `b`.
+    centres: bool,
+}
+
+/// Chooses the scale, copies the vectors with it, and clears the rest of the state.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
 fn load_vectors<T: Real>(
     t: Thread,
-    state: &[f64],
+    whole: Whole,
+    sizes: &[f64; 4],
     b: &[T],
     guess: &[T],
+    state: Cells<f64>,
     own_b: Cells<T>,
     x: Cells<T>,
 ) {
-    let (scale, mean) = (state[SCALE], state[MEAN]);
+    let [sum, size, scaled_size, guess_size] = *sizes;
+    // Halfway between the residual and the preconditioned one leaves both the most room.
+    let scale = scale_for::<T>(whole.len, size.sqrt() * scaled_size.sqrt(), guess_size);
+    let mean = if whole.centres { sum / whole.len as f64 } else { 0.0 };
+    if t.global_index() == 0 {
+        state.set_chunk(0, [0.0; HISTORY]);
+        state.set(REASON, Restart::First.code());
+        state.set(SCALE, scale);
+        state.set(HAS_RHS, if size == 0.0 || whole.centres && size == sum.abs() { 0.0 } else { 1.0 });
+    }
     for group in groups(t, b.len()) {
         let b = gather(group, |i| at(b, i, T::ZERO));
         let guess = gather(group, |i| at(guess, i, T::ZERO));
@@ -105,23 +110,14 @@ fn load_vectors<T: Real>(
 }
 
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn store_solution<T: Real>(
-    t: Thread,
-    reduction: GridReduction<[f64; 2]>,
-    state: Cells<f64>,
-    own_x: &[T],
-    x: Cells<T>,
-) {
-    let (scale, mut losses) = (state.get(SCALE), Losses::NONE);
+fn store_solution<T: Real>(t: Thread, result: GridReduction<[f64; 2]>, state: &[f64], own_x: &[T], x: Cells<T>) {
+    let (scale, mut losses) = (state[SCALE], Losses::NONE);
     for group in groups(t, x.len()) {
         let own = gather(group, |i| at(own_x, i, T::ZERO));
         unroll!(GROUP, |k| put(x, group[k], losses.unscale(own[k], scale)));
     }
-    if scale != 1.0
-        && let Some(total) = reduction.reduce(losses.0, |a, b| [a[0] + b[0], a[1] + b[1]])
-        && Losses(total).are_grave()
-    {
-        state.set(REASON, f64::from(Reason::DivergedNanOrInf as u8));
+    if scale != 1.0 {
+        result.reduce(losses.0, |a, b| [a[0] + b[0], a[1] + b[1]]);
     }
 }
 
@@ -130,22 +126,31 @@ fn store_solution<T: Real>(
 pub struct ScaledVectors<T: Real> {
     pub b: Vector<T>,
     pub x: Vector<T>,
-    /// Whether the mean is taken out of `b`.
-    centres: bool,
-    // The reductions store their results, but the kernels use those that they return.
-    sizes: DeviceScalar<[f64; 4]>,
-    losses: DeviceScalar<[f64; 2]>,
+    pub sizes: DeviceScalar<[f64; 4]>,
+    whole: Whole,
 }
 
 impl<T: Real> ScaledVectors<T> {
-    pub fn new(stream: &Stream, len: usize, centres: bool) -> Result<Self> {
+    pub fn new(stream: &Stream, system: &System<'_, T>) -> Result<Self> {
+        let centres = system.settings.constant_null_space && system.settings.is_symmetric();
         Ok(Self {
-            b: stream.scratch(len)?.into(),
-            x: stream.scratch(len)?.into(),
-            centres,
+            b: stream.scratch(system.len)?.into(),
+            x: stream.scratch(system.len)?.into(),
             sizes: stream.scratch_scalar()?,
-            losses: stream.scratch_scalar()?,
+            whole: Whole { len: system.whole_len(), centres },
         })
+    }
+
+    /// Sets the `sizes` that [`load`](Self::load) needs.
+    pub fn measure<'h>(
+        &mut self,
+        queue: &impl Queue<'h>,
+        scales: &DeviceBuffer<T>,
+        b: &Vector<T>,
+        guess: View<'_, T>,
+    ) -> Result<()> {
+        let shape = shape(queue.device(), b.len(), 8);
+        measure_inputs::<T>(queue, shape, write_only(&mut self.sizes), b, scales, guess).map(drop)
     }
 
     /// Starts a solve. It also cures the poison that a cancelled one has left.
@@ -153,23 +158,17 @@ impl<T: Real> ScaledVectors<T> {
         &mut self,
         queue: &impl Queue<'h>,
         state: &mut DeviceBuffer<f64>,
-        scales: &DeviceBuffer<T>,
         b: &Vector<T>,
-        guess: warplend::View<'_, T>,
+        guess: View<'_, T>,
     ) -> Result<()> {
-        let (shape, sizes) = (shape(queue.device(), b.len(), 8), write_only(&mut self.sizes));
-        begin_solve::<T>(queue, shape, sizes, self.centres, b, scales, guess, write_only(state))?;
+        let (shape, state) = (shape(queue.device(), b.len(), 8), write_only(state));
         let (own_b, own_x) = (write_only(&mut self.b), write_only(&mut self.x));
-        load_vectors::<T>(queue, shape, &*state, b, guess, own_b, own_x).map(drop)
+        load_vectors::<T>(queue, shape, self.whole, &self.sizes, b, guess, state, own_b, own_x).map(drop)
     }
 
-    pub fn store<'h>(
-        &mut self,
-        queue: &impl Queue<'h>,
-        state: &mut DeviceBuffer<f64>,
-        x: &mut Vector<T>,
-    ) -> Result<()> {
-        let (shape, losses) = (shape(queue.device(), x.len(), 8), write_only(&mut self.losses));
-        store_solution::<T>(queue, shape, losses, state, &self.x, write_only(x)).map(drop)
+    pub fn store<'h>(&self, queue: &impl Queue<'h>, state: &mut DeviceBuffer<f64>, x: &mut Vector<T>) -> Result<()> {
+        let (state, mut rest) = state.split_at_mut(LOSSES);
+        let (shape, losses) = (shape(queue.device(), x.len(), 8), &mut rest.view_mut(..2).cast()?);
+        store_solution::<T>(queue, shape, losses, &state, &self.x, write_only(x)).map(drop)
     }
 }

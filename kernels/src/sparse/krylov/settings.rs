@@ -38,6 +38,7 @@ pub struct Settings {
     pub(super) true_residual: bool,
     pub(super) reorthogonalise: bool,
     pub(super) constant_null_space: bool,
+    pub(super) single_reduction: bool,
 }
 
 macro_rules! setters {
@@ -65,6 +66,7 @@ impl Settings {
             true_residual: false,
             reorthogonalise: false,
             constant_null_space: false,
+            single_reduction: false,
         }
     }
 
@@ -100,6 +102,14 @@ impl Settings {
         /// The mean is then taken out of each preconditioned vector, so `x` keeps that of its first
         /// guess. CG and MINRES take it out of `b` too. The other methods need a `b` that has a solution.
         constant_null_space: bool => constant_null_space;
+        /// Whether CG takes all of an iteration's sums at one point, at the cost of more passes over
+        /// memory. It gains only across machines, where it is always on.
+        single_reduction: bool => single_reduction;
+    }
+
+    #[doc(hidden)]
+    pub fn wants_jacobi(&self) -> bool {
+        self.jacobi
     }
 
     pub(super) fn is_symmetric(&self) -> bool {

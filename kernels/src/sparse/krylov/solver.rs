@@ -13,7 +13,7 @@ use super::{DeviceReport, Method, Report, Settings, cycles};
 use crate::sparse::{
     DeviceMatrix, Identity, Jacobi, LinearOperator, Operator, Preconditioner, check_length,
 };
-use crate::{Real, Vector, invalid};
+use crate::{Real, Vector};
 
 #[derive(Debug)]
 enum Plan<T: Real> {
@@ -30,7 +30,6 @@ enum Plan<T: Real> {
 #[derive(Debug)]
 pub struct Solver<T: Real> {
     len: usize,
-    settings: Settings,
     scalars: Scalars,
     scales: Arc<DeviceBuffer<T>>,
     plan: Plan<T>,
@@ -97,19 +96,19 @@ impl<T: Real> Solver<T> {
         let plan = if let Some(matrix) = operator.as_matrix()
             && settings.method == Method::Cg
             && !settings.true_residual
+            && !settings.single_reduction
             && system.is_fused()
             && let Some(home) = Home::choose::<T>(stream.device(), len)
         {
             Plan::Resident { matrix: matrix.clone(), workspace: Workspace::new(stream, len, home)? }
         } else {
-            let centres = settings.constant_null_space && settings.is_symmetric();
-            let mut vectors = ScaledVectors::new(stream, len, centres)?;
+            let mut vectors = ScaledVectors::new(stream, &system)?;
             let graph = stream.record(|r| {
                 cycles::record(r, &mut system, &mut scalars, &mut vectors.b, &mut vectors.x)
             })?;
             Plan::Recorded { graph, vectors }
         };
-        Ok(Self { len, settings, scalars, scales: system.scales, plan })
+        Ok(Self { len, scalars, scales: system.scales, plan })
     }
 
     /// Queues a whole solve of `A x = b`, and returns at once.
@@ -123,7 +122,7 @@ impl<T: Real> Solver<T> {
         b: &Vector<T>,
         x: &mut Vector<T>,
     ) -> Result<Completion<'h, Report>> {
-        self.enqueue(queue, b, x, self.settings.first_guess)?;
+        self.enqueue(queue, b, x, self.scalars.settings.first_guess)?;
         if queue.is_recording() {
             return Ok(Completion::without_value(no_report_yet()));
         }
@@ -138,7 +137,7 @@ impl<T: Real> Solver<T> {
         b: &Vector<T>,
         x: &mut Vector<T>,
     ) -> Result<DeviceReport> {
-        self.enqueue(queue, b, x, self.settings.first_guess)?;
+        self.enqueue(queue, b, x, self.scalars.settings.first_guess)?;
         self.scalars.device_report(queue)
     }
 
@@ -150,7 +149,7 @@ impl<T: Real> Solver<T> {
 
     /// Its settings.
     pub fn settings(&self) -> Settings {
-        self.settings
+        self.scalars.settings
     }
 
     /// Queues a change of `rtol`, `atol`, `divtol` and `max_iterations`, as in
@@ -159,24 +158,7 @@ impl<T: Real> Solver<T> {
     /// # Errors
     /// If any other setting differs from the solver's, or if the history has no room for the iterations.
     pub fn set_tolerances<'h>(&mut self, queue: &impl Queue<'h>, settings: Settings) -> Result<()> {
-        settings.check()?;
-        if settings != (Settings { rules: settings.rules, ..self.settings }) {
-            return Err(invalid(
-                "only rtol, atol, divtol and max_iterations can change: start from \
-                 `solver.settings()`, or make a new solver for the other settings",
-            ));
-        }
-        let (asked, room) = (settings.rules.max_iterations, self.scalars.history_len());
-        if settings.history && asked >= room {
-            return Err(invalid(format!(
-                "the history has room for {} iterations, not {asked}: make the solver with the \
-                 largest `max_iterations` that it will have",
-                room - 1
-            )));
-        }
-        queue.set(&mut self.scalars.rules, settings.rules)?;
-        self.settings = settings;
-        Ok(())
+        self.scalars.set_tolerances(queue, settings)
     }
 
     fn enqueue<'h>(
@@ -196,7 +178,8 @@ impl<T: Real> Solver<T> {
             }
             Plan::Recorded { graph, vectors } => {
                 let guess = x.view(..if has_guess { x.len() } else { 0 });
-                vectors.load(queue, &mut scalars.state, scales, b, guess)?;
+                vectors.measure(queue, scales, b, guess)?;
+                vectors.load(queue, &mut scalars.state, b, guess)?;
                 queue.replay(graph)?;
                 vectors.store(queue, &mut scalars.state, x)
             }

@@ -6,6 +6,7 @@ use warplend::prelude::*;
 use warplend::{Recorder, Result};
 
 use super::Settings;
+use super::team::Script;
 use crate::sparse::matrix::sliced::SlicedMatrix;
 use crate::sparse::{LinearOperator, Preconditioner, check_length};
 use crate::{Real, Vector};
@@ -15,15 +16,11 @@ pub struct System<'a, T: Real> {
     pub settings: Settings,
     /// The factors that the methods' own kernels precondition with. Empty stands for ones.
     pub scales: Arc<DeviceBuffer<T>>,
+    /// What is recorded into, if this is one rank's part of a system.
+    pub script: Option<&'a Script>,
     operator: &'a dyn LinearOperator<T>,
     /// `None` if `scales` do its work.
     preconditioner: Option<&'a mut dyn Preconditioner<T>>,
-}
-
-#[kernel(instances(T = [f32, f64]))]
-fn take_out_mean<T: Real>(t: Thread, sum: &T, y: Disjoint<T>) {
-    let mean = T::from_f64(sum.to_f64() / y.len() as f64);
-    y.each(t).for_each(|(_, y)| *y -= mean);
 }
 
 impl<'a, T: Real> System<'a, T> {
@@ -45,7 +42,12 @@ impl<'a, T: Real> System<'a, T> {
             }
             None => stream.zeros(0)?.into(),
         };
-        Ok(Self { len, settings, scales, operator, preconditioner })
+        Ok(Self { len, settings, scales, script: None, operator, preconditioner })
+    }
+
+    /// The rows of all ranks.
+    pub fn whole_len(&self) -> usize {
+        self.script.map_or(self.len, Script::whole_len)
     }
 
     /// The operator's matrix, if a kernel of the method's own can multiply by it.
@@ -87,10 +89,6 @@ impl<'a, T: Real> System<'a, T> {
     /// Only for a system that [has a preconditioner](Self::has_preconditioner).
     pub fn precondition(&mut self, q: &Recorder, x: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
         let preconditioner = self.preconditioner.as_mut().expect("the method has checked");
-        q.confine(x, y, |y| preconditioner.apply(q, x, y))?;
-        if self.settings.constant_null_space {
-            take_out_mean::<T>(q, y.len(), &y.sum(q)?, y)?;
-        }
-        Ok(())
+        q.confine(x, y, |y| preconditioner.apply(q, x, y))
     }
 }

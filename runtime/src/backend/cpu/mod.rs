@@ -223,6 +223,7 @@ impl Backend for Cpu {
             Operation::Step(step) => Job::Step(step.clone(), token, ticket),
             Operation::Replay(program) => Job::Replay(Arc::clone(program), token, ticket),
             Operation::Host(function) => Job::Host(function),
+            Operation::Wait(_) => unreachable!("`Holding` keeps it"),
         });
         Ok(())
     }

@@ -23,6 +23,8 @@ pub struct Gpu {
     pub(super) builtins: OnceLock<Builtins>,
     /// The kernels of which any variant has been loaded.
     pub(super) kernels: Mutex<Vec<&'static Kernel>>,
+    /// The GPUs that it has asked for direct access to.
+    peers: Mutex<Vec<usize>>,
 }
 
 impl Gpu {
@@ -81,8 +83,31 @@ impl Gpu {
                 context: get!(driver, cuDevicePrimaryCtxRetain(device))?,
                 builtins: OnceLock::new(),
                 kernels: Mutex::default(),
+                peers: Mutex::default(),
             })
         }
+    }
+
+    /// Maps `peer`'s memory into this GPU, if the two have a link.
+    pub fn reach_peer(&self, peer: &Self) -> Result<()> {
+        if peer.ordinal == self.ordinal || lock(&self.peers).contains(&peer.ordinal) {
+            return Ok(());
+        }
+        let driver = self.enter()?;
+        // SAFETY: both devices exist, and their contexts are retained for good.
+        unsafe {
+            let own = get!(driver, cuDeviceGet(self.ordinal as i32))?;
+            let other = get!(driver, cuDeviceGet(peer.ordinal as i32))?;
+            let is_linked: i32 = get!(driver, cuDeviceCanAccessPeer(own, other))?;
+            if is_linked != 0 {
+                match (driver.functions.cuCtxEnablePeerAccess)(peer.context, 0) {
+                    sys::PEER_ALREADY_ENABLED | sys::TOO_MANY_PEERS => {}
+                    status => driver.check(status, "cuCtxEnablePeerAccess")?,
+                }
+            }
+        }
+        lock(&self.peers).push(peer.ordinal);
+        Ok(())
     }
 
     /// Makes the context current on this thread, and gives the driver to call in it.

@@ -155,7 +155,7 @@ impl Backend for Cuda {
             Operation::Step(step) => self.gpu.places_for(step) + gate,
             // The graph, and the kernels that prepare its state and move its report.
             Operation::Replay(_) => 3 + gate,
-            Operation::Host(_) => 0,
+            Operation::Host(_) | Operation::Wait(_) => 0,
         }
     }
 
@@ -265,6 +265,10 @@ impl Backend for Cuda {
         self.gpu.enter().map(|_| self.gpu.context as _)
     }
 
+    fn reach_peer(&self, ordinal: usize) -> Result<()> {
+        self.gpu.reach_peer(Gpu::get(ordinal)?)
+    }
+
     fn new_tickets(&self) -> Result<Vec<Ticket>> {
         let page = Page::new(self)?;
         let tickets = page.tickets().collect();
@@ -317,6 +321,7 @@ impl Backend for Cuda {
                     let function = Box::into_raw(Box::new(function)).cast();
                     Ok(call!(gpu.driver, cuLaunchHostFunc(stream.0, run, function))?)
                 }
+                Operation::Wait(_) => unreachable!("`Holding` keeps it"),
             }
         }
     }

@@ -19,6 +19,8 @@ pub const OUT_OF_MEMORY: Status = 2;
 pub const STUB_LIBRARY: Status = 34;
 pub const NO_DEVICE: Status = 100;
 pub const NOT_READY: Status = 600;
+pub const PEER_ALREADY_ENABLED: Status = 704;
+pub const TOO_MANY_PEERS: Status = 711;
 pub const NOT_SUPPORTED: Status = 801;
 
 pub const DEVICE_MAX_PITCH: u32 = 11;
@@ -214,6 +216,8 @@ functions! {
         cuDevicePrimaryCtxRetain(*mut Handle, c_int);
         cuCtxGetCurrent(*mut Handle);
         cuCtxSetCurrent(Handle);
+        cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
+        cuCtxEnablePeerAccess(Handle, u32);
         cuCtxGetLimit(*mut usize, u32);
         cuCtxSetLimit(u32, usize);
 

@@ -4,9 +4,8 @@ use warplend::prelude::*;
 
 use super::grid_sums::GridSums;
 use crate::Real;
-use crate::sparse::krylov::Reason;
 use crate::sparse::krylov::cg::{judge_curvature, judge_preconditioner};
-use crate::sparse::krylov::control::{HISTORY, REASON, Rules};
+use crate::sparse::krylov::control::{HISTORY, LOSSES, REASON, Rules};
 use crate::sparse::krylov::scaling::{Losses, scale_for};
 use crate::sparse::matrix::sliced::Sliced;
 use crate::sparse::sweep::put;
@@ -74,7 +73,7 @@ pub fn iterate<T: Real, const THREADS: usize>(
     let mut reference =
         if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
     let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
-    let (mut reason, residual, recorded) = loop {
+    let (reason, residual, recorded) = loop {
         let mut terms = rows.precondition();
         if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
             // The sum takes it to every thread, so all stop in the same iteration.
@@ -107,10 +106,9 @@ pub fn iterate<T: Real, const THREADS: usize>(
         (old_r_dot_z, old_curvature) = (r_dot_z, curvature);
     };
     let losses = rows.deliver(scale);
-    if scale != 1.0 && Losses(grid.sum(losses.0)).are_grave() {
-        reason = Reason::DivergedNanOrInf;
-    }
+    let losses = if scale == 1.0 { [0.0; 2] } else { grid.sum(losses.0) };
     if is_leader {
+        state.set_chunk(LOSSES, losses);
         let reason = f64::from(reason as u8);
         state.set_chunk(REASON, [reason, iterations as f64, residual / scale, recorded as f64]);
     }

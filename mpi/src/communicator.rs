@@ -1,0 +1,169 @@
+//! A group of ranks, and the device of this one.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use warplend::prelude::*;
+use warplend::Result;
+
+use crate::engine::{self, Lane};
+use crate::invalid;
+use crate::protocol::{Call, Link, Operation, agree};
+
+/// Moves device memory between the ranks of an MPI communicator.
+///
+/// Its transfers take buffers, views and scalars, and return at once. They are ordered with kernels by
+/// the memory that they touch, and hold up no other work. They borrow nothing, so their completions
+/// can be dropped or leaked. There are no tags: messages between two ranks match in their order, and
+/// so do collectives. For an independent sequence, make another communicator.
+///
+/// An error reaches every rank that depends on the failed work, as the error of its completion and as
+/// poison in what it would have received.
+///
+/// With `Threading::Multiple`, a thread of its own moves the data. Below that, data moves only while
+/// the thread that made the communicator calls it or waits for the device.
+///
+/// Clones are the same communicator. Dropping the last waits for this rank's transfers, and makes the
+/// other ranks' unmatched calls fail.
+#[derive(Clone)]
+pub struct Communicator(Rc<Inner>);
+
+struct Inner {
+    link: Arc<Link>,
+    device: Device,
+    streams: RefCell<BTreeMap<Purpose, Stream>>,
+}
+
+/// What a stream of the communicator is for. Each keeps its work in order, so none is shared by calls
+/// that may end in another order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Purpose {
+    Downloads(Lane),
+    /// Uploads and completions.
+    Arrivals(Lane),
+    Exchanges,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.link.close();
+    }
+}
+
+impl Communicator {
+    /// Joins the ranks of `ranks`, which all make this call. Their own messages are not disturbed.
+    ///
+    /// The ranks on each machine take its GPUs in turn. `WARPLEND_DEVICE` set to `cpu` or `cuda:N`
+    /// chooses instead, and without a GPU it is the CPU.
+    ///
+    /// # Errors
+    /// If any rank cannot open its device, or MPI's thread level forbids this thread.
+    pub fn new(ranks: &impl mpi::topology::Communicator) -> Result<Self> {
+        use mpi::topology::Communicator as _;
+        let on_machine = engine::enter(|| ranks.split_shared(ranks.rank()).rank() as usize)?;
+        let choice = std::env::var_os("WARPLEND_DEVICE").unwrap_or_default();
+        let may_choose = choice.is_empty() || choice == "cuda";
+        let ordinal = may_choose.then(|| on_machine.checked_rem(Device::cuda_count())).flatten();
+        Self::open(ranks, ordinal.map_or_else(Device::auto, Device::cuda))
+    }
+
+    /// As [`new`](Self::new), with a device of your choice.
+    pub fn on_device(ranks: &impl mpi::topology::Communicator, device: &Device) -> Result<Self> {
+        Self::open(ranks, Ok(device.clone()))
+    }
+
+    fn open(ranks: &impl mpi::topology::Communicator, device: Result<Device>) -> Result<Self> {
+        if ranks.test_inter() {
+            return Err(invalid("an intercommunicator has two groups of ranks: merge them first"));
+        }
+        let link = Link::open(ranks)?;
+        let device = link.block_on(agree(link.wire, Call::plain(Operation::Agree), device));
+        let device = device.inspect_err(|_| link.close())?;
+        Ok(Self(Rc::new(Inner { link, device, streams: RefCell::default() })))
+    }
+
+    /// This rank's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.0.link.wire.rank
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
+        self.0.link.wire.size
+    }
+
+    /// The device whose buffers it takes.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Waits for this rank's transfers, and gives the first of their errors that nobody has seen.
+    pub fn synchronize(&self) -> Result<()> {
+        let streams: Vec<_> = self.0.streams.borrow().values().cloned().collect();
+        // One error is taken at a time, so the others stay for later waits.
+        streams.iter().try_for_each(|stream| stream.event()?.wait())?;
+        streams.iter().try_for_each(Stream::synchronize)
+    }
+
+    /// Gives `outcome` back if it is `Ok` on every rank, and else an error on every rank. All ranks make
+    /// this call, and it waits for them.
+    ///
+    /// It is for a step that can fail on one rank alone, such as reading a file or making a preconditioner.
+    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let own = outcome.as_ref().map(drop).map_err(Clone::clone);
+        self.link().block_on(agree(self.link().wire, Call::plain(Operation::Agree), own)).and(outcome)
+    }
+
+    /// Makes it an error on every rank if `text`, which describes `what`, is not the same on all.
+    pub(crate) fn check_same(&self, what: &str, text: &str) -> Result<()> {
+        let (wire, mut first) = (self.link().wire, text.as_bytes().to_vec());
+        let first = self.link().block_on(async move {
+            agree(wire, Call::plain(Operation::Agree), Ok(())).await?;
+            let mut len = (first.len() as u64).to_le_bytes();
+            wire.broadcast(&mut len, 0).await;
+            first.resize(u64::from_le_bytes(len) as usize, 0);
+            wire.broadcast(&mut first, 0).await;
+            Ok(String::from_utf8_lossy(&first).into_owned())
+        })?;
+        self.agree(match text == first {
+            true => Ok(()),
+            false => Err(invalid(format!(
+                "the ranks disagree on {what}, which must be the same on all: this one has {text}, \
+                 and rank 0 has {first}"
+            ))),
+        })
+    }
+
+    pub(crate) fn link(&self) -> &Arc<Link> {
+        &self.0.link
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn stream(&self, purpose: Purpose) -> Result<Stream> {
+        Ok(match self.0.streams.borrow_mut().entry(purpose) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(room) => room.insert(self.device().stream()?).clone(),
+        })
+    }
+
+    pub(crate) fn check_rank(&self, rank: usize) -> Result<()> {
+        let size = self.size();
+        if rank < size {
+            return Ok(());
+        }
+        Err(invalid(format!("there is no rank {rank}: the communicator has {size}, numbered from 0")))
+    }
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank {} of {} on {}", self.rank(), self.size(), self.device())
+    }
+}

@@ -1,0 +1,122 @@
+//! A vector that is split among the ranks.
+
+use warplend::prelude::*;
+use warplend::{Error, Result};
+use warplend_kernels::{Real, Vector};
+
+use super::{Halo, Partition};
+use crate::invalid;
+
+/// A vector of which each rank has its own rows, and maybe ghosts of other rows.
+///
+/// Updates need no other rank, so they are those of its [`local`](Self::local_mut) part. All ranks make
+/// the calls that reduce it, and get the same result. Those are queued, and wait for nothing.
+#[derive(Debug)]
+pub struct DistributedVector<T: Real> {
+    partition: Partition,
+    local: Vector<T>,
+    halo: Option<Halo>,
+    ghosts: DeviceBuffer<T>,
+}
+
+impl<T: Real> DistributedVector<T> {
+    /// A vector of zeros.
+    pub fn zeros(stream: &Stream, partition: &Partition) -> Result<Self> {
+        Self::from_local(stream, partition, Vector::zeros(stream, partition.owned().len())?)
+    }
+
+    /// The vector whose element in each row is `element(row)`. A rank asks only for its own.
+    pub fn from_fn(stream: &Stream, partition: &Partition, element: impl FnMut(usize) -> T) -> Result<Self> {
+        let own: Vec<_> = partition.owned().map(element).collect();
+        Self::from_local(stream, partition, Vector::from_slice(stream, &own)?)
+    }
+
+    /// The vector whose rows on this rank are `local`.
+    ///
+    /// # Errors
+    /// If that has not an element for each of them.
+    pub fn from_local(stream: &Stream, partition: &Partition, local: Vector<T>) -> Result<Self> {
+        partition.check_owned("the local vector", local.len())?;
+        Ok(Self { partition: partition.clone(), local, halo: None, ghosts: stream.zeros(0)? })
+    }
+
+    /// Adds ghosts of these rows, as for [`Halo::new`]. They are zero until they are updated.
+    pub fn with_ghosts(self, stream: &Stream, rows: &[usize]) -> Result<Self> {
+        let halo = Some(Halo::new(stream, &self.partition, rows)?);
+        let ghosts = self.partition.communicator().agree(stream.zeros(rows.len()))?;
+        Ok(Self { halo, ghosts, ..self })
+    }
+
+    /// How it is split.
+    pub fn partition(&self) -> &Partition {
+        &self.partition
+    }
+
+    /// This rank's rows.
+    pub fn local(&self) -> &Vector<T> {
+        &self.local
+    }
+
+    /// This rank's rows, to write.
+    pub fn local_mut(&mut self) -> &mut Vector<T> {
+        &mut self.local
+    }
+
+    /// The ghosts, as of their last update.
+    pub fn ghosts(&self) -> &DeviceBuffer<T> {
+        &self.ghosts
+    }
+
+    /// Queues an update of the ghosts from their owners. All ranks make this call.
+    ///
+    /// # Errors
+    /// If it was not made [`with_ghosts`](Self::with_ghosts).
+    pub fn update_ghosts(&mut self, stream: &Stream) -> Result<Completion<'static>> {
+        let halo = self.halo.as_ref().ok_or_else(|| invalid("the vector has no ghosts: make it `with_ghosts`"))?;
+        halo.exchange(stream, &self.local, &mut self.ghosts)
+    }
+
+    /// The dot product.
+    pub fn dot(&self, stream: &Stream, other: &Self) -> Result<DeviceScalar<T>> {
+        let same = self.partition.check_same("the other vector", &other.partition);
+        self.combine(stream, same.and_then(|()| self.local.dot(stream, &other.local)), Vector::sum)
+    }
+
+    /// The sum of the elements.
+    pub fn sum(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
+        self.combine(stream, self.local.sum(stream), Vector::sum)
+    }
+
+    /// The Euclidean length. It overflows or underflows only if the result itself does.
+    pub fn norm2(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
+        self.combine(stream, self.local.norm2(stream), Vector::norm2)
+    }
+
+    /// The largest absolute value: NaN if any element is.
+    pub fn norm_max(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
+        self.combine(stream, self.local.norm_max(stream), Vector::norm_max)
+    }
+
+    /// A copy of all its rows, on every rank.
+    pub fn gather(&self, stream: &Stream) -> Result<Vector<T>> {
+        self.collect(stream, Ok(self.local.as_view()), self.partition.rows())
+    }
+
+    /// Reducing the ranks' results on each device, in their order, gives the same bits on every run.
+    fn combine(
+        &self,
+        stream: &Stream,
+        own: Result<DeviceScalar<T>>,
+        reduce: impl FnOnce(&Vector<T>, &Stream) -> Result<DeviceScalar<T>>,
+    ) -> Result<DeviceScalar<T>> {
+        let own = own.as_ref().map(DeviceSlice::as_view).map_err(Error::clone);
+        reduce(&self.collect(stream, own, self.partition.communicator().size())?, stream)
+    }
+
+    fn collect(&self, stream: &Stream, own: Result<warplend::View<'_, T>>, len: usize) -> Result<Vector<T>> {
+        let mut all = stream.scratch(len);
+        let views = own.and_then(|own| Ok((own, all.as_mut().map_err(|it| it.clone())?.as_view_mut())));
+        self.partition.communicator().gather_unless(views)?;
+        all.map(Vector::from)
+    }
+}

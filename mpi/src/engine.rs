@@ -1,0 +1,219 @@
+//! Runs the tasks that talk to MPI, on a thread that MPI allows.
+//!
+//! With `MPI_THREAD_MULTIPLE` that is a thread of its own. Below that it is the user's, whenever that
+//! makes a call here or waits for the device. Tasks are polled in a loop, so they need no waker.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{c_int, c_void};
+use std::pin::Pin;
+use std::sync::mpsc::{self, TryRecvError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use mpi::{Threading, ffi};
+use warplend::{Error, ErrorKind, Result};
+
+type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// Tasks with the same key run one after another. The first part is the communicator's.
+pub type Key = (usize, Lane);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    To(usize),
+    From(usize),
+    Collectives,
+    Refusals,
+}
+
+/// New tasks wait here, so that a caller is not held up by a poll.
+struct Inbox {
+    tasks: Vec<(Key, Task)>,
+    /// Each closes a communicator that is still open.
+    closers: BTreeMap<usize, Box<dyn FnOnce() + Send>>,
+    is_finalised: bool,
+}
+
+static INBOX: Mutex<Inbox> =
+    Mutex::new(Inbox { tasks: Vec::new(), closers: BTreeMap::new(), is_finalised: false });
+static NEWS: Condvar = Condvar::new();
+/// Whoever holds it may call MPI.
+static QUEUES: Mutex<BTreeMap<Key, VecDeque<Task>>> = Mutex::new(BTreeMap::new());
+static HAS_THREAD: OnceLock<bool> = OnceLock::new();
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn finalised() -> Error {
+    Error::new(ErrorKind::Unavailable, "MPI has been finalised: keep its `Universe` until the last message")
+}
+
+/// Lets the calling thread use the engine, and runs `set_up`, which may call MPI.
+pub fn enter<R>(set_up: impl FnOnce() -> R) -> Result<R> {
+    if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
+        return Err(finalised());
+    }
+    let level = mpi::environment::threading_support();
+    let mut is_main = 0;
+    // SAFETY: any thread may ask.
+    unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
+    if level < Threading::Serialized && is_main == 0 {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "MPI has the thread level {level:?}, so only the thread that started it can have a \
+                 communicator: use that thread, or start MPI with `Threading::Multiple`"
+            ),
+        ));
+    }
+    let _sole_caller = (level < Threading::Multiple).then(|| lock(&QUEUES));
+    let has_thread = *HAS_THREAD.get_or_init(|| {
+        watch_for_the_end();
+        if level == Threading::Multiple {
+            let builder = thread::Builder::new().name("warplend-mpi".into());
+            builder.spawn(serve).expect("the system can start a thread");
+        }
+        level == Threading::Multiple
+    });
+    if !has_thread {
+        warplend::raw::call_while_held(help);
+    }
+    Ok(set_up())
+}
+
+/// Has `close` called when MPI is finalised, unless it is [taken back](take_closer) before.
+pub fn keep_closer(communicator: usize, close: impl FnOnce() + Send + 'static) {
+    lock(&INBOX).closers.insert(communicator, Box::new(close));
+}
+
+pub fn take_closer(communicator: usize) -> Option<Box<dyn FnOnce() + Send>> {
+    lock(&INBOX).closers.remove(&communicator)
+}
+
+pub fn submit(key: Key, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    let mut inbox = lock(&INBOX);
+    if inbox.is_finalised {
+        return Err(finalised());
+    }
+    inbox.tasks.push((key, Box::pin(task)));
+    drop(inbox);
+    NEWS.notify_one();
+    help();
+    Ok(())
+}
+
+/// Where a task leaves a value for the thread that queued it.
+pub struct Receipt<T>(mpsc::Receiver<T>);
+
+impl<T> Receipt<T> {
+    pub fn new() -> (mpsc::Sender<T>, Self) {
+        let (sender, receiver) = mpsc::channel();
+        (sender, Self(receiver))
+    }
+
+    pub fn wait(self) -> Result<T> {
+        let since = Instant::now();
+        loop {
+            match self.0.try_recv() {
+                Ok(value) => return Ok(value),
+                Err(TryRecvError::Disconnected) => return Err(finalised()),
+                Err(TryRecvError::Empty) => help_and_pause(since),
+            }
+        }
+    }
+}
+
+/// Waits until `is_ready` says so, which a task or the device brings about.
+pub async fn until(mut is_ready: impl FnMut() -> bool) {
+    std::future::poll_fn(|_| if is_ready() { Poll::Ready(()) } else { Poll::Pending }).await;
+}
+
+/// Polls once, if no thread of the engine's does.
+fn help() {
+    // A task's own poll of the device comes back here, and finds the lock taken.
+    if HAS_THREAD.get() == Some(&false)
+        && let Ok(mut queues) = QUEUES.try_lock()
+    {
+        poll(&mut queues);
+    }
+}
+
+pub fn help_and_pause(since: Instant) {
+    help();
+    pause(since);
+}
+
+/// Waking from a sleep takes longer than a short message, so it sleeps only in a long wait.
+fn pause(since: Instant) {
+    match since.elapsed() {
+        waited if waited < Duration::from_millis(2) => thread::yield_now(),
+        waited => thread::sleep((waited / 128).min(Duration::from_micros(500))),
+    }
+}
+
+/// Gives whether any task came or ended.
+fn poll(queues: &mut BTreeMap<Key, VecDeque<Task>>) -> bool {
+    let new = std::mem::take(&mut lock(&INBOX).tasks);
+    let mut has_news = !new.is_empty();
+    new.into_iter().for_each(|(key, task)| queues.entry(key).or_default().push_back(task));
+    let context = &mut Context::from_waker(Waker::noop());
+    queues.retain(|_, queue| {
+        while queue.pop_front_if(|task| task.as_mut().poll(context).is_ready()).is_some() {
+            has_news = true;
+        }
+        !queue.is_empty()
+    });
+    has_news
+}
+
+fn serve() {
+    let mut since = Instant::now();
+    loop {
+        let mut queues = lock(&QUEUES);
+        if poll(&mut queues) {
+            since = Instant::now();
+        }
+        let is_idle = queues.is_empty();
+        drop(queues);
+        if is_idle && since.elapsed() > Duration::from_micros(200) {
+            let waiting = |inbox: &mut Inbox| inbox.tasks.is_empty() && !inbox.is_finalised;
+            let inbox = NEWS.wait_while(lock(&INBOX), waiting).unwrap_or_else(PoisonError::into_inner);
+            if inbox.is_finalised {
+                return;
+            }
+        }
+        pause(since);
+    }
+}
+
+/// MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalised. That is the last chance to
+/// end the tasks, also those of a communicator that was leaked.
+fn watch_for_the_end() {
+    type Pointer = *mut c_void;
+    extern "C" fn never_copy(_: ffi::MPI_Comm, _: c_int, _: Pointer, _: Pointer, _: Pointer, copies: *mut c_int) -> c_int {
+        // SAFETY: MPI passes a place for the answer.
+        unsafe { *copies = 0 };
+        0
+    }
+    extern "C" fn finish(_: ffi::MPI_Comm, _: c_int, _: Pointer, _: Pointer) -> c_int {
+        let closers = std::mem::take(&mut lock(&INBOX).closers);
+        closers.into_values().for_each(|close| close());
+        let mut queues = lock(&QUEUES);
+        lock(&INBOX).is_finalised = true;
+        NEWS.notify_one();
+        let since = Instant::now();
+        while poll(&mut queues) || !queues.is_empty() {
+            pause(since);
+        }
+        0
+    }
+    let mut key = 0;
+    // SAFETY: the functions have MPI's signatures, and use no state of the attribute.
+    unsafe {
+        ffi::MPI_Comm_create_keyval(Some(never_copy), Some(finish), &mut key, ptr::null_mut());
+        ffi::MPI_Comm_set_attr(ffi::RSMPI_COMM_SELF, key, ptr::null_mut());
+    }
+}

@@ -1,0 +1,95 @@
+//! What a rank asks for, in a form that ranks can compare.
+
+use std::fmt;
+
+use warplend::raw::untold_error;
+use warplend::{Error, ErrorKind, Pod, Zeroable};
+
+use crate::reduction::Recipe;
+
+/// Leaving comes last, so that the greatest call of an agreement shows it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Message,
+    AllReduce,
+    Broadcast,
+    AllGather,
+    Agree,
+    Partition,
+    Halo,
+    /// The rank has calls of its own that are unfinished.
+    Leaving,
+    Left,
+}
+
+const NAMES: [&str; 7] = [
+    "a message",
+    "`all_reduce`",
+    "`broadcast`",
+    "`all_gather`",
+    "`agree`, or a set-up that uses it",
+    "a new `Partition`",
+    "a new `Halo`",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub struct Call {
+    operation: u64,
+    len: u64,
+    element_bytes: u64,
+    /// A broadcast's root, or an all-reduce's [`Recipe`].
+    pub detail: u64,
+}
+
+impl Call {
+    pub fn new<T>(operation: Operation, len: usize, detail: u64) -> Self {
+        Self { operation: operation as u64, len: len as u64, element_bytes: size_of::<T>() as u64, detail }
+    }
+
+    pub fn plain(operation: Operation) -> Self {
+        Self::new::<()>(operation, 0, 0)
+    }
+
+    pub fn is(self, operation: Operation) -> bool {
+        self.operation == operation as u64
+    }
+
+    pub fn is_leaving(self) -> bool {
+        self.operation >= Operation::Leaving as u64
+    }
+
+    /// The error for two ranks whose calls differ. Only the second can be leaving.
+    pub fn mismatch((rank, call): (usize, Self), (other_rank, other): (usize, Self)) -> Error {
+        if other.is_leaving() {
+            let message = format!(
+                "rank {other_rank} has dropped its communicator, and so will not take part in \
+                 {call}: look there for the error that ended it"
+            );
+            return untold_error(ErrorKind::Cancelled, message);
+        }
+        let message = format!(
+            "the ranks disagree: rank {rank} asks for {call}, and rank {other_rank} for {other}; \
+             they must make the same calls in the same order"
+        );
+        untold_error(ErrorKind::InvalidInput, message)
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { operation, len, element_bytes, detail } = *self;
+        f.write_str(NAMES[operation as usize])?;
+        if self.is(Operation::AllReduce) {
+            let recipe = Recipe(detail);
+            return write!(f, " with {:?} of {len} {}", recipe.reduction(), recipe.element_name());
+        }
+        if element_bytes > 0 {
+            write!(f, " of {len} elements of {element_bytes} bytes")?;
+        }
+        if self.is(Operation::Broadcast) {
+            write!(f, " from rank {detail}")?;
+        }
+        Ok(())
+    }
+}

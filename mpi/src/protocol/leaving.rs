@@ -1,0 +1,57 @@
+//! A rank that has dropped its communicator tells all that still wait for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::agreement::vote;
+use super::pair::{DEMAND, OFFER, shake_hands};
+use super::{Call, Link, Operation};
+use crate::engine::{self, Lane, lock, until};
+
+pub fn leave(link: Arc<Link>) {
+    let have_all_left = Arc::new(AtomicBool::new(false));
+    let (own, flag) = (Arc::clone(&link), Arc::clone(&have_all_left));
+    // A communicator is closed before MPI is finalised, so the engine takes both.
+    let _ = engine::submit((link.number, Lane::Collectives), async move {
+        outlast_the_others(&own).await;
+        flag.store(true, Relaxed);
+    });
+    let _ = engine::submit((link.number, Lane::Refusals), async move {
+        refuse_messages(&link, &have_all_left).await;
+        // SAFETY: no task is left, and there is no communicator to make another.
+        unsafe { link.wire.free() };
+    });
+}
+
+async fn outlast_the_others(link: &Link) {
+    loop {
+        let is_idle = lock(&link.unfinished).is_empty();
+        let call = Call::plain(if is_idle { Operation::Left } else { Operation::Leaving });
+        if vote(link.wire, call, Ok(&[])).await.0.least.call.is(Operation::Left) {
+            return;
+        }
+        // With one rank the vote never waits, and the tasks that it is about need their turn.
+        let mut has_waited = false;
+        until(|| std::mem::replace(&mut has_waited, true)).await;
+    }
+}
+
+async fn refuse_messages(link: &Link, have_all_left: &AtomicBool) {
+    let wire = link.wire;
+    let unanswered = || {
+        let of_peer = |peer| [(peer, Lane::From(peer), [DEMAND, OFFER]), (peer, Lane::To(peer), [OFFER, DEMAND])];
+        (0..wire.size).flat_map(of_peer).find(|(peer, lane, tags)| {
+            !lock(&link.unfinished).contains_key(lane) && wire.has_message(*peer, tags[1])
+        })
+    };
+    loop {
+        let mut found = None;
+        until(|| {
+            found = unanswered();
+            found.is_some() || have_all_left.load(Relaxed)
+        })
+        .await;
+        let Some((peer, _, tags)) = found else { return };
+        let _ = shake_hands(wire, peer, tags, Call::plain(Operation::Left), None).await;
+    }
+}

@@ -1,0 +1,70 @@
+//! What the ranks say to each other. `README.md`, beside this file, explains it.
+
+mod agreement;
+mod call;
+mod leaving;
+mod notice;
+mod pair;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use warplend::Result;
+
+pub use agreement::{INLINE_BYTES, agree, reduce_inline};
+pub use call::{Call, Operation};
+pub use pair::{receive, send, swap_lists};
+
+use crate::engine::{self, Lane, Receipt, lock};
+use crate::wire::Wire;
+
+/// The part of a communicator that its tasks share.
+pub struct Link {
+    pub wire: Wire,
+    number: usize,
+    /// How many of the user's tasks each lane has.
+    unfinished: Mutex<BTreeMap<Lane, usize>>,
+}
+
+impl Link {
+    pub fn open(original: &impl mpi::topology::Communicator) -> Result<Arc<Self>> {
+        static OPENED: AtomicUsize = AtomicUsize::new(0);
+        let wire = engine::enter(|| Wire::duplicate(original))?;
+        let number = OPENED.fetch_add(1, Ordering::Relaxed);
+        let link = Arc::new(Self { wire, number, unfinished: Mutex::default() });
+        let own = Arc::clone(&link);
+        engine::keep_closer(number, move || leaving::leave(own));
+        Ok(link)
+    }
+
+    /// Starts to leave, and waits for this rank's own calls.
+    pub fn close(&self) {
+        if let Some(leave) = engine::take_closer(self.number) {
+            leave();
+            let since = std::time::Instant::now();
+            while !lock(&self.unfinished).is_empty() {
+                engine::help_and_pause(since);
+            }
+        }
+    }
+
+    pub fn submit(self: &Arc<Self>, lane: Lane, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+        *lock(&self.unfinished).entry(lane).or_default() += 1;
+        let link = Arc::clone(self);
+        engine::submit((self.number, lane), async move {
+            task.await;
+            lock(&link.unfinished).retain(|own, count| {
+                *count -= usize::from(*own == lane);
+                *count > 0
+            });
+        })
+    }
+
+    /// Runs a collective on the host's own data, and waits for it.
+    pub fn block_on<T: Send + 'static>(self: &Arc<Self>, task: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+        let (sender, receipt) = Receipt::new();
+        self.submit(Lane::Collectives, async move { _ = sender.send(task.await) })?;
+        receipt.wait()?
+    }
+}
