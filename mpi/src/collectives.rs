@@ -95,7 +95,8 @@ impl Communicator {
         values: ViewMut<'_, T>,
         reduction: Reduction,
     ) -> (Call, Parcel) {
-        let call = Call::new::<T>(Operation::AllReduce, values.len(), Recipe::new::<T>(reduction).0);
+        let call =
+            Call::new::<T>(Operation::AllReduce, values.len(), Recipe::new::<T>(reduction).0);
         let mut parcel = Parcel::new(self.device(), failure);
         parcel.read(self.stream(DOWNLOADS), values.as_view());
         parcel.write(self.stream(ARRIVALS), values);
@@ -134,7 +135,10 @@ impl Communicator {
         self.gather_unless(Ok((own.as_view(), all.as_view_mut())))
     }
 
-    pub(crate) fn gather_unless<T: Pod>(&self, views: Result<(View<'_, T>, ViewMut<'_, T>)>) -> Result<Completion<'static>> {
+    pub(crate) fn gather_unless<T: Pod>(
+        &self,
+        views: Result<(View<'_, T>, ViewMut<'_, T>)>,
+    ) -> Result<Completion<'static>> {
         let len = views.as_ref().map_or(0, |(_, all)| all.len());
         let (wire, call) = (self.link().wire, Call::new::<T>(Operation::AllGather, len, 0));
         let mut parcel = Parcel::new(self.device(), views.as_ref().err().cloned());
@@ -142,7 +146,8 @@ impl Communicator {
             parcel.read(self.stream(DOWNLOADS), own);
             parcel.write(self.stream(ARRIVALS), all);
         }
-        let (completion, element_bytes) = (parcel.completion(self.stream(ARRIVALS)), size_of::<T>());
+        let (completion, element_bytes) =
+            (parcel.completion(self.stream(ARRIVALS)), size_of::<T>());
         let task = async move {
             let outcome = gather(wire, call, element_bytes, &mut parcel).await;
             parcel.finish(outcome);
@@ -161,7 +166,8 @@ impl Team for Ranks<'_> {
         // If the engine refuses the task, the receipt says so.
         let _ = self.0.link().submit(Lane::Collectives, async move {
             let outcome = reduce(wire, call, &mut parcel).await;
-            let first = outcome.clone().map(|()| bytemuck::pod_read_unaligned(&parcel.sides().1[..8]));
+            let first =
+                outcome.clone().map(|()| bytemuck::pod_read_unaligned(&parcel.sides().1[..8]));
             parcel.finish(outcome);
             _ = sender.send(first);
         });

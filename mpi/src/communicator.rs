@@ -7,8 +7,8 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use warplend::prelude::*;
 use warplend::Result;
+use warplend::prelude::*;
 
 use crate::engine::{self, Lane};
 use crate::invalid;
@@ -115,7 +115,9 @@ impl Communicator {
     /// It is for a step that can fail on one rank alone, such as reading a file or making a preconditioner.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
         let own = outcome.as_ref().map(drop).map_err(Clone::clone);
-        self.link().block_on(agree(self.link().wire, Call::plain(Operation::Agree), own)).and(outcome)
+        self.link()
+            .block_on(agree(self.link().wire, Call::plain(Operation::Agree), own))
+            .and(outcome)
     }
 
     /// Makes it an error on every rank if `text`, which describes `what`, is not the same on all.
@@ -158,7 +160,9 @@ impl Communicator {
         if rank < size {
             return Ok(());
         }
-        Err(invalid(format!("there is no rank {rank}: the communicator has {size}, numbered from 0")))
+        Err(invalid(format!(
+            "there is no rank {rank}: the communicator has {size}, numbered from 0"
+        )))
     }
 }
 

@@ -48,7 +48,10 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn finalised() -> Error {
-    Error::new(ErrorKind::Unavailable, "MPI has been finalised: keep its `Universe` until the last message")
+    Error::new(
+        ErrorKind::Unavailable,
+        "MPI has been finalised: keep its `Universe` until the last message",
+    )
 }
 
 /// Lets the calling thread use the engine, and runs `set_up`, which may call MPI.
@@ -180,7 +183,8 @@ fn serve() {
         drop(queues);
         if is_idle && since.elapsed() > Duration::from_micros(200) {
             let waiting = |inbox: &mut Inbox| inbox.tasks.is_empty() && !inbox.is_finalised;
-            let inbox = NEWS.wait_while(lock(&INBOX), waiting).unwrap_or_else(PoisonError::into_inner);
+            let inbox =
+                NEWS.wait_while(lock(&INBOX), waiting).unwrap_or_else(PoisonError::into_inner);
             if inbox.is_finalised {
                 return;
             }
@@ -193,7 +197,14 @@ fn serve() {
 /// end the tasks, also those of a communicator that was leaked.
 fn watch_for_the_end() {
     type Pointer = *mut c_void;
-    extern "C" fn never_copy(_: ffi::MPI_Comm, _: c_int, _: Pointer, _: Pointer, _: Pointer, copies: *mut c_int) -> c_int {
+    extern "C" fn never_copy(
+        _: ffi::MPI_Comm,
+        _: c_int,
+        _: Pointer,
+        _: Pointer,
+        _: Pointer,
+        copies: *mut c_int,
+    ) -> c_int {
         // SAFETY: MPI passes a place for the answer.
         unsafe { *copies = 0 };
         0

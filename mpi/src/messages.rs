@@ -19,7 +19,11 @@ impl Communicator {
     ///
     /// # Errors
     /// The completion fails on both ranks if their lengths differ, or if `from` is poisoned.
-    pub fn send<T: Pod>(&self, from: &(impl DeviceSlice<Element = T> + ?Sized), to: usize) -> Result<Completion<'static>> {
+    pub fn send<T: Pod>(
+        &self,
+        from: &(impl DeviceSlice<Element = T> + ?Sized),
+        to: usize,
+    ) -> Result<Completion<'static>> {
         self.check_rank(to)?;
         let (from, lane) = (from.as_view(), Lane::To(to));
         let mut parcel = Parcel::new(self.device(), None);
@@ -32,7 +36,11 @@ impl Communicator {
     ///
     /// # Errors
     /// As for [`send`](Self::send). A failure poisons `to`.
-    pub fn receive<T: Pod>(&self, to: &mut (impl DeviceSliceMut<Element = T> + ?Sized), from: usize) -> Result<Completion<'static>> {
+    pub fn receive<T: Pod>(
+        &self,
+        to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
+        from: usize,
+    ) -> Result<Completion<'static>> {
         self.check_rank(from)?;
         let (to, lane) = (to.as_view_mut(), Lane::From(from));
         let (len, mut parcel) = (to.len(), Parcel::new(self.device(), None));
@@ -88,13 +96,19 @@ impl Communicator {
         }
         for (rank, mut to) in receives {
             let lane = Lane::From(rank);
-            post(lane, to.len(), &mut |it| it.write(self.stream(Purpose::Arrivals(lane)), to.as_view_mut()))?;
+            post(lane, to.len(), &mut |it| {
+                it.write(self.stream(Purpose::Arrivals(lane)), to.as_view_mut())
+            })?;
         }
         failure.map_or(Ok(()), Err)
     }
 
     /// Tells the ranks that it would have sent to, and received from, why it does not. It gives `error` back.
-    pub(crate) fn refuse(&self, [to, from]: [impl Iterator<Item = usize>; 2], error: Error) -> Result<()> {
+    pub(crate) fn refuse(
+        &self,
+        [to, from]: [impl Iterator<Item = usize>; 2],
+        error: Error,
+    ) -> Result<()> {
         for lane in to.map(Lane::To).chain(from.map(Lane::From)) {
             self.post::<()>(lane, 0, Parcel::new(self.device(), Some(error.clone())))?;
         }

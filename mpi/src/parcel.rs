@@ -44,7 +44,9 @@ impl Parcel {
 
     /// Queues the download of what is sent.
     pub fn read<T: Pod>(&mut self, stream: Result<Stream>, from: View<'_, T>) {
-        self.attempt(|it| Snapshot::take(&stream?, from.cast()?).map(|data| it.outgoing.0 = Some(data)));
+        self.attempt(|it| {
+            Snapshot::take(&stream?, from.cast()?).map(|data| it.outgoing.0 = Some(data))
+        });
     }
 
     /// Queues the upload of what will be received.
@@ -54,7 +56,8 @@ impl Parcel {
 
     /// The guard for the caller, or the reason why this rank cannot take part.
     pub fn completion(&mut self, stream: Result<Stream>) -> Result<Completion<'static>> {
-        let completion = self.failure.clone().map_or_else(|| self.promise.completion(&stream?), Err);
+        let completion =
+            self.failure.clone().map_or_else(|| self.promise.completion(&stream?), Err);
         completion.inspect_err(|error| self.failure = Some(error.clone()))
     }
 

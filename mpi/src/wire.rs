@@ -103,7 +103,11 @@ impl Wire {
         let own = std::mem::ManuallyDrop::new(original.duplicate());
         // SAFETY: the communicator is live.
         unsafe { ffi::MPI_Comm_set_errhandler(own.as_raw(), ffi::RSMPI_ERRORS_ARE_FATAL) };
-        Self { comm: Handle(own.as_raw()), rank: original.rank() as usize, size: original.size() as usize }
+        Self {
+            comm: Handle(own.as_raw()),
+            rank: original.rank() as usize,
+            size: original.size() as usize,
+        }
     }
 
     /// # Safety
@@ -116,20 +120,26 @@ impl Wire {
     pub fn send(self, bytes: &[u8], to: usize, tag: c_int) -> Request<'_> {
         let (data, len) = (bytes.as_ptr().cast(), count(bytes.len()));
         // SAFETY: the request borrows the bytes.
-        unsafe { Request::new(|it| ffi::MPI_Isend(data, len, byte(), count(to), tag, self.comm.0, it)) }
+        unsafe {
+            Request::new(|it| ffi::MPI_Isend(data, len, byte(), count(to), tag, self.comm.0, it))
+        }
     }
 
     /// The message may be shorter.
     pub fn receive(self, bytes: &mut [u8], from: usize, tag: c_int) -> Request<'_> {
         let (data, len) = (bytes.as_mut_ptr().cast(), count(bytes.len()));
         // SAFETY: the request borrows the bytes.
-        unsafe { Request::new(|it| ffi::MPI_Irecv(data, len, byte(), count(from), tag, self.comm.0, it)) }
+        unsafe {
+            Request::new(|it| ffi::MPI_Irecv(data, len, byte(), count(from), tag, self.comm.0, it))
+        }
     }
 
     pub fn has_message(self, from: usize, tag: c_int) -> bool {
         let mut has_one = 0;
         // SAFETY: it only looks.
-        unsafe { ffi::MPI_Iprobe(count(from), tag, self.comm.0, &mut has_one, ffi::RSMPI_STATUS_IGNORE) };
+        unsafe {
+            ffi::MPI_Iprobe(count(from), tag, self.comm.0, &mut has_one, ffi::RSMPI_STATUS_IGNORE)
+        };
         has_one != 0
     }
 
@@ -183,7 +193,17 @@ impl Wire {
             Request::new(|it| {
                 let (from, to) = (own.as_ptr().cast(), all.as_mut_ptr().cast());
                 let (counts, starts) = (counts.as_ptr(), starts.as_ptr());
-                ffi::MPI_Iallgatherv(from, count(own.len()), byte(), to, counts, starts, byte(), self.comm.0, it)
+                ffi::MPI_Iallgatherv(
+                    from,
+                    count(own.len()),
+                    byte(),
+                    to,
+                    counts,
+                    starts,
+                    byte(),
+                    self.comm.0,
+                    it,
+                )
             })
         }
         .await;

@@ -31,9 +31,9 @@ use crate::invalid;
 
 pub use compressed::Pattern;
 pub use csr::CsrMatrix;
-pub use krylov::{DeviceReport, Method, Reason, Report, Settings, Solver};
 #[doc(hidden)]
 pub use krylov::team;
+pub use krylov::{DeviceReport, Method, Reason, Report, Settings, Solver};
 pub use laplacian::Stencil;
 pub use matrix::{Assembly, DeviceMatrix};
 pub use operator::{LinearOperator, Operator, Preconditioner};

@@ -25,7 +25,13 @@ pub struct Halo {
 
 /// An element is `width` words.
 #[kernel(instances(Word = [u8, u32]))]
-fn pack<Word: Pod>(t: Thread, wanted: &[u32], width: usize, owned: &[Word], packed: Disjoint<Word>) {
+fn pack<Word: Pod>(
+    t: Thread,
+    wanted: &[u32],
+    width: usize,
+    owned: &[Word],
+    packed: Disjoint<Word>,
+) {
     for (i, word) in packed.each(t) {
         *word = owned[wanted[i / width] as usize * width + i % width];
     }
@@ -38,12 +44,18 @@ fn counts(lists: &[Vec<u32>]) -> Vec<(usize, usize)> {
 /// For each rank, the ghosts that it owns, counted from its first row.
 fn by_owner(partition: &Partition, ghosts: &[usize]) -> Result<Vec<Vec<u32>>> {
     if let Some(pair) = ghosts.windows(2).find(|pair| pair[0] >= pair[1]) {
-        return Err(invalid(format!("ghosts must ascend, but {} follows {}: sort them, and drop repeats", pair[1], pair[0])));
+        return Err(invalid(format!(
+            "ghosts must ascend, but {} follows {}: sort them, and drop repeats",
+            pair[1], pair[0]
+        )));
     }
     let mut lists = vec![Vec::new(); partition.communicator().size()];
     for &row in ghosts {
         let owner = partition.owner(row).ok_or_else(|| {
-            invalid(format!("there is no row {row}: there are {}, counted from 0", partition.rows()))
+            invalid(format!(
+                "there is no row {row}: there are {}, counted from 0",
+                partition.rows()
+            ))
         })?;
         lists[owner].push((row - partition.owned_by(owner).start) as u32);
     }
@@ -66,7 +78,9 @@ impl Halo {
         let (sends, wanted) = (counts(&wanted), wanted.concat());
         let uploaded = match wanted.iter().all(|&row| (row as usize) < partition.owned().len()) {
             true => stream.buffer_from(wanted),
-            false => Err(invalid("the ranks split the rows differently: give all the same `Partition`")),
+            false => {
+                Err(invalid("the ranks split the rows differently: give all the same `Partition`"))
+            }
         };
         Ok(Self { partition: partition.clone(), wanted: ranks.agree(uploaded)?, sends, receives })
     }
@@ -90,7 +104,9 @@ impl Halo {
         let ghosts = ghosts.as_view_mut();
         let packed = match (ghosts.len(), self.ghosts()) {
             (room, needed) if room == needed => self.pack(stream, owned.as_view()),
-            (room, needed) => Err(invalid(format!("there is room for {room} ghosts, but the halo has {needed}"))),
+            (room, needed) => {
+                Err(invalid(format!("there is room for {room} ghosts, but the halo has {needed}")))
+            }
         };
         self.partition.communicator().with_completion(|joint, failure| {
             let buffers = failure.map_or(packed.as_ref().map_err(Error::clone), Err);
@@ -99,17 +115,32 @@ impl Halo {
     }
 
     /// Queues a copy of the elements that others need.
-    pub(super) fn pack<'h, T: Pod>(&self, queue: &impl Queue<'h>, owned: View<'_, T>) -> Result<DeviceBuffer<T>> {
+    pub(super) fn pack<'h, T: Pod>(
+        &self,
+        queue: &impl Queue<'h>,
+        owned: View<'_, T>,
+    ) -> Result<DeviceBuffer<T>> {
         self.partition.check_owned("the buffer", owned.len())?;
         let mut packed = queue.scratch::<T>(self.wanted.len())?;
         macro_rules! pack_as {
             ($word:ty) => {{
                 let words = &mut packed.as_view_mut().cast::<$word>()?;
                 let width = size_of::<T>() / size_of::<$word>();
-                pack::<$word>(queue, words.len(), &self.wanted, width, owned.cast()?, write_only(words))?;
+                pack::<$word>(
+                    queue,
+                    words.len(),
+                    &self.wanted,
+                    width,
+                    owned.cast()?,
+                    write_only(words),
+                )?;
             }};
         }
-        if align_of::<T>() >= 4 { pack_as!(u32) } else { pack_as!(u8) }
+        if align_of::<T>() >= 4 {
+            pack_as!(u32)
+        } else {
+            pack_as!(u8)
+        }
         Ok(packed)
     }
 
@@ -123,7 +154,8 @@ impl Halo {
         let (packed, ghosts) = match buffers {
             Ok(buffers) => buffers,
             Err(error) => {
-                let peers = [&self.sends, &self.receives].map(|it| it.iter().map(|&(rank, _)| rank));
+                let peers =
+                    [&self.sends, &self.receives].map(|it| it.iter().map(|&(rank, _)| rank));
                 return ranks.refuse(peers, error);
             }
         };

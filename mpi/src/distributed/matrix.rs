@@ -53,12 +53,19 @@ impl<T: Real> Border<T> {
             *row = rows.partition_point(|other| other < row);
             *column = ghosts.partition_point(|other| other < column);
         }
-        let matrix = CsrMatrix::from_triplets(rows.len(), ghosts.len(), &entries)?.upload(stream)?;
-        let rows = stream.buffer_from(rows.into_iter().map(|row| row as u32).collect::<Vec<_>>())?;
+        let matrix =
+            CsrMatrix::from_triplets(rows.len(), ghosts.len(), &entries)?.upload(stream)?;
+        let rows =
+            stream.buffer_from(rows.into_iter().map(|row| row as u32).collect::<Vec<_>>())?;
         Ok((Self { rows, matrix }, ghosts))
     }
 
-    fn add_product<'h>(&self, queue: &impl Queue<'h>, ghosts: &Vector<T>, y: &mut Vector<T>) -> Result<()> {
+    fn add_product<'h>(
+        &self,
+        queue: &impl Queue<'h>,
+        ghosts: &Vector<T>,
+        y: &mut Vector<T>,
+    ) -> Result<()> {
         let mut terms = Vector::from(queue.scratch(self.rows.len())?);
         self.matrix.multiply(queue, ghosts, &mut terms)?;
         add_to_rows::<T>(queue, terms.len(), &self.rows, &terms, y).map(drop)
@@ -91,7 +98,8 @@ impl<T: Real> DistributedMatrix<T> {
                     outside.push((row - owned.start, column, value));
                 }
             }
-            let block = CsrMatrix::from_triplets(owned.len(), owned.len(), &inside)?.upload(stream)?;
+            let block =
+                CsrMatrix::from_triplets(owned.len(), owned.len(), &inside)?.upload(stream)?;
             Ok((block, Border::new(stream, outside)?))
         };
         let (block, (border, ghosts)) = partition.communicator().agree(split())?;
@@ -114,10 +122,21 @@ impl<T: Real> DistributedMatrix<T> {
     ///
     /// # Errors
     /// If a vector is split in another way. The neighbours' `y` is then poisoned, as it is if `x` is.
-    pub fn multiply(&self, stream: &Stream, x: &DistributedVector<T>, y: &mut DistributedVector<T>) -> Result<()> {
-        let fits = self.partition.check_same("x", x.partition()).and(self.partition.check_same("y", y.partition()));
+    pub fn multiply(
+        &self,
+        stream: &Stream,
+        x: &DistributedVector<T>,
+        y: &mut DistributedVector<T>,
+    ) -> Result<()> {
+        let fits = self
+            .partition
+            .check_same("x", x.partition())
+            .and(self.partition.check_same("y", y.partition()));
         let mut buffers = fits.and_then(|()| {
-            Ok((self.halo.pack(stream, x.local().as_view())?, Vector::from(stream.scratch(self.halo.ghosts())?)))
+            Ok((
+                self.halo.pack(stream, x.local().as_view())?,
+                Vector::from(stream.scratch(self.halo.ghosts())?),
+            ))
         });
         let views = buffers.as_mut().map(|(packed, ghosts)| (&*packed, ghosts.as_view_mut()));
         self.halo.swap(views.map_err(|it| Error::clone(it)), None)?;
@@ -142,7 +161,9 @@ impl<T: Real> LinearOperator<T> for Scripted<'_, T> {
         let packed = halo.pack(recorder, x.as_view())?;
         let ghosts = Rc::new(RefCell::new(Vector::from(recorder.scratch(halo.ghosts())?)));
         let (halo, target) = (Rc::clone(halo), Rc::clone(&ghosts));
-        self.script.call(recorder, move || halo.swap(Ok((&packed, target.borrow_mut().as_view_mut())), None))?;
+        self.script.call(recorder, move || {
+            halo.swap(Ok((&packed, target.borrow_mut().as_view_mut())), None)
+        })?;
         block.multiply(recorder, x, y)?;
         self.script.cut(recorder)?;
         border.add_product(recorder, &ghosts.borrow(), y)

@@ -81,7 +81,9 @@ impl Partition {
         if self.ranks.is(&other.ranks) && self.starts == other.starts {
             return Ok(());
         }
-        Err(invalid(format!("{name} has {other:?}, where {self:?} are needed: make both of one `Partition`")))
+        Err(invalid(format!(
+            "{name} has {other:?}, where {self:?} are needed: make both of one `Partition`"
+        )))
     }
 
     pub(super) fn check_owned(&self, name: &str, len: usize) -> Result<()> {

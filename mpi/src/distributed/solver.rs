@@ -33,7 +33,12 @@ impl<T: Real> DistributedSolver<T> {
     /// On every rank, if their settings differ, or if any cannot make its part.
     pub fn new(stream: &Stream, matrix: &DistributedMatrix<T>, settings: Settings) -> Result<Self> {
         match settings.wants_jacobi() {
-            true => Self::preconditioned(stream, matrix, &mut Jacobi::new(matrix.local_block()), settings),
+            true => Self::preconditioned(
+                stream,
+                matrix,
+                &mut Jacobi::new(matrix.local_block()),
+                settings,
+            ),
             false => Self::preconditioned(stream, matrix, &mut Identity, settings),
         }
     }
@@ -50,11 +55,22 @@ impl<T: Real> DistributedSolver<T> {
     ) -> Result<Self> {
         let partition = matrix.partition().clone();
         let ranks = partition.communicator();
-        ranks.check_same("the solver's settings", &format!("{settings:?} for {} rows", partition.rows()))?;
+        ranks.check_same(
+            "the solver's settings",
+            &format!("{settings:?} for {} rows", partition.rows()),
+        )?;
         let script = &Script::new(partition.rows());
         let plan = ranks.agree(match ranks.size() {
-            1 => Solver::preconditioned(stream, matrix.local_block(), preconditioner, settings).map(Plan::Alone),
-            _ => TeamSolver::new(stream, script, &Scripted { matrix, script }, preconditioner, settings).map(Plan::Together),
+            1 => Solver::preconditioned(stream, matrix.local_block(), preconditioner, settings)
+                .map(Plan::Alone),
+            _ => TeamSolver::new(
+                stream,
+                script,
+                &Scripted { matrix, script },
+                preconditioner,
+                settings,
+            )
+            .map(Plan::Together),
         })?;
         Ok(Self { partition, plan })
     }
@@ -71,16 +87,26 @@ impl<T: Real> DistributedSolver<T> {
         b: &DistributedVector<T>,
         x: &mut DistributedVector<T>,
     ) -> Result<Completion<'h, Report>> {
-        let mut fits = self.partition.check_same("b", b.partition()).and(self.partition.check_same("x", x.partition()));
+        let mut fits = self
+            .partition
+            .check_same("b", b.partition())
+            .and(self.partition.check_same("x", x.partition()));
         if queue.is_recording() {
-            let message = "a distributed solve calls MPI, so it cannot be recorded: give it a stream";
+            let message =
+                "a distributed solve calls MPI, so it cannot be recorded: give it a stream";
             fits = Err(Error::new(ErrorKind::Unsupported, message));
         }
         match &mut self.plan {
-            Plan::Alone(solver) => fits.and_then(|()| solver.solve(queue, b.local(), x.local_mut())),
-            Plan::Together(solver) => {
-                solver.solve(queue, &Ranks(self.partition.communicator()), fits.err(), b.local(), x.local_mut())
+            Plan::Alone(solver) => {
+                fits.and_then(|()| solver.solve(queue, b.local(), x.local_mut()))
             }
+            Plan::Together(solver) => solver.solve(
+                queue,
+                &Ranks(self.partition.communicator()),
+                fits.err(),
+                b.local(),
+                x.local_mut(),
+            ),
         }
     }
 

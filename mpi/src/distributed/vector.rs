@@ -26,7 +26,11 @@ impl<T: Real> DistributedVector<T> {
     }
 
     /// The vector whose element in each row is `element(row)`. A rank asks only for its own.
-    pub fn from_fn(stream: &Stream, partition: &Partition, element: impl FnMut(usize) -> T) -> Result<Self> {
+    pub fn from_fn(
+        stream: &Stream,
+        partition: &Partition,
+        element: impl FnMut(usize) -> T,
+    ) -> Result<Self> {
         let own: Vec<_> = partition.owned().map(element).collect();
         Self::from_local(stream, partition, Vector::from_slice(stream, &own)?)
     }
@@ -72,7 +76,10 @@ impl<T: Real> DistributedVector<T> {
     /// # Errors
     /// If it was not made [`with_ghosts`](Self::with_ghosts).
     pub fn update_ghosts(&mut self, stream: &Stream) -> Result<Completion<'static>> {
-        let halo = self.halo.as_ref().ok_or_else(|| invalid("the vector has no ghosts: make it `with_ghosts`"))?;
+        let halo = self
+            .halo
+            .as_ref()
+            .ok_or_else(|| invalid("the vector has no ghosts: make it `with_ghosts`"))?;
         halo.exchange(stream, &self.local, &mut self.ghosts)
     }
 
@@ -113,9 +120,15 @@ impl<T: Real> DistributedVector<T> {
         reduce(&self.collect(stream, own, self.partition.communicator().size())?, stream)
     }
 
-    fn collect(&self, stream: &Stream, own: Result<warplend::View<'_, T>>, len: usize) -> Result<Vector<T>> {
+    fn collect(
+        &self,
+        stream: &Stream,
+        own: Result<warplend::View<'_, T>>,
+        len: usize,
+    ) -> Result<Vector<T>> {
         let mut all = stream.scratch(len);
-        let views = own.and_then(|own| Ok((own, all.as_mut().map_err(|it| it.clone())?.as_view_mut())));
+        let views =
+            own.and_then(|own| Ok((own, all.as_mut().map_err(|it| it.clone())?.as_view_mut())));
         self.partition.communicator().gather_unless(views)?;
         all.map(Vector::from)
     }

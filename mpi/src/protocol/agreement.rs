@@ -43,7 +43,12 @@ impl Ballot {
 }
 
 fn arithmetic() -> Arithmetic {
-    extern "C" fn merge(from: *mut c_void, into: *mut c_void, len: *mut c_int, _: *mut ffi::MPI_Datatype) {
+    extern "C" fn merge(
+        from: *mut c_void,
+        into: *mut c_void,
+        len: *mut c_int,
+        _: *mut ffi::MPI_Datatype,
+    ) {
         // SAFETY: MPI passes two arrays of `len` elements of the type below, at any alignment.
         unsafe {
             for i in 0..*len as usize {
@@ -61,7 +66,11 @@ fn arithmetic() -> Arithmetic {
         ffi::MPI_Type_contiguous(size_of::<Ballot>() as c_int, ffi::RSMPI_UINT8_T, &mut datatype);
         ffi::MPI_Type_commit(&mut datatype);
         ffi::MPI_Op_create(Some(merge), 1, &mut operation);
-        Arithmetic { datatype: Handle(datatype), element_bytes: size_of::<Ballot>(), operation: Handle(operation) }
+        Arithmetic {
+            datatype: Handle(datatype),
+            element_bytes: size_of::<Ballot>(),
+            operation: Handle(operation),
+        }
     })
 }
 
@@ -70,7 +79,9 @@ pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Opt
     let signed = Signed { call, rank: wire.rank as u64 };
     let mut own = Ballot { least: signed, greatest: signed, first_failed: NOBODY, values: [0; _] };
     match values {
-        Ok(values) => bytemuck::bytes_of_mut(&mut own.values)[..values.len()].copy_from_slice(values),
+        Ok(values) => {
+            bytemuck::bytes_of_mut(&mut own.values)[..values.len()].copy_from_slice(values)
+        }
         Err(_) => own.first_failed = signed.rank,
     }
     let mut all = own;
@@ -85,7 +96,12 @@ pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Opt
 }
 
 /// Reduces `own` into `totals`, which are equally long, if all ranks make this call and none has failed.
-pub async fn reduce_inline(wire: Wire, call: Call, own: Result<&[u8]>, totals: &mut [u8]) -> Result<()> {
+pub async fn reduce_inline(
+    wire: Wire,
+    call: Call,
+    own: Result<&[u8]>,
+    totals: &mut [u8],
+) -> Result<()> {
     let (Ballot { least, greatest, values, .. }, failure) = vote(wire, call, own).await;
     failure.map_or(Ok(()), Err)?;
     if least.call != greatest.call {

@@ -44,7 +44,12 @@ pub struct Call {
 
 impl Call {
     pub fn new<T>(operation: Operation, len: usize, detail: u64) -> Self {
-        Self { operation: operation as u64, len: len as u64, element_bytes: size_of::<T>() as u64, detail }
+        Self {
+            operation: operation as u64,
+            len: len as u64,
+            element_bytes: size_of::<T>() as u64,
+            detail,
+        }
     }
 
     pub fn plain(operation: Operation) -> Self {

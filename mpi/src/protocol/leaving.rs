@@ -39,7 +39,9 @@ async fn outlast_the_others(link: &Link) {
 async fn refuse_messages(link: &Link, have_all_left: &AtomicBool) {
     let wire = link.wire;
     let unanswered = || {
-        let of_peer = |peer| [(peer, Lane::From(peer), [DEMAND, OFFER]), (peer, Lane::To(peer), [OFFER, DEMAND])];
+        let of_peer = |peer| {
+            [(peer, Lane::From(peer), [DEMAND, OFFER]), (peer, Lane::To(peer), [OFFER, DEMAND])]
+        };
         (0..wire.size).flat_map(of_peer).find(|(peer, lane, tags)| {
             !lock(&link.unfinished).contains_key(lane) && wire.has_message(*peer, tags[1])
         })

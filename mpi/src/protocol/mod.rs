@@ -49,7 +49,11 @@ impl Link {
         }
     }
 
-    pub fn submit(self: &Arc<Self>, lane: Lane, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    pub fn submit(
+        self: &Arc<Self>,
+        lane: Lane,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<()> {
         *lock(&self.unfinished).entry(lane).or_default() += 1;
         let link = Arc::clone(self);
         engine::submit((self.number, lane), async move {
@@ -62,7 +66,10 @@ impl Link {
     }
 
     /// Runs a collective on the host's own data, and waits for it.
-    pub fn block_on<T: Send + 'static>(self: &Arc<Self>, task: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    pub fn block_on<T: Send + 'static>(
+        self: &Arc<Self>,
+        task: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T> {
         let (sender, receipt) = Receipt::new();
         self.submit(Lane::Collectives, async move { _ = sender.send(task.await) })?;
         receipt.wait()?

@@ -47,7 +47,8 @@ pub async fn send(wire: Wire, to: usize, call: Call, parcel: &Parcel) -> Result<
     let data = parcel.outgoing.bytes().await;
     let notice = notice::write(data.as_ref().err(), wire.rank);
     let pieces = data.iter().flat_map(|data| data.chunks(PIECE));
-    let requests = [&notice[..]].into_iter().chain(pieces).map(|it| wire.send(it, to, DATA)).collect();
+    let requests =
+        [&notice[..]].into_iter().chain(pieces).map(|it| wire.send(it, to, DATA)).collect();
     all(requests).await;
     data.map(drop)
 }
@@ -70,7 +71,8 @@ pub async fn swap_lists(wire: Wire, given: Vec<Vec<u32>>) -> Vec<Vec<u32>> {
     for (rank, (given, taken)) in given.iter().zip(&mut taken).enumerate() {
         let room = bytemuck::cast_slice_mut(taken).chunks_mut(PIECE);
         requests.extend(room.map(|piece| wire.receive(piece, rank, LIST)));
-        requests.extend(bytemuck::cast_slice(given).chunks(PIECE).map(|it| wire.send(it, rank, LIST)));
+        requests
+            .extend(bytemuck::cast_slice(given).chunks(PIECE).map(|it| wire.send(it, rank, LIST)));
     }
     all(requests).await;
     taken

@@ -7,8 +7,8 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Deref;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
@@ -154,7 +154,9 @@ impl Holding {
         let item = match operation {
             Operation::Wait(signal) => Item::Wait(Arc::clone(signal), ticket),
             Operation::Step(step) => Item::Submit(Owned::Step(step.clone().into()), token, ticket),
-            Operation::Replay(program) => Item::Submit(Owned::Replay(Arc::clone(program)), token, ticket),
+            Operation::Replay(program) => {
+                Item::Submit(Owned::Replay(Arc::clone(program)), token, ticket)
+            }
             Operation::Host(function) => Item::Submit(Owned::Host(function), token, ticket),
         };
         self.hold(&mut lock(&self.state), stream, item);
@@ -194,10 +196,11 @@ impl Holding {
     #[inline]
     fn is_still(&self, is_held: impl Fn(&State) -> bool) -> bool {
         let look = || self.state_if_holding().is_some_and(|state| is_held(&state));
-        look() && PROGRESS.get().is_none_or(|progress| {
-            progress();
-            look()
-        })
+        look()
+            && PROGRESS.get().is_none_or(|progress| {
+                progress();
+                look()
+            })
     }
 
     #[inline]
@@ -270,7 +273,11 @@ impl Holding {
         }
     }
 
-    fn drain<'a>(&'a self, mut state: MutexGuard<'a, State>, stream: RawStream) -> MutexGuard<'a, State> {
+    fn drain<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        stream: RawStream,
+    ) -> MutexGuard<'a, State> {
         fn queue(state: &mut State, stream: RawStream) -> &mut Queue {
             state.queues.get_mut(&stream.0).expect("only its drainer removes it")
         }
@@ -282,14 +289,18 @@ impl Holding {
                         self.fail(&mut state, ticket, error.clone());
                     }
                 }
-                Some(Item::Record(event, record)) => self.record_now(&mut state, event, record, stream),
+                Some(Item::Record(event, record)) => {
+                    self.record_now(&mut state, event, record, stream)
+                }
                 Some(Item::Submit(operation, token, ticket)) => {
                     // A submit may have to load a kernel.
                     drop(state);
                     let outcome = self.submit_now(stream, operation, token, ticket);
                     state = lock(&self.state);
                     match (outcome, ticket) {
-                        (Err(error), Some(ticket)) => self.fail(&mut state, ticket, error.unseen_copy()),
+                        (Err(error), Some(ticket)) => {
+                            self.fail(&mut state, ticket, error.unseen_copy())
+                        }
                         (outcome, _) => must_succeed(outcome),
                     }
                 }
@@ -308,7 +319,9 @@ impl Holding {
     fn record_now(&self, state: &mut State, event: RawEvent, record: u64, stream: RawStream) {
         if state.unrecorded.get(&event.0).is_some_and(|latest| latest.record == record) {
             must_succeed(self.backend.record(event, stream));
-            for (waiter, signal) in state.unrecorded.remove(&event.0).into_iter().flat_map(|it| it.waiters) {
+            for (waiter, signal) in
+                state.unrecorded.remove(&event.0).into_iter().flat_map(|it| it.waiters)
+            {
                 must_succeed(self.backend.order_after(waiter, event));
                 let _ = signal.set(Ok(()));
             }
@@ -324,7 +337,9 @@ impl Holding {
     ) -> Result<()> {
         // SAFETY: `submit` was promised all this until the operation has ended, and no event can have
         // said that it has.
-        let submit = |operation: Operation<'_>| unsafe { self.backend.submit(stream, operation, token, ticket) };
+        let submit = |operation: Operation<'_>| unsafe {
+            self.backend.submit(stream, operation, token, ticket)
+        };
         match operation {
             Owned::Step(mut step) => submit(Operation::Step(&mut step)),
             Owned::Replay(program) => submit(Operation::Replay(&program)),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::{Backend, Holding, DeviceInfo, Space, host_memory_bytes};
+use crate::backend::{Backend, DeviceInfo, Holding, Space, host_memory_bytes};
 use crate::error::Result;
 use crate::order::{Counts, Order};
 use crate::pool::Pool;

@@ -63,10 +63,6 @@ impl Recording {
                 access,
             })
         });
-        (
-            self.steps.take(),
-            touches.collect(),
-            self.owners.take().into_values().collect(),
-        )
+        (self.steps.take(), touches.collect(), self.owners.take().into_values().collect())
     }
 }

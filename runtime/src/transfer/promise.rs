@@ -32,7 +32,8 @@ impl Promise {
     /// Queues work that ends when it is kept, and as it is kept.
     pub(crate) fn await_on(&self, channel: &Channel) -> Result<Completion<'static>> {
         self.check_device(channel)?;
-        let work = Work::new("wait for the host", Some(Operation::Wait(&self.signal)), &[]).precise();
+        let work =
+            Work::new("wait for the host", Some(Operation::Wait(&self.signal)), &[]).precise();
         // SAFETY: a wait uses no memory.
         Ok(Completion::new(Some(unsafe { channel.enqueue(work) }?)))
     }
@@ -123,7 +124,8 @@ unsafe fn copy_after(
     let is_own = from.device == *channel.device();
     let touches = [to.touch(Access::Overwrite), Region::whole(from).touch(Access::Read)];
     let mut step = Step::Copy(Transfer::linear(to.address(), from.address, to.bytes));
-    let copy = Work::new("upload", Some(Operation::Step(&mut step)), &touches[..1 + usize::from(is_own)]);
+    let copy =
+        Work::new("upload", Some(Operation::Step(&mut step)), &touches[..1 + usize::from(is_own)]);
     let outcome = [to.touch(Access::Write)];
     // SAFETY: the waits use no memory. The copy's source is among its touches, or else is kept below.
     let queued = unsafe {
@@ -171,19 +173,31 @@ pub fn copy_across(
 }
 
 /// Copies `from` into `between`, and then keeps the promise.
-fn hand_over(channel: &Channel, from: Region<'_>, between: Arc<Allocation>, promise: Promise) -> Result<()> {
+fn hand_over(
+    channel: &Channel,
+    from: Region<'_>,
+    between: Arc<Allocation>,
+    promise: Promise,
+) -> Result<()> {
     let is_own = between.device == *channel.device();
     let touches = [from.touch(Access::Read), Region::whole(&between).touch(Access::Overwrite)];
     let mut step = Step::Copy(Transfer::linear(between.address, from.address(), from.bytes));
-    let copy = Work::new("download", Some(Operation::Step(&mut step)), &touches[..1 + usize::from(is_own)]);
+    let copy = Work::new(
+        "download",
+        Some(Operation::Step(&mut step)),
+        &touches[..1 + usize::from(is_own)],
+    );
     // SAFETY: the copy's target is new, and is among its touches, or else is kept below.
     let queued = unsafe { channel.enqueue(copy.precise()) };
     if !is_own {
         release_after(channel.order(), channel.last(), between);
     }
     let (claim, site) = (queued?, std::panic::Location::caller());
-    channel.order().watch(claim.mark(), Box::new(move || {
-        promise.keep(claim.outcome(Wait::Completion, site));
-    }));
+    channel.order().watch(
+        claim.mark(),
+        Box::new(move || {
+            promise.keep(claim.outcome(Wait::Completion, site));
+        }),
+    );
     Ok(())
 }

@@ -218,7 +218,8 @@ impl<T: Real> Cg<T> {
         let Step { system, controls, .. } = step;
         let (control, tests_r) = (controls.arguments(), system.settings.true_residual);
         let scales = &*system.scales;
-        cg_residual::<T>(q,
+        cg_residual::<T>(
+            q,
             self.shape,
             control,
             &mut self.sums,

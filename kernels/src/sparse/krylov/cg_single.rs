@@ -47,7 +47,8 @@ fn cg_single_step<T: Real>(
     let turn = |new: T, old: T| if carry == T::ZERO { new } else { new + carry * old };
     let mut sums = Sums::ZERO;
     for group in groups(t, r.len()) {
-        let (mut new_r, scales) = (gather(group, |i| get(r, i)), gather(group, |i| at(scales, i, T::ONE)));
+        let (mut new_r, scales) =
+            (gather(group, |i| get(r, i)), gather(group, |i| at(scales, i, T::ONE)));
         if !x.is_empty() {
             let new_p = gather(group, |i| turn(get(z, i), get(p, i)));
             let new_s = gather(group, |i| turn(at(w, i, T::ZERO), get(s, i)));
@@ -76,12 +77,15 @@ fn cg_single_decide(control: Control<'_>, stage: Stage, sums: &[Sums]) {
         return;
     }
     let (state, r_dot_z) = (control.state, sums[0].dot);
-    let [old_r_dot_z, old_curvature] = if stage == Stage::Start { [0.0; 2] } else { state.get_chunk(R_DOT_Z) };
+    let [old_r_dot_z, old_curvature] =
+        if stage == Stage::Start { [0.0; 2] } else { state.get_chunk(R_DOT_Z) };
     let carry = if stage == Stage::Start { 0.0 } else { r_dot_z / old_r_dot_z };
     let curvature = sums[1].dot - carry * carry * old_curvature;
     state.set(ITERATIONS, state.get(ITERATIONS) + 1.0);
     state.set_chunk(STEP, [r_dot_z / curvature, carry, r_dot_z, curvature]);
-    control.stop(judge_preconditioner(r_dot_z, old_r_dot_z).or(judge_curvature(curvature, old_curvature)));
+    control.stop(
+        judge_preconditioner(r_dot_z, old_r_dot_z).or(judge_curvature(curvature, old_curvature)),
+    );
 }
 
 pub struct SingleReductionCg<T: Real> {
@@ -103,7 +107,13 @@ impl<T: Real> SingleReductionCg<T> {
         })
     }
 
-    fn advance(&mut self, step: &mut Step<'_, '_, T>, stage: Stage, r: &mut Vector<T>, x: &mut Vector<T>) -> Result<()> {
+    fn advance(
+        &mut self,
+        step: &mut Step<'_, '_, T>,
+        stage: Stage,
+        r: &mut Vector<T>,
+        x: &mut Vector<T>,
+    ) -> Result<()> {
         let Self { w, p, s, z, sums } = self;
         let (mut of_residual, mut of_product) = sums.split_at_mut(1);
         let tests_r = step.system.settings.true_residual;
@@ -138,7 +148,12 @@ impl<T: Real> Iteration<T> for SingleReductionCg<T> {
         self.advance(step, stage, r, &mut Vector::zeros(step.q, 0)?)
     }
 
-    fn iterate(&mut self, step: &mut Step<'_, '_, T>, r: &mut Vector<T>, x: &mut Vector<T>) -> Result<()> {
+    fn iterate(
+        &mut self,
+        step: &mut Step<'_, '_, T>,
+        r: &mut Vector<T>,
+        x: &mut Vector<T>,
+    ) -> Result<()> {
         self.advance(step, Stage::Iteration, r, x)
     }
 }

@@ -290,6 +290,11 @@ type Arguments<'a> =
 impl Controls<'_> {
     pub fn arguments(&mut self) -> Arguments<'_> {
         let Scalars { state, rules, settings } = self.scalars;
-        ControlArgs { state, running: self.running, rules, confirms: settings.confirms_convergence() }
+        ControlArgs {
+            state,
+            running: self.running,
+            rules,
+            confirms: settings.confirms_convergence(),
+        }
     }
 }

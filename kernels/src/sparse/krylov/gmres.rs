@@ -7,8 +7,8 @@ use warplend::{GridReduction, Recorder, Result, View};
 
 use super::control::{Control, ITERATIONS, OWN, REASON, ROUNDING, Restart, Stage};
 use super::cycles::Iteration;
-use super::step::Step;
 use super::scaling::scaled;
+use super::step::Step;
 use super::sums::Sums;
 use super::system::System;
 use super::{Method, Reason};
@@ -288,11 +288,22 @@ impl Projection {
             gmres_dots::<T>(q, shape, state, running, basis, w, scales, dots)?;
             step.combine_rows(dots.as_view_mut(), pieces)?;
         }
-        let mut extend = |step: &mut Step<'_, '_, T>, shape: Launch, share, total: View<'_, Sums>, result: &mut DeviceScalar<Sums>, len: usize| {
-            let cycle = CycleArgs { triangle: &mut *triangle, rotations: &mut *rotations, weights: &mut *weights };
-            let (control, w, u) = (step.controls.arguments(), w.view(..len), &mut u.view_mut(..len));
+        let mut extend = |step: &mut Step<'_, '_, T>,
+                          shape: Launch,
+                          share,
+                          total: View<'_, Sums>,
+                          result: &mut DeviceScalar<Sums>,
+                          len: usize| {
+            let cycle = CycleArgs {
+                triangle: &mut *triangle,
+                rotations: &mut *rotations,
+                weights: &mut *weights,
+            };
+            let (control, w, u) =
+                (step.controls.arguments(), w.view(..len), &mut u.view_mut(..len));
             gmres_extend::<T>(
-                q, shape, control, result, cycle, stage, pass, share, total, basis, &*dots, w, scales, u, restart, restart,
+                q, shape, control, result, cycle, stage, pass, share, total, basis, &*dots, w,
+                scales, u, restart, restart,
             )
             .map(drop)
         };
@@ -377,7 +388,9 @@ impl<T: Real> Iteration<T> for Gmres<T> {
                 gmres_keep::<T>(
                     step.q,
                     z.len(),
-                    &step.controls.scalars.state, &*step.controls.running, &*z,
+                    &step.controls.scalars.state,
+                    &*step.controls.running,
+                    &*z,
                     preconditioned,
                 )?;
             }

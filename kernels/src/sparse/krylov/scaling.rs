@@ -54,7 +54,13 @@ impl Losses {
 
 /// The sums of `b`, `|b|`, `|scales * b|` and `|guess|`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn measure_inputs<T: Real>(t: Thread, sizes: GridReduction<[f64; 4]>, b: &[T], scales: &[T], guess: &[T]) {
+fn measure_inputs<T: Real>(
+    t: Thread,
+    sizes: GridReduction<[f64; 4]>,
+    b: &[T],
+    scales: &[T],
+    guess: &[T],
+) {
     let plus = |a: [f64; 4], b: [f64; 4]| [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]];
     let mut sums = [0.0; 4];
     for group in groups(t, b.len()) {
@@ -97,7 +103,10 @@ fn load_vectors<T: Real>(
         state.set_chunk(0, [0.0; HISTORY]);
         state.set(REASON, Restart::First.code());
         state.set(SCALE, scale);
-        state.set(HAS_RHS, if size == 0.0 || whole.centres && size == sum.abs() { 0.0 } else { 1.0 });
+        state.set(
+            HAS_RHS,
+            if size == 0.0 || whole.centres && size == sum.abs() { 0.0 } else { 1.0 },
+        );
     }
     for group in groups(t, b.len()) {
         let b = gather(group, |i| at(b, i, T::ZERO));
@@ -110,7 +119,13 @@ fn load_vectors<T: Real>(
 }
 
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
-fn store_solution<T: Real>(t: Thread, result: GridReduction<[f64; 2]>, state: &[f64], own_x: &[T], x: Cells<T>) {
+fn store_solution<T: Real>(
+    t: Thread,
+    result: GridReduction<[f64; 2]>,
+    state: &[f64],
+    own_x: &[T],
+    x: Cells<T>,
+) {
     let (scale, mut losses) = (state[SCALE], Losses::NONE);
     for group in groups(t, x.len()) {
         let own = gather(group, |i| at(own_x, i, T::ZERO));
@@ -163,10 +178,16 @@ impl<T: Real> ScaledVectors<T> {
     ) -> Result<()> {
         let (shape, state) = (shape(queue.device(), b.len(), 8), write_only(state));
         let (own_b, own_x) = (write_only(&mut self.b), write_only(&mut self.x));
-        load_vectors::<T>(queue, shape, self.whole, &self.sizes, b, guess, state, own_b, own_x).map(drop)
+        load_vectors::<T>(queue, shape, self.whole, &self.sizes, b, guess, state, own_b, own_x)
+            .map(drop)
     }
 
-    pub fn store<'h>(&self, queue: &impl Queue<'h>, state: &mut DeviceBuffer<f64>, x: &mut Vector<T>) -> Result<()> {
+    pub fn store<'h>(
+        &self,
+        queue: &impl Queue<'h>,
+        state: &mut DeviceBuffer<f64>,
+        x: &mut Vector<T>,
+    ) -> Result<()> {
         let (state, mut rest) = state.split_at_mut(LOSSES);
         let (shape, losses) = (shape(queue.device(), x.len(), 8), &mut rest.view_mut(..2).cast()?);
         store_solution::<T>(queue, shape, losses, &state, &self.x, write_only(x)).map(drop)

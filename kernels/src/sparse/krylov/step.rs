@@ -81,6 +81,7 @@ impl<T: Real> Step<'_, '_, T> {
             return self.scale_and_sum(scales, u, y, sums);
         };
         let (running, sums) = (&*self.controls.running, &mut sums.as_view_mut());
-        multiply_and_sum::<T>(self.q, self.shape(), running, sums, a.arguments(), x, scales, u, y).map(drop)
+        multiply_and_sum::<T>(self.q, self.shape(), running, sums, a.arguments(), x, scales, u, y)
+            .map(drop)
     }
 }

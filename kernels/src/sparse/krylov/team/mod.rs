@@ -48,7 +48,8 @@ impl<T: Real> TeamSolver<T> {
         preconditioner: &mut dyn Preconditioner<T>,
         settings: Settings,
     ) -> Result<Self> {
-        let mut system = System::new(stream, operator, preconditioner, settings.single_reduction(true))?;
+        let mut system =
+            System::new(stream, operator, preconditioner, settings.single_reduction(true))?;
         system.script = Some(script);
         let mut scalars = Scalars::new(stream, &settings)?;
         let mut vectors = ScaledVectors::new(stream, &system)?;

@@ -40,7 +40,8 @@ fn pack_sums(t: Thread, running: &u32, pieces: usize, sums: &[f64], message: Dis
 
 #[kernel]
 fn unpack_sums(t: Thread, pieces: usize, message: &[f64], sums: Disjoint<f64>) {
-    sums.each(t).for_each(|(i, sum)| *sum = if i % pieces == 0 { message[1 + i / pieces] } else { 0.0 });
+    sums.each(t)
+        .for_each(|(i, sum)| *sum = if i % pieces == 0 { message[1 + i / pieces] } else { 0.0 });
 }
 
 impl Script {
@@ -81,7 +82,12 @@ impl Script {
         Ok(())
     }
 
-    pub(crate) fn repeat(&self, q: &Recorder, kind: Loop, body: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(crate) fn repeat(
+        &self,
+        q: &Recorder,
+        kind: Loop,
+        body: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         self.cut(q)?;
         let before = self.parts.take();
         body().and_then(|()| self.cut(q))?;
