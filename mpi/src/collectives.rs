@@ -39,7 +39,8 @@ async fn broadcast(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
     let (outgoing, room) = parcel.sides();
     let own = agree(wire, call, own_bytes(outgoing, failure).await).await?;
     // MPI takes the root's data as writable too.
-    wire.broadcast(if wire.rank == root { &mut own.to_vec() } else { room }, root).await;
+    let mut own = own.to_vec();
+    wire.broadcast(if wire.rank == root { &mut own } else { room }, root).await;
     Ok(())
 }
 

@@ -23,7 +23,7 @@ const REDUCTIONS: [Reduction; 3] = [Reduction::Sum, Reduction::Min, Reduction::M
 
 /// `f32`, `f64`, `i32`, `u32`, `i64` or `u64`. The trait is sealed.
 #[expect(private_bounds, reason = "it is sealed")]
-pub trait Reducible: Pod + Sealed {}
+pub trait Reducible: Pod + Send + Sync + Sealed {}
 
 trait Sealed {
     const CODE: u64;

@@ -1,6 +1,7 @@
 //! The timeline that `WARPLEND_TRACE` asks for, in the JSON trace format that Perfetto opens.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::panic::Location;
@@ -99,8 +100,12 @@ impl Output {
             Ok(Self(Mutex::new(file), Instant::now()))
         };
         let path = || std::env::var_os("WARPLEND_TRACE").filter(|path| !path.is_empty());
+        let own = |path: OsString| match path.to_str() {
+            Some(text) => text.replace("%p", &std::process::id().to_string()).into(),
+            None => path.into(),
+        };
         OUTPUT
-            .get_or_init(|| path().map(|path| open(path.into())).transpose())
+            .get_or_init(|| path().map(own).map(open).transpose())
             .as_ref()
             .map(Option::as_ref)
             .map_err(Error::clone)
@@ -213,7 +218,8 @@ mod tests {
     #[test]
     fn work_is_never_timed_from_an_old_anchor() {
         in_model(|| {
-            let (backend, file) = (Cpu::new(false), tempfile::tempfile().unwrap());
+            let backend = Holding::new(Box::new(Cpu::new(false)));
+            let file = tempfile::tempfile().unwrap();
             let output = Box::leak(Box::new(Output(Mutex::new(file), Instant::now())));
             let clock = backend.new_stream(StreamKind::Normal).unwrap();
             let old = Anchor(backend.new_event(true).unwrap(), Instant::now() - 2 * ANCHOR_LIFE);

@@ -52,6 +52,30 @@ fn any_method_takes_any_operator_and_any_preconditioner() -> Result<()> {
 }
 
 #[test]
+fn cg_with_a_single_reduction_follows_the_usual_cg() -> Result<()> {
+    let a = with_values(&laplacian::<f64>(scaled(14, 90)), |row, column, value| {
+        value * ((1 + row % 3) * (1 + column % 3)) as f64
+    });
+    let b = noise(a.rows());
+    for (name, is_true) in [("none", false), ("jacobi", false), ("jacobi", true), ("icc", true)] {
+        let settings = Settings::new(Method::Cg).rtol(1e-8).true_residual(is_true).history(true);
+        let (usual, expected) = solve_with(&a, &b, name, settings)?;
+        let (single, x) = solve_with(&a, &b, name, settings.single_reduction(true))?;
+        assert_eq!(single.reason, usual.reason, "{name}");
+        assert!(single.iterations.abs_diff(usual.iterations) <= 2, "{single:?}, not {usual:?}");
+        assert_near(&single.history[..8], &usual.history[..8], 1e-10);
+        assert_near(&x, &expected, 1e-6);
+    }
+    let indefinite = with_values(&a, |row, column, value| if row == column { 0.5 } else { value });
+    let settings = Settings::new(Method::Cg).single_reduction(true);
+    assert_eq!(
+        solve_with(&indefinite, &b, "none", settings)?.0.reason,
+        Reason::DivergedIndefiniteMat
+    );
+    Ok(())
+}
+
+#[test]
 fn each_side_solves_a_nonsymmetric_system_from_a_first_guess() -> Result<()> {
     let (stream, a) = (stream(), convection::<f32>(scaled(10, 20)));
     let (matrix, solution) = (a.upload(&stream)?, noise(a.rows()));

@@ -1,5 +1,6 @@
 //! Devices, memory, ordering and completions, on the device that `WARPLEND_DEVICE` names.
 
+mod across;
 mod asynchrony;
 mod backlogs;
 mod bounds;
