@@ -172,6 +172,6 @@ impl Team for Ranks<'_> {
             parcel.finish(outcome);
             _ = sender.send(first);
         });
-        Box::new(|| receipt.wait()?)
+        Box::new(|| receipt.wait())
     }
 }

@@ -108,11 +108,11 @@ pub fn submit(key: Key, task: impl Future<Output = ()> + Send + 'static) -> Resu
     Ok(())
 }
 
-/// Where a task leaves a value for the thread that queued it.
-pub struct Receipt<T>(mpsc::Receiver<T>);
+/// Where a task leaves its outcome for the thread that queued it.
+pub struct Receipt<T>(mpsc::Receiver<Result<T>>);
 
 impl<T> Receipt<T> {
-    pub fn new() -> (mpsc::Sender<T>, Self) {
+    pub fn new() -> (mpsc::Sender<Result<T>>, Self) {
         let (sender, receiver) = mpsc::channel();
         (sender, Self(receiver))
     }
@@ -121,7 +121,7 @@ impl<T> Receipt<T> {
         let since = Instant::now();
         loop {
             match self.0.try_recv() {
-                Ok(value) => return Ok(value),
+                Ok(outcome) => return outcome.map_err(warplend::raw::tell),
                 Err(TryRecvError::Disconnected) => return Err(finalised()),
                 Err(TryRecvError::Empty) => help_and_pause(since),
             }

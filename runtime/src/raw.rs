@@ -146,6 +146,12 @@ impl Snapshot {
     }
 }
 
+/// Notes that the user is about to get this error, so that no later wait gives it again.
+#[doc(hidden)]
+pub fn tell(error: Error) -> Error {
+    error.given()
+}
+
 /// An error that the user has yet to be told of, so that a later wait gives it if nothing else does.
 #[doc(hidden)]
 pub fn untold_error(kind: ErrorKind, message: String) -> Error {

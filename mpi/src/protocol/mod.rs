@@ -72,6 +72,6 @@ impl Link {
     ) -> Result<T> {
         let (sender, receipt) = Receipt::new();
         self.submit(Lane::Collectives, async move { _ = sender.send(task.await) })?;
-        receipt.wait()?
+        receipt.wait()
     }
 }

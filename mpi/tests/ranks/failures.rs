@@ -26,7 +26,7 @@ fn ranks_that_disagree_all_get_an_error() {
             let mut own = values(if is_odd { odd } else { usual });
             let sum = outcome(ranks.all_reduce(&mut own, Reduction::Sum));
             expect_error(sum, INVALID, &[&format!("{usual} u32"), &format!("{odd} u32")]);
-            expect_error(own.to_vec(), INVALID, &["poisoned"]);
+            expect_error(own.to_vec(), INVALID, &["disagree"]);
         }
         let reduction = if is_odd { Reduction::Max } else { Reduction::Sum };
         expect_error(

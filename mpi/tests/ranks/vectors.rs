@@ -134,7 +134,7 @@ fn the_timeline_shows_the_interior_rows_inside_the_exchange() {
             let start = span["ts"].as_f64().unwrap();
             start..start + span["dur"].as_f64().unwrap()
         };
-        let (exchange, interior) = (first("wait for the host"), first("multiply"));
+        let (exchange, interior) = (first("wait for the host"), first("_product"));
         assert!(
             interior.end < exchange.end && exchange.end <= first("add_to_rows").start,
             "{events:?}"
