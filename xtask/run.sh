@@ -12,6 +12,8 @@ The steps, all of them by default:
   projects                         outside crates, built by plain cargo
   examples                         each example, with no arguments
   benchmarks                       warplend-bench; its baselines need nvcc
+  mpi                              the tests of warplend-mpi, whose ranks share the device
+  mpi-benchmarks                   its measurements; both need the MPI that the bundle was built with
 A filter chooses tests, projects, examples or benchmarks by a part of their name.
 
 The environment:
@@ -95,7 +97,13 @@ run_benchmarks() {
     cat "$out/benchmarks.json"
 }
 
-[ $# -gt 0 ] || set -- tests memcheck racecheck synccheck projects examples benchmarks
+run_mpi_benchmarks() {
+    local settings
+    mapfile -t settings < <(grep = "$bundle/loopback.env")
+    attempt mpi-benchmarks env "${settings[@]}" mpirun -n 2 "$bundle/mpi/examples/measure"
+}
+
+[ $# -gt 0 ] || set -- tests memcheck racecheck synccheck projects examples benchmarks mpi mpi-benchmarks
 for request in "$@"; do
     IFS=:, read -r step _ <<<"$request"
     filters=()
@@ -106,6 +114,8 @@ for request in "$@"; do
         memcheck | racecheck | synccheck) run_sanitizer "$step" ;;
         projects | examples) mkdir -p "$out" && run_programs "$step" ;;
         benchmarks) mkdir -p "$out" && run_benchmarks ;;
+        mpi) attempt mpi "$bundle/mpi/deps/ranks" --include-ignored "${filters[@]}" ;;
+        mpi-benchmarks) run_mpi_benchmarks ;;
         -h | --help) usage && exit ;;
         *) usage >&2 && exit 2 ;;
     esac

@@ -133,6 +133,6 @@ fn a_promise_that_is_dropped_fails_what_waited_for_it() -> Result<()> {
     drop(promise);
     expect_error(own.wait(), ErrorKind::Cancelled, &["abandoned"]);
     expect_error(dependent.wait(), ErrorKind::Cancelled, &["abandoned"]);
-    expect_error(y.to_vec(), ErrorKind::Cancelled, &["poisoned"]);
+    expect_error(y.to_vec(), ErrorKind::Cancelled, &["abandoned"]);
     Ok(())
 }

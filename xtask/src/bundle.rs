@@ -6,13 +6,13 @@ use std::process::Command;
 
 use clap::ValueEnum;
 
-use crate::Result;
 use crate::cargo::{self, Artifact};
+use crate::{Result, mpi};
 
 const MIB: u64 = 1 << 20;
 /// The test programs that use a device. The others need cargo and rustc.
-const DEVICE_TESTS: [&str; 6] =
-    ["language", "runtime", "library", "optimiser", "warplend", "warplend_kernels"];
+const DEVICE_TESTS: [&str; 7] =
+    ["language", "runtime", "library", "optimiser", "warplend", "warplend_kernels", "ranks"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {
@@ -21,6 +21,10 @@ pub enum Part {
     Projects,
     Examples,
     Benchmarks,
+    /// The tests of warplend-mpi
+    Mpi,
+    /// Its examples, one of which is its benchmark
+    MpiExamples,
 }
 
 impl Part {
@@ -30,6 +34,9 @@ impl Part {
             Self::Projects => "projects",
             Self::Examples => "examples",
             Self::Benchmarks => "benchmarks",
+            // The tests look for the examples where cargo would have put them.
+            Self::Mpi => "mpi/deps",
+            Self::MpiExamples => "mpi/examples",
         }
     }
 
@@ -39,10 +46,14 @@ impl Part {
             Self::Projects => return Ok(Vec::new()),
             Self::Examples => &["build", "--release", "--package=warplend-examples", "--bins"],
             Self::Benchmarks => &["build", "--release", "--package=warplend-bench"],
+            Self::Mpi | Self::MpiExamples if !mpi::is_installed("programs") => return Ok(Vec::new()),
+            Self::Mpi => &["test", mpi::MANIFEST, "--no-run"],
+            Self::MpiExamples => &["build", mpi::MANIFEST, "--release", "--examples"],
         };
         let mut artifacts = cargo::build(arguments)?;
         artifacts.retain(|artifact| match self {
-            Self::Tests => artifact.is_test && DEVICE_TESTS.contains(&artifact.name.as_str()),
+            Self::MpiExamples => artifact.kind == "example",
+            Self::Tests | Self::Mpi => artifact.is_test && DEVICE_TESTS.contains(&artifact.name.as_str()),
             _ => artifact.kind == "bin",
         });
         Ok(artifacts)
@@ -63,7 +74,8 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     }
     // Copying keeps the script executable.
     let script = bundle.join("run.sh");
-    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("run.sh"), &script)?;
+    fs::copy(cargo::workspace().join("xtask/run.sh"), &script)?;
+    fs::copy(cargo::workspace().join("mpi/tests/loopback.env"), bundle.join("loopback.env"))?;
 
     let size = bytes.div_ceil(MIB);
     println!("The bundle takes {size} MiB. `{} --help` says how to run it.", script.display());

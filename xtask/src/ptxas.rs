@@ -8,8 +8,8 @@ use std::process::Command;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::Result;
 use crate::cargo::{self, Artifact};
+use crate::{Result, mpi};
 
 /// The example that prints what expressions and fusion write at run time.
 const GENERATOR: &str = "generated_ptx";
@@ -25,7 +25,10 @@ pub fn assemble_all() -> Result<()> {
     Command::new("ptxas").arg("--version").output().map_err(|error| {
         format!("cannot run ptxas ({error}): put the CUDA toolkit or conda-forge's cuda-nvcc-tools on PATH")
     })?;
-    let artifacts = cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])?;
+    let mut artifacts = cargo::build(&["build", "--workspace", "--bins", "--examples", "--tests"])?;
+    if mpi::is_installed("kernels") {
+        artifacts.extend(cargo::build(&["build", mpi::MANIFEST, "--examples", "--tests"])?);
+    }
     let sources = [
         ("kernels", embedded(&artifacts)?),
         ("hand-written files", hand_written(&cargo::workspace())?),
