@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use warplend::Result;
 use warplend::prelude::*;
 
-use crate::engine::{self, Lane};
+use crate::engine::Lane;
 use crate::invalid;
+use crate::parcel::Joint;
 use crate::protocol::{Call, Link, Operation, agree};
 
 /// Moves device memory between the ranks of an MPI communicator.
@@ -36,6 +37,8 @@ struct Inner {
     link: Arc<Link>,
     device: Device,
     streams: RefCell<BTreeMap<Purpose, Stream>>,
+    /// The lanes and the joint of the latest exchange on each stream for exchanges.
+    exchanges: RefCell<Vec<(Vec<Lane>, Weak<Joint>)>>,
 }
 
 /// What a stream of the communicator is for. Each keeps its work in order, so none is shared by calls
@@ -45,7 +48,7 @@ pub(crate) enum Purpose {
     Downloads(Lane),
     /// Uploads and completions.
     Arrivals(Lane),
-    Exchanges,
+    Exchanges(usize),
 }
 
 impl Drop for Inner {
@@ -63,27 +66,24 @@ impl Communicator {
     /// # Errors
     /// If any rank cannot open its device, or MPI's thread level forbids this thread.
     pub fn new(ranks: &impl mpi::topology::Communicator) -> Result<Self> {
-        use mpi::topology::Communicator as _;
-        let on_machine = engine::enter(|| ranks.split_shared(ranks.rank()).rank() as usize)?;
+        let link = Link::open(ranks)?;
         let choice = std::env::var_os("WARPLEND_DEVICE").unwrap_or_default();
         let may_choose = choice.is_empty() || choice == "cuda";
-        let ordinal = may_choose.then(|| on_machine.checked_rem(Device::cuda_count())).flatten();
-        Self::open(ranks, ordinal.map_or_else(Device::auto, Device::cuda))
+        let ordinal =
+            may_choose.then(|| link.rank_on_machine.checked_rem(Device::cuda_count())).flatten();
+        Self::open(link, ordinal.map_or_else(Device::auto, Device::cuda))
     }
 
     /// As [`new`](Self::new), with a device of your choice.
     pub fn on_device(ranks: &impl mpi::topology::Communicator, device: &Device) -> Result<Self> {
-        Self::open(ranks, Ok(device.clone()))
+        Self::open(Link::open(ranks)?, Ok(device.clone()))
     }
 
-    fn open(ranks: &impl mpi::topology::Communicator, device: Result<Device>) -> Result<Self> {
-        if ranks.test_inter() {
-            return Err(invalid("an intercommunicator has two groups of ranks: merge them first"));
-        }
-        let link = Link::open(ranks)?;
+    fn open(link: Arc<Link>, device: Result<Device>) -> Result<Self> {
         let device = link.block_on(agree(link.wire, Call::plain(Operation::Agree), device));
         let device = device.inspect_err(|_| link.close())?;
-        Ok(Self(Rc::new(Inner { link, device, streams: RefCell::default() })))
+        let (streams, exchanges) = Default::default();
+        Ok(Self(Rc::new(Inner { link, device, streams, exchanges })))
     }
 
     /// This rank's number, from 0.
@@ -124,7 +124,7 @@ impl Communicator {
     pub(crate) fn check_same(&self, what: &str, text: &str) -> Result<()> {
         let (wire, mut first) = (self.link().wire, text.as_bytes().to_vec());
         let first = self.link().block_on(async move {
-            agree(wire, Call::plain(Operation::Agree), Ok(())).await?;
+            agree(wire, Call::plain(Operation::Compare), Ok(())).await?;
             let mut len = (first.len() as u64).to_le_bytes();
             wire.broadcast(&mut len, 0).await;
             first.resize(u64::from_le_bytes(len) as usize, 0);
@@ -153,6 +153,23 @@ impl Communicator {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(room) => room.insert(self.device().stream()?).clone(),
         })
+    }
+
+    /// A completion for one exchange. It queues behind another only if that uses the same lanes, and so
+    /// ends first anyway.
+    pub(crate) fn joint(&self, lanes: &[Lane]) -> Result<(Arc<Joint>, Completion<'static>)> {
+        let mut latest = self.0.exchanges.borrow_mut();
+        let same = latest.iter().position(|(own, _)| own == lanes);
+        let free = || latest.iter().position(|(_, joint)| joint.strong_count() == 0);
+        let place = same.or_else(free).unwrap_or(latest.len());
+        let (joint, completion) = Joint::new(&self.stream(Purpose::Exchanges(place))?)?;
+        let own = (lanes.to_vec(), Arc::downgrade(&joint));
+        if place < latest.len() {
+            latest[place] = own
+        } else {
+            latest.push(own)
+        }
+        Ok((joint, completion))
     }
 
     pub(crate) fn check_rank(&self, rank: usize) -> Result<()> {

@@ -5,15 +5,18 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{c_int, c_void};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::mpsc::{self, TryRecvError};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
+use mpi::topology::Communicator;
 use mpi::{Threading, ffi};
 use warplend::{Error, ErrorKind, Result};
+
+use crate::wire;
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
@@ -26,6 +29,15 @@ pub enum Lane {
     From(usize),
     Collectives,
     Refusals,
+}
+
+impl Lane {
+    pub fn peer(self) -> usize {
+        let (Self::To(peer) | Self::From(peer)) = self else {
+            unreachable!("a message has a peer")
+        };
+        peer
+    }
 }
 
 /// New tasks wait here, so that a caller is not held up by a poll.
@@ -54,8 +66,8 @@ fn finalised() -> Error {
     )
 }
 
-/// Lets the calling thread use the engine, and runs `set_up`, which may call MPI.
-pub fn enter<R>(set_up: impl FnOnce() -> R) -> Result<R> {
+/// Lets the calling thread use the engine, and runs `set_up`, which may make collective calls on `ranks`.
+pub fn enter<R>(ranks: &impl Communicator, set_up: impl FnOnce() -> Result<R>) -> Result<R> {
     if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
         return Err(finalised());
     }
@@ -72,8 +84,9 @@ pub fn enter<R>(set_up: impl FnOnce() -> R) -> Result<R> {
             ),
         ));
     }
-    let _sole_caller = (level < Threading::Multiple).then(|| lock(&QUEUES));
+    let sole_caller = || (level < Threading::Multiple).then(|| lock(&QUEUES));
     let has_thread = *HAS_THREAD.get_or_init(|| {
+        let _turn = sole_caller();
         watch_for_the_end();
         if level == Threading::Multiple {
             let builder = thread::Builder::new().name("warplend-mpi".into());
@@ -84,28 +97,51 @@ pub fn enter<R>(set_up: impl FnOnce() -> R) -> Result<R> {
     if !has_thread {
         warplend::raw::call_while_held(help);
     }
-    Ok(set_up())
+    // Another rank may need this one's earlier messages before it gets here.
+    let (mut barrier, since) = (pin!(async { wire::barrier(ranks).await }), Instant::now());
+    loop {
+        let turn = sole_caller();
+        if barrier.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
+            return set_up();
+        }
+        drop(turn);
+        help_and_pause(since);
+    }
 }
 
-/// Has `close` called when MPI is finalised, unless it is [taken back](take_closer) before.
+/// Has `close` called when MPI is finalised, unless [`close`](fn@close) has done so before.
 pub fn keep_closer(communicator: usize, close: impl FnOnce() + Send + 'static) {
     lock(&INBOX).closers.insert(communicator, Box::new(close));
 }
 
-pub fn take_closer(communicator: usize) -> Option<Box<dyn FnOnce() + Send>> {
-    lock(&INBOX).closers.remove(&communicator)
+/// Calls the closers of the chosen communicators, each of which is called only once.
+pub fn close(is_chosen: impl Fn(usize) -> bool) {
+    // Finalising must not overtake a closer that another thread has taken.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = lock(&ONE_AT_A_TIME);
+    let chosen: Vec<_> = lock(&INBOX).closers.extract_if(.., |&it, _| is_chosen(it)).collect();
+    chosen.into_iter().for_each(|(_, close)| close());
 }
 
 pub fn submit(key: Key, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {
-    let mut inbox = lock(&INBOX);
+    let inbox = lock(&INBOX);
     if inbox.is_finalised {
         return Err(finalised());
     }
-    inbox.tasks.push((key, Box::pin(task)));
+    push(inbox, key, Box::pin(task));
+    Ok(())
+}
+
+/// For a closer's tasks, which are taken also while MPI is being finalised.
+pub fn submit_last(key: Key, task: impl Future<Output = ()> + Send + 'static) {
+    push(lock(&INBOX), key, Box::pin(task));
+}
+
+fn push(mut inbox: MutexGuard<'_, Inbox>, key: Key, task: Task) {
+    inbox.tasks.push((key, task));
     drop(inbox);
     NEWS.notify_one();
     help();
-    Ok(())
 }
 
 /// Where a task leaves its outcome for the thread that queued it.
@@ -210,11 +246,10 @@ fn watch_for_the_end() {
         0
     }
     extern "C" fn finish(_: ffi::MPI_Comm, _: c_int, _: Pointer, _: Pointer) -> c_int {
-        let closers = std::mem::take(&mut lock(&INBOX).closers);
-        closers.into_values().for_each(|close| close());
-        let mut queues = lock(&QUEUES);
         lock(&INBOX).is_finalised = true;
         NEWS.notify_one();
+        close(|_| true);
+        let mut queues = lock(&QUEUES);
         let since = Instant::now();
         while poll(&mut queues) || !queues.is_empty() {
             pause(since);

@@ -59,19 +59,21 @@ impl Communicator {
     ) -> Result<Completion<'static>> {
         let sends: Vec<_> = sends.into_iter().collect();
         let receives: Vec<_> = receives.into_iter().collect();
-        let mut ranks = sends.iter().map(|it| it.0).chain(receives.iter().map(|it| it.0));
-        ranks.try_for_each(|rank| self.check_rank(rank))?;
-        self.with_completion(|joint, failure| self.swap(sends, receives, joint, failure))
+        let lanes = sends.iter().map(|it| Lane::To(it.0));
+        let lanes = lanes.chain(receives.iter().map(|it| Lane::From(it.0))).collect();
+        self.with_completion(lanes, |joint| self.swap(sends, receives, Some(joint)))
     }
 
-    /// Gives one completion for the parcels of `queue`, which is called even if that cannot be made.
+    /// Gives one completion for the parcels that `queue` posts, one on each of `lanes`.
     pub(crate) fn with_completion(
         &self,
-        queue: impl FnOnce(Option<&Arc<Joint>>, Option<Error>) -> Result<()>,
+        lanes: Vec<Lane>,
+        queue: impl FnOnce(&Arc<Joint>) -> Result<()>,
     ) -> Result<Completion<'static>> {
-        match self.stream(Purpose::Exchanges).and_then(|stream| Joint::new(&stream)) {
-            Ok((joint, completion)) => queue(Some(&joint), None).map(|()| completion),
-            Err(error) => queue(None, Some(error.clone())).and(Err(error)),
+        let are_known = lanes.iter().try_for_each(|lane| self.check_rank(lane.peer()));
+        match are_known.and_then(|()| self.joint(&lanes)) {
+            Ok((joint, completion)) => queue(&joint).map(|()| completion),
+            Err(error) => Err(self.refuse(lanes, error)),
         }
     }
 
@@ -81,8 +83,8 @@ impl Communicator {
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,
         receives: impl IntoIterator<Item = (usize, ViewMut<'b, T>)>,
         joint: Option<&Arc<Joint>>,
-        mut failure: Option<Error>,
     ) -> Result<()> {
+        let mut failure = None;
         let mut post = |lane, len, stage: &mut dyn FnMut(&mut Parcel)| {
             let mut parcel = Parcel::new(self.device(), failure.clone());
             stage(&mut parcel);
@@ -104,15 +106,12 @@ impl Communicator {
     }
 
     /// Tells the ranks that it would have sent to, and received from, why it does not. It gives `error` back.
-    pub(crate) fn refuse(
-        &self,
-        [to, from]: [impl Iterator<Item = usize>; 2],
-        error: Error,
-    ) -> Result<()> {
-        for lane in to.map(Lane::To).chain(from.map(Lane::From)) {
-            self.post::<()>(lane, 0, Parcel::new(self.device(), Some(error.clone())))?;
+    pub(crate) fn refuse(&self, lanes: Vec<Lane>, error: Error) -> Error {
+        for lane in lanes.into_iter().filter(|lane| lane.peer() < self.size()) {
+            // It fails only if MPI is being finalised, which tells them too.
+            let _ = self.post::<()>(lane, 0, Parcel::new(self.device(), Some(error.clone())));
         }
-        Err(error)
+        error
     }
 
     fn post<T>(&self, lane: Lane, len: usize, mut parcel: Parcel) -> Result<()> {
@@ -120,8 +119,7 @@ impl Communicator {
         self.link().submit(lane, async move {
             let outcome = match lane {
                 Lane::To(rank) => protocol::send(wire, rank, call, &parcel).await,
-                Lane::From(rank) => protocol::receive(wire, rank, call, &mut parcel).await,
-                _ => unreachable!("a message has a peer"),
+                _ => protocol::receive(wire, lane.peer(), call, &mut parcel).await,
             };
             parcel.finish(outcome);
         })

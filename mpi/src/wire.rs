@@ -96,6 +96,12 @@ fn extents(lengths: &[usize], room: usize) -> [Vec<c_int>; 2] {
     [lengths.iter().copied().map(count).collect(), starts.map(count).collect()]
 }
 
+/// Ends when all ranks have called it.
+pub fn barrier(ranks: &impl mpi::topology::Communicator) -> Request<'_> {
+    // SAFETY: the request borrows the communicator, and has no buffers.
+    unsafe { Request::new(|it| ffi::MPI_Ibarrier(ranks.as_raw(), it)) }
+}
+
 impl Wire {
     /// It blocks until all ranks have called it.
     pub fn duplicate(original: &impl mpi::topology::Communicator) -> Self {
@@ -176,7 +182,9 @@ impl Wire {
     /// Rank `i` gives `lengths[i]` bytes.
     pub async fn all_gather(self, own: &[u8], all: &mut [u8], lengths: &[usize]) {
         assert_eq!((lengths.len(), lengths[self.rank]), (self.size, own.len()));
-        if all.len() > PIECE {
+        // The address of an empty slice can be the one that stands for `MPI_IN_PLACE`.
+        let own = if own.is_empty() { &b"\0"[..0] } else { own };
+        if all.is_empty() || all.len() > PIECE {
             let mut rest = all;
             for (rank, &len) in lengths.iter().enumerate() {
                 let part = rest.split_off_mut(..len).expect("the lengths fit");

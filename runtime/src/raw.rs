@@ -54,7 +54,7 @@ pub unsafe fn with_cuda(
     queue: impl FnOnce(CudaStream) -> Result<()>,
 ) -> Result<Completion<'static>> {
     let (channel, device) = (stream.target().channel, stream.device());
-    let context = device.backend().cuda_context()?;
+    device.backend().cuda_context()?;
     buffers.iter().try_for_each(|(handle, _)| Region::whole(&handle.0).check_device(device))?;
     let touches: Vec<_> =
         buffers.iter().map(|(handle, access)| Region::whole(&handle.0).touch(*access)).collect();
@@ -63,6 +63,8 @@ pub unsafe fn with_cuda(
     // SAFETY: there is no operation.
     unsafe { channel.enqueue_part(mark()) }?;
     device.backend().wait_until_released(channel.raw());
+    // That wait may have passed on another GPU's work, in its context.
+    let context = device.backend().cuda_context()?;
     let handles = CudaStream { stream: channel.raw().0 as _, context };
     // What was queued before a panic uses the buffers too.
     let queued = panic::catch_unwind(AssertUnwindSafe(|| queue(handles)));

@@ -305,6 +305,28 @@ fn a_grid_barrier_that_a_block_abandons_is_a_panic() -> Result<()> {
 }
 
 #[test]
+fn a_cooperative_kernel_runs_in_a_graph_and_in_its_loop() -> Result<()> {
+    let (stream, n) = (stream(), 64 * scaled(5, 500));
+    for rounds in [0, 2] {
+        let mut expected: Vec<u32> = (0..n as u32).collect();
+        let (mut x, mut left) = (stream.buffer_from(&expected)?, stream.scalar(rounds)?);
+        stream.replay(&stream.record(|r| {
+            rotate(r, n, usize::MAX, &mut x)?;
+            if rounds == 0 {
+                return Ok(());
+            }
+            r.repeat_while(&mut left, |r, left| {
+                rotate(r, n, usize::MAX, &mut x)?;
+                (&*left - 1).eval_into(r, left).map(drop)
+            })
+        })?)?;
+        expected.rotate_left(3 * 65 * (1 + rounds as usize) % n);
+        assert_eq!(x.to_vec()?, expected, "{rounds} rounds");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_grid_barrier_orders_all_blocks() -> Result<()> {
     let (stream, n) = (stream(), 64 * scaled(5, 500));
     let mut x: Vec<u32> = (0..n as u32).collect();

@@ -176,7 +176,9 @@ fn functions_keep_within_their_stated_error() -> Result<()> {
         let exact: Vec<_> = x.doubles.iter().map(|&x| exact(&big(x), &mut cache)).collect();
         let single_error = |(&x, &y): (&f32, &f32)| {
             let ulp = f64::from(y.abs().next_up() - y.abs());
-            ((f64::from(y) - double(which, x.into())) / ulp).abs()
+            let expected = double(which, x.into());
+            // At a pole both are infinite.
+            if f64::from(y) == expected { 0.0 } else { ((f64::from(y) - expected) / ulp).abs() }
         };
         let is_near = |(exact, &y): (&BigFloat, &f64)| {
             exact.sub(&big(y), BITS, ToEven).abs() <= big(limits[1] * (y.abs().next_up() - y.abs()))

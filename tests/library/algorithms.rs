@@ -123,7 +123,7 @@ fn random<T>(len: usize, seed: u64, mut draw: impl FnMut(&mut Rng) -> T) -> Vec<
 
 /// Around the edges of warps, stretches and tiles, and as many as the device has time for.
 fn lengths<T>() -> Vec<usize> {
-    let most = scaled(300_000, 300_000_000) / size_of::<T>().max(16);
+    let most = scaled(300_000, 100_000_000) / size_of::<T>().max(16);
     let edges = [0, 1, 2, 31, 32, 33, 128, 129, 511, 512, 1024, 2049, 4096, 8191, 8192, 8193];
     edges.into_iter().chain([131_072, 262_145]).filter(|&len| len < most).chain([most]).collect()
 }

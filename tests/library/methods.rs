@@ -407,8 +407,10 @@ fn no_solve_waits_for_the_host_and_each_survives_a_cancellation() -> Result<()> 
         let mut preconditioner = preconditioner(name, &stream, &matrix)?;
         let mut solver =
             Solver::preconditioned(&stream, &matrix, &mut *preconditioner, Settings::new(method))?;
-        let expected = solver.solve(&stream, &b, &mut x)?.wait()?;
-        let (token, held) = (stream.device().cancel_token()?, stall(&stream));
+        let token = stream.device().cancel_token()?;
+        // This also loads the kernels, which on a GPU would wait for the stall.
+        let expected = solver.solve(&stream.cancellable(&token), &b, &mut x)?.wait()?;
+        let held = stall(&stream);
         let waits = stream.device().stats().host_waits;
         let cancelled = solver.solve(&stream.cancellable(&token), &b, &mut x)?;
         assert_eq!(stream.device().stats().host_waits, waits);

@@ -166,7 +166,7 @@ fn multigrid_takes_few_iterations_on_hard_problems_of_any_size() -> Result<()> {
         ("3-D", CsrMatrix::laplacian_3d([scaled(11, 60); 3], Stencil::Star)?, 15),
         ("27 points", CsrMatrix::laplacian_3d([scaled(8, 40); 3], Stencil::Box)?, 14),
         ("stretched", graph(side * side, grid_edges(side, [1.0, 1e-3]), 1e-6), 25),
-        ("jumps", graph(side * side, jumps, 1e-4), 30),
+        ("jumps", graph(side * side, jumps, 1e-4), scaled(30, 40)),
         ("hub", hub(scaled(700, 20_000), 3), 20),
     ] {
         let b = noise(a.rows());

@@ -170,8 +170,10 @@ fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<(
             Some(&preconditioner),
             Settings::new(method).rtol(1e-10),
         )?;
-        let (token, held, waits) =
-            (stream.device().cancel_token()?, stall(&stream), stream.device().stats().host_waits);
+        let token = stream.device().cancel_token()?;
+        // Loading the kernels would wait for the stall, on a GPU.
+        solver.solve(&stream.cancellable(&token), &b, &mut x)?.wait()?;
+        let (held, waits) = (stall(&stream), stream.device().stats().host_waits);
         let cancelled = solver.solve(&stream.cancellable(&token), &b, &mut x)?;
         assert_eq!(stream.device().stats().host_waits, waits);
         token.cancel();

@@ -20,6 +20,25 @@ fn ptx_of(
     Ok(Device::cpu().inspect(|q| launch(q).map(drop))?.ptx)
 }
 
+#[test]
+fn many_loads_with_a_variable_step_are_not_multiplied() -> Result<()> {
+    #[kernel]
+    fn sum(t: Thread, step: usize, x: &[u32], out: Disjoint<u32>) {
+        for (mut first, out) in out.each(t) {
+            let mut total = 0;
+            while first < x.len() {
+                unroll!(12, |k| total ^= x.get(first + k * step).copied().unwrap_or(0));
+                first += 12 * step;
+            }
+            *out = total;
+        }
+    }
+    let ptx = ptx_of(|q| sum(q, 8, 8, vec![0; 8], &mut q.zeros(8)?))?;
+    let loads: usize = blocks(ptx).iter().map(|it| it.matches("ld.global.b32").count()).sum();
+    assert!((12..=24).contains(&loads), "{loads} loads: {ptx}");
+    Ok(())
+}
+
 macro_rules! sums {
     ($($name:ident: $loads:literal, |$x:ident, $i:ident, $n:pat_param| $body:expr;)*) => {$(
         #[test]

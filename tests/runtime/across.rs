@@ -86,6 +86,48 @@ fn poison_crosses_and_a_good_copy_cures_it() -> Result<()> {
 }
 
 #[test]
+fn a_copy_that_is_larger_than_the_free_memory_takes_turns_in_it() -> Result<()> {
+    let (source, target, len) = (own_device().stream()?, Device::cpu().stream()?, 20 << 20);
+    let (mut from, mut to) = (source.zeros::<u32>(len)?, target.zeros(len)?);
+    let places = [0, len / 2, len - 1];
+    places
+        .into_iter()
+        .try_for_each(|at| source.fill(&mut from.view_mut(at..=at), at as u32 + 1).map(drop))?;
+    source.device().set_memory_limit(4 * len + (50 << 20));
+    source.device().set_pinned_limit(50 << 20);
+    stall(&source).end_soon();
+    source.copy_across(&from, &target, &mut to)?;
+    for at in places {
+        assert_eq!(target.to_vec(&to.view(at..=at))?, [at as u32 + 1]);
+    }
+    Ok(())
+}
+
+#[test]
+fn neither_a_callback_that_copies_nor_a_dropped_target_stops_the_source() -> Result<()> {
+    alone(|| {
+        for (source, target) in pairs()? {
+            let (from, mut to) = (source.buffer_from(&[3u32; 4])?, target.zeros(4)?);
+            let (sender, called) = std::sync::mpsc::channel();
+            let (own_source, mut unused) = (source.clone(), source.zeros(4)?);
+            count_up(&source, 4, 0, &mut unused)?.on_done(move |_| {
+                let copied = own_source.copy_across(&from, &target, &mut to);
+                _ = sender.send(copied.and_then(|_| to.to_vec()));
+            });
+            assert_eq!(called.recv().unwrap()?, [3; 4]);
+
+            let (target, held) = (own_device().stream()?, stall(&source));
+            source.copy_across(&unused, &target, &mut target.zeros(4)?)?;
+            drop((target, held));
+            let (sender, called) = std::sync::mpsc::channel();
+            count_up(&source, 4, 0, &mut unused)?.on_done(move |outcome| _ = sender.send(outcome));
+            called.recv().unwrap()?;
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn wrong_lengths_and_devices_are_refused() -> Result<()> {
     let (source, target) = (own_device().stream()?, own_device().stream()?);
     let (mut from, mut to) = (source.zeros::<u32>(4)?, target.zeros(5)?);

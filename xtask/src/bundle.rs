@@ -46,14 +46,18 @@ impl Part {
             Self::Projects => return Ok(Vec::new()),
             Self::Examples => &["build", "--release", "--package=warplend-examples", "--bins"],
             Self::Benchmarks => &["build", "--release", "--package=warplend-bench"],
-            Self::Mpi | Self::MpiExamples if !mpi::is_installed("programs") => return Ok(Vec::new()),
+            Self::Mpi | Self::MpiExamples if !mpi::is_installed("programs") => {
+                return Ok(Vec::new());
+            }
             Self::Mpi => &["test", mpi::MANIFEST, "--no-run"],
             Self::MpiExamples => &["build", mpi::MANIFEST, "--release", "--examples"],
         };
         let mut artifacts = cargo::build(arguments)?;
         artifacts.retain(|artifact| match self {
             Self::MpiExamples => artifact.kind == "example",
-            Self::Tests | Self::Mpi => artifact.is_test && DEVICE_TESTS.contains(&artifact.name.as_str()),
+            Self::Tests | Self::Mpi => {
+                artifact.is_test && DEVICE_TESTS.contains(&artifact.name.as_str())
+            }
             _ => artifact.kind == "bin",
         });
         Ok(artifacts)

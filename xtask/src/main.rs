@@ -56,12 +56,20 @@ fn perform(task: Task) -> Result<()> {
         Task::Demo => cargo::run(&["run", "--package", "warplend-examples", "--bin", "saxpy"]),
         Task::Test { arguments } => {
             let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
-            let test = |chosen| cargo::run(&[&["test", chosen, "--no-fail-fast"], &arguments[..]].concat());
+            let test = |chosen| {
+                cargo::run(&[&["test", chosen, "--no-fail-fast"], &arguments[..]].concat())
+            };
             // Targets and packages that the arguments name are the main workspace's.
-            let names_targets = |it: &&str| ["--test", "--bin", "--package", "-p"].iter().any(|flag| it.starts_with(flag));
+            let names_targets = |it: &&str| {
+                ["--test", "--bin", "--package", "-p"].iter().any(|flag| it.starts_with(flag))
+            };
             let is_narrowed = arguments.iter().take_while(|it| **it != "--").any(names_targets);
             let outcome = test("--workspace");
-            outcome.and(if !is_narrowed && mpi::is_installed("tests") { test(mpi::MANIFEST) } else { Ok(()) })
+            outcome.and(if !is_narrowed && mpi::is_installed("tests") {
+                test(mpi::MANIFEST)
+            } else {
+                Ok(())
+            })
         }
         Task::Ptxas => ptxas::assemble_all(),
         Task::Plots { results } => plots::draw(&results),

@@ -9,7 +9,8 @@ pub const MANIFEST: &str = "--manifest-path=mpi/Cargo.toml";
 /// Whether it can be built. If not, this says that `what` is left out.
 pub fn is_installed(what: &str) -> bool {
     let compiler = env::var_os("MPICC").unwrap_or("mpicc".into());
-    let is_there = Command::new(&compiler).arg("-show").output().is_ok_and(|it| it.status.success());
+    let is_there =
+        Command::new(&compiler).arg("-show").output().is_ok_and(|it| it.status.success());
     if !is_there {
         println!(
             "Left out: the {what} of warplend-mpi, since there is no `{}`. They need Open MPI or \

@@ -40,8 +40,9 @@ fn linearise(
     for (row, residual) in residual.each(t) {
         let source = strength * u[row].exp();
         *residual = 4.0 * u[row] - source;
-        for entry in offsets[row] as usize..offsets[row + 1] as usize {
-            let column = columns[entry] as usize;
+        let entries = offsets[row] as usize..offsets[row + 1] as usize;
+        for (entry, &column) in entries.clone().zip(&columns[entries]) {
+            let column = column as usize;
             if column == row {
                 jacobian.set(entry, 4.0 - source);
             } else {

@@ -6,6 +6,7 @@ use warplend::prelude::*;
 use warplend::{Error, Result, View, ViewMut};
 
 use super::Partition;
+use crate::engine::Lane;
 use crate::invalid;
 use crate::parcel::Joint;
 use crate::protocol::{Call, Operation, agree, swap_lists};
@@ -108,10 +109,17 @@ impl Halo {
                 Err(invalid(format!("there is room for {room} ghosts, but the halo has {needed}")))
             }
         };
-        self.partition.communicator().with_completion(|joint, failure| {
-            let buffers = failure.map_or(packed.as_ref().map_err(Error::clone), Err);
-            self.swap(buffers.map(|packed| (packed, ghosts)), joint)
+        self.partition.communicator().with_completion(self.lanes(), |joint| {
+            self.swap(
+                packed.as_ref().map(|packed| (packed, ghosts)).map_err(Error::clone),
+                Some(joint),
+            )
         })
+    }
+
+    fn lanes(&self) -> Vec<Lane> {
+        let sends = self.sends.iter().map(|&(rank, _)| Lane::To(rank));
+        sends.chain(self.receives.iter().map(|&(rank, _)| Lane::From(rank))).collect()
     }
 
     /// Queues a copy of the elements that others need.
@@ -151,14 +159,7 @@ impl Halo {
         joint: Option<&Arc<Joint>>,
     ) -> Result<()> {
         let ranks = self.partition.communicator();
-        let (packed, ghosts) = match buffers {
-            Ok(buffers) => buffers,
-            Err(error) => {
-                let peers =
-                    [&self.sends, &self.receives].map(|it| it.iter().map(|&(rank, _)| rank));
-                return ranks.refuse(peers, error);
-            }
-        };
+        let (packed, ghosts) = buffers.map_err(|error| ranks.refuse(self.lanes(), error))?;
         let sends = self.sends.iter().scan(0, |end, &(rank, len)| {
             *end += len;
             Some((rank, packed.view(*end - len..*end)))
@@ -168,6 +169,6 @@ impl Halo {
             *rest = Some(others);
             Some((rank, own))
         });
-        ranks.swap(sends, receives, joint, None)
+        ranks.swap(sends, receives, joint)
     }
 }

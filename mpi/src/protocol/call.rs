@@ -15,6 +15,7 @@ pub enum Operation {
     Broadcast,
     AllGather,
     Agree,
+    Compare,
     Partition,
     Halo,
     /// The rank has calls of its own that are unfinished.
@@ -22,12 +23,13 @@ pub enum Operation {
     Left,
 }
 
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 8] = [
     "a message",
     "`all_reduce`",
     "`broadcast`",
     "`all_gather`",
     "`agree`, or a set-up that uses it",
+    "`Partition::even`, or a solver's settings",
     "a new `Partition`",
     "a new `Halo`",
 ];

@@ -11,12 +11,11 @@ use crate::engine::{self, Lane, lock, until};
 pub fn leave(link: Arc<Link>) {
     let have_all_left = Arc::new(AtomicBool::new(false));
     let (own, flag) = (Arc::clone(&link), Arc::clone(&have_all_left));
-    // A communicator is closed before MPI is finalised, so the engine takes both.
-    let _ = engine::submit((link.number, Lane::Collectives), async move {
+    engine::submit_last((link.number, Lane::Collectives), async move {
         outlast_the_others(&own).await;
         flag.store(true, Relaxed);
     });
-    let _ = engine::submit((link.number, Lane::Refusals), async move {
+    engine::submit_last((link.number, Lane::Refusals), async move {
         refuse_messages(&link, &have_all_left).await;
         // SAFETY: no task is left, and there is no communicator to make another.
         unsafe { link.wire.free() };

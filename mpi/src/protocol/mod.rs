@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use mpi::topology::Communicator;
 use warplend::Result;
 
 pub use agreement::{INLINE_BYTES, agree, reduce_inline};
@@ -17,22 +18,43 @@ pub use call::{Call, Operation};
 pub use pair::{receive, send, swap_lists};
 
 use crate::engine::{self, Lane, Receipt, lock};
+use crate::invalid;
 use crate::wire::Wire;
 
 /// The part of a communicator that its tasks share.
 pub struct Link {
     pub wire: Wire,
+    pub rank_on_machine: usize,
     number: usize,
     /// How many of the user's tasks each lane has.
     unfinished: Mutex<BTreeMap<Lane, usize>>,
 }
 
+/// A task's part of `unfinished`, also if the engine refuses the task.
+struct Counted(Arc<Link>, Lane);
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        lock(&self.0.unfinished).retain(|lane, count| {
+            *count -= usize::from(*lane == self.1);
+            *count > 0
+        });
+    }
+}
+
 impl Link {
-    pub fn open(original: &impl mpi::topology::Communicator) -> Result<Arc<Self>> {
+    pub fn open(original: &impl Communicator) -> Result<Arc<Self>> {
         static OPENED: AtomicUsize = AtomicUsize::new(0);
-        let wire = engine::enter(|| Wire::duplicate(original))?;
+        let (wire, rank_on_machine) = engine::enter(original, || {
+            if original.test_inter() {
+                return Err(invalid(
+                    "an intercommunicator has two groups of ranks: merge them first",
+                ));
+            }
+            Ok((Wire::duplicate(original), original.split_shared(original.rank()).rank() as usize))
+        })?;
         let number = OPENED.fetch_add(1, Ordering::Relaxed);
-        let link = Arc::new(Self { wire, number, unfinished: Mutex::default() });
+        let link = Arc::new(Self { wire, rank_on_machine, number, unfinished: Mutex::default() });
         let own = Arc::clone(&link);
         engine::keep_closer(number, move || leaving::leave(own));
         Ok(link)
@@ -40,12 +62,10 @@ impl Link {
 
     /// Starts to leave, and waits for this rank's own calls.
     pub fn close(&self) {
-        if let Some(leave) = engine::take_closer(self.number) {
-            leave();
-            let since = std::time::Instant::now();
-            while !lock(&self.unfinished).is_empty() {
-                engine::help_and_pause(since);
-            }
+        engine::close(|number| number == self.number);
+        let since = std::time::Instant::now();
+        while !lock(&self.unfinished).is_empty() {
+            engine::help_and_pause(since);
         }
     }
 
@@ -55,13 +75,10 @@ impl Link {
         task: impl Future<Output = ()> + Send + 'static,
     ) -> Result<()> {
         *lock(&self.unfinished).entry(lane).or_default() += 1;
-        let link = Arc::clone(self);
+        let counted = Counted(Arc::clone(self), lane);
         engine::submit((self.number, lane), async move {
             task.await;
-            lock(&link.unfinished).retain(|own, count| {
-                *count -= usize::from(*own == lane);
-                *count > 0
-            });
+            drop(counted);
         })
     }
 

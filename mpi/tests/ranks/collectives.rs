@@ -65,6 +65,7 @@ fn broadcast_and_all_gather_take_any_lengths() {
             let expected = [&payload(root, root * 20), &payload(ranks.rank(), 70)[root * 20..]];
             assert_eq!(values.to_vec()?, expected.concat());
         }
+        ranks.all_gather(&stream.zeros::<u8>(0)?, &mut stream.zeros(0)?)?.wait()?;
         // Rank 1 gives nothing.
         let part = |rank: usize| payload(rank, rank.abs_diff(1) * 3);
         let expected: Vec<_> = (0..ranks.size()).flat_map(part).collect();

@@ -57,6 +57,15 @@ fn ranks_that_disagree_all_get_an_error() {
             _ => _ = expect_error(ranks.send(&values(3), 3), INVALID, &["no rank 3"]),
         }
         expect_error(Partition::even(ranks, 10 + usize::from(is_odd)), INVALID, &["11", "10"]);
+        let astray = if is_odd { ranks.agree(Ok(())) } else { Partition::even(ranks, 4).map(drop) };
+        expect_error(astray, INVALID, &["`agree`", "`Partition::even`"]);
+        let (sent, mut room) = (values(1), values(1));
+        let swap = match rank {
+            0 => ranks.exchange([(1, sent.as_view()), (7, sent.as_view())], []),
+            1 => ranks.exchange([], [(0, room.as_view_mut())]),
+            _ => ranks.send(&sent, 7),
+        };
+        expect_error(outcome(swap), INVALID, &["no rank 7"]);
         let too_many = Partition::from_owned(ranks, if is_odd { 1 << 31 } else { 1 });
         expect_error(too_many, INVALID, &["2147483647", "more ranks"]);
         let partition = Partition::even(ranks, 10)?;

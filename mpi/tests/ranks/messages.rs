@@ -92,6 +92,43 @@ fn an_exchange_swaps_faces_with_both_neighbours() {
 }
 
 #[test]
+fn an_exchange_does_not_wait_for_one_with_other_ranks() {
+    on_ranks(&[3], THREADED, |ranks, stream| {
+        let (own, mut got) = (stream.scalar(ranks.rank())?, stream.scalar(9)?);
+        if ranks.rank() == 0 {
+            ranks.exchange([], [(1, got.as_view_mut())])?;
+            ranks.exchange([(2, own.as_view())], [])?.wait()?;
+            ranks.send(&own, 1)?;
+        } else {
+            ranks.receive(&mut got, 0)?.wait()?;
+        }
+        if ranks.rank() == 1 {
+            ranks.send(&own, 0)?;
+        }
+        assert_eq!(got.get()?, usize::from(ranks.rank() == 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn messages_move_during_a_long_upload_and_while_a_communicator_is_made() {
+    on_ranks(&[2], &[Threading::Funneled], |ranks, stream| {
+        let (peer, mut number) = (1 - ranks.rank(), stream.scalar(ranks.rank() as u32)?);
+        ranks.send(&number, peer)?;
+        ranks.receive(&mut number, peer)?;
+        add(stream, 1, 10, &mut number)?;
+        stream.upload(&vec![1u8; 130 << 20], &mut stream.scratch(130 << 20)?)?.wait()?;
+        match ranks.rank() {
+            0 => _ = ranks.send(&number, 1)?,
+            _ => ranks.receive(&mut number, 0)?.wait()?,
+        }
+        Communicator::new(&SimpleCommunicator::world())?;
+        assert_eq!(number.get()?, 11);
+        Ok(())
+    });
+}
+
+#[test]
 fn it_takes_the_users_communicator_and_leaves_its_messages_alone() {
     in_job(&[4], THREADED, || {
         let world = SimpleCommunicator::world();

@@ -109,6 +109,11 @@ impl Holding {
         self.has_queues.load(Acquire)
     }
 
+    /// Whether another thread's wait could last until this one has waited too.
+    pub fn needs_this_thread(&self) -> bool {
+        self.holds_any() && PROGRESS.get().is_some()
+    }
+
     #[inline]
     fn state_if_holding(&self) -> Option<MutexGuard<'_, State>> {
         self.holds_any().then(|| lock(&self.state))
@@ -164,16 +169,26 @@ impl Holding {
         self.release();
     }
 
+    /// An event is given up only when its work is known to have ended, so its waiters can go on.
+    #[inline]
+    fn void(&self, event: RawEvent) {
+        let queued = self.state_if_holding().and_then(|mut it| it.unrecorded.remove(&event.0));
+        if let Some(Unrecorded { waiters, .. }) = queued {
+            waiters.into_iter().for_each(|(_, signal)| _ = signal.set(Ok(())));
+            self.release();
+        }
+    }
+
     pub fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
-        if let Some(mut state) = self.state_if_holding() {
-            state.unrecorded.remove(&event.0);
-            if state.queues.contains_key(&stream.0) {
-                state.records += 1;
-                let record = state.records;
-                state.unrecorded.insert(event.0, Unrecorded { record, waiters: Vec::new() });
-                self.hold(&mut state, stream, Item::Record(event, record));
-                return Ok(());
-            }
+        self.void(event);
+        if let Some(mut state) = self.state_if_holding()
+            && state.queues.contains_key(&stream.0)
+        {
+            state.records += 1;
+            let record = state.records;
+            state.unrecorded.insert(event.0, Unrecorded { record, waiters: Vec::new() });
+            self.hold(&mut state, stream, Item::Record(event, record));
+            return Ok(());
         }
         self.backend.record(event, stream)
     }
@@ -240,9 +255,7 @@ impl Holding {
     /// # Safety
     /// As for [`Backend::destroy_event`].
     pub unsafe fn destroy_event(&self, event: RawEvent) {
-        if let Some(mut state) = self.state_if_holding() {
-            state.unrecorded.remove(&event.0);
-        }
+        self.void(event);
         // SAFETY: the caller promises it, and any record that is still queued is now void.
         unsafe { self.backend.destroy_event(event) }
     }

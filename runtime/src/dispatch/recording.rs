@@ -1,6 +1,6 @@
 //! Collects the steps of a graph, and sums up what they do to memory.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -14,6 +14,8 @@ use crate::order::{Access, Touch};
 #[derive(Default)]
 pub struct Recording {
     pub steps: RefCell<Vec<Step>>,
+    /// How many loops are open.
+    pub depth: Cell<usize>,
     /// By track.
     effects: RefCell<BTreeMap<usize, Effect>>,
     /// By address.

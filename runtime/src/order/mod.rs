@@ -29,7 +29,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::sync::modelled::{Mutex, MutexGuard, lock};
 use crate::trace::Trace;
 use ledger::Ledger;
-use watcher::Watcher;
+use watcher::Watchers;
 
 pub use crate::trace::Site;
 pub use enqueue::Work;
@@ -58,7 +58,7 @@ pub struct Order {
     /// In the order of the ledger's logs.
     lanes: boxcar::Vec<Arc<Lane>>,
     fault: OnceLock<Error>,
-    watcher: Watcher,
+    watchers: Watchers,
     trace: Option<Trace>,
     stream_waits: Apart<AtomicU64>,
 }
@@ -76,8 +76,8 @@ pub struct Counts {
 
 impl Order {
     pub fn new(backend: Box<dyn Backend>, trace: Option<Trace>) -> Self {
-        let (ledger, lanes, fault, watcher, stream_waits) = Default::default();
-        Self { backend: Holding::new(backend), ledger, lanes, fault, watcher, trace, stream_waits }
+        let (ledger, lanes, fault, watchers, stream_waits) = Default::default();
+        Self { backend: Holding::new(backend), ledger, lanes, fault, watchers, trace, stream_waits }
     }
 
     #[inline]

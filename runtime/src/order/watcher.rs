@@ -27,8 +27,20 @@ const REST: u32 = 16;
 /// A device may never be idle, so this many chores are done in any case.
 const MOST_CHORES: usize = 256;
 
+/// Each has a thread of its own.
+#[derive(Clone, Copy)]
+enum Post {
+    /// Its callbacks may be the user's, and so may block.
+    General,
+    /// Other devices' work waits for its callbacks.
+    Relay,
+}
+
 #[derive(Default)]
-pub struct Watcher {
+pub struct Watchers([Watcher; 2]);
+
+#[derive(Default)]
+struct Watcher {
     watches: Mutex<Watches>,
     news: Condvar,
 }
@@ -50,9 +62,24 @@ fn run(callback: Callback) {
 impl Order {
     /// Calls `callback` on the watcher's thread once the work has ended, or the device has faulted.
     pub fn watch(self: &Arc<Self>, mark: Mark, callback: Callback) {
+        self.watch_at(Post::General, mark, callback);
+    }
+
+    /// The same, on a thread that runs no code of the user's.
+    pub fn relay(self: &Arc<Self>, mark: Mark, callback: Callback) {
+        self.watch_at(Post::Relay, mark, callback);
+    }
+
+    fn watcher(&self, post: Post) -> &Watcher {
+        &self.watchers.0[post as usize]
+    }
+
+    fn watch_at(self: &Arc<Self>, post: Post, mark: Mark, callback: Callback) {
         // The event must be recorded before later work is queued.
         self.is_done(mark);
-        self.tell_watcher(|watches| watches.callbacks.entry(mark).or_default().push_back(callback));
+        self.tell_watcher(post, |watches| {
+            watches.callbacks.entry(mark).or_default().push_back(callback)
+        });
     }
 
     /// For a call of the driver that waits for the whole GPU, and freezes all other threads
@@ -61,40 +88,40 @@ impl Order {
         if self.backend.info().ordinal.is_none() || self.is_idle() {
             return chore();
         }
-        self.tell_watcher(|watches| watches.chores.push(chore));
+        self.tell_watcher(Post::General, |watches| watches.chores.push(chore));
     }
 
     /// Does the chores now, and tells whether there were any.
     pub fn do_chores(&self) -> bool {
-        let chores = std::mem::take(&mut lock(&self.watcher.watches).chores);
+        let chores = std::mem::take(&mut lock(&self.watcher(Post::General).watches).chores);
         chores.into_iter().map(run).count() > 0
     }
 
-    fn tell_watcher(self: &Arc<Self>, add: impl FnOnce(&mut Watches)) {
-        let mut watches = lock(&self.watcher.watches);
+    fn tell_watcher(self: &Arc<Self>, post: Post, add: impl FnOnce(&mut Watches)) {
+        let mut watches = lock(&self.watcher(post).watches);
         add(&mut watches);
         watches.has_news = true;
         let (had_thread, is_asleep) = (watches.has_thread, watches.is_asleep);
         watches.has_thread = true;
         drop(watches);
         if is_asleep {
-            self.watcher.news.notify_one();
+            self.watcher(post).news.notify_one();
         } else if !had_thread {
             let order = Arc::clone(self);
             let builder = thread::Builder::new().name("warplend-watcher".into());
-            if builder.spawn(move || order.keep_watch()).is_err() {
-                self.keep_watch();
+            if builder.spawn(move || order.keep_watch(post)).is_err() {
+                self.keep_watch(post);
             }
         }
     }
 
-    fn keep_watch(&self) {
+    fn keep_watch(&self, post: Post) {
         let (mut patience, mut last_look) = (Patience::spinning_for(SPIN), Instant::now());
         loop {
             let round = Instant::now();
-            let has_called = self.call_those_due();
+            let has_called = self.call_those_due(post);
             let rest = (round.elapsed() * REST).min(CHORE_PERIOD);
-            let mut watches = lock(&self.watcher.watches);
+            let mut watches = lock(&self.watcher(post).watches);
             if std::mem::take(&mut watches.has_news) || has_called {
                 patience = Patience::spinning_for(SPIN);
             }
@@ -107,7 +134,8 @@ impl Order {
             };
             if let Some(time) = sleep {
                 watches.is_asleep = true;
-                watches = wait_briefly_while(&self.watcher.news, watches, time, |it| !it.has_news);
+                watches =
+                    wait_briefly_while(&self.watcher(post).news, watches, time, |it| !it.has_news);
                 watches.is_asleep = false;
                 if watches.callbacks.is_empty() && watches.chores.is_empty() {
                     watches.has_thread = false;
@@ -128,10 +156,10 @@ impl Order {
     }
 
     /// A lane's work ends in order, so it asks no further than the first that has not.
-    fn call_those_due(&self) -> bool {
+    fn call_those_due(&self, post: Post) -> bool {
         let (mut from, mut has_called, mut in_a_row) = (Unbounded, false, 0);
         loop {
-            let watches = lock(&self.watcher.watches);
+            let watches = lock(&self.watcher(post).watches);
             let next = watches.callbacks.range((from, Unbounded)).next().map(|(&mark, _)| mark);
             drop(watches);
             let Some(mark) = next else { return has_called };
@@ -143,7 +171,7 @@ impl Order {
                 from = Excluded(Mark { number: u64::MAX, ..mark });
                 continue;
             }
-            let due = lock(&self.watcher.watches).callbacks.remove(&mark);
+            let due = lock(&self.watcher(post).watches).callbacks.remove(&mark);
             due.into_iter().flatten().for_each(run);
             (from, has_called) = (Excluded(mark), true);
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Queue;
 use crate::backend::{Operation, Program, Step};
 use crate::dispatch::{Channel, Claim, Mode, Recording, Route, Sealed, Target, confine};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{Allocation, DeviceScalar, DeviceSlice, Region};
 use crate::order::{Access, Touch, Work};
 
@@ -60,10 +60,12 @@ impl Recorder {
         recorder.take_graph()
     }
 
-    /// Makes a graph of the work so far, if there is any, and goes on with none. It must not be called
-    /// inside a loop.
+    /// Makes a graph of the work so far, if there is any, and goes on with none.
     #[doc(hidden)]
     pub fn cut(&self) -> Result<Option<Graph>> {
+        if self.recording.depth.get() > 0 {
+            return Err(Error::invalid("a recording cannot be cut inside a loop"));
+        }
         self.route().enter();
         let has_steps = !self.recording.steps.borrow().is_empty();
         has_steps.then(|| self.take_graph()).transpose()
@@ -97,7 +99,9 @@ impl Recorder {
         flag.check_device(self.target().device())?;
         recording.push([], &[flag.touch(Access::Read)], [Arc::clone(flag.owner)]);
         let (address, start) = (flag.address(), recording.steps.borrow().len());
+        recording.depth.update(|depth| depth + 1);
         let recorded = body(self, condition);
+        recording.depth.update(|depth| depth - 1);
         // What the body has held back belongs in the loop.
         self.route().enter();
         let body = recording.steps.borrow_mut().split_off(start);

@@ -158,8 +158,9 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// If the lengths differ, a buffer is not of its stream's device, or there is no memory for the
-    /// data on its way: pinned memory between a GPU and the CPU, and else the source's.
+    /// If the lengths differ, a buffer is not of its stream's device, or there is no memory for 32 MiB
+    /// of the data on its way: pinned memory between a GPU and the CPU, and else the source's. With
+    /// memory for only a part of the data, the call waits for the earlier parts.
     #[track_caller]
     pub fn copy_across<T: Pod>(
         &self,

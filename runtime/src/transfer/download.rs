@@ -96,7 +96,7 @@ pub(super) unsafe fn download_in_chunks(
     host: &Host,
 ) -> Result<()> {
     let chunk = staging::chunk_bytes(from.bytes);
-    staging::in_chunks(from.bytes, chunk, |next_chunk| {
+    staging::in_chunks_on(channel, from.bytes, chunk, |next_chunk| {
         let (mut in_flight, mut spare) = (VecDeque::new(), None);
         loop {
             while in_flight.len() < 2 {

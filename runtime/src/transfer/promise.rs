@@ -1,5 +1,6 @@
 //! Work that waits for something outside its device, such as a message or another device.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Completion;
@@ -9,7 +10,7 @@ use crate::device::Device;
 use crate::dispatch::{Channel, Claim};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{Allocation, Region, release_after};
-use crate::order::{Access, Order, Wait, Work};
+use crate::order::{Access, Wait, Work};
 use crate::pool::Taker;
 
 /// The most that a copy between devices stages at once. Its chunks overlap.
@@ -18,7 +19,8 @@ const CHUNK: usize = 32 << 20;
 /// Holds up the work that waits for it, until it is kept. Dropping it makes that work fail.
 #[doc(hidden)]
 pub struct Promise {
-    order: Arc<Order>,
+    /// Closing it waits for held work, so it stays open until the promise is kept.
+    device: Device,
     signal: Arc<Signal>,
     /// What is uploaded once it is kept.
     staged: Option<Arc<Allocation>>,
@@ -26,7 +28,7 @@ pub struct Promise {
 
 impl Promise {
     pub fn new(device: &Device) -> Self {
-        Self { order: Arc::clone(device.order()), signal: Arc::default(), staged: None }
+        Self { device: device.clone(), signal: Arc::default(), staged: None }
     }
 
     /// Queues work that ends when it is kept, and as it is kept.
@@ -65,7 +67,7 @@ impl Promise {
 
     /// Only its own device learns that it is kept.
     fn check_device(&self, channel: &Channel) -> Result<()> {
-        match Arc::ptr_eq(&self.order, channel.order()) {
+        match self.device == *channel.device() {
             true => Ok(()),
             false => Err(Error::invalid("a promise of one device was given a stream of another")),
         }
@@ -76,7 +78,7 @@ impl Drop for Promise {
     fn drop(&mut self) {
         let message = "what this work waited for was abandoned";
         self.signal.get_or_init(|| Err(Error::deferred(ErrorKind::Cancelled, message)));
-        self.order.backend().release();
+        self.device.backend().release();
     }
 }
 
@@ -113,7 +115,7 @@ impl Snapshot {
 /// Queues a copy that starts once `signal` is set. An error there poisons `to`.
 ///
 /// # Safety
-/// The channel's device can read `from`, which is as long as `to`, and is not written after the signal.
+/// The channel's device can read `from`, which is at least as long as `to`, and is not written after the signal.
 unsafe fn copy_after(
     signal: &Arc<Signal>,
     channel: &Channel,
@@ -151,19 +153,26 @@ pub fn copy_across(
     if let Some(ordinal) = giver.info().ordinal {
         taker.backend().reach_peer(ordinal)?;
     }
+    let mut in_flight = VecDeque::new();
     for offset in (0..from.bytes).step_by(CHUNK) {
         let bytes = CHUNK.min(from.bytes - offset);
-        let between = match (giver.is_gpu(), taker.is_gpu()) {
+        let new = match (giver.is_gpu(), taker.is_gpu()) {
             (true, false) => giver.allocate(Space::Pinned, bytes, Taker::Host),
             (false, true) => taker.allocate(Space::Pinned, bytes, Taker::Host),
             _ => giver.allocate(Space::Device, bytes, Taker::Lane(source.lane())),
-        }?;
+        };
+        // With no memory for more, the chunks take turns in what they have.
+        let between = new.or_else(|error| {
+            let (oldest, mark) = in_flight.pop_front().ok_or(error)?;
+            target.order().wait_for(mark, Wait::UploadChunk).map(|()| oldest)
+        })?;
         let promise = Promise::new(taker);
         let signal = Arc::clone(&promise.signal);
         hand_over(source, from.part(offset, bytes), Arc::clone(&between), promise)?;
-        // SAFETY: the memory is the host's, or else both devices are GPUs. Its one copy ends before the
-        // promise is kept.
+        // SAFETY: the memory is the host's, or else both devices are GPUs. It is written before the
+        // promise is kept, and not again until this copy has ended.
         unsafe { copy_after(&signal, target, &between, to.part(offset, bytes)) }?;
+        in_flight.push_back((between, target.last()));
     }
     let end = queue_check(target, to)?;
     if target.kind() == StreamKind::Foreign {
@@ -187,17 +196,19 @@ fn hand_over(
         Some(Operation::Step(&mut step)),
         &touches[..1 + usize::from(is_own)],
     );
-    // SAFETY: the copy's target is new, and is among its touches, or else is kept below.
+    // SAFETY: nothing else uses the copy's target, which is among its touches or else is kept below.
     let queued = unsafe { channel.enqueue(copy.precise()) };
     if !is_own {
         release_after(channel.order(), channel.last(), between);
     }
     let (claim, site) = (queued?, std::panic::Location::caller());
-    channel.order().watch(
-        claim.mark(),
-        Box::new(move || {
-            promise.keep(claim.outcome(Wait::Completion, site));
-        }),
-    );
+    // `Fault` would say that the other device is lost too.
+    let pass_on = |error: Error| match error.kind() {
+        ErrorKind::Fault => Error::deferred(ErrorKind::Driver, format!("at the source: {error}")),
+        _ => error,
+    };
+    let mark = claim.mark();
+    let keep = move || promise.keep(claim.outcome(Wait::Completion, site).map_err(pass_on));
+    channel.order().relay(mark, Box::new(keep));
     Ok(())
 }

@@ -140,19 +140,41 @@ unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
     }
 }
 
+type NextChunk<'a> = &'a dyn Fn() -> Option<(usize, usize)>;
+
 /// Deals the chunks of `total` bytes out to several threads. Each calls `worker` with a source of
 /// offsets and sizes, which dries up after the first error.
 pub fn in_chunks(
     total: usize,
     chunk: usize,
-    worker: impl Fn(&dyn Fn() -> Option<(usize, usize)>) -> Result<()> + Sync,
+    worker: impl Fn(NextChunk<'_>) -> Result<()> + Sync,
+) -> Result<()> {
+    deal(threads_for(total), total, chunk, worker)
+}
+
+/// The same, for workers that wait for the channel.
+pub fn in_chunks_on(
+    channel: &Channel,
+    total: usize,
+    chunk: usize,
+    worker: impl Fn(NextChunk<'_>) -> Result<()> + Sync,
+) -> Result<()> {
+    let is_alone = channel.device().backend().needs_this_thread();
+    deal(if is_alone { 1 } else { threads_for(total) }, total, chunk, worker)
+}
+
+fn deal(
+    threads: usize,
+    total: usize,
+    chunk: usize,
+    worker: impl Fn(NextChunk<'_>) -> Result<()> + Sync,
 ) -> Result<()> {
     let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
     let next_chunk = || {
         let offset = next.fetch_add(chunk, Ordering::Relaxed);
         (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
     };
-    helpers::fan_out(threads_for(total).min(total.div_ceil(chunk)), &|| {
+    helpers::fan_out(threads.min(total.div_ceil(chunk)), &|| {
         _ = worker(&next_chunk).map_err(|error| failure.set(error))
     });
     failure.into_inner().map_or(Ok(()), |error| Err(error.given()))

@@ -80,7 +80,7 @@ unsafe fn upload_through(
 unsafe fn upload_in_chunks(channel: &Channel, host: &Host, to: Region<'_>) -> Result<()> {
     let chunk = staging::chunk_bytes(to.bytes);
     let depth = 2 * staging::LARGEST_CHUNK / chunk;
-    staging::in_chunks(to.bytes, chunk, |next_chunk| {
+    staging::in_chunks_on(channel, to.bytes, chunk, |next_chunk| {
         let mut in_flight = VecDeque::new();
         while let Some((offset, bytes)) = next_chunk() {
             let mut block =

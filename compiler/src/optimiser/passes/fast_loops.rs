@@ -12,6 +12,8 @@ const LARGEST_LOOP: usize = 2000;
 /// What an unrolled body may come to, for a constant count and for any other.
 const UNROLLED_SIZES: [usize; 2] = [800, 240];
 const MOST_COPIES: [usize; 2] = [32, 4];
+/// With a step that is no constant, each load of an unrolled body has registers for its own address.
+const MOST_STRIDED_LOADS: usize = 16;
 
 /// Loops that take few turns or seldom run, so that nothing is gained by unrolling them.
 #[derive(Default)]
@@ -63,7 +65,10 @@ fn copies(function: &Function, the_loop: &Loop, plan: &Plan) -> usize {
     let costs = |id: &Id| !function[*id].op.is_free() && plan.known.iter().all(|it| it.0 != *id);
     let size = the_loop.instructions(function).into_iter().filter(costs).count();
     let kind = usize::from(plan.constant_turns.is_none());
-    let most = (UNROLLED_SIZES[kind] / size).clamp(1, MOST_COPIES[kind]);
+    let is_strided = |id: &Id| plan.has_variable_step && matches!(function[*id].op, Op::Load(_));
+    let strided = the_loop.instructions(function).into_iter().filter(is_strided).count();
+    let most = (UNROLLED_SIZES[kind] / size).min(MOST_STRIDED_LOADS / strided.max(1));
+    let most = most.clamp(1, MOST_COPIES[kind]);
     match plan.constant_turns.map(|it| it as usize) {
         Some(turns) => (most.div_ceil(2)..=most)
             .rev()

@@ -16,7 +16,7 @@ pub fn place(expanded: &mut [Token], source: &Tokens, written: Range<usize>) {
     for (index, run) in source.0[written.clone()].windows(RUN).enumerate() {
         runs.entry(texts(run)).or_default().push(written.start + index);
     }
-    let calls = outermost_calls(source, written.clone());
+    let calls = calls_in(source, written.clone());
     let (mut cursor, mut is_in_run) = (written.start, true);
     for at in 0..expanded.len() {
         is_in_run &= cursor < written.end
@@ -26,14 +26,12 @@ pub fn place(expanded: &mut [Token], source: &Tokens, written: Range<usize>) {
             cursor = *starts.iter().find(|&&start| start >= cursor).unwrap_or(&starts[0]);
             is_in_run = true;
         }
-        let call = || {
-            calls.iter().find(|call| {
-                call.contains(&cursor) || call.end == written.end && cursor == call.end
-            })
-        };
+        let call = || calls.iter().rfind(|call| call.contains(&cursor));
         let place = if is_in_run { cursor } else { call().map_or(cursor, |call| call.start) };
         let place = source.0[place.min(written.end - 1)];
         (expanded[at].line, expanded[at].column) = (place.line, place.column);
+        // An expansion's own bracket can pass for the call's, which must not end the call.
+        is_in_run &= !calls.iter().any(|call| call.end == cursor + 1);
         cursor += usize::from(is_in_run);
     }
 }
@@ -52,13 +50,28 @@ fn run_at(tokens: &[Token], at: usize) -> Option<[&'static str; RUN]> {
     (is_telling && run.iter().all(is_callers)).then(|| texts(run))
 }
 
-fn outermost_calls(source: &Tokens, range: Range<usize>) -> Vec<Range<usize>> {
+/// Each comes before those inside it. A call in a block or a closure is a statement of the user's own,
+/// while any other inner call is taken for a part of the outer.
+fn calls_in(source: &Tokens, range: Range<usize>) -> Vec<Range<usize>> {
     let (mut calls, mut at) = (Vec::new(), range.start);
     while at < range.end {
         match source.macro_called(at) {
             Some((start, _)) => {
-                at = source.next(at + 1);
-                calls.push(start..at);
+                let end = source.next(at + 1);
+                calls.push(start..end);
+                let is_closure = source.text(at - 1) == "closure";
+                at += 2;
+                while at < end - 1 {
+                    let inner = if is_closure { at..end - 1 } else { at..source.next(at) };
+                    let is_code = is_closure || source.text(at) == "{";
+                    calls.extend(if is_code {
+                        calls_in(source, inner.clone())
+                    } else {
+                        Vec::new()
+                    });
+                    at = if is_code { inner.end } else { at + 1 };
+                }
+                at = end;
             }
             None => at += 1,
         }
@@ -89,5 +102,18 @@ mod tests {
             ("unwrap", 5),
         ];
         assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn a_call_inside_a_closure_or_a_block_keeps_its_own_line() {
+        for outer in ["closure!(|a|\ncheck!(a < b + 1)\n)", "repeat!(3, {\ncheck!(a < b + 1);\n})"]
+        {
+            let source = Tokens::of(outer);
+            let mut expanded = Tokens::of("{ if !(a < b + 1) { fail() } }").0;
+            expanded.iter_mut().for_each(|it| it.context = Some(u32::from(it.text == "fail")));
+            place(&mut expanded, &source, source.all());
+            let fail = expanded.iter().find(|it| it.text == "fail").unwrap();
+            assert_eq!((fail.line, fail.column), (2, 1), "{outer}");
+        }
     }
 }

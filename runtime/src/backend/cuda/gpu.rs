@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock};
 
 use super::driver::{Driver, driver};
@@ -23,6 +24,8 @@ pub struct Gpu {
     pub(super) builtins: OnceLock<Builtins>,
     /// The kernels of which any variant has been loaded.
     pub(super) kernels: Mutex<Vec<&'static Kernel>>,
+    /// Whether any of them prints.
+    pub(super) prints: AtomicBool,
     /// The GPUs that it has asked for direct access to.
     peers: Mutex<Vec<usize>>,
 }
@@ -83,6 +86,7 @@ impl Gpu {
                 context: get!(driver, cuDevicePrimaryCtxRetain(device))?,
                 builtins: OnceLock::new(),
                 kernels: Mutex::default(),
+                prints: AtomicBool::new(false),
                 peers: Mutex::default(),
             })
         }

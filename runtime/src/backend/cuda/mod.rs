@@ -14,6 +14,7 @@ mod tensor_map;
 
 use std::ffi::c_void;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use warplend_device::abi::Header;
@@ -188,6 +189,10 @@ impl Backend for Cuda {
         // SAFETY: the runtime uses only live events.
         match unsafe { (driver.functions.cuEventQuery)(event.0) } {
             sys::NOT_READY => Ok(false),
+            // SAFETY: as above. Only a wait, which now ends at once, shows what kernels have printed.
+            _ if self.gpu.prints.load(Relaxed) => unsafe {
+                call!(driver, cuEventSynchronize(event.0)).map(|()| true)
+            },
             status => driver.check(status, "cuEventQuery").map(|()| true),
         }
     }

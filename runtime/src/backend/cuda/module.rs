@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
 use warplend_device::abi::{Coverage, Facts, LaunchState, Report, Start};
@@ -158,6 +159,7 @@ impl Gpu {
         };
         let ptx = &(kernel.module(variant).ok_or_else(no_ptx)? + "\0");
         check_versions(name, ptx, &self.info)?;
+        self.prints.fetch_or(ptx.contains("vprintf"), Relaxed);
         self.load(name, ptx, [kernel.spec.symbol], |[handle]| self.set_up(name, ptx, handle))
     }
 

@@ -244,6 +244,7 @@ functions! {
         cuEventDestroy_v2(Handle);
         cuEventRecord(Handle, Handle);
         cuEventQuery(Handle);
+        cuEventSynchronize(Handle);
         cuEventElapsedTime(*mut f32, Handle, Handle);
 
         cuModuleLoadDataEx(*mut Handle, *const c_char, u32, *mut u32, *mut usize);

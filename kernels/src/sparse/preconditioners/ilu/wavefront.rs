@@ -41,6 +41,7 @@ pub fn run_in_order<Task>(
         }
         return;
     }
+    let mut tries = 0u32;
     loop {
         let own = if t.lane() == 0 { taken.fetch_add(0, 32) } else { 0 };
         let first = t.shuffle(own, 0) as usize;
@@ -48,7 +49,7 @@ pub fn run_in_order<Task>(
             return;
         }
         let mut task = begin((first + t.lane()).min(tasks - 1));
-        let (mut is_done, mut tries) = (first + t.lane() >= tasks, 0u32);
+        let mut is_done = first + t.lane() >= tasks;
         // A lane may wait for another of its warp, so they take each try together.
         while !t.warp_all(is_done) {
             is_done = is_done || advance(&mut task);
