@@ -297,8 +297,10 @@ fn used_gpu_bytes(stream: &Stream) -> usize {
 fn dropped_devices_leave_nothing_on_the_gpu() -> Result<()> {
     alone(|| {
         let stream = gpu();
-        // The driver keeps 2 MiB for each of the first few dozen streams.
-        use_and_drop_devices(100)?;
+        // The driver keeps 2 MiB for each stream of the most that it has had at once, and a device
+        // can outlive its successor's start.
+        drop((0..32).map(|_| own_device().stream()).collect::<Result<Vec<_>>>()?);
+        use_and_drop_devices(10)?;
         let most = used_gpu_bytes(&stream) + 4 * MIB;
         use_and_drop_devices(100)?;
         expect_to_settle("bytes on the GPU", most, || used_gpu_bytes(&stream));

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use warplend_device::abi::Header;
 
 use super::gpu::Gpu;
+use super::module::Function;
 use super::sys::{self, Handle};
 use crate::backend::{Address, KernelCall, RawStream, Step, Transfer};
 use crate::error::Result;
@@ -20,6 +21,8 @@ pub struct KernelCommand {
     pub parameters: *const c_void,
     pub parameter_bytes: usize,
     pub is_cooperative: bool,
+    /// Where each parameter starts, if it is cooperative.
+    pub offsets: &'static [usize],
     /// It may start while the kernel before it is ending. Only graphs have such.
     pub is_chained: bool,
 }
@@ -75,6 +78,7 @@ pub trait Sink {
                 parameters: words.as_ptr().cast(),
                 parameter_bytes: size_of_val(&words),
                 is_cooperative: false,
+                offsets: &[],
                 is_chained: false,
             })
         }
@@ -88,7 +92,8 @@ pub trait Sink {
         is_chained: bool,
     ) -> Result<()> {
         let variant = if is_chained { call.chained() } else { call.variant };
-        let function = self.gpu().function(call.kernel, variant)?.handle;
+        let Function { handle: function, offsets, .. } =
+            *self.gpu().function(call.kernel, variant)?;
         let spec = &call.kernel.spec;
         // SAFETY: the words start with room for the header, and the caller promises the rest. The
         // driver copies them before it returns.
@@ -104,6 +109,7 @@ pub trait Sink {
                 parameters: call.words.as_ptr().cast(),
                 parameter_bytes: call.bytes,
                 is_cooperative: spec.cooperative,
+                offsets,
                 is_chained,
             })
         }

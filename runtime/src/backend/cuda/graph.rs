@@ -3,6 +3,8 @@
 //! The nodes are added one by one. Capturing a stream would be shorter, but any thread's
 //! `cudaDeviceSynchronize` ends a capture with an error.
 
+use std::ptr::null;
+
 use warplend_device::abi::Header;
 
 use super::commands::{KernelCommand, Sink};
@@ -130,7 +132,7 @@ impl Chain {
         &mut self,
         add: impl FnOnce(*const Handle, usize) -> Result<Handle>,
     ) -> Result<Handle> {
-        let after = self.last.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+        let after = self.last.as_ref().map_or(null(), std::ptr::from_ref);
         let node = add(after, self.last.is_some().into())?;
         self.last = Some(node);
         Ok(node)
@@ -147,17 +149,16 @@ impl Sink for Chain {
         let KernelCommand { function, blocks, threads, shared_bytes, .. } = *command;
         // A chained kernel gets another kind of edge, below.
         let overlapped = self.last.take_if(|_| command.is_chained);
+        let each: Vec<_> =
+            command.offsets.iter().map(|&at| command.parameters.wrapping_byte_add(at)).collect();
         // SAFETY: the caller promises the parameters, and the nodes are this graph's.
         unsafe {
-            let node = command.with_extra(|extra| {
-                let node = sys::KernelNode {
-                    function,
-                    blocks,
-                    threads,
-                    shared_bytes,
-                    parameters: 0,
-                    extra,
-                };
+            let node = command.with_extra(|block| {
+                // The driver refuses to make a node cooperative whose parameters are one block.
+                let (parameters, extra) =
+                    if command.is_cooperative { (each.as_ptr(), null()) } else { (null(), block) };
+                let node =
+                    sys::KernelNode { function, blocks, threads, shared_bytes, parameters, extra };
                 self.append(|after, count| {
                     get!(gpu.driver, cuGraphAddKernelNode(graph, after, count, &node))
                 })

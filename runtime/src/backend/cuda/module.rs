@@ -38,6 +38,8 @@ pub struct Builtins {
 pub struct Function {
     pub handle: Handle,
     pub resources: Resources,
+    /// Where each parameter starts, if the kernel is cooperative.
+    pub offsets: &'static [usize],
 }
 
 /// A kernel's functions, by the ordinal of their GPU.
@@ -46,6 +48,20 @@ pub type Loaded = OnceLock<Box<[[OnceLock<Function>; Variant::COUNT]]>>;
 /// The rest of the first line that starts with `prefix`.
 fn directive<'a>(ptx: &'a str, prefix: &str) -> Option<&'a str> {
     ptx.lines().find_map(|line| line.trim_start().strip_prefix(prefix)).map(str::trim)
+}
+
+/// Where each parameter of the entry point starts. The compiler declares them all as arrays of bytes.
+fn parameter_offsets(ptx: &str) -> Option<Vec<usize>> {
+    let list = ptx.split_once(".entry ")?.1.split(['(', ')']).nth(1)?;
+    let mut end = 0usize;
+    let place = |declaration: &str| {
+        let (align, array) =
+            declaration.trim().strip_prefix(".param .align ")?.split_once(" .b8 ")?;
+        let start = end.next_multiple_of(align.parse().ok()?);
+        end = start + array.split(['[', ']']).nth(1)?.parse::<usize>().ok()?;
+        Some(start)
+    };
+    list.split(',').map(place).collect()
 }
 
 /// Refuses PTX that is too new for the GPU or its driver.
@@ -160,10 +176,22 @@ impl Gpu {
         let ptx = &(kernel.module(variant).ok_or_else(no_ptx)? + "\0");
         check_versions(name, ptx, &self.info)?;
         self.prints.fetch_or(ptx.contains("vprintf"), Relaxed);
-        self.load(name, ptx, [kernel.spec.symbol], |[handle]| self.set_up(name, ptx, handle))
+        let offsets =
+            if kernel.spec.cooperative { parameter_offsets(ptx) } else { Some(Vec::new()) };
+        let offsets = offsets.ok_or_else(|| {
+            let message = format!("cannot read the parameters in the PTX of `{name}`; report this");
+            Error::new(ErrorKind::Unsupported, message)
+        })?;
+        self.load(name, ptx, [kernel.spec.symbol], |[handle]| {
+            Ok(Function {
+                handle,
+                resources: self.set_up(name, ptx, handle)?,
+                offsets: offsets.leak(),
+            })
+        })
     }
 
-    fn set_up(&self, name: &str, ptx: &str, handle: Handle) -> Result<Function> {
+    fn set_up(&self, name: &str, ptx: &str, handle: Handle) -> Result<Resources> {
         // SAFETY: queries and settings of a loaded function.
         let resources = unsafe {
             let attribute = |which| {
@@ -191,7 +219,7 @@ impl Gpu {
                 Error::new(error.kind(), message)
             })?;
         }
-        Ok(Function { handle, resources })
+        Ok(resources)
     }
 
     /// Passes the functions to `accept`, and keeps the module only if that does.
@@ -273,6 +301,14 @@ mod tests {
     #[test]
     fn a_gpu_or_driver_older_than_the_ptx_is_an_error_with_both_versions() {
         crate::sync::modelled::in_model(compare_versions);
+    }
+
+    #[test]
+    fn parameters_start_at_their_alignment() {
+        let ptx = ".visible .entry k(\n\t.param .align 8 .b8 k_0[16],\n\t.param .align 8 .b8 k_1[4],\n\
+                   \t.param .align 64 .b8 k_2[128],\n\t.param .align 8 .b8 k_3[8]\n)\n{ call f(a, b); }";
+        assert_eq!(parameter_offsets(ptx), Some(vec![0, 16, 64, 192]));
+        assert_eq!(parameter_offsets(".entry k(.param .u32 k_0)"), None);
     }
 
     #[test]

@@ -89,8 +89,8 @@ pub struct KernelNode {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub shared_bytes: u32,
-    /// Null, since `extra` has the parameters.
-    pub parameters: usize,
+    /// A pointer to each. One of this and `extra` is null.
+    pub parameters: *const *const c_void,
     pub extra: *const usize,
 }
 
