@@ -18,6 +18,11 @@
 //! # Ok::<(), warplend::Error>(())
 //! ```
 
+/// Compiles the manual's code as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mpi.md")]
+mod manual {}
+
 mod collectives;
 mod communicator;
 mod distributed;
