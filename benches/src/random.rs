@@ -17,8 +17,8 @@ pub const GROUP: Group = Group {
 };
 
 const LEN: usize = 1 << 26;
-/// Each draws 16 chunks of four. With one chunk each, starting the threads would take too long.
-const THREADS: usize = LEN / 64;
+/// Each draws eight chunks of four. With one chunk each, starting the threads would take too long.
+const THREADS: usize = LEN / 32;
 const SEED: u64 = 1;
 
 #[inline(always)]

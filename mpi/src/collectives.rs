@@ -8,7 +8,7 @@ use warplend_kernels::sparse::team::{Team, Verdict};
 use crate::communicator::Purpose;
 use crate::engine::{Lane, Receipt};
 use crate::parcel::{Outgoing, Parcel};
-use crate::protocol::{Call, INLINE_BYTES, Operation, agree, reduce_inline};
+use crate::protocol::{Call, INLINE_BYTES, Operation, Subject, agree, reduce_inline};
 use crate::reduction::Recipe;
 use crate::wire::Wire;
 use crate::{Communicator, Reducible, Reduction};
@@ -133,15 +133,17 @@ impl Communicator {
         own: &(impl DeviceSlice<Element = T> + ?Sized),
         all: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
     ) -> Result<Completion<'static>> {
-        self.gather_unless(Ok((own.as_view(), all.as_view_mut())))
+        self.gather_unless(Subject::USER, Ok((own.as_view(), all.as_view_mut())))
     }
 
     pub(crate) fn gather_unless<T: Pod>(
         &self,
+        subject: Subject,
         views: Result<(View<'_, T>, ViewMut<'_, T>)>,
     ) -> Result<Completion<'static>> {
         let len = views.as_ref().map_or(0, |(_, all)| all.len());
-        let (wire, call) = (self.link().wire, Call::new::<T>(Operation::AllGather, len, 0));
+        let (wire, call) =
+            (self.link().wire, Call::new::<T>(Operation::AllGather, len, 0).about(subject));
         let mut parcel = Parcel::new(self.device(), views.as_ref().err().cloned());
         if let Ok((own, all)) = views {
             parcel.read(self.stream(DOWNLOADS), own);
@@ -157,12 +159,13 @@ impl Communicator {
     }
 }
 
-/// The ranks of a solve.
-pub(crate) struct Ranks<'a>(pub &'a Communicator);
+/// The ranks of a solve, and its solver.
+pub(crate) struct Ranks<'a>(pub &'a Communicator, pub Subject);
 
 impl Team for Ranks<'_> {
     fn sum(&self, values: ViewMut<'_, f64>, failure: Option<Error>) -> Verdict {
         let (call, mut parcel) = self.0.stage_reduction(failure, values, Reduction::Sum);
+        let call = call.about(self.1);
         let (wire, (sender, receipt)) = (self.0.link().wire, Receipt::new());
         // If the engine refuses the task, the receipt says so.
         let _ = self.0.link().submit(Lane::Collectives, async move {

@@ -1,6 +1,6 @@
 //! A group of ranks, and the device of this one.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fmt;
@@ -13,7 +13,7 @@ use warplend::prelude::*;
 use crate::engine::Lane;
 use crate::invalid;
 use crate::parcel::Joint;
-use crate::protocol::{Call, Link, Operation, agree};
+use crate::protocol::{Call, Link, Operation, Subject, agree};
 
 /// Moves device memory between the ranks of an MPI communicator.
 ///
@@ -28,14 +28,15 @@ use crate::protocol::{Call, Link, Operation, agree};
 /// With `Threading::Multiple`, a thread of its own moves the data. Below that, data moves only while
 /// the thread that made the communicator calls it or waits for the device.
 ///
-/// Clones are the same communicator. Dropping the last waits for this rank's transfers, and makes the
-/// other ranks' unmatched calls fail.
+/// Clones are the same communicator. Dropping the last makes the other ranks' unmatched calls fail. If
+/// the process has no other communicator, it also waits for this rank's transfers.
 #[derive(Clone)]
 pub struct Communicator(Rc<Inner>);
 
 struct Inner {
     link: Arc<Link>,
     device: Device,
+    next_subject: Cell<Subject>,
     streams: RefCell<BTreeMap<Purpose, Stream>>,
     /// The lanes and the joint of the latest exchange on each stream for exchanges.
     exchanges: RefCell<Vec<(Vec<Lane>, Weak<Joint>)>>,
@@ -83,7 +84,13 @@ impl Communicator {
         let device = link.block_on(agree(link.wire, Call::plain(Operation::Agree), device));
         let device = device.inspect_err(|_| link.close())?;
         let (streams, exchanges) = Default::default();
-        Ok(Self(Rc::new(Inner { link, device, streams, exchanges })))
+        Ok(Self(Rc::new(Inner {
+            link,
+            device,
+            next_subject: Subject::FIRST_MADE.into(),
+            streams,
+            exchanges,
+        })))
     }
 
     /// This rank's number, from 0.
@@ -138,6 +145,11 @@ impl Communicator {
                  and rank 0 has {first}"
             ))),
         })
+    }
+
+    /// A name for something that all ranks have just agreed to have made.
+    pub(crate) fn new_subject(&self) -> Subject {
+        self.0.next_subject.replace(self.0.next_subject.get().next())
     }
 
     pub(crate) fn link(&self) -> &Arc<Link> {

@@ -25,15 +25,22 @@ pub type Key = (usize, Lane);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
-    To(usize),
-    From(usize),
+    To(usize, Route),
+    From(usize, Route),
     Collectives,
     Refusals,
 }
 
+/// Messages match only those of their own route.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    User,
+    Halos,
+}
+
 impl Lane {
     pub fn peer(self) -> usize {
-        let (Self::To(peer) | Self::From(peer)) = self else {
+        let (Self::To(peer, _) | Self::From(peer, _)) = self else {
             unreachable!("a message has a peer")
         };
         peer
@@ -114,13 +121,14 @@ pub fn keep_closer(communicator: usize, close: impl FnOnce() + Send + 'static) {
     lock(&INBOX).closers.insert(communicator, Box::new(close));
 }
 
-/// Calls the closers of the chosen communicators, each of which is called only once.
-pub fn close(is_chosen: impl Fn(usize) -> bool) {
+/// Calls the closers of the chosen communicators, each only once. Gives whether any other is open.
+pub fn close(is_chosen: impl Fn(usize) -> bool) -> bool {
     // Finalising must not overtake a closer that another thread has taken.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = lock(&ONE_AT_A_TIME);
     let chosen: Vec<_> = lock(&INBOX).closers.extract_if(.., |&it, _| is_chosen(it)).collect();
     chosen.into_iter().for_each(|(_, close)| close());
+    !lock(&INBOX).closers.is_empty()
 }
 
 pub fn submit(key: Key, task: impl Future<Output = ()> + Send + 'static) -> Result<()> {

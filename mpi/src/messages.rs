@@ -7,9 +7,13 @@ use warplend::{Error, Result, View, ViewMut};
 
 use crate::Communicator;
 use crate::communicator::Purpose;
-use crate::engine::Lane;
+use crate::engine::{Lane, Route};
 use crate::parcel::{Joint, Parcel};
-use crate::protocol::{self, Call, Operation};
+use crate::protocol::{self, Call, Operation, Subject};
+
+fn message<T>(len: usize) -> Call {
+    Call::new::<T>(Operation::Message, len, 0)
+}
 
 impl Communicator {
     /// Sends what `from` holds after the work queued so far. Later work may overwrite it at once.
@@ -25,11 +29,11 @@ impl Communicator {
         to: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(to)?;
-        let (from, lane) = (from.as_view(), Lane::To(to));
+        let (from, lane) = (from.as_view(), Lane::To(to, Route::User));
         let mut parcel = Parcel::new(self.device(), None);
         parcel.read(self.stream(Purpose::Downloads(lane)), from);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
-        self.post::<T>(lane, from.len(), parcel).and(completion)
+        self.post(lane, message::<T>(from.len()), parcel).and(completion)
     }
 
     /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the device.
@@ -42,11 +46,11 @@ impl Communicator {
         from: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(from)?;
-        let (to, lane) = (to.as_view_mut(), Lane::From(from));
+        let (to, lane) = (to.as_view_mut(), Lane::From(from, Route::User));
         let (len, mut parcel) = (to.len(), Parcel::new(self.device(), None));
         parcel.write(self.stream(Purpose::Arrivals(lane)), to);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
-        self.post::<T>(lane, len, parcel).and(completion)
+        self.post(lane, message::<T>(len), parcel).and(completion)
     }
 
     /// Sends each view to its rank, and receives into each of the others, with one completion.
@@ -59,9 +63,11 @@ impl Communicator {
     ) -> Result<Completion<'static>> {
         let sends: Vec<_> = sends.into_iter().collect();
         let receives: Vec<_> = receives.into_iter().collect();
-        let lanes = sends.iter().map(|it| Lane::To(it.0));
-        let lanes = lanes.chain(receives.iter().map(|it| Lane::From(it.0))).collect();
-        self.with_completion(lanes, |joint| self.swap(sends, receives, Some(joint)))
+        let lanes = sends.iter().map(|it| Lane::To(it.0, Route::User));
+        let lanes = lanes.chain(receives.iter().map(|it| Lane::From(it.0, Route::User))).collect();
+        self.with_completion(lanes, |joint| {
+            self.swap((Route::User, Subject::USER), sends, receives, Some(joint))
+        })
     }
 
     /// Gives one completion for the parcels that `queue` posts, one on each of `lanes`.
@@ -80,6 +86,7 @@ impl Communicator {
     /// After a failure, the remaining messages only tell their ranks of it.
     pub(crate) fn swap<'a, 'b, T: Pod>(
         &self,
+        (route, subject): (Route, Subject),
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,
         receives: impl IntoIterator<Item = (usize, ViewMut<'b, T>)>,
         joint: Option<&Arc<Joint>>,
@@ -90,14 +97,14 @@ impl Communicator {
             stage(&mut parcel);
             failure.clone_from(&parcel.failure);
             joint.into_iter().for_each(|joint| parcel.join(joint));
-            self.post::<T>(lane, len, parcel)
+            self.post(lane, message::<T>(len).about(subject), parcel)
         };
         for (rank, from) in sends {
-            let lane = Lane::To(rank);
+            let lane = Lane::To(rank, route);
             post(lane, from.len(), &mut |it| it.read(self.stream(Purpose::Downloads(lane)), from))?;
         }
         for (rank, mut to) in receives {
-            let lane = Lane::From(rank);
+            let lane = Lane::From(rank, route);
             post(lane, to.len(), &mut |it| {
                 it.write(self.stream(Purpose::Arrivals(lane)), to.as_view_mut())
             })?;
@@ -109,17 +116,18 @@ impl Communicator {
     pub(crate) fn refuse(&self, lanes: Vec<Lane>, error: Error) -> Error {
         for lane in lanes.into_iter().filter(|lane| lane.peer() < self.size()) {
             // It fails only if MPI is being finalised, which tells them too.
-            let _ = self.post::<()>(lane, 0, Parcel::new(self.device(), Some(error.clone())));
+            let _ =
+                self.post(lane, message::<()>(0), Parcel::new(self.device(), Some(error.clone())));
         }
         error
     }
 
-    fn post<T>(&self, lane: Lane, len: usize, mut parcel: Parcel) -> Result<()> {
-        let (wire, call) = (self.link().wire, Call::new::<T>(Operation::Message, len, 0));
+    fn post(&self, lane: Lane, call: Call, mut parcel: Parcel) -> Result<()> {
+        let wire = self.link().wire;
         self.link().submit(lane, async move {
             let outcome = match lane {
-                Lane::To(rank) => protocol::send(wire, rank, call, &parcel).await,
-                _ => protocol::receive(wire, lane.peer(), call, &mut parcel).await,
+                Lane::To(..) => protocol::send(wire, lane, call, &parcel).await,
+                _ => protocol::receive(wire, lane, call, &mut parcel).await,
             };
             parcel.finish(outcome);
         })

@@ -37,14 +37,15 @@ macro_rules! series {
     };
 }
 
-/// `logarithm` gives two factors of `-2 ln(x)`, for `x` from `1 / sqrt(2)` to `sqrt(2)`. `circular`
-/// is the number of terms of the sine and the cosine. Each leaves out less than an ulp.
+/// `logarithm` gives two factors of `-2 ln(x)`, for `x` from `1 / sqrt(2)` to `sqrt(2)`. `sine` and
+/// `cosine` are polynomials in the angle's square, the first without its leading one. Each leaves out
+/// less than an ulp.
 macro_rules! float {
-    ($module:ident: $float:ident, $word:ident, $signed:ident, $next:ident, circular: $circular:literal, logarithm: |$x:ident| $factors:expr) => {
+    ($module:ident: $float:ident, $word:ident, $signed:ident, $next:ident, sine: $sine:expr, cosine: $cosine:expr, logarithm: |$x:ident| $factors:expr) => {
         mod $module {
             use core::$float::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 
-            use super::{Draws, Float, Philox, circular_term};
+            use super::*;
 
             const DIGITS: u32 = <$float>::MANTISSA_DIGITS;
             /// One over the number of different words.
@@ -68,25 +69,22 @@ macro_rules! float {
             #[inline(always)]
             fn radius(word: $word) -> $float {
                 let bits = (word as $float).mul_add(WORD_STEP, 0.5 * WORD_STEP).to_bits();
-                let exponent =
-                    bits.wrapping_sub(FRAC_1_SQRT_2.to_bits()) as $signed >> (DIGITS - 1);
-                let near_one =
-                    <$float>::from_bits(bits.wrapping_sub((exponent << (DIGITS - 1)) as $word));
+                // The exponent stays at its place in the bits, which spares a shift.
+                let exponent = bits.wrapping_sub(FRAC_1_SQRT_2.to_bits()) & (!0 << (DIGITS - 1));
+                let near_one = <$float>::from_bits(bits.wrapping_sub(exponent));
                 let [first, second] = logarithm(near_one);
-                let whole = exponent as i32 as $float * (-2.0 * LN_2);
+                let whole = exponent as $signed as $float * (-2.0 * LN_2 * <$float>::EPSILON);
                 first.mul_add(second, whole).sqrt()
             }
 
-            /// A point on the unit circle. Two bits choose the quarter around one of the half axes,
-            /// and the others an angle in it.
+            /// A point on the unit circle. The word gives an angle in a quarter around one of the
+            /// half axes, and its lowest two bits choose which.
             #[inline(always)]
             fn direction(word: $word) -> [$float; 2] {
-                let angle = (word & !3 | 2) as $signed as $float * (2.0 * WORD_STEP * FRAC_PI_4);
+                let angle = word as $signed as $float * (2.0 * WORD_STEP * FRAC_PI_4);
                 let square = angle * angle;
-                let tail = series!($float, $circular - 1, |k| circular_term(2 * k + 3));
-                let sine = (angle * square).mul_add(polynomial(square, tail), angle);
-                let cosine =
-                    polynomial(square, series!($float, $circular, |k| circular_term(2 * k)));
+                let sine = (angle * square).mul_add(polynomial(square, $sine), angle);
+                let cosine = polynomial(square, $cosine);
                 let cosine = if word & 2 == 0 { cosine } else { -cosine };
                 if word & 1 == 0 { [cosine, sine] } else { [sine, cosine] }
             }
@@ -110,8 +108,11 @@ macro_rules! float {
     };
 }
 
-float!(single: f32, u32, i32, next_u32, circular: 5, logarithm: |x| {
-    // A Chebyshev fit, which spares the GPU a division.
+// These are fits with the least largest error. That of the logarithm spares the GPU a division.
+float!(single: f32, u32, i32, next_u32,
+    sine: [-0.16666655, 0.008332161, -0.00019515285],
+    cosine: [1.0, -0.49999884, 0.04165578, -0.0013591853],
+    logarithm: |x| {
     let terms = [
         -2.0, 0.99999994, -0.6666734, 0.50002295, -0.399441, 0.33176976, -0.29669574, 0.28319293,
         -0.17574531,
@@ -119,7 +120,10 @@ float!(single: f32, u32, i32, next_u32, circular: 5, logarithm: |x| {
     [x - 1.0, polynomial(x - 1.0, terms)]
 });
 
-float!(double: f64, u64, i64, next_u64, circular: 9, logarithm: |x| {
+float!(double: f64, u64, i64, next_u64,
+    sine: series!(f64, 8, |k| circular_term(2 * k + 3)),
+    cosine: series!(f64, 9, |k| circular_term(2 * k)),
+    logarithm: |x| {
     // ln(x) is 2 atanh(ratio).
     let ratio = (x - 1.0) / (x + 1.0);
     [ratio, polynomial(ratio * ratio, series!(f64, 10, |k| -4.0 / (2 * k + 1) as f64))]

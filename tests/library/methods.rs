@@ -104,6 +104,28 @@ fn each_side_solves_a_nonsymmetric_system_from_a_first_guess() -> Result<()> {
     Ok(())
 }
 
+fn check_no_convergence_without_a_solution<T: Real>() -> Result<()> {
+    for side in [2, 3, 5, 9] {
+        let a = graph::<T>(side * side, grid_edges(side, [0.7, 1.0]), 0.0);
+        let b: Vec<T> = noise(a.rows()).into_iter().map(|it: T| it + T::ONE).collect();
+        for (method, name) in METHODS.into_iter().flat_map(|it| [(it, "none"), (it, "jacobi")]) {
+            for is_single in [false, true].into_iter().take(1 + usize::from(method == Method::Cg)) {
+                let settings =
+                    Settings::new(method).max_iterations(200).single_reduction(is_single);
+                let (report, _) = solve_with(&a, &b, name, settings)?;
+                assert!(!report.reason.is_converged(), "{side}, {name}, {settings:?}: {report:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_system_with_no_solution_does_not_converge() -> Result<()> {
+    check_no_convergence_without_a_solution::<f32>()?;
+    check_no_convergence_without_a_solution::<f64>()
+}
+
 #[test]
 fn minres_solves_an_indefinite_system_but_needs_a_definite_preconditioner() -> Result<()> {
     let a = with_values(

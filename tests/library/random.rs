@@ -136,13 +136,13 @@ fn normal_pairs_are_exact_to_a_few_roundings() {
         let mut words = random.clone();
         let [size, angle] = [words.next_u32(), words.next_u32()];
         let u = f64::from(size as f32 + 0.5) / 2f64.powi(32);
-        let exact = box_muller(u, f64::from((angle & !3 | 2) as i32) / 2f64.powi(32), angle.into());
+        let exact = box_muller(u, f64::from(angle as i32) / 2f64.powi(32), angle.into());
         let pair = random.normal_pair::<f32>().map(f64::from);
         assert!(is_near(pair, exact, f32::EPSILON.into()), "{pair:?} for {exact:?}");
 
         let [size, angle] = [words.next_u64(), words.next_u64()];
         let u = (size as f64 + 0.5) / 2f64.powi(64);
-        let exact = box_muller(u, (angle & !3 | 2) as i64 as f64 / 2f64.powi(64), angle);
+        let exact = box_muller(u, angle as i64 as f64 / 2f64.powi(64), angle);
         let pair = random.normal_pair();
         assert!(is_near(pair, exact, f64::EPSILON), "{pair:?} for {exact:?}");
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use warplend::prelude::*;
 use warplend::runner::{Place, Runner, Settings, Task};
 use warplend::{Result, Scope, raw, wait_all};
-use warplend_tests::{alone, gpu, own_device, patient_stall, scaled};
+use warplend_tests::{alone, gpu, in_child, own_device, patient_stall, scaled};
 
 use crate::asynchrony::block_on;
 use crate::jam::{Jam, LEN};
@@ -295,14 +295,18 @@ fn used_gpu_bytes(stream: &Stream) -> usize {
 #[test]
 #[ignore = "needs a GPU"]
 fn dropped_devices_leave_nothing_on_the_gpu() -> Result<()> {
+    // The driver gives each of its hardware queues megabytes, as streams come to use it.
+    if in_child(&[("CUDA_DEVICE_MAX_CONNECTIONS", "1")]).is_some() {
+        return Ok(());
+    }
     alone(|| {
         let stream = gpu();
-        // The driver keeps 2 MiB for each stream of the most that it has had at once, and a device
-        // can outlive its successor's start.
-        drop((0..32).map(|_| own_device().stream()).collect::<Result<Vec<_>>>()?);
-        use_and_drop_devices(10)?;
+        use_and_drop_devices(20)?;
         let most = used_gpu_bytes(&stream) + 4 * MIB;
-        use_and_drop_devices(100)?;
+        for _ in 0..10 {
+            use_and_drop_devices(12)?;
+            eprintln!("{} KiB are in use", used_gpu_bytes(&stream) >> 10);
+        }
         expect_to_settle("bytes on the GPU", most, || used_gpu_bytes(&stream));
         Ok(())
     })

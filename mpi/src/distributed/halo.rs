@@ -6,10 +6,10 @@ use warplend::prelude::*;
 use warplend::{Error, Result, View, ViewMut};
 
 use super::Partition;
-use crate::engine::Lane;
+use crate::engine::{Lane, Route};
 use crate::invalid;
 use crate::parcel::Joint;
-use crate::protocol::{Call, Operation, agree, swap_lists};
+use crate::protocol::{Call, Operation, Subject, agree, swap_lists};
 
 /// A plan for bringing each rank the elements that it needs of the others: its ghosts.
 ///
@@ -17,6 +17,7 @@ use crate::protocol::{Call, Operation, agree, swap_lists};
 #[derive(Debug)]
 pub struct Halo {
     partition: Partition,
+    subject: Subject,
     /// The own rows that others need, rank by rank.
     wanted: DeviceBuffer<u32>,
     /// The ranks that it sends to, and those that it receives from, each with its number of elements.
@@ -83,7 +84,14 @@ impl Halo {
                 Err(invalid("the ranks split the rows differently: give all the same `Partition`"))
             }
         };
-        Ok(Self { partition: partition.clone(), wanted: ranks.agree(uploaded)?, sends, receives })
+        let wanted = ranks.agree(uploaded)?;
+        Ok(Self {
+            partition: partition.clone(),
+            subject: ranks.new_subject(),
+            wanted,
+            sends,
+            receives,
+        })
     }
 
     /// The number of this rank's ghosts.
@@ -118,8 +126,8 @@ impl Halo {
     }
 
     fn lanes(&self) -> Vec<Lane> {
-        let sends = self.sends.iter().map(|&(rank, _)| Lane::To(rank));
-        sends.chain(self.receives.iter().map(|&(rank, _)| Lane::From(rank))).collect()
+        let sends = self.sends.iter().map(|&(rank, _)| Lane::To(rank, Route::Halos));
+        sends.chain(self.receives.iter().map(|&(rank, _)| Lane::From(rank, Route::Halos))).collect()
     }
 
     /// Queues a copy of the elements that others need.
@@ -169,6 +177,6 @@ impl Halo {
             *rest = Some(others);
             Some((rank, own))
         });
-        ranks.swap(sends, receives, joint)
+        ranks.swap((Route::Halos, self.subject), sends, receives, joint)
     }
 }

@@ -11,12 +11,14 @@ use warplend_kernels::sparse::{Identity, Jacobi, Preconditioner, Report, Setting
 use super::matrix::Scripted;
 use super::{DistributedMatrix, DistributedVector, Partition};
 use crate::collectives::Ranks;
+use crate::protocol::Subject;
 
 /// Solves systems with a [`DistributedMatrix`], by the methods and the settings of [`Solver`].
 ///
 /// All ranks make each of its calls, with the same settings, and get the same report.
 pub struct DistributedSolver<T: Real> {
     partition: Partition,
+    subject: Subject,
     plan: Plan<T>,
 }
 
@@ -72,7 +74,7 @@ impl<T: Real> DistributedSolver<T> {
             )
             .map(Plan::Together),
         })?;
-        Ok(Self { partition, plan })
+        Ok(Self { subject: ranks.new_subject(), partition, plan })
     }
 
     /// Solves `A x = b`. The host drives the iterations, one ahead of the device, so this returns only
@@ -102,7 +104,7 @@ impl<T: Real> DistributedSolver<T> {
             }
             Plan::Together(solver) => solver.solve(
                 queue,
-                &Ranks(self.partition.communicator()),
+                &Ranks(self.partition.communicator(), self.subject),
                 fits.err(),
                 b.local(),
                 x.local_mut(),

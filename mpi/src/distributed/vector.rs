@@ -6,6 +6,7 @@ use warplend_kernels::{Real, Vector};
 
 use super::{Halo, Partition};
 use crate::invalid;
+use crate::protocol::Subject;
 
 /// A vector of which each rank has its own rows, and maybe ghosts of other rows.
 ///
@@ -86,50 +87,57 @@ impl<T: Real> DistributedVector<T> {
     /// The dot product.
     pub fn dot(&self, stream: &Stream, other: &Self) -> Result<DeviceScalar<T>> {
         let same = self.partition.check_same("the other vector", &other.partition);
-        self.combine(stream, same.and_then(|()| self.local.dot(stream, &other.local)), Vector::sum)
+        self.combine(
+            stream,
+            Subject::DOT,
+            same.and_then(|()| self.local.dot(stream, &other.local)),
+            Vector::sum,
+        )
     }
 
     /// The sum of the elements.
     pub fn sum(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
-        self.combine(stream, self.local.sum(stream), Vector::sum)
+        self.combine(stream, Subject::SUM, self.local.sum(stream), Vector::sum)
     }
 
     /// The Euclidean length. It overflows or underflows only if the result itself does.
     pub fn norm2(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
-        self.combine(stream, self.local.norm2(stream), Vector::norm2)
+        self.combine(stream, Subject::NORM2, self.local.norm2(stream), Vector::norm2)
     }
 
     /// The largest absolute value: NaN if any element is.
     pub fn norm_max(&self, stream: &Stream) -> Result<DeviceScalar<T>> {
-        self.combine(stream, self.local.norm_max(stream), Vector::norm_max)
+        self.combine(stream, Subject::NORM_MAX, self.local.norm_max(stream), Vector::norm_max)
     }
 
     /// A copy of all its rows, on every rank.
     pub fn gather(&self, stream: &Stream) -> Result<Vector<T>> {
-        self.collect(stream, Ok(self.local.as_view()), self.partition.rows())
+        self.collect(stream, Subject::GATHER, Ok(self.local.as_view()), self.partition.rows())
     }
 
     /// Reducing the ranks' results on each device, in their order, gives the same bits on every run.
     fn combine(
         &self,
         stream: &Stream,
+        subject: Subject,
         own: Result<DeviceScalar<T>>,
         reduce: impl FnOnce(&Vector<T>, &Stream) -> Result<DeviceScalar<T>>,
     ) -> Result<DeviceScalar<T>> {
         let own = own.as_ref().map(DeviceSlice::as_view).map_err(Error::clone);
-        reduce(&self.collect(stream, own, self.partition.communicator().size())?, stream)
+        reduce(&self.collect(stream, subject, own, self.partition.communicator().size())?, stream)
     }
 
     fn collect(
         &self,
         stream: &Stream,
+        subject: Subject,
         own: Result<warplend::View<'_, T>>,
         len: usize,
     ) -> Result<Vector<T>> {
         let mut all = stream.scratch(len);
         let views =
             own.and_then(|own| Ok((own, all.as_mut().map_err(|it| it.clone())?.as_view_mut())));
-        self.partition.communicator().gather_unless(views)?;
+        self.partition.communicator().gather_unless(subject, views)?;
         all.map(Vector::from)
     }
 }

@@ -34,6 +34,26 @@ const NAMES: [&str; 8] = [
     "a new `Halo`",
 ];
 
+/// On whose behalf a call is made. Calls of equal size differ by it.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject(u64);
+
+impl Subject {
+    pub const USER: Self = Self(0);
+    pub const DOT: Self = Self(1);
+    pub const SUM: Self = Self(2);
+    pub const NORM2: Self = Self(3);
+    pub const NORM_MAX: Self = Self(4);
+    pub const GATHER: Self = Self(5);
+    const VECTOR_NAMES: [&str; 5] = ["dot", "sum", "norm2", "norm_max", "gather"];
+    /// Solvers and halos are numbered from here, in the order in which they are made.
+    pub const FIRST_MADE: Self = Self(6);
+
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub struct Call {
@@ -42,6 +62,7 @@ pub struct Call {
     element_bytes: u64,
     /// A broadcast's root, or an all-reduce's [`Recipe`].
     pub detail: u64,
+    subject: u64,
 }
 
 impl Call {
@@ -51,11 +72,16 @@ impl Call {
             len: len as u64,
             element_bytes: size_of::<T>() as u64,
             detail,
+            subject: 0,
         }
     }
 
     pub fn plain(operation: Operation) -> Self {
         Self::new::<()>(operation, 0, 0)
+    }
+
+    pub fn about(self, subject: Subject) -> Self {
+        Self { subject: subject.0, ..self }
     }
 
     pub fn is(self, operation: Operation) -> bool {
@@ -85,7 +111,16 @@ impl Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, len, element_bytes, detail } = *self;
+        let Self { operation, len, element_bytes, detail, subject } = *self;
+        match Subject::VECTOR_NAMES.get((subject as usize).wrapping_sub(1)) {
+            Some(name) => write!(f, "a vector's `{name}`, as ")?,
+            None if subject > 0 => write!(
+                f,
+                "the work of solver or halo number {}, as ",
+                subject - Subject::FIRST_MADE.0
+            )?,
+            None => {}
+        }
         f.write_str(NAMES[operation as usize])?;
         if self.is(Operation::AllReduce) {
             let recipe = Recipe(detail);

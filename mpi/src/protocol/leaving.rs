@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::agreement::vote;
-use super::pair::{DEMAND, OFFER, shake_hands};
+use super::pair::{is_called, shake_hands};
 use super::{Call, Link, Operation};
-use crate::engine::{self, Lane, lock, until};
+use crate::engine::{self, Lane, Route, lock, until};
 
 pub fn leave(link: Arc<Link>) {
     let have_all_left = Arc::new(AtomicBool::new(false));
@@ -38,12 +38,10 @@ async fn outlast_the_others(link: &Link) {
 async fn refuse_messages(link: &Link, have_all_left: &AtomicBool) {
     let wire = link.wire;
     let unanswered = || {
-        let of_peer = |peer| {
-            [(peer, Lane::From(peer), [DEMAND, OFFER]), (peer, Lane::To(peer), [OFFER, DEMAND])]
-        };
-        (0..wire.size).flat_map(of_peer).find(|(peer, lane, tags)| {
-            !lock(&link.unfinished).contains_key(lane) && wire.has_message(*peer, tags[1])
-        })
+        let of_peer =
+            |peer| [Route::User, Route::Halos].map(|it| [Lane::From(peer, it), Lane::To(peer, it)]);
+        let mut lanes = (0..wire.size).flat_map(of_peer).flatten();
+        lanes.find(|lane| !lock(&link.unfinished).contains_key(lane) && is_called(wire, *lane))
     };
     loop {
         let mut found = None;
@@ -52,7 +50,7 @@ async fn refuse_messages(link: &Link, have_all_left: &AtomicBool) {
             found.is_some() || have_all_left.load(Relaxed)
         })
         .await;
-        let Some((peer, _, tags)) = found else { return };
-        let _ = shake_hands(wire, peer, tags, Call::plain(Operation::Left), None).await;
+        let Some(lane) = found else { return };
+        let _ = shake_hands(wire, lane, Call::plain(Operation::Left), None).await;
     }
 }

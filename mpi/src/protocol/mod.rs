@@ -14,7 +14,7 @@ use mpi::topology::Communicator;
 use warplend::Result;
 
 pub use agreement::{INLINE_BYTES, agree, reduce_inline};
-pub use call::{Call, Operation};
+pub use call::{Call, Operation, Subject};
 pub use pair::{receive, send, swap_lists};
 
 use crate::engine::{self, Lane, Receipt, lock};
@@ -60,11 +60,12 @@ impl Link {
         Ok(link)
     }
 
-    /// Starts to leave, and waits for this rank's own calls.
+    /// Starts to leave. The last to be closed waits for its calls. Another must not, since the ranks
+    /// that it waits for may be waiting for this one elsewhere.
     pub fn close(&self) {
-        engine::close(|number| number == self.number);
+        let is_last = !engine::close(|number| number == self.number);
         let since = std::time::Instant::now();
-        while !lock(&self.unfinished).is_empty() {
+        while is_last && !lock(&self.unfinished).is_empty() {
             engine::help_and_pause(since);
         }
     }

@@ -5,23 +5,29 @@ use std::ffi::c_int;
 use warplend::{Error, Result};
 
 use super::{Call, notice};
+use crate::engine::Lane;
 use crate::parcel::Parcel;
 use crate::wire::{PIECE, Request, Wire};
 
-/// The tags of the sender's call and of the receiver's.
-pub const OFFER: c_int = 1;
-pub const DEMAND: c_int = 2;
-const DATA: c_int = 3;
-const LIST: c_int = 4;
+const LIST: c_int = 0;
 
-/// Sends this side's call with the first tag, and compares it with the one that has the second.
-pub async fn shake_hands(
-    wire: Wire,
-    peer: usize,
-    tags: [c_int; 2],
-    call: Call,
-    failure: Option<Error>,
-) -> Result<()> {
+/// The tags of this side's call, of the other side's, and of the data.
+fn tags(lane: Lane) -> [c_int; 3] {
+    let (Lane::To(_, route) | Lane::From(_, route)) = lane else {
+        unreachable!("a message has a route")
+    };
+    let [offer, demand, data] = [1, 2, 3].map(|tag| tag + 3 * route as c_int);
+    if matches!(lane, Lane::To(..)) { [offer, demand, data] } else { [demand, offer, data] }
+}
+
+/// Whether the other side of a lane has sent a call that nothing has taken yet.
+pub fn is_called(wire: Wire, lane: Lane) -> bool {
+    wire.has_message(lane.peer(), tags(lane)[1])
+}
+
+/// Sends this side's call, and compares it with the other's.
+pub async fn shake_hands(wire: Wire, lane: Lane, call: Call, failure: Option<Error>) -> Result<()> {
+    let (peer, tags) = (lane.peer(), tags(lane));
     let own = [bytemuck::bytes_of(&call), &notice::write(failure.as_ref(), wire.rank)].concat();
     let mut theirs = vec![0; size_of::<Call>() + notice::MOST_BYTES];
     let answer = wire.receive(&mut theirs, peer, tags[1]);
@@ -42,23 +48,25 @@ async fn all(requests: Vec<Request<'_>>) {
     }
 }
 
-pub async fn send(wire: Wire, to: usize, call: Call, parcel: &Parcel) -> Result<()> {
-    shake_hands(wire, to, [OFFER, DEMAND], call, parcel.failure.clone()).await?;
+pub async fn send(wire: Wire, lane: Lane, call: Call, parcel: &Parcel) -> Result<()> {
+    let (to, [.., tag]) = (lane.peer(), tags(lane));
+    shake_hands(wire, lane, call, parcel.failure.clone()).await?;
     let data = parcel.outgoing.bytes().await;
     let notice = notice::write(data.as_ref().err(), wire.rank);
     let pieces = data.iter().flat_map(|data| data.chunks(PIECE));
     let requests =
-        [&notice[..]].into_iter().chain(pieces).map(|it| wire.send(it, to, DATA)).collect();
+        [&notice[..]].into_iter().chain(pieces).map(|it| wire.send(it, to, tag)).collect();
     all(requests).await;
     data.map(drop)
 }
 
-pub async fn receive(wire: Wire, from: usize, call: Call, parcel: &mut Parcel) -> Result<()> {
-    shake_hands(wire, from, [DEMAND, OFFER], call, parcel.failure.clone()).await?;
+pub async fn receive(wire: Wire, lane: Lane, call: Call, parcel: &mut Parcel) -> Result<()> {
+    let (from, [.., tag]) = (lane.peer(), tags(lane));
+    shake_hands(wire, lane, call, parcel.failure.clone()).await?;
     let mut notice = vec![0; notice::MOST_BYTES];
-    wire.receive(&mut notice, from, DATA).await;
+    wire.receive(&mut notice, from, tag).await;
     notice::read(&notice)?;
-    all(parcel.sides().1.chunks_mut(PIECE).map(|it| wire.receive(it, from, DATA)).collect()).await;
+    all(parcel.sides().1.chunks_mut(PIECE).map(|it| wire.receive(it, from, tag)).collect()).await;
     Ok(())
 }
 

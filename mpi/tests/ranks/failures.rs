@@ -167,3 +167,18 @@ fn a_rank_that_returns_early_leaves_no_other_waiting() {
         Ok(())
     });
 }
+
+#[test]
+fn an_early_return_does_not_wait_in_one_communicator_while_it_is_awaited_in_another() {
+    in_job(&[2, 2], BOTH, || {
+        let world = SimpleCommunicator::world();
+        let (first, second) = (Communicator::new(&world)?, Communicator::new(&world)?);
+        let stream = first.device().stream()?;
+        second.receive(&mut stream.scalar(0)?, 1 - first.rank())?;
+        if first.rank() == 0 {
+            let sum = outcome(first.all_reduce(&mut stream.scalar(0)?, Reduction::Sum));
+            expect_error(sum, ErrorKind::Cancelled, &["rank 1 has dropped"]);
+        }
+        Ok(())
+    });
+}

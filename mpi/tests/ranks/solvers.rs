@@ -212,6 +212,14 @@ fn a_failure_on_one_rank_ends_the_solve_on_all() {
         let mut solver = DistributedSolver::new(stream, &a, settings)?;
         let mut b = DistributedVector::from_fn(stream, &partition, source)?;
         let mut x = DistributedVector::zeros(stream, &partition)?;
+        let mut second = DistributedSolver::new(stream, &a, Settings::new(Method::Gmres))?;
+        let either = if is_odd { &mut second } else { &mut solver };
+        expect_error(
+            outcome(either.solve(stream, &b, &mut x)),
+            ErrorKind::InvalidInput,
+            &["solver or halo number"],
+        );
+
         let token = ranks.device().cancel_token()?;
         if is_odd {
             token.cancel();

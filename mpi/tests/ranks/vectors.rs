@@ -61,6 +61,25 @@ fn reductions_and_products_are_those_of_one_device() {
 }
 
 #[test]
+fn a_product_does_not_take_the_users_messages() {
+    on_ranks(&[2, 2], BOTH, |ranks, stream| {
+        let (partition, peer) = (Partition::even(ranks, 2)?, 1 - ranks.rank());
+        let swap =
+            DistributedMatrix::from_triplets(stream, &partition, [(ranks.rank(), peer, 1.0)])?;
+        let x = DistributedVector::from_fn(stream, &partition, |row| row as f64)?;
+        let (mut y, mut got) = (DistributedVector::zeros(stream, &partition)?, stream.scalar(0.0)?);
+        ranks.receive(&mut got, peer)?;
+        swap.multiply(stream, &x, &mut y)?;
+        ranks.send(&stream.scalar(1000.0)?, peer)?;
+        assert_eq!((got.get()?, y.local().to_vec()?), (1000.0, vec![peer as f64]));
+
+        let either = if peer == 0 { x.sum(stream) } else { x.norm2(stream) };
+        expect_error(either?.get(), ErrorKind::InvalidInput, &["`sum`", "`norm2`"]);
+        Ok(())
+    });
+}
+
+#[test]
 fn ghosts_follow_their_owners_for_any_element() {
     on_ranks(&[3, 4], BOTH, |ranks, stream| {
         let partition = uneven(ranks, 40)?;

@@ -95,6 +95,13 @@ impl Rules {
     }
 }
 
+/// How far the residual of `x` may exceed an estimate that has converged, as a share of the reference.
+/// Rounding parts the two a little, and a system with no solution by far more.
+#[inline(always)]
+pub fn allowed_drift<T>() -> f64 {
+    if size_of::<T>() == 4 { 0.1 } else { 1e-4 }
+}
+
 /// Every thread may read it before the launch's reduction. After that, only the thread with the
 /// totals uses it.
 #[derive(Clone, Copy, Arguments)]
@@ -103,8 +110,8 @@ pub struct Control<'k> {
     /// Whether the cycle goes on.
     running: Cells<'k, u32>,
     rules: &'k Rules,
-    /// Whether only a residual that is computed from `x` can show convergence.
-    confirms: bool,
+    /// The [`allowed_drift`], or zero if only a residual that is computed from `x` can show convergence.
+    drift: f64,
 }
 
 impl Control<'_> {
@@ -140,6 +147,16 @@ impl Control<'_> {
         let [stated, at_start, estimate] = self.state.get_chunk(REFERENCE);
         let reference = if stated == 0.0 { norm } else { stated };
         let (iterations, scale) = (self.state.get(ITERATIONS) as usize, self.state.get(SCALE));
+        if stage == Stage::Start
+            && self.state.get(REASON) == Restart::InDoubt.code()
+            && norm < estimate + self.drift * reference
+            && self.drift > 0.0
+            && let Some(reason) = self.rules.test(estimate, reference, scale, iterations)
+            && reason.is_converged()
+        {
+            self.stop(Some(reason));
+            return false;
+        }
         self.state.set_chunk(RESIDUAL, [norm / scale, iterations as f64 + 1.0]);
         self.state.set(REFERENCE, reference);
         self.state.set(ESTIMATE, norm);
@@ -150,7 +167,7 @@ impl Control<'_> {
             self.state.set(AT_START, norm);
             let progress = self.judge_progress(norm, reference, at_start, estimate);
             reason = self.check_reference(reference).or(reason).or(progress);
-        } else if self.confirms && reason.is_some_and(Reason::is_converged) {
+        } else if reason.is_some_and(Reason::is_converged) {
             self.restart(Restart::InDoubt);
             return false;
         }
@@ -190,10 +207,11 @@ impl Control<'_> {
 
 /// Lets another cycle run, unless the solve has ended.
 #[kernel(block = 1)]
-pub fn resume(state: &[f64], running: Cells<u32>, again: Cells<u32>) {
+pub fn resume(state: &[f64], running: Cells<u32>, again: Cells<u32>, is_stale: Cells<u32>) {
     let goes_on = u32::from(state[REASON] < 0.0);
     running.set(0, goes_on);
     again.set(0, goes_on);
+    is_stale.set(0, goes_on);
 }
 
 #[inline(always)]
@@ -217,17 +235,19 @@ pub struct Scalars {
     pub state: DeviceBuffer<f64>,
     pub rules: DeviceScalar<Rules>,
     pub settings: Settings,
+    drift: f64,
 }
 
 impl Scalars {
-    pub fn new(stream: &Stream, settings: &Settings) -> Result<Self> {
+    pub fn new<T>(stream: &Stream, settings: &Settings) -> Result<Self> {
         let history =
             if settings.history { settings.rules.max_iterations.saturating_add(1) } else { 0 };
         let mut state = stream.zeros(history.saturating_add(HISTORY))?;
         stream
             .fill(&mut state.view_mut(REASON..=REASON), f64::from(Reason::DivergedMaxIt as u8))?;
         let rules = stream.scalar(settings.rules)?;
-        Ok(Self { state, rules, settings: *settings })
+        let drift = if settings.is_strict() { 0.0 } else { allowed_drift::<T>() };
+        Ok(Self { state, rules, settings: *settings, drift })
     }
 
     pub fn set_tolerances<'h>(&mut self, queue: &impl Queue<'h>, settings: Settings) -> Result<()> {
@@ -289,12 +309,7 @@ type Arguments<'a> =
 
 impl Controls<'_> {
     pub fn arguments(&mut self) -> Arguments<'_> {
-        let Scalars { state, rules, settings } = self.scalars;
-        ControlArgs {
-            state,
-            running: self.running,
-            rules,
-            confirms: settings.confirms_convergence(),
-        }
+        let Scalars { state, rules, drift, .. } = self.scalars;
+        ControlArgs { state, running: self.running, rules, drift: *drift }
     }
 }

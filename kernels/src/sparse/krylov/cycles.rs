@@ -36,12 +36,12 @@ pub trait Iteration<T: Real> {
     }
 }
 
-/// Records a solve that improves `x`. It may change `b`.
+/// Records a solve that improves `x`.
 pub fn record<T: Real>(
     q: &Recorder,
     system: &mut System<'_, T>,
     scalars: &mut Scalars,
-    b: &mut Vector<T>,
+    b: &Vector<T>,
     x: &mut Vector<T>,
 ) -> Result<()> {
     let settings = system.settings;
@@ -52,30 +52,38 @@ pub fn record<T: Real>(
         Method::BiCgStab => &mut BiCgStab::new(q, system)?,
         Method::Minres => &mut Minres::new(q, system)?,
     };
-    let needs_residual = settings.first_guess || settings.can_restart();
-    let mut r = system.vector_if(q, needs_residual)?;
-    let mut running = q.scalar(1)?;
+    let (mut r, mut running) = (system.vector(q)?, q.scalar(1)?);
     let step = &mut Step { q, system, controls: Controls { scalars, running: &mut running } };
-    if !needs_residual {
-        return cycle(method, step, b, x);
-    }
-    if settings.first_guess {
-        q.copy(b, &mut r)?;
-        method.start(step, Stage::Reference, &mut r)?;
-    }
-    let mut cycle_from_x = |step: &mut Step<'_, '_, T>| {
-        step.system.multiply(q, x, &mut r)?;
-        r.aypx(q, -T::ONE, &*b)?;
-        cycle(method, step, &mut r, x)
+    let residual_of = |step: &Step<'_, '_, T>, x: &Vector<T>, r: &mut Vector<T>| {
+        step.system.multiply(q, x, r)?;
+        r.aypx(q, -T::ONE, b)
     };
-    if !settings.can_restart() {
-        return cycle_from_x(step);
+    q.copy(b, &mut r)?;
+    if settings.first_guess {
+        method.start(step, Stage::Reference, &mut r)?;
+        residual_of(step, x, &mut r)?;
     }
     repeat(q, step.system.script, Loop::Cycles, &mut q.scalar(1)?, |again| {
-        cycle_from_x(step)?;
-        resume(q, 1, &step.controls.scalars.state, step.controls.running, again)?;
-        // The ranks learn from a sum whether there is another cycle.
-        step.combine(&mut q.scratch::<f64>(0)?)
+        cycle(method, step, &mut r, x)?;
+        let mut is_stale = q.scratch_scalar()?;
+        resume(
+            q,
+            1,
+            &step.controls.scalars.state,
+            step.controls.running,
+            again,
+            write_only(&mut is_stale),
+        )?;
+        if step.system.script.is_some() {
+            residual_of(step, x, &mut r)?;
+            // The ranks learn from a sum whether there is another cycle.
+            return step.combine(&mut q.scratch::<f64>(0)?);
+        }
+        // This loop makes one round, or none after the last cycle.
+        q.repeat_while(&mut is_stale, |_, is_stale| {
+            residual_of(step, x, &mut r)?;
+            q.set(is_stale, 0).map(drop)
+        })
     })
 }
 

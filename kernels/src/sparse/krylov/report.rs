@@ -42,7 +42,7 @@ reasons! {
 }
 
 impl Reason {
-    /// Whether `x` solves the system to the tolerance.
+    /// Whether the residual that the [settings](super::Settings) test has met the tolerance.
     pub fn is_converged(self) -> bool {
         matches!(self, Self::ConvergedRtol | Self::ConvergedAtol | Self::ConvergedHappyBreakdown)
     }

@@ -92,15 +92,16 @@ impl Settings {
         right_preconditioning: bool => right_preconditioning;
         /// Whether the tests are on the norm of `b - A x`, relative to that of `b`.
         ///
-        /// A method only estimates that, so it is computed anew before convergence is reported, and
-        /// the method starts again if it is too large. GMRES and BiCGStab precondition from the right.
+        /// A method only estimates that, so it is computed anew, and the method starts again unless it
+        /// passes. GMRES and BiCGStab precondition from the right.
         true_residual: bool => true_residual;
         /// Whether GMRES orthogonalises each vector twice, which ill-conditioned systems can need.
         reorthogonalise: bool => reorthogonalise;
         /// Whether the operator takes constant vectors to zero, as with pure Neumann conditions.
         ///
         /// The mean is then taken out of each preconditioned vector, so `x` keeps that of its first
-        /// guess. CG and MINRES take it out of `b` too. The other methods need a `b` that has a solution.
+        /// guess. CG and MINRES take it out of `b` too, also for `true_residual`.
+        /// The other methods need a `b` that has a solution.
         constant_null_space: bool => constant_null_space;
         /// Whether CG takes all of an iteration's sums at one point, at the cost of more passes over
         /// memory. It gains only across machines, where it is always on.
@@ -121,13 +122,10 @@ impl Settings {
         self.method == Method::FlexibleGmres || is_asked && !self.is_symmetric()
     }
 
-    /// The estimates of BiCGStab and MINRES can drift far from the residual, so they always do.
-    pub(super) fn confirms_convergence(&self) -> bool {
+    /// Whether the residual of `x` must itself pass the tests, and not only the method's estimate of it.
+    /// Those of BiCGStab and MINRES can drift far.
+    pub(super) fn is_strict(&self) -> bool {
         self.true_residual || matches!(self.method, Method::BiCgStab | Method::Minres)
-    }
-
-    pub(super) fn can_restart(&self) -> bool {
-        self.method != Method::Cg || self.confirms_convergence()
     }
 
     pub(super) fn check(&self) -> warplend::Result<()> {

@@ -92,7 +92,7 @@ impl<T: Real> Solver<T> {
     ) -> Result<Self> {
         let mut system = System::new(stream, operator, preconditioner, settings)?;
         let len = system.len;
-        let mut scalars = Scalars::new(stream, &settings)?;
+        let mut scalars = Scalars::new::<T>(stream, &settings)?;
         let plan = if let Some(matrix) = operator.as_matrix()
             && settings.method == Method::Cg
             && !settings.true_residual
@@ -104,7 +104,7 @@ impl<T: Real> Solver<T> {
         } else {
             let mut vectors = ScaledVectors::new(stream, &system)?;
             let graph = stream.record(|r| {
-                cycles::record(r, &mut system, &mut scalars, &mut vectors.b, &mut vectors.x)
+                cycles::record(r, &mut system, &mut scalars, &vectors.b, &mut vectors.x)
             })?;
             Plan::Recorded { graph, vectors }
         };

@@ -28,6 +28,17 @@ struct Row<'k, T: Real> {
     solution: Cells<'k, T>,
 }
 
+impl<T: Real> Row<'_, T> {
+    #[inline(always)]
+    fn publish(&mut self, p: T) {
+        self.p = p;
+        self.turns = self.turns.wrapping_add(1);
+        if self.t.global_index() < self.directions.len() {
+            self.directions.write(self.t.global_index(), self.turns, p.to_f64());
+        }
+    }
+}
+
 impl<T: Real> Rows<T> for Row<'_, T> {
     #[inline(always)]
     fn precondition(&mut self) -> [f64; 2] {
@@ -37,11 +48,7 @@ impl<T: Real> Rows<T> for Row<'_, T> {
 
     #[inline(always)]
     fn turn(&mut self, carry: T) {
-        self.p = self.scale * self.r + carry * self.p;
-        self.turns = self.turns.wrapping_add(1);
-        if self.t.global_index() < self.directions.len() {
-            self.directions.write(self.t.global_index(), self.turns, self.p.to_f64());
-        }
+        self.publish(self.scale * self.r + carry * self.p);
     }
 
     #[inline(always)]
@@ -76,6 +83,16 @@ impl<T: Real> Rows<T> for Row<'_, T> {
     fn advance(&mut self, step: T) {
         self.x += step * self.p;
         self.r -= step * self.w;
+    }
+
+    #[inline(always)]
+    fn turn_to_solution(&mut self) {
+        self.publish(self.x);
+    }
+
+    #[inline(always)]
+    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64 {
+        square(self.scale * (scaled(at(problem.b, self.t.global_index(), T::ZERO), scale) - self.w))
     }
 
     #[inline(always)]

@@ -117,6 +117,21 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     }
 
     #[inline(always)]
+    fn turn_to_solution(&mut self) {
+        self.each(|place, row| self.p.set(row, self.x.get(place)));
+    }
+
+    #[inline(always)]
+    fn misfit(&self, Problem { scales, b, .. }: Problem<'_, T>, scale: f64) -> f64 {
+        let mut sum = 0.0;
+        self.each(|place, row| {
+            sum +=
+                square(at(scales, row, T::ONE) * (scaled(b[row], scale) - self.w_or_z.get(place)));
+        });
+        sum
+    }
+
+    #[inline(always)]
     fn deliver(&self, scale: f64) -> Losses {
         let mut losses = Losses::NONE;
         self.each(|place, row| self.solution.set(row, losses.unscale(self.x.get(place), scale)));

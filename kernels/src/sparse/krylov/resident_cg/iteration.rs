@@ -4,8 +4,9 @@ use warplend::prelude::*;
 
 use super::grid_sums::GridSums;
 use crate::Real;
+use crate::sparse::krylov::Reason;
 use crate::sparse::krylov::cg::{judge_curvature, judge_preconditioner};
-use crate::sparse::krylov::control::{HISTORY, LOSSES, REASON, Rules};
+use crate::sparse::krylov::control::{HISTORY, LOSSES, REASON, Rules, allowed_drift};
 use crate::sparse::krylov::scaling::{Losses, scale_for};
 use crate::sparse::matrix::sliced::Sliced;
 use crate::sparse::sweep::put;
@@ -26,7 +27,7 @@ pub struct Problem<'k, T: Real> {
 }
 
 /// A thread's part of the vectors. Each sum is over its own rows.
-pub trait Rows<T> {
+pub trait Rows<T: Real> {
     /// Forms `z`, and gives `r . z` and `z . z`.
     fn precondition(&mut self) -> [f64; 2];
     /// Sets `p = z + carry p`, and sends it on its way to other threads.
@@ -35,6 +36,10 @@ pub trait Rows<T> {
     fn multiply(&mut self) -> f64;
     /// Adds `step p` to `x`, and takes `step w` from `r`, by the end of the next `turn`.
     fn advance(&mut self, step: T);
+    /// Sets `p = x`, as `turn` would. It ends the method.
+    fn turn_to_solution(&mut self);
+    /// The square of `scales * (b - w)`, where `b` has the factor `scale`.
+    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64;
     /// Writes `x` out, without its `scale`.
     fn deliver(&self, scale: f64) -> Losses;
 }
@@ -73,7 +78,7 @@ pub fn iterate<T: Real, const THREADS: usize>(
     let mut reference =
         if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
     let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
-    let (reason, residual, recorded) = loop {
+    let (mut reason, residual, recorded) = loop {
         let mut terms = rows.precondition();
         if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
             // The sum takes it to every thread, so all stop in the same iteration.
@@ -105,6 +110,13 @@ pub fn iterate<T: Real, const THREADS: usize>(
         rows.advance(T::from_f64(r_dot_z / curvature));
         (old_r_dot_z, old_curvature) = (r_dot_z, curvature);
     };
+    if reason.is_converged() && iterations > 0 {
+        rows.turn_to_solution();
+        rows.multiply();
+        let computed = grid.sum([rows.misfit(problem, scale)])[0].sqrt();
+        let is_near = computed < residual + allowed_drift::<T>() * reference;
+        reason = if is_near { reason } else { Reason::DivergedBreakdown };
+    }
     let losses = rows.deliver(scale);
     let losses = if scale == 1.0 { [0.0; 2] } else { grid.sum(losses.0) };
     if is_leader {

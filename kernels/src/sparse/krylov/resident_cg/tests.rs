@@ -19,7 +19,7 @@ fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
     let expected = graph.solve(&stream, &b, &mut expected_x)?.wait()?;
 
     let sliced = matrix.sliced().expect("the rows are even");
-    let (ones, mut scalars) = (stream.zeros(0)?, Scalars::new(&stream, &settings)?);
+    let (ones, mut scalars) = (stream.zeros(0)?, Scalars::new::<f64>(&stream, &settings)?);
     let mut workspace = Workspace::new(&stream, len, home)?;
     workspace.solve(&stream, sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
     let report = scalars.report(&stream)?.wait()?;

@@ -51,10 +51,10 @@ impl<T: Real> TeamSolver<T> {
         let mut system =
             System::new(stream, operator, preconditioner, settings.single_reduction(true))?;
         system.script = Some(script);
-        let mut scalars = Scalars::new(stream, &settings)?;
+        let mut scalars = Scalars::new::<T>(stream, &settings)?;
         let mut vectors = ScaledVectors::new(stream, &system)?;
         stream.record(|r| {
-            cycles::record(r, &mut system, &mut scalars, &mut vectors.b, &mut vectors.x)?;
+            cycles::record(r, &mut system, &mut scalars, &vectors.b, &mut vectors.x)?;
             script.cut(r)
         })?;
         Ok(Self { scalars, scales: system.scales, vectors, parts: script.parts.take() })
