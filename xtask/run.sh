@@ -61,15 +61,15 @@ run_tests() {
 
 # Tests cause device faults, in child processes, and driver errors on purpose.
 run_sanitizer() {
-    local skipped="soak exhaustive" settings=()
+    local skipped="soak exhaustive" settings=(WARPLEND_TEST_SMALL=1)
     # The tools have locks, threads and memory of their own, which these tests would see.
     skipped+=" isolation:: bounds:: contracts::"
     if [ "$1" != memcheck ]; then
         # These tools fail in a graph's conditional nodes, so the host drives the loops. Then a
-        # solve blocks, which the matrix-free test forbids.
-        settings=(WARPLEND_HOST_LOOPS=1)
+        # solve blocks, which two tests forbid.
+        settings+=(WARPLEND_HOST_LOOPS=1)
         # A panic leaves its barriers, and reads a header that other threads are storing alike.
-        skipped+=" matrix_free panic"
+        skipped+=" matrix_free no_solve_waits panic"
     fi
     # synccheck wants all threads in the very same barrier, which these tests avoid on purpose.
     [ "$1" != synccheck ] || skipped+=" divergence"

@@ -7,7 +7,7 @@ use std::time::Duration;
 use warplend::prelude::*;
 use warplend::runner::{Place, Runner, Settings, Task};
 use warplend::{Result, Scope, raw, wait_all};
-use warplend_tests::{alone, gpu, in_child, own_device, patient_stall, scaled};
+use warplend_tests::{alone, gpu, own_device, patient_stall, scaled};
 
 use crate::asynchrony::block_on;
 use crate::jam::{Jam, LEN};
@@ -295,19 +295,18 @@ fn used_gpu_bytes(stream: &Stream) -> usize {
 #[test]
 #[ignore = "needs a GPU"]
 fn dropped_devices_leave_nothing_on_the_gpu() -> Result<()> {
-    // The driver gives each of its hardware queues megabytes, as streams come to use it.
-    if in_child(&[("CUDA_DEVICE_MAX_CONNECTIONS", "1")]).is_some() {
-        return Ok(());
-    }
     alone(|| {
         let stream = gpu();
-        use_and_drop_devices(20)?;
-        let most = used_gpu_bytes(&stream) + 4 * MIB;
-        for _ in 0..10 {
-            use_and_drop_devices(12)?;
-            eprintln!("{} KiB are in use", used_gpu_bytes(&stream) >> 10);
+        // The driver's own use grows by some 80 MiB over the first hundreds of devices, ever more
+        // slowly. A leak of a device's smallest part, its 64 KiB of launch states, would not stop.
+        let mut growths = Vec::new();
+        while growths.last().is_none_or(|&last| last > 4 * MIB) {
+            assert!(growths.len() < 5, "each 100 devices have left these bytes: {growths:?}");
+            let before = used_gpu_bytes(&stream);
+            use_and_drop_devices(100)?;
+            growths.push(used_gpu_bytes(&stream).saturating_sub(before));
+            println!("{growths:?}");
         }
-        expect_to_settle("bytes on the GPU", most, || used_gpu_bytes(&stream));
         Ok(())
     })
 }

@@ -29,9 +29,14 @@ pub fn gpu() -> Stream {
     stream()
 }
 
-/// `small` on the CPU, where tests are unoptimised, and `large` on a GPU.
+/// `large` on a GPU. It is `small` on the CPU, where tests are unoptimised, and with
+/// `WARPLEND_TEST_SMALL`, for the slower sanitizers.
 pub fn scaled(small: usize, large: usize) -> usize {
-    if device().is_gpu() { large } else { small }
+    if device().is_gpu() && std::env::var_os("WARPLEND_TEST_SMALL").is_none() {
+        large
+    } else {
+        small
+    }
 }
 
 /// # Safety
