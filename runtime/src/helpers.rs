@@ -86,7 +86,13 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
 /// Calls `wait`, and meanwhile wakes the helpers for a `fan_out` of so many copies that follows it.
 pub fn waking<R>(copies: usize, wait: impl FnOnce() -> R) -> R {
     let is_over = AtomicBool::new(false);
-    let stay_awake = || spin_while(VIGIL, || !is_over.load(Relaxed));
+    let stay_awake = || {
+        spin_while(VIGIL, || {
+            // A thread that is woken may be given its waker's core.
+            std::thread::yield_now();
+            !is_over.load(Relaxed)
+        })
+    };
     match copies.min(cores()).saturating_sub(1) {
         0 => wait(),
         wanted => HELPERS.offer(wanted, &Job::new(&stay_awake), || {
