@@ -1,7 +1,10 @@
 //! The Krylov methods: their options, their composition, and what they may report.
 
+use std::cell::Cell;
+
 use warplend::prelude::*;
-use warplend::{ErrorKind, Recorder, Result};
+use warplend::{Error, ErrorKind, Recorder, Result, ViewMut};
+use warplend_kernels::sparse::team::{Script, Team, TeamSolver, Verdict};
 use warplend_kernels::sparse::{
     CsrMatrix, DeviceMatrix, Identity, LinearOperator, Method, Operator, Reason, Settings, Solver,
 };
@@ -72,6 +75,39 @@ fn cg_with_a_single_reduction_follows_the_usual_cg() -> Result<()> {
         solve_with(&indefinite, &b, "none", settings)?.0.reason,
         Reason::DivergedIndefiniteMat
     );
+    Ok(())
+}
+
+/// A team of one rank, which counts its sums.
+struct Counting(Stream, Cell<usize>);
+
+impl Team for Counting {
+    fn sum(&self, values: ViewMut<'_, f64>, _: Option<Error>) -> Verdict {
+        self.1.update(|count| count + 1);
+        let first = self.0.to_vec(&values).map(|values| values[0]);
+        Box::new(|| first)
+    }
+}
+
+#[test]
+fn across_ranks_cg_takes_one_sum_an_iteration_and_gmres_two() -> Result<()> {
+    let (stream, a) = (stream(), laplacian::<f64>(12));
+    let (matrix, b) = (a.upload(&stream)?, Vector::from_slice(&stream, &noise(a.rows()))?);
+    for (method, each) in [(Method::Cg, 1), (Method::Gmres, 2)] {
+        let sums = |iterations| -> Result<usize> {
+            let settings = Settings::new(method).rtol(0.0).max_iterations(iterations);
+            let (script, operator) = (Script::new(a.rows()), Hidden(matrix.clone()));
+            let mut solver = TeamSolver::new(&stream, &script, &operator, &mut Identity, settings)?;
+            let (team, mut x) =
+                (Counting(stream.clone(), Cell::new(0)), Vector::zeros(&stream, a.rows())?);
+            assert_eq!(
+                solver.solve(&stream, &team, None, &b, &mut x)?.wait()?.iterations,
+                iterations
+            );
+            Ok(team.1.get())
+        };
+        assert_eq!(sums(20)? - sums(10)?, 10 * each, "{method:?}");
+    }
     Ok(())
 }
 

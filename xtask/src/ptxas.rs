@@ -15,7 +15,7 @@ use crate::{Result, mpi};
 const GENERATOR: &str = "generated_ptx";
 
 /// A body of more lines takes ptxas up to many seconds. Such a kernel is not tried with the other
-/// starts, which are alike for all kernels, and one of a test has only its usual body tried.
+/// starts, which are alike for all kernels.
 const LONG: usize = 1000;
 
 /// Names, keyed by text, because a library's kernels are also in each program that uses it.
@@ -47,10 +47,12 @@ fn embedded(artifacts: &[Artifact]) -> Result<Modules> {
                     return Err(warning.into());
                 }
                 let mut texts: Vec<_> = kernel.bodies().into_iter().map(|(_, ptx)| ptx).collect();
-                if texts.iter().all(|ptx| ptx.lines().count() <= LONG) {
+                let is_short = texts.iter().all(|ptx| ptx.lines().count() <= LONG);
+                if artifact.is_test {
+                    // The tests have hundreds of kernels, whose rarer bodies differ little.
+                    texts.truncate(if is_short { usize::MAX } else { 1 });
+                } else if is_short {
                     texts.extend(kernel.other_starts());
-                } else if artifact.is_test {
-                    texts.truncate(1);
                 }
                 modules.extend(texts.into_iter().map(|ptx| (ptx, kernel.name.clone())));
             }
