@@ -50,6 +50,8 @@ attempt() {
 run_tests() {
     local label=$1 skipped="$2 ${SKIP:-}" options=(--include-ignored --quiet) name program
     shift 2
+    # That test reads the sources, which a bundle lacks.
+    skipped+=" layers::"
     [ -n "${WARPLEND_MATRICES:-}" ] || skipped+=" real_matrices"
     for name in $skipped; do options+=(--skip "$name"); done
     for program in "$bundle"/tests/*; do
