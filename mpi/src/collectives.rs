@@ -52,12 +52,13 @@ pub(crate) async fn gather_numbers(wire: Wire, own: usize) -> Vec<usize> {
     all
 }
 
-async fn gather(wire: Wire, call: Call, element_bytes: usize, parcel: &mut Parcel) -> Result<()> {
+async fn gather(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
     let failure = parcel.failure.clone();
     let (outgoing, all) = parcel.sides();
     let own = agree(wire, call, own_bytes(outgoing, failure).await).await?;
     let lengths = gather_numbers(wire, own.len()).await;
-    let [given, room] = [lengths.iter().sum(), all.len()].map(|bytes: usize| bytes / element_bytes);
+    let [given, room] =
+        [lengths.iter().sum(), all.len()].map(|bytes: usize| bytes as u64 / call.element_bytes);
     if given != room {
         let message = format!(
             "the ranks give `all_gather` {given} elements together, but its output has {room}: \
@@ -80,11 +81,21 @@ impl Communicator {
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
         reduction: Reduction,
     ) -> Result<Completion<'static>> {
-        let (call, mut parcel) = self.stage_reduction(None, values.as_view_mut(), reduction);
+        let (call, parcel) = self.stage_reduction(None, values.as_view_mut(), reduction);
+        self.post_collective(call, parcel)
+    }
+
+    fn post_collective(&self, call: Call, mut parcel: Parcel) -> Result<Completion<'static>> {
         let wire = self.link().wire;
         let completion = parcel.completion(self.stream(ARRIVALS));
         let task = async move {
-            let outcome = reduce(wire, call, &mut parcel).await;
+            let outcome = if call.is(Operation::AllReduce) {
+                reduce(wire, call, &mut parcel).await
+            } else if call.is(Operation::Broadcast) {
+                broadcast(wire, call, &mut parcel).await
+            } else {
+                gather(wire, call, &mut parcel).await
+            };
             parcel.finish(outcome);
         };
         self.link().submit(Lane::Collectives, task).and(completion)
@@ -110,7 +121,7 @@ impl Communicator {
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
         root: usize,
     ) -> Result<Completion<'static>> {
-        let (wire, values) = (self.link().wire, values.as_view_mut());
+        let values = values.as_view_mut();
         let call = Call::new::<T>(Operation::Broadcast, values.len(), root as u64);
         let mut parcel = Parcel::new(self.device(), self.check_rank(root).err());
         if self.rank() == root {
@@ -118,12 +129,7 @@ impl Communicator {
         } else {
             parcel.write(self.stream(ARRIVALS), values);
         }
-        let completion = parcel.completion(self.stream(ARRIVALS));
-        let task = async move {
-            let outcome = broadcast(wire, call, &mut parcel).await;
-            parcel.finish(outcome);
-        };
-        self.link().submit(Lane::Collectives, task).and(completion)
+        self.post_collective(call, parcel)
     }
 
     /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ, and add up
@@ -142,20 +148,13 @@ impl Communicator {
         views: Result<(View<'_, T>, ViewMut<'_, T>)>,
     ) -> Result<Completion<'static>> {
         let len = views.as_ref().map_or(0, |(_, all)| all.len());
-        let (wire, call) =
-            (self.link().wire, Call::new::<T>(Operation::AllGather, len, 0).about(subject));
+        let call = Call::new::<T>(Operation::AllGather, len, 0).about(subject);
         let mut parcel = Parcel::new(self.device(), views.as_ref().err().cloned());
         if let Ok((own, all)) = views {
             parcel.read(self.stream(DOWNLOADS), own);
             parcel.write(self.stream(ARRIVALS), all);
         }
-        let (completion, element_bytes) =
-            (parcel.completion(self.stream(ARRIVALS)), size_of::<T>());
-        let task = async move {
-            let outcome = gather(wire, call, element_bytes, &mut parcel).await;
-            parcel.finish(outcome);
-        };
-        self.link().submit(Lane::Collectives, task).and(completion)
+        self.post_collective(call, parcel)
     }
 }
 

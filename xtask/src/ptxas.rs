@@ -48,11 +48,11 @@ fn embedded(artifacts: &[Artifact]) -> Result<Modules> {
                 }
                 let mut texts: Vec<_> = kernel.bodies().into_iter().map(|(_, ptx)| ptx).collect();
                 let is_short = texts.iter().all(|ptx| ptx.lines().count() <= LONG);
-                if artifact.is_test {
-                    // The tests have hundreds of kernels, whose rarer bodies differ little.
-                    texts.truncate(if is_short { usize::MAX } else { 1 });
-                } else if is_short {
-                    texts.extend(kernel.other_starts());
+                // The tests have hundreds of kernels, whose starts and rarer bodies differ little.
+                match (artifact.is_test, is_short) {
+                    (true, false) => texts.truncate(1),
+                    (false, true) => texts.extend(kernel.other_starts()),
+                    _ => {}
                 }
                 modules.extend(texts.into_iter().map(|ptx| (ptx, kernel.name.clone())));
             }

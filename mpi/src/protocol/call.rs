@@ -59,7 +59,7 @@ impl Subject {
 pub struct Call {
     operation: u64,
     len: u64,
-    element_bytes: u64,
+    pub element_bytes: u64,
     /// A broadcast's root, or an all-reduce's [`Recipe`].
     pub detail: u64,
     subject: u64,

@@ -104,7 +104,8 @@ impl Settings {
         /// The other methods need a `b` that has a solution.
         constant_null_space: bool => constant_null_space;
         /// Whether CG takes all of an iteration's sums at one point, at the cost of more passes over
-        /// memory. It gains only across machines, where it is always on.
+        /// memory. It gains only across machines, where it is always on, so only tests set it.
+        #[doc(hidden)]
         single_reduction: bool => single_reduction;
     }
 
