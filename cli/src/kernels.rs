@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::Value;
 use warplend_compiler::Embedded;
 
-use crate::Result;
+use crate::{Result, cargo};
 
 /// Builds the current package, and gives the kernels that `wanted` names.
 fn find(wanted: &str, arguments: &[String]) -> Result<Vec<Embedded>> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    let output = cargo
+    let output = cargo()
         .args(["build", "--message-format=json-render-diagnostics"])
         .args(arguments)
         .stderr(Stdio::inherit())

@@ -1,19 +1,30 @@
-//! `cargo warplend`: checks and prepares a machine, and shows what became of a kernel.
+//! `cargo warplend`: starts a crate, checks a machine, and shows what became of a kernel.
 
 mod doctor;
 mod kernels;
+mod new;
 
-use std::process::ExitCode;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 
 use clap::Parser;
 use warplend_compiler::cache;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Checks and prepares a machine for warplend.
+/// Starts warplend crates, checks the machine, and shows what became of a kernel.
 #[derive(Parser)]
 #[command(bin_name = "cargo warplend", version)]
 enum Task {
+    /// Make a crate with a first kernel, which `cargo run` runs at once
+    ///
+    /// It depends on the warplend that this tool was installed from, unless an option names another.
+    New {
+        /// The crate's name, or the path of its folder
+        name: PathBuf,
+        #[command(flatten)]
+        source: new::Choice,
+    },
     /// Check the toolchain, the driver and the devices, and say how to mend what is wrong
     Doctor,
     /// Get the standard library's sources, which kernels are compiled against
@@ -41,8 +52,14 @@ enum Task {
     Clean,
 }
 
+/// The cargo that started this tool.
+fn cargo() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+}
+
 fn perform(task: Task) -> Result<()> {
     match task {
+        Task::New { name, source } => new::create(&name, source)?,
         Task::Doctor => doctor::examine()?,
         Task::Setup => println!(
             "The standard library's sources are in {}",

@@ -7,6 +7,7 @@ mod project;
 mod projects;
 mod refusals;
 mod tool;
+mod tutorial;
 mod workspace;
 
 use std::process::Command;
@@ -79,8 +80,9 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
 
     drivers_that_cannot_work_give_the_cpu(&project);
     // The project has `panic = "abort"`, so a waiting thread can be neither unwound nor forgotten.
-    let errors =
-        stderr_of(Command::new(Project::program()).arg("deadlock").env("WARPLEND_DEVICE", "cpu"));
+    let errors = stderr_of(
+        Command::new(Project::built("debug/app")).arg("deadlock").env("WARPLEND_DEVICE", "cpu"),
+    );
     assert!(errors.contains("deadlock: ") && errors.contains("cannot be unwound"), "{errors}");
 
     project.write("one/src/helper.rs", "pub fn value() -> u32 { 11 }");
@@ -113,7 +115,7 @@ fn drivers_that_cannot_work_give_the_cpu(project: &Project) {
                 .args(["--crate-type=cdylib", "cuda.rs"])
                 .current_dir(project.folder.join("driver")),
         );
-        let output = Command::new(Project::program())
+        let output = Command::new(Project::built("debug/app"))
             .env("LD_LIBRARY_PATH", project.folder.join("driver"))
             .env_remove("WARPLEND_DEVICE")
             .output()

@@ -55,8 +55,9 @@ impl Project {
         command
     }
 
-    pub fn program() -> PathBuf {
-        Path::new(TARGET).join("debug/app")
+    /// A file in the target folder.
+    pub fn built(path: &str) -> PathBuf {
+        Path::new(TARGET).join(path)
     }
 }
 

@@ -31,7 +31,7 @@ fn main() -> warplend::Result<()> {
 ";
 
 /// The tool is built as a user would install it, with the dependencies that outside crates share.
-fn tool(project: &Project, arguments: &str) -> Command {
+pub fn tool(project: &Project, arguments: &str) -> Command {
     let mut command = project.cargo("run --quiet --manifest-path");
     command.arg(format!("{REPOSITORY}/cli/Cargo.toml")).arg("--").args(arguments.split(' '));
     command

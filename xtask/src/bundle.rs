@@ -17,7 +17,7 @@ const DEVICE_TESTS: [&str; 7] =
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {
     Tests,
-    /// An outside project that launches the open kernels of a library from git
+    /// The tutorial's programs, and a project that launches the open kernels of a library from git
     Projects,
     Examples,
     Benchmarks,
@@ -86,10 +86,11 @@ pub fn collect(bundle: &Path, only: &[Part]) -> Result<()> {
     Ok(())
 }
 
-/// Runs the test that builds them, which leaves its programs in `folder`. Gives their size.
+/// Runs the tests that build them, which leave their programs in `folder`. Gives their size.
 fn export_projects(folder: &Path) -> Result<u64> {
-    let arguments = ["test", "--workspace", "--test=builds", "generics::a_library_from_git"];
-    cargo::run_with(&arguments, &[("WARPLEND_PROGRAMS", &std::path::absolute(folder)?)])?;
+    let mut test = cargo::command(&["test", "--workspace", "--test=builds", "--"]);
+    test.args(["generics::a_library_from_git", "tutorial::"]);
+    cargo::succeed(test.env("WARPLEND_PROGRAMS", std::path::absolute(folder)?))?;
     fs::read_dir(folder)?.map(|file| Ok(file?.metadata()?.len())).sum()
 }
 

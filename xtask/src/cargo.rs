@@ -22,7 +22,7 @@ pub fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
-fn command(arguments: &[&str]) -> Command {
+pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(workspace()).args(arguments);
     // These describe xtask itself. Build scripts that watch them would run again.
@@ -35,28 +35,30 @@ fn command(arguments: &[&str]) -> Command {
     command
 }
 
-fn check(arguments: &[&str], status: ExitStatus) -> Result<()> {
-    match status.success() {
-        true => Ok(()),
-        false => Err(format!("`cargo {}` failed", arguments.join(" ")).into()),
+fn check(cargo: &Command, status: ExitStatus) -> Result<()> {
+    if status.success() {
+        return Ok(());
     }
+    let arguments: Vec<_> = cargo.get_args().map(|it| it.to_string_lossy()).collect();
+    Err(format!("`cargo {}` failed", arguments.join(" ")).into())
+}
+
+/// Runs a [`command`], whose failure is an error.
+pub fn succeed(cargo: &mut Command) -> Result<()> {
+    let status = cargo.status()?;
+    check(cargo, status)
 }
 
 pub fn run(arguments: &[&str]) -> Result<()> {
-    run_with(arguments, &[])
-}
-
-pub fn run_with(arguments: &[&str], environment: &[(&str, &Path)]) -> Result<()> {
-    check(arguments, command(arguments).envs(environment.iter().copied()).status()?)
+    succeed(&mut command(arguments))
 }
 
 /// Runs a cargo command that builds, and lists the members' programs and libraries.
 pub fn build(arguments: &[&str]) -> Result<Vec<Artifact>> {
-    let output = command(arguments)
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit())
-        .output()?;
-    check(arguments, output.status)?;
+    let mut cargo = command(arguments);
+    cargo.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit());
+    let output = cargo.output()?;
+    check(&cargo, output.status)?;
     let messages = String::from_utf8(output.stdout)?;
     Ok(messages.lines().filter_map(|line| artifact(&serde_json::from_str(line).ok()?)).collect())
 }

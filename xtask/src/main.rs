@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cargo;
+mod compat;
 mod mpi;
 mod plots;
 mod ptxas;
@@ -29,6 +30,8 @@ enum Task {
     },
     /// Assemble the PTX that can reach a driver with ptxas, which must be on PATH
     Ptxas,
+    /// Check that the last release's API, examples and tests still hold
+    Compat,
     /// Draw the manual's plots of CG
     Plots {
         /// The output of `warplend-bench --json cg_sweep`
@@ -72,6 +75,7 @@ fn perform(task: Task) -> Result<()> {
             })
         }
         Task::Ptxas => ptxas::assemble_all(),
+        Task::Compat => compat::check(),
         Task::Plots { results } => plots::draw(&results),
         Task::Bundle { folder, only } => bundle::collect(&folder, &only),
     }
