@@ -12,7 +12,24 @@ use crate::sync::{lock, modelled};
 /// The result of anything in warplend that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What sort of thing went wrong.
+/// What sort of thing went wrong, as [`Error::kind`] tells it.
+///
+/// Match on it to decide what to do next: after `OutOfMemory` a smaller request may succeed, while
+/// after `Fault` nothing will. More kinds may be added, so a `match` needs a wildcard.
+///
+/// # Examples
+/// ```
+/// use warplend::ErrorKind;
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let buffer = match stream.zeros::<u8>(1 << 60) {
+///     Err(error) if error.kind() == ErrorKind::OutOfMemory => stream.zeros(1 << 10)?,
+///     other => other?,
+/// };
+/// assert_eq!(buffer.len(), 1 << 10);
+/// # Ok::<(), warplend::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -38,7 +55,37 @@ pub enum ErrorKind {
     Driver,
 }
 
-/// A failure, with a message that names its cause and its remedy.
+/// A failure, with a [kind](Self::kind) and a message that names its cause and its remedy.
+///
+/// Work runs after the call that queues it has returned, so an error can arrive at two times. The
+/// call itself refuses what it can see is wrong, such as buffers of different lengths. What goes
+/// wrong on the device, such as a kernel's panic, comes from a later
+/// [wait](crate::Completion#errors).
+///
+/// # Poison
+/// The device memory that failed work was to write is *poisoned*: it carries the error. Work that
+/// reads it fails with the same error, and poisons its own outputs in turn. So it is enough to
+/// check the last result of a chain of work. Memory is cured when it is overwritten, as by a fill,
+/// a copy, or a launch with [`write_only`](crate::write_only).
+///
+/// # Examples
+/// ```
+/// use warplend::ErrorKind;
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let zero = stream.scalar(0u32)?;
+/// let mut quotient = (1 / &zero).eval(&stream)?; // The call succeeds, and the work fails.
+/// let sum = (&quotient + 1).eval(&stream)?;
+/// assert_eq!(sum.get().unwrap_err().kind(), ErrorKind::KernelPanic);
+///
+/// stream.set(&mut quotient, 7)?; // This cures it.
+/// assert_eq!(quotient.get()?, 7);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It is one pointer wide, and clones share the message.
 #[derive(Clone)]
 pub struct Error(Arc<Inner>);
 
@@ -169,6 +216,7 @@ impl Error {
 
     /// Takes back an owned `Vec` or `Pinned` that a refused call was given.
     ///
+    /// # Examples
     /// ```
     /// # use warplend::prelude::*;
     /// # let stream = Device::auto()?.stream()?;

@@ -1,6 +1,36 @@
 //! Ways out to other CUDA libraries, such as cudarc and cuBLAS.
 //!
-//! A GPU's device uses its primary context, as those do, so addresses and streams pass freely.
+//! You need this module only to share memory or streams with such a library. warplend orders work
+//! by the buffers that it uses, and cannot see what another library does. So you state that
+//! yourself, which is why the functions are `unsafe`.
+//!
+//! - [`with_cuda`] lets the library work on warplend's stream and buffers.
+//! - [`adopt_stream`] and [`adopt_buffer`] let warplend work on the library's.
+//!
+//! A GPU's device uses its primary context, as those libraries do, so addresses and streams pass
+//! freely. On the CPU, all three functions give an error of kind `Unsupported`.
+//!
+//! # Examples
+//! ```
+//! use warplend::prelude::*;
+//! use warplend::raw::{self, Access, CudaStream};
+//!
+//! let stream = Device::auto()?.stream()?;
+//! let x = stream.buffer_from(&[1.0f32, 2.0])?;
+//! let handle = x.handle();
+//! let call_library = |cuda: CudaStream| {
+//!     println!("a library could read {:#x} on {:?}", handle.address(), cuda.stream);
+//!     Ok(())
+//! };
+//! // SAFETY: the closure queues no work, and no other thread has the buffer.
+//! let queued = unsafe { raw::with_cuda(&stream, &[(&handle, Access::Read)], call_library) };
+//! assert_eq!(queued.is_ok(), stream.device().is_gpu());
+//! # Ok::<(), warplend::Error>(())
+//! ```
+//!
+//! # Cost
+//! Nothing is copied. [`with_cuda`] makes the stream wait for earlier work on the buffers. The host
+//! waits too only if that work depends on another device, or on a message.
 
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
@@ -44,6 +74,14 @@ pub struct CudaStream {
 
 /// Lets `queue` put another library's work on the stream, ordered like a launch that uses `buffers`.
 ///
+/// # Errors
+/// The call gives `Unsupported` on the CPU, `InvalidInput` if a buffer belongs to another device,
+/// the error of `queue`, or a [device error](Device#errors). The wait fails if a buffer that is
+/// read is [poisoned](Error#poison).
+///
+/// # Panics
+/// A panic of `queue` is resumed, and what it had queued is still ordered.
+///
 /// # Safety
 /// The work goes on that stream, and makes no other access to warplend's buffers than stated.
 /// During the call, no other thread queues work that conflicts with it.
@@ -76,6 +114,10 @@ pub unsafe fn with_cuda(
 
 /// Uses another library's `CUstream`. Work that either side queues on it runs in order.
 ///
+/// # Errors
+/// `Unsupported` on the CPU, or a [device error](Device#errors) if the driver cannot enter the
+/// device's context.
+///
 /// # Safety
 /// The stream is of the device's primary context, and is valid while `owner` lives, which is as
 /// long as the device does.
@@ -92,6 +134,11 @@ pub unsafe fn adopt_stream(
 /// Uses another library's device memory, which is ready once the work queued on `stream` has ended.
 ///
 /// `owner` is dropped after the buffer, and after all work on it.
+///
+/// # Errors
+/// `Unsupported` on the CPU, `InvalidInput` if `address` is null or not a multiple of 256,
+/// `OutOfMemory` if `len` elements are more than can be addressed, or a [device
+/// error](Device#errors). `owner` is then dropped.
 ///
 /// # Safety
 /// The memory holds `len` elements, and is valid while `owner` lives. Until then, the other library
@@ -128,12 +175,20 @@ pub unsafe fn adopt_buffer<T: Pod>(
 
 impl Promise {
     /// Queues work that ends when it is kept, and as it is kept.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the stream belongs to another device. The wait gives the error that the
+    /// promise is kept with, or `Cancelled` if it is dropped.
     #[track_caller]
     pub fn completion(&self, stream: &Stream) -> Result<Completion<'static>> {
         self.await_on(stream.target().channel)
     }
 
     /// Queues an upload of its [`bytes`](Self::bytes).
+    ///
+    /// # Errors
+    /// `InvalidInput` if the stream or `to` belongs to another device, or `OutOfMemory` if there is
+    /// too little pinned memory.
     #[track_caller]
     pub fn upload(&mut self, stream: &Stream, to: ViewMut<'_, u8>) -> Result<()> {
         self.upload_on(stream.target().channel, to.0.region)
@@ -142,6 +197,10 @@ impl Promise {
 
 impl Snapshot {
     /// Queues a download into pinned memory.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `from` belongs to another device, or `OutOfMemory` if there is too little
+    /// pinned memory.
     #[track_caller]
     pub fn take(stream: &Stream, from: View<'_, u8>) -> Result<Self> {
         Self::take_on(stream.target().channel, from.region)

@@ -16,9 +16,43 @@ use crate::trace::Trace;
 
 pub use stats::Stats;
 
-/// A place where kernels run and buffers live.
+/// A place where kernels run and buffers live: a GPU, or the CPU in its place.
 ///
-/// Clones are the same device, and so are the results of opening it twice.
+/// A GPU is a second processor with memory of its own. Your program, the *host*, copies data into
+/// that memory, asks for kernels to be run on it, and copies the results back. It makes these
+/// requests through a [`Stream`](crate::Stream), so most programs start with
+/// `Device::auto()?.stream()?`. The CPU runs the same kernels, so such a program also works on a
+/// machine with no GPU.
+///
+/// Clones are the same device, and so are the results of opening it twice. A buffer belongs to the
+/// device that made it.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let device = Device::auto()?;
+/// println!("running on the {device}");
+/// let stream = device.stream()?;
+/// let buffer = stream.buffer_from(&[1, 2, 3])?;
+/// assert_eq!(buffer.device(), &Device::auto()?);
+/// assert_eq!(buffer.to_vec()?, [1, 2, 3]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Opening a GPU for the first time starts its driver, which is slow. Opening it again, or cloning
+/// it, only counts a reference. A device keeps the memory of dropped buffers for reuse, until it
+/// needs the room or [`trim`](Self::trim) is called. It stays open until the process ends, unless
+/// it is [`separate`](Self::separate).
+///
+/// # Errors
+/// Any call that uses a device can fail with a *device error*, of one of these
+/// [kinds](crate::ErrorKind):
+///
+/// - `Fault` if the GPU has faulted, as after a bad access by an `unsafe` kernel. It is permanent.
+/// - `OutOfMemory` or `Unsupported` if the driver lacks the memory for a request, or a feature.
+/// - `Driver` if the driver fails in another way, or the system refuses to start a thread.
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
@@ -63,6 +97,12 @@ impl Device {
     }
 
     /// The same hardware as a device of its own, with its own memory pools, limits and statistics.
+    ///
+    /// Dropping the last of its clones, streams and buffers waits for its work.
+    ///
+    /// # Errors
+    /// A [device error](Device#errors), if the driver cannot make the streams that a new device
+    /// needs.
     pub fn separate(&self) -> Result<Self> {
         Self::new(self.backend().another()?)
     }

@@ -17,6 +17,12 @@ impl Device {
     ///
     /// `WARPLEND_DEVICE` set to `cpu`, `cuda` or `cuda:N` makes the choice instead, and then a
     /// missing GPU is an error.
+    ///
+    /// # Errors
+    /// - `InvalidInput` if `WARPLEND_DEVICE` has another value, or `WARPLEND_TRACE` names a file
+    ///   that cannot be written.
+    /// - `Unavailable` if `WARPLEND_DEVICE` asks for a GPU that [`cuda`](Self::cuda) cannot find.
+    /// - A [device error](Device#errors) if there is a GPU, but its driver fails to open it.
     pub fn auto() -> Result<Self> {
         let choice = env::var_os("WARPLEND_DEVICE").unwrap_or_default();
         let why_cpu = match &*choice.to_string_lossy() {
@@ -45,6 +51,12 @@ impl Device {
     }
 
     /// The GPU with this number.
+    ///
+    /// # Errors
+    /// - `Unavailable` if there is no driver for CUDA 12.0 or later, no GPU has this number, or the
+    ///   GPU is older than `sm_75`.
+    /// - `InvalidInput` if `WARPLEND_TRACE` names a file that cannot be written.
+    /// - A [device error](Device#errors) if the driver fails to open the GPU.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         static OPENED: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
         let mut opened = lock(&OPENED);
@@ -69,7 +81,10 @@ impl Device {
     }
 
     /// The CPU, reporting races, reads of unwritten shared memory and divergent barriers, and
-    /// running streams in an adversarial order. It panics as [`cpu`](Self::cpu) does.
+    /// running streams in an adversarial order.
+    ///
+    /// # Panics
+    /// If `WARPLEND_TRACE` names a file that cannot be written.
     pub fn cpu_checked() -> Self {
         Self::open_cpu(true).unwrap_or_else(|error| panic!("{error}"))
     }

@@ -13,6 +13,7 @@ use crate::transfer::Completion;
 ///
 /// As a number it is a `u32`: 1 if it holds and 0 if not, which is what a graph's loop tests.
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # let stream = Device::auto()?.stream()?;
@@ -42,11 +43,17 @@ impl Condition {
     }
 
     /// Queues the test, and returns the scalar that will hold 1 or 0.
+    ///
+    /// # Errors
+    /// Those of [`Expr::eval`].
     pub fn eval<'h>(self, queue: &impl Queue<'h>) -> Result<DeviceScalar<u32>> {
         self.0.eval(queue)
     }
 
     /// Queues the test, which sets `target` to 1 or 0.
+    ///
+    /// # Errors
+    /// Those of [`Expr::eval_into`].
     pub fn eval_into<'h>(
         self,
         queue: &impl Queue<'h>,

@@ -16,6 +16,10 @@ use crate::transfer::Completion;
 
 impl<T: Number> Expr<T> {
     /// Queues one launch that works the expression out, and returns the scalar that will hold it.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for the scalar, or an [error of any
+    /// evaluation](Self#errors).
     pub fn eval<'h>(self, queue: &impl Queue<'h>) -> Result<DeviceScalar<T>> {
         let mut result = queue.scratch_scalar()?;
         self.eval_into(queue, &mut result)?;
@@ -23,6 +27,10 @@ impl<T: Number> Expr<T> {
     }
 
     /// Queues one launch that sets `target`, which may occur in the expression.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `target` belongs to another device, or an [error of any
+    /// evaluation](Self#errors).
     pub fn eval_into<'h>(
         self,
         queue: &impl Queue<'h>,
@@ -32,17 +40,29 @@ impl<T: Number> Expr<T> {
     }
 }
 
-/// Works out several expressions in one launch. For different types, or for scalars that exist
-/// already, use [`Assignments`].
+/// Works out several expressions in one launch, and returns a new scalar for each.
 ///
+/// A launch costs far more than the arithmetic of an [`Expr`], so use this when several are needed
+/// at the same point. For different types, or for scalars that exist already, use [`Assignments`].
+///
+/// # Examples
 /// ```
-/// # use warplend::prelude::*;
-/// # let stream = Device::auto()?.stream()?;
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
 /// let a = stream.scalar(9.0f64)?;
 /// let [root, half] = warplend::eval_together(&stream, [a.sqrt(), &a / 2.0])?;
-/// assert_eq!((stream.get(&root)?, stream.get(&half)?), (3.0, 4.5));
+/// assert_eq!(root.get()?, 3.0);
+/// assert_eq!(half.get()?, 4.5);
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// It allocates `N` scalars and queues one launch. The host does not wait.
+///
+/// # Errors
+/// `OutOfMemory` if the device has no room for the scalars, or an [error of any
+/// evaluation](Expr#errors). If one expression fails, all the results are poisoned.
 pub fn eval_together<'h, T: Number, const N: usize>(
     queue: &impl Queue<'h>,
     exprs: [Expr<T>; N],
@@ -63,10 +83,12 @@ pub fn eval_together<'h, T: Number, const N: usize>(
 ///
 /// Every expression sees the scalars as they were before the launch.
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # let stream = Device::auto()?.stream()?;
-/// let (mut error, mut again) = (stream.scalar(8.0f32)?, stream.scalar(0u32)?);
+/// let mut error = stream.scalar(8.0f32)?;
+/// let mut again = stream.scalar(0u32)?;
 /// let halved = &error / 2.0;
 /// warplend::Assignments::new()
 ///     .set(&mut again, halved.clone().gt(1.0))
@@ -103,6 +125,10 @@ impl<'a> Assignments<'a> {
     }
 
     /// Queues the launch.
+    ///
+    /// # Errors
+    /// `InvalidInput` if a target belongs to another device, or an [error of any
+    /// evaluation](Expr#errors). If one expression fails, all the targets are poisoned.
     pub fn eval<'h>(self, queue: &impl Queue<'h>) -> Result<Completion<'h>> {
         static KERNELS: KernelCache<Store> = KernelCache::new();
         // The code alone settles the kinds, so it is the whole key.

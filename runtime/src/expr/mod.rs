@@ -26,21 +26,38 @@ use crate::memory::DeviceScalar;
 
 /// A formula over [`DeviceScalar`]s and host numbers, which the device works out.
 ///
-/// Building one queues nothing. [`eval`](Self::eval) takes one launch however long the formula is,
-/// and the host does not wait for it.
-///
-/// ```
-/// # use warplend::prelude::*;
-/// # let stream = Device::auto()?.stream()?;
-/// let (a, b) = (stream.scalar(3.0f64)?, stream.scalar(4.0f64)?);
-/// let length = (&a * &a + &b * &b).sqrt().eval(&stream)?;
-/// assert_eq!(stream.get(&length)?, 5.0);
-/// # Ok::<(), warplend::Error>(())
-/// ```
+/// Use one for the small arithmetic between two kernels, such as a step length from two sums. It
+/// needs no kernel of your own, and the host need not wait for the numbers. The operators `+`, `-`,
+/// `*` and `/` on scalars build it, and so do methods such as [`sqrt`](Self::sqrt).
 ///
 /// An expression keeps its scalars alive, and reads them when it is evaluated, not when it is
 /// built. Each float operation is rounded on its own, as in Rust. Integers wrap. An integer
 /// division by zero fails the launch like a panic, unless a [`Condition::select`] discards it.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let a = stream.scalar(3.0f64)?;
+/// let b = stream.scalar(4.0f64)?;
+/// let length = (&a * &a + &b * &b).sqrt().eval(&stream)?;
+/// assert_eq!(length.get()?, 5.0);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Building one queues nothing. [`eval`](Self::eval) takes one launch however long the formula is,
+/// and the host does not wait for it. The first evaluation of a formula writes a kernel, which a
+/// GPU must [load](crate::Device::preload). That kernel is kept until the process ends, and serves
+/// every formula that differs only in its numbers and scalars.
+///
+/// # Errors
+/// The call that evaluates gives `InvalidInput` if the operands and the results are more than 509
+/// together, or an [error of any queue](crate::Queue#errors). The launch fails with `KernelPanic`
+/// after an integer division by zero, and also fails if an operand is
+/// [poisoned](crate::Error#poison). That error comes from the wait, or from whatever reads the
+/// result.
 #[derive(Clone)]
 #[must_use = "an expression does nothing until it is evaluated"]
 pub struct Expr<T> {

@@ -2,12 +2,15 @@
 
 use crate::ptx::Type;
 
-/// A type that an [`Expr`](crate::Expr) can have: `f32`, `f64`, `i32`, `u32`, `i64`, `u64` or `usize`.
+/// A type that an [`Expr`](crate::Expr) can compute with.
 ///
-/// The trait is sealed.
+/// It is implemented for `f32`, `f64`, `i32`, `u32`, `i64`, `u64` and `usize`. The trait is sealed,
+/// so you do not implement it.
 pub trait Number: bytemuck::Pod + Send + Sync + Sealed {}
 
-/// A [`Number`] with a square root: `f32` or `f64`.
+/// A [`Number`] with a square root.
+///
+/// It is implemented for `f32` and `f64`, and you do not implement it yourself.
 pub trait Float: Number {}
 
 pub(crate) trait Sealed {

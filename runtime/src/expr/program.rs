@@ -137,6 +137,9 @@ impl<C: Consumer> KernelCache<C> {
     }
 
     /// `key` tells apart the consumers that follow equal programs.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the operands and the consumer's words do not fit a kernel's parameters.
     pub fn get(
         &self,
         program: &Program,

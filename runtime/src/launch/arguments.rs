@@ -25,23 +25,34 @@ pub(crate) trait BindScalar<T> {
     fn bind(self, call: &mut Call<'_, '_>);
 }
 
-/// An argument for a kernel's `&[T]`: a `&` of any [`DeviceSlice`], a [`View`], or any
-/// [`HostSource`](crate::HostSource), which is uploaded. The trait is sealed.
+/// What the host can pass for a kernel's `&[T]`.
+///
+/// It is implemented for a `&` of any [`DeviceSlice`], for a [`View`], and for any
+/// [`HostSource`](crate::HostSource), which is uploaded for each launch.
+///
+/// The trait is sealed. To pass a type of your own, implement [`DeviceSlice`] for it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's `&[{T}]`",
     note = "pass `&x` for a device buffer, `Pinned`, `Vec`, array or slice of `{T}`, or a view, or an owned `Vec` or `Pinned`"
 )]
 pub trait In<'h, T>: Bind<'h, T> {}
 
-/// An argument for a kernel's `Disjoint<T>`: a `&mut` of any [`DeviceSliceMut`], or of host memory,
-/// which is uploaded first and downloaded afterwards. The trait is sealed.
+/// What the host can pass for a kernel's `Disjoint<T>`.
+///
+/// It is implemented for a `&mut` of any [`DeviceSliceMut`], and for a `&mut` of host memory, which
+/// is uploaded first and downloaded afterwards. Either can be wrapped in [`write_only`].
+///
+/// The trait is sealed. To pass a type of your own, implement [`DeviceSliceMut`] for it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's output of `{T}`",
     note = "pass `&mut y` for a device buffer, view, `Pinned`, `Vec`, array or slice of `{T}`"
 )]
 pub trait Out<'h, T>: BindOutput<'h, T> {}
 
-/// An argument for a kernel's `Cells<T>`: any [`Out`], such as a `&mut` [`DeviceScalar`].
+/// What the host can pass for a kernel's `Cells<T>`.
+///
+/// It is implemented for every [`Out`], such as a `&mut` [`DeviceScalar`], and you do not implement
+/// it yourself.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's `Cells<{T}>`",
     note = "pass `&mut y` for a device buffer or scalar, view, `Pinned`, `Vec`, array or slice of `{T}`"
@@ -50,7 +61,10 @@ pub trait CellsOut<'h, T>: Out<'h, T> {}
 
 impl<'h, T, Y: Out<'h, T>> CellsOut<'h, T> for Y {}
 
-/// An argument for a kernel's `&T`: a `&`[`DeviceScalar`], or a `T`. The trait is sealed.
+/// What the host can pass for a kernel's `&T`.
+///
+/// It is implemented for a `&`[`DeviceScalar`], and for a plain `T`, which is copied to the device
+/// for each launch. The trait is sealed, so you do not implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel's `&{T}`",
     note = "pass a `{T}`, or `&s` for a `DeviceScalar<{T}>`"
@@ -109,10 +123,30 @@ impl<'h, T: Pod, Y: DeviceSliceMut<Element = T> + ?Sized> BindOutput<'h, T> for 
 #[derive(Debug)]
 pub struct WriteOnly<Y: ?Sized>(Y);
 
-/// Marks an output as one that the kernel replaces entirely, as in `scale(&stream, n, &x, write_only(&mut y))`.
+/// Marks an output as one that the kernel replaces entirely.
 ///
-/// Host memory is then not uploaded first, and a poisoned buffer is cured. Elements that the kernel
-/// does not write after all are unspecified.
+/// A kernel may read its outputs, so host memory that is passed as one is uploaded before the
+/// launch. This skips that upload. On a device buffer, it cures any [poison](crate::Error#poison).
+/// Elements that the kernel does not write after all are unspecified.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn squares(t: Thread, y: Disjoint<usize>) {
+///     y.each(t).for_each(|(i, y)| *y = i * i);
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut y = vec![0; 4];
+/// squares(&stream, y.len(), write_only(&mut y))?.wait()?;
+/// assert_eq!(y, [0, 1, 4, 9]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It only changes the type of the reference.
 pub fn write_only<Y: ?Sized>(output: &mut Y) -> &mut WriteOnly<Y> {
     // SAFETY: the wrapper is transparent.
     unsafe { &mut *(std::ptr::from_mut(output) as *mut WriteOnly<Y>) }

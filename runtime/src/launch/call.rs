@@ -342,6 +342,9 @@ impl<'q, 'h> Call<'q, 'h> {
 
     /// Queues the launch.
     ///
+    /// # Errors
+    /// The first error of an argument, or another [error of a launch](Launch#errors).
+    ///
     /// # Safety
     /// The arguments are those that the kernel reads, with the accesses that it makes, and all
     /// device buffers among them are still alive.

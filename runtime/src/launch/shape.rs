@@ -9,11 +9,53 @@ const USUAL_BLOCK: u32 = 256;
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
-/// The shape of a launch.
+/// The shape of a launch: how many threads run the kernel, and how they are grouped.
 ///
-/// A `usize` converts to a shape of at least that many threads, in blocks that fit the kernel. So
-/// do `[x, y]` and `[x, y, z]`, of at least that many along each axis. A shape of no threads launches
-/// nothing.
+/// A *launch* runs a kernel once on each of many threads, often one for each element. The threads
+/// form *blocks* of up to 1,024, which can share memory and wait for each other. All the blocks
+/// together are the *grid*. The shape is the second argument of a kernel, after the queue.
+///
+/// Most launches just pass a number. A `usize` converts to a shape of at least that many threads,
+/// in blocks that fit the kernel. So do `[x, y]` and `[x, y, z]`, of at least that many along each
+/// axis. Make a `Launch` yourself if the kernel depends on the size of its blocks. A shape of no
+/// threads launches nothing.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn add_one(t: Thread, y: Disjoint<u32>) {
+///     y.each(t).for_each(|(_, y)| *y += 1);
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut y = stream.zeros(1000)?;
+/// add_one(&stream, y.len(), &mut y)?; // at least 1,000 threads
+/// add_one(&stream, Launch::covering(y.len(), 128), &mut y)?; // the same, in blocks of 128
+/// add_one(&stream, Launch::new(2, 64), &mut y)?; // 128 threads, which share the elements
+/// assert_eq!(y.to_vec()?, [3; 1000]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A shape is a plain value. Launching takes the host a few microseconds, and on device buffers it
+/// does not wait for the kernel. Each argument in host memory needs a temporary buffer on a GPU,
+/// and a [copy](crate::Stream#cost). The first launch of a kernel on a GPU loads its code, which
+/// waits until the GPU is idle; [`Device::preload`](crate::Device::preload) does that beforehand.
+///
+/// # Errors
+/// A shape is checked when a kernel is called with it. That call gives:
+///
+/// - `InvalidInput` if the blocks or the grid are too large for the device or do not fit the
+///   kernel's options, if the kernel needs more shared memory than a block can have, or if an
+///   output's length does not fit its extents.
+/// - `Unsupported` if the kernel needs another GPU or a newer driver, or if a
+///   [`Recorder`](crate::Recorder) is given host memory.
+/// - `OutOfMemory` if the device has no room for a temporary buffer.
+/// - An [error of any queue](crate::Queue#errors).
+///
+/// A panic of the kernel comes from the [wait](crate::Completion#errors).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Launch(Shape);
 
@@ -32,7 +74,10 @@ enum Shape {
     },
 }
 
-/// A size along one, two or three axes: a `u32`, `[u32; 2]` or `[u32; 3]`. The trait is sealed.
+/// The size of a block or a grid along one, two or three axes, for [`Launch`].
+///
+/// It is implemented for `u32`, `[u32; 2]` and `[u32; 3]`. The trait is sealed, so you do not
+/// implement it.
 pub trait Sides: Sealed {}
 
 pub(crate) trait Sealed {
@@ -58,8 +103,10 @@ sides! {
     [u32; 3]: |sides| sides;
 }
 
-/// A number of threads along one, two or three axes: a `usize`, `[usize; 2]` or `[usize; 3]`. The
-/// trait is sealed.
+/// A number of threads along one, two or three axes, for [`Launch::covering`].
+///
+/// It is implemented for `usize`, `[usize; 2]` and `[usize; 3]`. The trait is sealed, so you do not
+/// implement it.
 pub trait Extents: SealedExtents {}
 
 pub(crate) trait SealedExtents {

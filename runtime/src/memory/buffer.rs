@@ -12,8 +12,38 @@ use crate::device::Device;
 
 /// An array in device memory, aligned to 256 bytes.
 ///
-/// It can be used on any of its device's streams, from any thread. Dropping it never blocks: the
-/// memory is reused only after the work on it.
+/// It is to a device what a `Box<[T]>` is to the host. A kernel also accepts a `Vec`, but then
+/// copies it for every launch. A buffer stays on the device, so use one for data that several
+/// launches share.
+///
+/// [`Stream::buffer_from`](crate::Stream::buffer_from), [`Queue::zeros`](crate::Queue::zeros) and
+/// [`Queue::scratch`](crate::Queue::scratch) make one. The host cannot index it, and reads it with
+/// [`to_vec`](Self::to_vec) or [`Stream::download`](crate::Stream::download). It can be used on any
+/// of its device's streams, from any thread.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn double(t: Thread, y: Disjoint<u32>) {
+///     y.each(t).for_each(|(_, y)| *y *= 2);
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut y = stream.buffer_from(&[1, 2, 3])?;
+/// for _ in 0..10 {
+///     double(&stream, y.len(), &mut y)?; // Nothing is copied, and the host does not wait.
+/// }
+/// assert_eq!(y.to_vec()?, [1024, 2048, 3072]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Its memory comes from a pool. Allocating is cheap if a buffer of a similar size has been
+/// dropped, and otherwise asks the driver. It waits for the device only if memory has run out, and
+/// unfinished work holds enough of it. Dropping a buffer does not block: the memory is reused only
+/// after the work on it. [`to_vec`](Self::to_vec) waits, allocates and copies.
 pub struct DeviceBuffer<T> {
     pub(crate) allocation: Arc<Allocation>,
     element: PhantomData<fn() -> T>,
@@ -40,25 +70,37 @@ impl<T: Pod> DeviceBuffer<T> {
         &self.allocation.device
     }
 
-    /// Some of the elements. It panics if the range is out of bounds.
+    /// Some of the elements.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> View<'_, T> {
         self.as_view().view(range)
     }
 
-    /// Some of the elements, to write. It panics if the range is out of bounds.
+    /// Some of the elements, to write.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> ViewMut<'_, T> {
         ViewMut(self.view(range))
     }
 
     /// The elements before `middle`, and the rest. Work on the two can overlap.
+    ///
+    /// # Panics
+    /// If `middle` is past the end.
     #[track_caller]
     pub fn split_at_mut(&mut self, middle: usize) -> (ViewMut<'_, T>, ViewMut<'_, T>) {
         self.as_view_mut().split_at(middle)
     }
 
     /// Parts of `len` elements. The last may be shorter.
+    ///
+    /// # Panics
+    /// If `len` is zero.
     #[track_caller]
     pub fn chunks_mut(&mut self, len: usize) -> impl Iterator<Item = ViewMut<'_, T>> {
         self.as_view_mut().chunks(len)

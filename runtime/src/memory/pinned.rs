@@ -68,11 +68,41 @@ fn wait_for_copies(region: Region<'_>, access: Access) {
     );
 }
 
-/// An array in page-locked host memory, which is copied with no staging. It dereferences to a slice.
+/// An array in host memory that a GPU can copy directly. It dereferences to a slice.
+///
+/// The operating system may move the pages of a `Vec`, so a GPU cannot reach them, and each copy is
+/// *staged* through memory that is locked in place. A `Pinned` is such memory itself. Use one for
+/// host data that is copied often. [`Device::pinned`], [`Device::pinned_from`] and [`Device::pin`]
+/// make one.
+///
+/// Pass the `Pinned` itself or a [`view`](Self::view) of it to a copy. A plain slice of it is
+/// staged like any other.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let device = Device::auto()?;
+/// let stream = device.stream()?;
+/// let mut host = device.pinned::<u32>(3)?;
+/// let mut buffer = stream.zeros(3)?;
+/// for round in 0..2 {
+///     host.fill(round); // This waits until the last upload has ended.
+///     stream.upload(&host, &mut buffer)?; // This returns at once.
+/// }
+/// assert_eq!(buffer.to_vec()?, [1; 3]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Locking pages is slow, so the memory comes from a pool, which has a
+/// [limit](Device::set_pinned_limit). A dereference blocks until the copies that it conflicts with
+/// have ended: a read waits for downloads, and a write for uploads too. With none pending, it only
+/// tests a flag. Dropping it does not wait for its copies.
 ///
 /// # Panics
-/// A dereference waits for the copies that it conflicts with. It panics if that wait fails, unless
-/// the cause is a fault of the device that the program has been told of.
+/// A dereference panics if its wait fails, unless the cause is a fault of the device that the
+/// program has been told of.
 pub struct Pinned<T> {
     allocation: Arc<Allocation>,
     pub(crate) lent: Lent,
@@ -95,6 +125,10 @@ pub struct PinnedViewMut<'a, T> {
 
 impl Device {
     /// `len` zeros in pinned memory, from a pool.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the host, or the [limit on pinned memory](Self::set_pinned_limit), has no
+    /// room for it, or a [device error](Device#errors).
     #[track_caller]
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
         let allocation = self.allocate(Space::Pinned, bytes_of::<T>(len)?, Taker::Host)?;
@@ -104,6 +138,9 @@ impl Device {
     }
 
     /// A copy of `values` in pinned memory.
+    ///
+    /// # Errors
+    /// Those of [`pinned`](Self::pinned).
     #[track_caller]
     pub fn pinned_from<T: Pod>(&self, values: &[T]) -> Result<Pinned<T>> {
         let allocation = self.allocate(Space::Pinned, bytes_of::<T>(values.len())?, Taker::Host)?;
@@ -115,7 +152,12 @@ impl Device {
     }
 
     /// Pins `values` where they are. That takes longer than a few copies, so it suits memory that
-    /// lives long. An error hands the vector back through [`take_buffer`](crate::Error::take_buffer).
+    /// lives long.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the vector would exceed the [limit on pinned
+    /// memory](Self::set_pinned_limit), or a [device error](Device#errors) if the driver refuses to
+    /// pin it. [`Error::take_buffer`] then hands the vector back.
     pub fn pin<T: Pod + Send>(&self, mut values: Vec<T>) -> Result<Pinned<T>> {
         let (address, bytes) =
             (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
@@ -183,7 +225,10 @@ macro_rules! readable {
                 self.region().bytes == 0
             }
 
-            /// Some of the elements. It panics if the range is out of bounds.
+            /// Some of the elements.
+            ///
+            /// # Panics
+            /// If the range is out of bounds.
             #[track_caller]
             pub fn view(&self, range: impl RangeBounds<usize>) -> PinnedView<'_, T> {
                 self.lent.note(Access::Read);
@@ -214,15 +259,20 @@ macro_rules! readable {
 macro_rules! writable {
     ($($type:ty),*) => {$(
         impl<T: Pod> $type {
-            /// Some of the elements, to write. It panics if the range is out of bounds.
+            /// Some of the elements, to write.
+            ///
+            /// # Panics
+            /// If the range is out of bounds.
             #[track_caller]
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> PinnedViewMut<'_, T> {
                 self.lent = Lent::unknown();
                 PinnedViewMut::new(elements::<T>(self.region(), range))
             }
 
-            /// The elements before `middle`, and the rest, as views. It panics if `middle` is past
-            /// the end.
+            /// The elements before `middle`, and the rest, as views.
+            ///
+            /// # Panics
+            /// If `middle` is past the end.
             #[track_caller]
             pub fn split_at_mut(&mut self, middle: usize) -> (PinnedViewMut<'_, T>, PinnedViewMut<'_, T>) {
                 self.lent = Lent::unknown();

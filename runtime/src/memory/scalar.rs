@@ -8,8 +8,29 @@ use super::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Handle, View, ViewMut};
 
 /// One value that stays on the device, so that the host need not wait for it.
 ///
-/// A kernel reads it through a `&T` parameter, and writes it through `Cells<T>`. Arithmetic on it
-/// builds an [`Expr`](crate::Expr).
+/// One kernel often computes a number, such as a sum, that the next one needs. To pass it through
+/// the host, the host would have to wait, and the device would stand idle meanwhile. With a scalar,
+/// both launches can be queued at once.
+///
+/// [`Queue::scalar`](crate::Queue::scalar) makes one. A kernel reads it through a `&T` parameter,
+/// and writes it through `Cells<T>`. Arithmetic on it builds an [`Expr`](crate::Expr).
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut total = stream.scalar(10.0f32)?;
+/// let mean = (&total / 4.0).eval(&stream)?;
+/// stream.set(&mut total, 0.0)?; // This runs after the division.
+/// assert_eq!(mean.get()?, 2.5); // Only here does the host wait.
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It is allocated and dropped as a [`DeviceBuffer`](DeviceBuffer#cost) of one element is.
+/// [`get`](Self::get) blocks until the value is known, so keep it out of inner loops.
+/// [`Queue::read`](crate::Queue::read) fetches the value without blocking.
 pub struct DeviceScalar<T>(pub(crate) DeviceBuffer<T>);
 
 impl<T: Pod> DeviceScalar<T> {

@@ -12,7 +12,40 @@ use crate::error::{Error, Result};
 
 /// Elements in device memory: a buffer, a view or a scalar, or a type that wraps one.
 ///
-/// A `&` of it is a kernel's input, and the source of a copy.
+/// A `&` of it is a kernel's input, and the source of a copy. Take one in a function of your own as
+/// you would take a `&[T]`. Implement it for a type that wraps a buffer, and that type can be
+/// passed wherever a buffer can.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend::{View, ViewMut};
+///
+/// struct Image(DeviceBuffer<u8>);
+///
+/// impl DeviceSlice for Image {
+///     type Element = u8;
+///
+///     fn as_view(&self) -> View<'_, u8> {
+///         self.0.as_view()
+///     }
+/// }
+///
+/// impl DeviceSliceMut for Image {
+///     fn as_view_mut(&mut self) -> ViewMut<'_, u8> {
+///         self.0.as_view_mut()
+///     }
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut image = Image(stream.zeros(4)?);
+/// stream.fill(&mut image, 255)?;
+/// assert_eq!(stream.to_vec(&image)?, [255; 4]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A [`View`] only borrows, so nothing is allocated or copied.
 pub trait DeviceSlice {
     /// The type of its elements.
     type Element: Pod;
@@ -21,21 +54,78 @@ pub trait DeviceSlice {
     fn as_view(&self) -> View<'_, Self::Element>;
 }
 
-/// A [`DeviceSlice`] that can be written. A `&mut` of it is a kernel's output, and the target of a
-/// copy.
+/// A [`DeviceSlice`] that can be written.
+///
+/// A `&mut` of it is a kernel's output, and the target of a copy. Take one in a function of your
+/// own as you would take a `&mut [T]`. [`DeviceSlice`] shows how to implement both.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// fn clear(stream: &Stream, y: &mut impl DeviceSliceMut<Element = u32>) -> warplend::Result<()> {
+///     stream.fill(y, 0).map(drop)
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut buffer = stream.buffer_from(&[1, 2, 3])?;
+/// clear(&stream, &mut buffer.view_mut(1..))?;
+/// assert_eq!(buffer.to_vec()?, [1, 0, 0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A [`ViewMut`] only borrows, so nothing is allocated or copied.
 pub trait DeviceSliceMut: DeviceSlice {
     /// All its elements.
     fn as_view_mut(&mut self) -> ViewMut<'_, Self::Element>;
 }
 
-/// A borrowed part of a device buffer. Work on it is ordered only against work that it overlaps.
+/// A borrowed part of a device buffer, as a `&[T]` is of a `Vec`.
+///
+/// [`DeviceBuffer::view`](crate::DeviceBuffer::view) makes one. Use it to give a kernel or a copy
+/// only some of the elements. Work on it is ordered only against work that it overlaps.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let buffer = stream.buffer_from(&[10, 20, 30, 40])?;
+/// let middle = buffer.view(1..3);
+/// assert_eq!(stream.to_vec(&middle)?, [20, 30]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It is a reference and a range. Making, copying or casting one does not use the device.
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     pub(crate) region: Region<'a>,
     element: PhantomData<fn() -> T>,
 }
 
-/// A part of a device buffer that can be written.
+/// A part of a device buffer that can be written, as a `&mut [T]` is of a `Vec`.
+///
+/// [`DeviceBuffer::view_mut`](crate::DeviceBuffer::view_mut) makes one. Split a buffer into several
+/// to let different streams write its parts at the same time.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let other = stream.device().stream()?;
+/// let mut buffer = stream.zeros::<u32>(4)?;
+/// let (mut left, mut right) = buffer.split_at_mut(2);
+/// stream.fill(&mut left, 1)?;
+/// other.fill(&mut right, 2)?; // It need not wait for the first fill.
+/// assert_eq!(buffer.to_vec()?, [1, 1, 2, 2]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It is a reference and a range. Making, splitting or casting one does not use the device.
 pub struct ViewMut<'a, T>(pub(crate) View<'a, T>);
 
 /// The bytes of some elements of a region. It panics as slicing does.
@@ -86,13 +176,19 @@ impl<'a, T: Pod> View<'a, T> {
         self.region.address() as u64
     }
 
-    /// Some of the elements. It panics if the range is out of bounds.
+    /// Some of the elements.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Self {
         Self::new(elements::<T>(self.region, range))
     }
 
-    /// The same bytes as another type, if their address and number fit it.
+    /// The same bytes as another type.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the bytes do not make a whole number of `U`s, or are not aligned for one.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
         let Region { offset, bytes, .. } = self.region;
         if bytes.is_multiple_of(super::bytes_of::<U>(1)?)
@@ -120,25 +216,37 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.0.is_empty()
     }
 
-    /// Some of the elements, to read. It panics if the range is out of bounds.
+    /// Some of the elements, to read.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> View<'_, T> {
         self.0.view(range)
     }
 
-    /// Some of the elements. It panics if the range is out of bounds.
+    /// Some of the elements, to write.
+    ///
+    /// # Panics
+    /// If the range is out of bounds.
     #[track_caller]
     pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> ViewMut<'_, T> {
         ViewMut(self.0.view(range))
     }
 
-    /// The elements before `middle`, and the rest. It panics if `middle` is past the end.
+    /// The elements before `middle`, and the rest.
+    ///
+    /// # Panics
+    /// If `middle` is past the end.
     #[track_caller]
     pub fn split_at(self, middle: usize) -> (Self, Self) {
         (Self(self.0.view(..middle)), Self(self.0.view(middle..)))
     }
 
-    /// Parts of `len` elements. The last may be shorter. It panics if `len` is zero.
+    /// Parts of `len` elements. The last may be shorter.
+    ///
+    /// # Panics
+    /// If `len` is zero.
     #[track_caller]
     pub fn chunks(self, len: usize) -> impl Iterator<Item = Self> {
         (0..self.len())
@@ -147,6 +255,9 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     }
 
     /// As [`View::cast`].
+    ///
+    /// # Errors
+    /// `InvalidInput` if the bytes do not make a whole number of `U`s, or are not aligned for one.
     pub fn cast<U: Pod>(self) -> Result<ViewMut<'a, U>> {
         self.0.cast().map(ViewMut)
     }

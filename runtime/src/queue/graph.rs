@@ -12,9 +12,34 @@ use crate::order::{Access, Touch, Work};
 
 /// Recorded work, which [`Queue::replay`] queues at the cost of one launch.
 ///
+/// Queueing a launch can take the host longer than a small kernel takes to run. If a program
+/// repeats the same steps many times, as an iterative solver does, [`Queue::record`] them once and
+/// replay them. A graph can also hold a [loop](Recorder::repeat_while) that the device ends by
+/// itself.
+///
 /// It keeps its buffers alive, and a replay sees what they hold then. Values are fixed when they
-/// are recorded: use a [`DeviceScalar`] for one that changes. If any part of a replay fails, or
-/// any input is poisoned, all its outputs are poisoned.
+/// are recorded: use a [`DeviceScalar`] for one that changes. If any part of a replay fails, or any
+/// input is [poisoned](Error#poison), all its outputs are poisoned.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut x = stream.scalar(1u32)?;
+/// let double = stream.record(|r| (&x * 2).eval_into(r, &mut x).map(drop))?;
+/// assert_eq!(x.get()?, 1); // Nothing has run yet.
+/// for _ in 0..3 {
+///     stream.replay(&double)?;
+/// }
+/// assert_eq!(x.get()?, 8);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// On a GPU the first replay builds the driver's form of the graph, and so is slower than the rest.
+/// A replay does not wait for the device, but replays of one graph never overlap. Clones share the
+/// recording. The memory of its buffers is not reused until the last clone has been dropped.
 #[derive(Clone)]
 pub struct Graph(Arc<Recorded>);
 
@@ -36,7 +61,34 @@ impl Drop for Recorded {
     }
 }
 
-/// The [`Queue`] that [`Queue::record`] passes. Nothing runs, so its completions are done at once.
+/// The [`Queue`] that [`Queue::record`] passes, which collects work into a [`Graph`].
+///
+/// Give it to kernels and to other calls in place of a stream. Nothing runs, so its completions are
+/// done at once. Host memory cannot be recorded, since a graph outlives any borrow.
+///
+/// # Examples
+/// This loop halves `x` until it is at most 1, and the host waits only for the result.
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut x = stream.scalar(100.0f32)?;
+/// let mut again = stream.scalar(1)?;
+/// let halve = stream.record(|r| {
+///     r.repeat_while(&mut again, |r, again| {
+///         (&x / 2.0).eval_into(r, &mut x)?;
+///         x.gt(1.0).eval_into(r, again).map(drop)
+///     })
+/// })?;
+/// stream.replay(&halve)?;
+/// assert_eq!(x.get()?, 100.0 / 128.0);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Recording a launch checks it, loads its kernel if that is new, and stores its arguments. A
+/// buffer is allocated when it is recorded, and every replay uses that same memory.
 pub struct Recorder {
     channel: Channel,
     recording: Recording,
@@ -90,6 +142,10 @@ impl Recorder {
     /// until it has ended.
     ///
     /// `body` gets the condition back, so that it can record the work that changes it.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `condition` belongs to another device, or the error of `body`. A failure
+    /// in a round comes from the wait for the replay.
     pub fn repeat_while(
         &self,
         condition: &mut DeviceScalar<u32>,

@@ -32,7 +32,35 @@ pub struct KernelInfo {
     pub occupancy: f64,
 }
 
-/// The [`Queue`] that [`Device::inspect`] and [`Device::preload`] pass. It runs nothing.
+/// The [`Queue`] that [`Device::inspect`] and [`Device::preload`] pass. It runs no launch.
+///
+/// Launch a kernel on it as you would on a stream. The launch is checked and its code is loaded,
+/// but its arguments are neither read nor written. Use it to see the shape and the resources of a
+/// launch while you tune a kernel, or to load kernels when a program starts.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn clear(t: Thread, y: Disjoint<f32>) {
+///     y.each(t).for_each(|(_, y)| *y = 0.0);
+/// }
+///
+/// let device = Device::auto()?;
+/// let mut y = vec![1.0; 1000];
+/// device.preload(|q| clear(q, 1, &mut y).map(drop))?;
+///
+/// let info = device.inspect(|q| clear(q, y.len(), &mut y).map(drop))?;
+/// assert!(info.blocks[0] * info.threads[0] >= 1000);
+/// assert!(info.ptx.contains("st.global"));
+/// assert_eq!(y[0], 1.0); // Nothing has run.
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// To load a kernel for the first time, a GPU's driver compiles it and waits until the GPU is idle.
+/// Fills and copies on the device are skipped, but allocations and reads are real.
 pub struct Inspector {
     channel: Channel,
     last: Inspection,
@@ -92,19 +120,13 @@ impl KernelInfo {
 }
 
 impl Device {
-    /// Describes the last launch that `launch` makes on the queue that it is given. Nothing runs.
+    /// Describes the last launch that `launch` makes on the [`Inspector`] that it is given. Nothing
+    /// runs.
     ///
-    /// ```
-    /// # use warplend::prelude::*;
-    /// #[kernel]
-    /// fn clear(t: Thread, y: Disjoint<f32>) {
-    ///     y.each(t).for_each(|(_, y)| *y = 0.0);
-    /// }
-    ///
-    /// let info = Device::auto()?.inspect(|q| clear(q, 1000, &mut [0.0; 0]).map(drop))?;
-    /// assert!(info.ptx.contains("st.global") && info.local_bytes == 0);
-    /// # Ok::<(), warplend::Error>(())
-    /// ```
+    /// # Errors
+    /// The error of `launch`, whose [launches are checked](crate::Launch#errors) as usual.
+    /// Otherwise `InvalidInput` if it has launched no kernel with at least one thread, or a [device
+    /// error](Device#errors).
     pub fn inspect(&self, launch: impl FnOnce(&Inspector) -> Result<()>) -> Result<KernelInfo> {
         let (call, resources) = Inspector::run(self, launch)?.take().ok_or_else(|| {
             Error::invalid(
@@ -119,18 +141,12 @@ impl Device {
     ///
     /// The driver loads code only once the whole GPU is idle, and holds up all threads until then.
     /// So a program with long kernels, or with many threads, calls this when it starts. The sizes
-    /// of the launches do not matter, but the values of a kernel's `constants` do.
+    /// of the launches do not matter, but the values of a kernel's `constants` do. [`Inspector`]
+    /// has an example.
     ///
-    /// ```
-    /// # use warplend::prelude::*;
-    /// #[kernel]
-    /// fn clear(t: Thread, y: Disjoint<f32>) {
-    ///     y.each(t).for_each(|(_, y)| *y = 0.0);
-    /// }
-    ///
-    /// Device::auto()?.preload(|q| clear(q, 1, &mut [0.0]).map(drop))?;
-    /// # Ok::<(), warplend::Error>(())
-    /// ```
+    /// # Errors
+    /// The error of `launch`, whose [launches are checked](crate::Launch#errors) as usual, or a
+    /// [device error](Device#errors) if the driver cannot load the code.
     pub fn preload(&self, launch: impl FnOnce(&Inspector) -> Result<()>) -> Result<()> {
         Inspector::run(self, launch)?;
         self.order().checked(self.backend().load_all_variants())

@@ -15,9 +15,14 @@ use crate::memory::{View, ViewMut};
 use crate::sync::lock;
 use crate::transfer::{check_lengths, staging};
 
-/// Sends a slice through the device in batches, on several threads and streams, so that staging,
-/// uploads, kernels and downloads overlap. The data may be larger than the device's memory.
+/// Sends a slice through the device in batches, on several threads and streams.
 ///
+/// Copying data to a GPU and back often takes longer than the kernel does. A pipeline copies some
+/// batches while it computes others, and the data may be larger than the device's memory. Use it
+/// when a large input is on the host, and each batch of the output depends only on the same batch
+/// of the input. [`Device::pipeline`] makes one.
+///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 ///
@@ -28,13 +33,19 @@ use crate::transfer::{check_lengths, staging};
 ///     }
 /// }
 ///
-/// let (x, mut y) = (vec![1.5; 10_000], vec![0.0; 10_000]);
+/// let x = vec![1.5; 10_000];
+/// let mut y = vec![0.0; 10_000];
 /// Device::auto()?.pipeline().batch_len(1000).run(&x, &mut y, |stream, _start, x, y| {
 ///     double(stream, x.len(), x, y).map(drop)
 /// })?;
 /// assert_eq!(y[9999], 3.0);
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// Making a pipeline allocates nothing. [`run`](Self::run) blocks until the whole output has been
+/// written, and works on the calling thread and on the runtime's helper threads. Each thread has a
+/// stream and two batches in flight, so the memory that it takes does not grow with the data.
 #[derive(Clone, Debug)]
 #[must_use = "a pipeline does nothing until it is run"]
 pub struct Pipeline {
@@ -58,9 +69,19 @@ impl Pipeline {
     /// Fills `output` from `input`, which is as long, and waits for that.
     ///
     /// For each batch, in any order and on any thread, `compute` gets a stream, the index of the
-    /// batch's first element, its input, and its output, all of which it must write. After an error
-    /// some batches may be missing. If several fail, one error is given, and the others are left to
-    /// [`Device::synchronize`]. A panic of `compute` is resumed here, and leaves all errors to that.
+    /// batch's first element, its input, and its output, all of which it must write.
+    ///
+    /// # Errors
+    /// - `InvalidInput` if the lengths differ, or the length of a batch is zero.
+    /// - `OutOfMemory` if the device has no room for a batch.
+    /// - The error of `compute`, a [failure of the work](crate::Completion#errors) that it has
+    ///   queued, or a [device error](Device#errors).
+    ///
+    /// After an error some batches may be missing. If several fail, one error is given, and the
+    /// others are left to [`Device::synchronize`].
+    ///
+    /// # Panics
+    /// A panic of `compute` is resumed here, and leaves all errors to [`Device::synchronize`].
     pub fn run<T: Pod + Send + Sync, U: Pod + Send + Sync>(
         &self,
         input: &[T],

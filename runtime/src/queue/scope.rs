@@ -13,6 +13,28 @@ use crate::transfer::{self, Completion, HostSource, HostTarget};
 
 /// A [`Queue`] whose work may use borrowed slices in the background, so that calls return at once.
 ///
+/// On a plain [`Stream`], the calling thread copies a borrowed slice itself, since a leaked
+/// [`Completion`] would end the borrow too early. [`Stream::scope`] waits for all the work before
+/// it returns, as [`std::thread::scope`] does, so other threads can make those copies. Use it to
+/// overlap large copies with each other, or with work on the host.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let input = vec![1.5f32; 1000];
+/// let mut output = vec![0.0; 1000];
+/// let mut buffer = stream.zeros(1000)?;
+/// stream.scope(|s| {
+///     s.upload(&input, &mut buffer)?;
+///     s.download(&buffer, &mut output)?;
+///     Ok(()) // The scope waits for both.
+/// })?;
+/// assert_eq!(output, input);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
 /// What it is lent stays borrowed until the scope ends. Both lifetimes are invariant, or a borrow
 /// could be shortened to end while a copy still runs:
 ///
@@ -27,6 +49,12 @@ use crate::transfer::{self, Completion, HostSource, HostTarget};
 /// })?;
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// Opening a scope makes a few small allocations. Its end blocks until all the work on its streams
+/// has ended, including what others have queued there. Slices are still [staged](Stream#cost)
+/// through pinned memory, and the calling thread stages those of up to 1 MiB itself, which is
+/// quicker.
 pub struct Scope<'s, 'env: 's> {
     channel: Channel,
     loans: &'s Loans,
@@ -37,9 +65,14 @@ impl Stream {
     /// Runs `body` with a [`Scope`] on this stream, and then waits for the scope's streams, also
     /// after a panic.
     ///
-    /// It gives `body`'s error, or else the first failure of the scope's work that `body` has not
-    /// been given, whoever else has seen it. With neither, it gives the first failure on its streams
-    /// that nobody has seen and that no other open scope owns.
+    /// # Errors
+    /// It gives `body`'s error, or else the first [failure of the work](Completion#errors) in the
+    /// scope that `body` has not been given, whoever else has seen it. With neither, it gives the
+    /// first failure on its streams that nobody has seen and that no other open scope owns. The
+    /// wait can also give a [device error](crate::Device#errors).
+    ///
+    /// # Panics
+    /// A panic of `body` is resumed once the work has ended.
     #[track_caller]
     pub fn scope<'env, R>(
         &self,
@@ -91,6 +124,9 @@ impl<'s> Scope<'s, '_> {
     }
 
     /// As [`Stream::upload`].
+    ///
+    /// # Errors
+    /// Those of [`Stream::upload`].
     #[track_caller]
     pub fn upload<T: Pod, S: HostSource<'s, T>>(
         &self,
@@ -101,6 +137,10 @@ impl<'s> Scope<'s, '_> {
     }
 
     /// As [`Stream::download`]. `wait` hands the `&mut` back, for use inside the scope.
+    ///
+    /// # Errors
+    /// Those of [`Stream::download`]. If nobody waits for the completion, its failure comes from
+    /// [`Stream::scope`].
     #[track_caller]
     pub fn download<T: Pod, D: ?Sized + Send>(
         &self,

@@ -15,8 +15,49 @@ use crate::transfer::{self, Completion, HostSource, HostTarget, Rectangle};
 
 /// Runs work in order, while the host and other streams go on.
 ///
-/// Work on different streams that uses the same memory is ordered by itself, as the calls were.
-/// Clones are the same stream. Dropping one neither waits nor cancels. [`Queue`] has more methods.
+/// A stream is a to-do list for a device. A launch or a copy adds an item, and returns a
+/// [`Completion`] that you can wait for. Since the items run in order, you can queue many and wait
+/// only for the last. [`Queue`] has more methods, such as those that allocate.
+///
+/// One stream is enough for most programs. Use several so that independent work can overlap, such
+/// as a copy and a kernel. Work on different streams that uses the same memory still runs in the
+/// order of the calls, with nothing for you to do.
+///
+/// Clones are the same stream, and any thread may use one. Dropping it neither waits nor cancels.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let device = Device::auto()?;
+/// let first = device.stream()?;
+/// let second = device.stream()?;
+///
+/// let mut x = first.zeros::<u32>(4)?;
+/// let mut y = second.zeros::<u32>(4)?;
+/// first.fill(&mut x, 7)?;
+/// second.copy(&x, &mut y)?; // It reads `x`, so it runs after the fill.
+/// assert_eq!(second.to_vec(&y)?, [7; 4]); // Only here does the host wait.
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Dropped streams are reused, so making one is usually cheap. Queueing work takes a few
+/// microseconds. A stream holds about 1,000 unfinished launches and copies on a GPU, and 32,768 on
+/// the CPU. Past that it is full, and the next call blocks until some have ended.
+///
+/// [`to_vec`](Self::to_vec), [`get`](Self::get), [`synchronize`](Self::synchronize) and
+/// [`scope`](Self::scope) wait for the device. What a copy costs depends on its host memory:
+///
+/// | Host memory | The copy |
+/// |---|---|
+/// | a [`Pinned`](crate::Pinned) | It is direct, and the call returns at once. |
+/// | a borrowed slice | It is *staged*: the host copies it through pinned memory, during the call for an upload, and during the wait for a download. |
+/// | an owned `Vec`, or a slice in a [`Scope`](crate::Scope) | It is staged too, but in the background if it is larger than 1 MiB. |
+///
+/// A borrowed upload above 32 MiB may block while its stream is busy, and so may any copy that
+/// finds no pinned memory for staging. On the CPU, a launch or a copy on borrowed memory may run to
+/// its end inside the call.
 #[derive(Clone)]
 pub struct Stream(Channel);
 
@@ -31,17 +72,28 @@ impl Queue<'_> for Stream {}
 
 impl Device {
     /// A new stream. Streams are pooled, so this is cheap.
+    ///
+    /// # Errors
+    /// A [device error](Device#errors), such as `Driver` if the CPU cannot start a thread for it.
     pub fn stream(&self) -> Result<Stream> {
         self.stream_with_priority(Priority::Normal)
     }
 
     /// A new stream with a priority, which the CPU ignores.
+    ///
+    /// # Errors
+    /// Those of [`stream`](Self::stream).
     pub fn stream_with_priority(&self, priority: Priority) -> Result<Stream> {
         Channel::new(self, priority.into()).map(Stream)
     }
 
     /// Waits for the work of all streams, dropped ones too, and gives the first error that nobody
     /// has seen.
+    ///
+    /// # Errors
+    /// A [failure of the work](Completion#errors) on any stream that no caller has been given yet,
+    /// or a [device error](Device#errors). Each call gives one failure, so call it again for the
+    /// next.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let order = self.enter();
@@ -58,6 +110,13 @@ impl Device {
 
 impl<T: Pod> DeviceBuffer<T> {
     /// Waits for the work that writes the buffer, on whichever stream, and copies it to the host.
+    ///
+    /// # Errors
+    /// The [failure of the work](Completion#errors) that has poisoned the buffer, or a [device
+    /// error](Device#errors).
+    ///
+    /// # Panics
+    /// If the host has no memory for the vector.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.device().stream()?.to_vec(self)
@@ -66,6 +125,10 @@ impl<T: Pod> DeviceBuffer<T> {
 
 impl<T: Pod> DeviceScalar<T> {
     /// Waits for the work that writes the value, on whichever stream, and gives it.
+    ///
+    /// # Errors
+    /// The [failure of the work](Completion#errors) that has poisoned the scalar, or a [device
+    /// error](Device#errors).
     #[track_caller]
     pub fn get(&self) -> Result<T> {
         self.0.device().stream()?.get(self)
@@ -88,6 +151,9 @@ impl Stream {
     }
 
     /// A buffer with a copy of host memory. It returns as soon as the source is no longer needed.
+    ///
+    /// # Errors
+    /// Those of [`Queue::scratch`], and those of the call of [`upload`](Self::upload).
     #[track_caller]
     pub fn buffer_from<'h, T: Pod>(
         &self,
@@ -102,6 +168,10 @@ impl Stream {
     }
 
     /// Copies host memory to the device. `wait` hands an owned source back.
+    ///
+    /// # Errors
+    /// The call gives `InvalidInput` if the lengths differ or an `ndarray` is not contiguous, or an
+    /// [error of any queue](Queue#errors). [`Error::take_buffer`] then hands an owned source back.
     #[track_caller]
     pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
         &self,
@@ -112,6 +182,13 @@ impl Stream {
     }
 
     /// Copies from the device to host memory. `wait` hands an owned target back.
+    ///
+    /// Borrowed memory has the result only once the completion has been waited for, or dropped.
+    ///
+    /// # Errors
+    /// The call gives `InvalidInput` if the lengths differ or an `ndarray` is not contiguous, or an
+    /// [error of any queue](Queue#errors). [`Error::take_buffer`] then hands an owned target back.
+    /// The wait fails if `from` is [poisoned](Error#poison).
     #[track_caller]
     pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
         &self,
@@ -122,6 +199,11 @@ impl Stream {
     }
 
     /// As [`upload`](Self::upload), for a rectangle. Each matrix starts at its corner.
+    ///
+    /// # Errors
+    /// As for `upload`, except that the lengths may differ. The call gives `InvalidInput` if a
+    /// pitch is less than the rectangle's columns or a matrix is too short for it, and
+    /// `OutOfMemory` if the device has no room for a packed copy of the rectangle.
     #[track_caller]
     pub fn upload_2d<'h, T: Pod, S: HostSource<'h, T>>(
         &self,
@@ -133,6 +215,10 @@ impl Stream {
     }
 
     /// As [`download`](Self::download), for a rectangle. Each matrix starts at its corner.
+    ///
+    /// # Errors
+    /// The call fails as that of [`upload_2d`](Self::upload_2d) does. The wait fails if `from` is
+    /// [poisoned](Error#poison).
     #[track_caller]
     pub fn download_2d<'h, T: Pod, D: HostTarget<'h, T>>(
         &self,
@@ -145,12 +231,17 @@ impl Stream {
 
     /// Copies from a buffer of this stream's device to one of `target`'s, and returns at once.
     ///
-    /// The devices can be any two. The copy is ordered on both like other work, and poison passes with
-    /// it. Two GPUs use their direct link if the driver allows it. The completion is on `target`.
+    /// The devices can be any two. The copy is ordered on both like other work, and the completion
+    /// is on `target`. Two GPUs use their direct link if the driver allows it.
     ///
+    /// On its way, the data needs pinned memory between a GPU and the CPU, and otherwise memory of
+    /// the source's device. With room for only a part of it, the call waits for the earlier parts.
+    ///
+    /// # Examples
     /// ```
     /// # use warplend::prelude::*;
-    /// let (gpu, cpu) = (Device::auto()?.stream()?, Device::cpu().stream()?);
+    /// let gpu = Device::auto()?.stream()?;
+    /// let cpu = Device::cpu().stream()?;
     /// let mut copy = cpu.zeros(3)?;
     /// gpu.copy_across(&gpu.buffer_from(&[1, 2, 3])?, &cpu, &mut copy)?;
     /// assert_eq!(copy.to_vec()?, [1, 2, 3]);
@@ -158,9 +249,10 @@ impl Stream {
     /// ```
     ///
     /// # Errors
-    /// If the lengths differ, a buffer is not of its stream's device, or there is no memory for 32 MiB
-    /// of the data on its way: pinned memory between a GPU and the CPU, and else the source's. With
-    /// memory for only a part of the data, the call waits for the earlier parts.
+    /// The call gives `InvalidInput` if the lengths differ or a buffer is not of its stream's
+    /// device, `OutOfMemory` if there is no room for even one part of up to 32 MiB, or a [device
+    /// error](Device#errors) of either device. The wait fails if `from` is
+    /// [poisoned](Error#poison), and gives `Driver` if the source's device has faulted meanwhile.
     #[track_caller]
     pub fn copy_across<T: Pod>(
         &self,
@@ -180,6 +272,14 @@ impl Stream {
     }
 
     /// Copies elements to the host, and waits for that.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `from` belongs to another device. Otherwise it fails as
+    /// [`Completion::wait`] does: if `from` is [poisoned](Error#poison), or earlier work on this
+    /// stream has failed unseen.
+    ///
+    /// # Panics
+    /// If the host has no memory for the vector.
     #[track_caller]
     pub fn to_vec<T: Pod>(
         &self,
@@ -192,6 +292,9 @@ impl Stream {
     }
 
     /// Copies a scalar to the host, and waits for that.
+    ///
+    /// # Errors
+    /// Those of [`to_vec`](Self::to_vec).
     #[track_caller]
     pub fn get<T: Pod>(&self, scalar: &DeviceScalar<T>) -> Result<T> {
         let mut value = T::zeroed();
@@ -204,6 +307,11 @@ impl Stream {
     }
 
     /// Waits for the work queued so far, and gives the first error that nobody has seen.
+    ///
+    /// # Errors
+    /// A [failure of the work](Completion#errors) on this stream that no caller has been given yet,
+    /// even if its completion still exists, or a [device error](Device#errors). Each call gives one
+    /// failure, so call it again for the next.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         let (end, order) = (self.target().channel.end()?, self.0.order());
@@ -212,6 +320,9 @@ impl Stream {
     }
 
     /// A new stream whose work starts after all that is queued on this one.
+    ///
+    /// # Errors
+    /// Those of [`Device::stream`].
     pub fn fork(&self) -> Result<Self> {
         let branch = self.device().stream()?;
         branch.join(self)?;
@@ -219,6 +330,12 @@ impl Stream {
     }
 
     /// Makes later work on this stream wait for all that is queued on `other`.
+    ///
+    /// The host does not wait. Work that shares a buffer is ordered without this.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `other` is a stream of another device, or a [device error](Device#errors).
+    /// A failure of `other`'s work stays with `other`.
     pub fn join(&self, other: &Self) -> Result<()> {
         self.order_after(other.device(), other.target().channel.end()?)
     }

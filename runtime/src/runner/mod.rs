@@ -119,7 +119,43 @@ impl Books {
 
 /// Spreads tasks over GPUs and the threads that bring them. No caller ever waits for a GPU.
 ///
-/// Dropping it waits for the tasks in flight.
+/// Use it when many threads have small, independent jobs, as in a server or a thread pool. A
+/// [`Task`] goes to a GPU if one has room. Otherwise the calling thread runs the same kernels on
+/// the CPU, so that neither stands idle. For one large job, a [`Stream`](crate::Stream) is simpler.
+///
+/// # Examples
+/// The [module's example](self) shows a task with a kernel.
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend::runner::{Runner, Settings, Task};
+/// use warplend::{Result, Scope};
+///
+/// struct Fill(u32, Vec<u32>);
+///
+/// impl Task for Fill {
+///     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
+///         let mut buffer = scope.scratch(self.1.len())?;
+///         scope.fill(&mut buffer, self.0)?;
+///         scope.download(&buffer, &mut self.1).map(drop)
+///     }
+/// }
+///
+/// let runner = Runner::new(Settings::default().devices([Device::auto()?]))?;
+/// let started: Vec<_> = (0..4).map(|value| runner.execute(Fill(value, vec![9; 2]))).collect();
+/// for (value, pending) in (0..4).zip(started) {
+///     let outcome = pending.wait();
+///     outcome.result?;
+///     assert_eq!(outcome.task.1, [value; 2]);
+/// }
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It has a thread for each device, which polls while tasks are in flight there.
+/// [`execute`](Self::execute) makes a few small allocations. It returns at once if the task goes to
+/// a device, and otherwise blocks until it has run the task. Dropping the runner waits for the
+/// tasks in flight.
 #[derive(Debug)]
 pub struct Runner {
     settings: Settings,
@@ -130,6 +166,10 @@ pub struct Runner {
 
 impl Runner {
     /// Starts a thread for each device, which alone talks to its driver.
+    ///
+    /// # Errors
+    /// `Driver` if a thread cannot be started. If the settings name no devices, it opens them, and
+    /// so has the errors of [`Device::auto`] and [`Device::cuda`] too.
     pub fn new(mut settings: Settings) -> Result<Self> {
         let devices = match settings.devices.take() {
             _ if settings.max_in_flight == 0 => Vec::new(),
@@ -153,12 +193,18 @@ impl Runner {
     }
 
     /// Starts a task on a device and returns at once, or else runs it here.
+    ///
+    /// A failure of the task is in its [`Outcome`], and so is a panic, as an error of kind
+    /// `TaskPanic`.
     pub fn execute<T: Task>(&self, task: T) -> Pending<T> {
         Pending::new(Arc::clone(&self.devices), |report| self.execute_with(task, report))
     }
 
     /// As [`execute`](Self::execute), with a callback for the outcome. It gives the place where the
     /// task starts. For a device, the callback runs on that device's thread, so keep it short.
+    ///
+    /// # Panics
+    /// If `report` panics after the task has run on this thread.
     pub fn execute_with<T: Task>(
         &self,
         task: T,

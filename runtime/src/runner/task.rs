@@ -19,6 +19,11 @@ pub trait Task: Send + 'static {
     /// Queues launches and copies, which may borrow the task. It should not wait for them.
     ///
     /// If a GPU runs out of memory, this is called again on the CPU. So leave the inputs as they are.
+    ///
+    /// # Errors
+    /// Pass on the errors of the calls that you make. `OutOfMemory` on a device leads to that
+    /// second call. Any other error, and any later [failure of the work](crate::Completion#errors),
+    /// becomes the [`Outcome::result`].
     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()>;
 
     /// Tasks of one kind take about equally long. By default, it is the type's name.

@@ -21,13 +21,71 @@ const EAGER: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 50 });
 
 /// Work that has been queued. It borrows the host memory that the work was given.
 ///
-/// [`wait`](Self::wait) or `.await` gives the outcome. Dropping it never cancels the work, and waits
-/// only for results that borrowed host memory is still to get. Leaking it is safe, but such results
-/// may then never arrive.
+/// A launch or a copy returns before the device has done it, and gives you a completion, much as
+/// spawning a thread gives a `JoinHandle`. [`wait`](Self::wait) or `.await` gives the outcome, and
+/// [`on_done`](Self::on_done) passes it to a callback. `'h` is the borrow of the host memory, and
+/// `T` is what success gives, such as a downloaded `Vec`.
+///
+/// You need not keep it. Dropping it never cancels the work, and later work on the same buffers
+/// still runs after it. Leaking it is safe, but results for borrowed host memory may then never
+/// arrive.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let buffer = stream.buffer_from(&[1, 2, 3])?;
+/// let mut host = vec![0; 3];
+/// let done = stream.download(&buffer, &mut host)?;
+/// // The host is free to do other things here.
+/// done.wait()?;
+/// assert_eq!(host, [1, 2, 3]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// Until then the download has yet to write `host`, so freeing it would be a use after free. The
+/// borrow makes that a compile error:
+///
+/// ```compile_fail,E0505
+/// # use warplend::prelude::*;
+/// # let stream = Device::auto()?.stream()?;
+/// # let buffer = stream.buffer_from(&[1, 2, 3])?;
+/// let mut host = vec![0; 3];
+/// let done = stream.download(&buffer, &mut host)?;
+/// drop(host); // error: cannot move out of `host` because it is borrowed
+/// done.wait()?;
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// `wait` blocks the thread. On a GPU it spins at first and then sleeps, so a long wait takes
+/// little CPU time. It may also wait for later work that the stream was given before the wait
+/// began. The result of a [staged](crate::Stream#cost) download is copied into place by `wait`, or
+/// by the last poll.
+///
+/// Dropping a completion does not block, unless the work writes borrowed host memory outside a
+/// [`Scope`](crate::Scope). Then the drop waits, as `wait` would.
+///
+/// # Errors
+/// A *failure of the work* is known only once the work has run, so it comes from the wait. It has
+/// one of these [kinds](crate::ErrorKind):
+///
+/// - `KernelPanic` if a kernel panicked, or an [`Expr`](crate::Expr) divided an integer by zero.
+/// - `Cancelled` if a [`CancelToken`](crate::CancelToken) stopped the work.
+/// - `Check` if the [checked CPU](crate::Device::cpu_checked) found a race, or the CPU found that a
+///   kernel's threads could not go on.
+/// - `OutOfMemory` if the CPU had no room for the stacks of a kernel's threads.
+/// - That of an earlier failure, if the work read memory that this had [poisoned](Error#poison).
+///
+/// A wait can also give a [device error](crate::Device#errors). If a completion is dropped, its
+/// failure goes to the next `wait` or `synchronize` on its stream, unless someone has seen it by
+/// then.
 ///
 /// # Panics
 /// Dropping it panics if the work has failed and so left borrowed host memory unwritten, unless
-/// this thread is unwinding, or has been given an error since the work was queued.
+/// this thread is unwinding, or has been given an error since the work was queued. Polling it
+/// panics once it has given its value.
 pub struct Completion<'h, T = ()> {
     /// `None` if nothing was queued, or once the outcome has been given.
     pending: Option<Pending>,
@@ -179,8 +237,13 @@ impl<'h, T> Completion<'h, T> {
 
     /// Blocks until the work has ended.
     ///
-    /// If it went well, the error of earlier work on the stream whose guard was dropped is given
-    /// instead, so that no failure goes unseen.
+    /// # Errors
+    /// The [failure of the work](Self#errors), or a [device error](crate::Device#errors). If the
+    /// work went well, the error of earlier work on the stream whose completion was dropped is
+    /// given instead, so that no failure goes unseen.
+    ///
+    /// # Panics
+    /// If polling it as a future has given its value already.
     #[track_caller]
     pub fn wait(mut self) -> Result<T> {
         self.finish(Location::caller())
@@ -282,6 +345,30 @@ impl<T> fmt::Debug for Completion<'_, T> {
 }
 
 /// Waits for every one, even after a failure, and gives each outcome in order.
+///
+/// A loop of `done.wait()?` would stop at the first failure, and drop the other completions. Use
+/// this for independent pieces of work, to learn which of them have succeeded. Each outcome is what
+/// [`Completion::wait`] would give.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let one = stream.scalar(1u32)?;
+/// let broken = (&one / 0).eval(&stream)?;
+/// let outcomes = warplend::wait_all([stream.read(&broken)?, stream.read(&one)?]);
+/// assert!(outcomes[0].is_err());
+/// assert_eq!(outcomes[1].as_ref().ok(), Some(&1));
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It exhausts the iterator before it waits, so work that the iterator queues can overlap. It then
+/// blocks until all the work has ended.
+///
+/// # Panics
+/// If polling one of them as a future has given its value already.
 #[track_caller]
 pub fn wait_all<'h, T>(completions: impl IntoIterator<Item = Completion<'h, T>>) -> Vec<Result<T>> {
     let (all, site): (Vec<_>, _) = (completions.into_iter().collect(), Location::caller());

@@ -122,8 +122,14 @@ pub(crate) trait Lend<'h, T>: Sized {
 pub(crate) trait Readable<'h, T>: Lend<'h, T> {}
 pub(crate) trait Writable<'h, T>: Lend<'h, T> {}
 
-/// Host memory that can be uploaded: a `&` of a slice, array, `Vec`, `Box<[T]>` or [`Pinned`] or one
-/// of its views, or an owned `Vec`, `Box<[T]>`, `Arc<[T]>` or `Pinned`. The trait is sealed.
+/// Host memory that can be uploaded.
+///
+/// It is implemented for a `&` of a slice, array, `Vec`, `Box<[T]>`, `Arc<[T]>`, [`Pinned`] or one
+/// of its views, and for an owned `Vec`, `Box<[T]>`, `Arc<[T]>` or `Pinned`. The feature `ndarray`
+/// adds a `&` of an array of that crate. The choice decides [what the copy
+/// costs](crate::Stream#cost).
+///
+/// The trait is sealed, so you do not implement it. For a type of your own, pass its slice.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not host memory with elements of type `{T}`",
     note = "pass `&values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"
@@ -133,8 +139,13 @@ pub trait HostSource<'h, T>: Readable<'h, T> {
     type Returned: Returned;
 }
 
-/// Host memory that can be downloaded into: a `&mut` of a slice, array, `Vec`, `Box<[T]>` or
-/// [`Pinned`] or its view, or an owned `Vec`, `Box<[T]>` or `Pinned`. The trait is sealed.
+/// Host memory that can be downloaded into.
+///
+/// It is implemented for a `&mut` of a slice, array, `Vec`, `Box<[T]>`, [`Pinned`] or its view, and
+/// for an owned `Vec`, `Box<[T]>` or `Pinned`. The feature `ndarray` adds a `&mut` of an array of
+/// that crate. The choice decides [what the copy costs](crate::Stream#cost).
+///
+/// The trait is sealed, so you do not implement it. For a type of your own, pass its slice.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not writable host memory with elements of type `{T}`",
     note = "pass `&mut values` for a slice, array, `Vec` or `Pinned`, or an owned `Vec` or `Pinned`"

@@ -102,7 +102,10 @@ impl Snapshot {
         self.0.as_ref().is_none_or(|(claim, _)| claim.channel().order().is_done(claim.mark()))
     }
 
-    /// What was downloaded, or the error that poisons it.
+    /// Waits for the download, and gives its bytes.
+    ///
+    /// # Errors
+    /// The error that poisons the source, or a [device error](Device#errors).
     #[track_caller]
     pub fn bytes(&self) -> Result<&[u8]> {
         let Some((claim, staged)) = &self.0 else { return Ok(&[]) };
