@@ -33,7 +33,8 @@ fn upward_paths(code: &str, layer: usize) -> Vec<String> {
 #[test]
 fn imports_run_one_way() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let (files, mut faults) = (files_in(root.clone()), Vec::new());
+    let files = files_in(root.clone());
+    let mut faults = Vec::new();
     for file in &files {
         let top = Path::new(file.strip_prefix(&root).unwrap().iter().next().unwrap());
         let module = top.file_stem().unwrap().to_str().unwrap();

@@ -91,7 +91,8 @@ pub unsafe fn with_cuda(
     buffers: &[(&Handle, Access)],
     queue: impl FnOnce(CudaStream) -> Result<()>,
 ) -> Result<Completion<'static>> {
-    let (channel, device) = (stream.target().channel, stream.device());
+    let channel = stream.target().channel;
+    let device = stream.device();
     device.backend().cuda_context()?;
     buffers.iter().try_for_each(|(handle, _)| Region::whole(&handle.0).check_device(device))?;
     let touches: Vec<_> =

@@ -182,7 +182,8 @@ impl Trace {
         // SAFETY: the span ends here.
         events.into_iter().for_each(|event| unsafe { backend.destroy_event(event) });
         anchor.let_go(backend);
-        let (process, name) = (self.process, quoted(name));
+        let process = self.process;
+        let name = quoted(name);
         if drawn.ends.insert(lane, start + duration).is_none() {
             self.output.write(&format!(r#"{{"ph":"M","name":"thread_name","pid":{process},"tid":{lane},"args":{{"name":"stream {lane}"}}}}"#));
         }
@@ -201,10 +202,10 @@ impl Trace {
     pub fn host_wait(&self, start: Instant, site: Site) {
         static THREADS: AtomicUsize = AtomicUsize::new(1);
         thread_local!(static THREAD: usize = THREADS.fetch_add(1, Ordering::Relaxed));
-        let (name, thread) =
-            (quoted(&format!("blocked at {}:{}", site.file(), site.line())), THREAD.with(|&it| it));
-        let (duration, start) =
-            (start.elapsed().as_secs_f64() * 1e6, self.output.microseconds(start));
+        let name = quoted(&format!("blocked at {}:{}", site.file(), site.line()));
+        let thread = THREAD.with(|&it| it);
+        let duration = start.elapsed().as_secs_f64() * 1e6;
+        let start = self.output.microseconds(start);
         self.output.write(&format!(r#"{{"ph":"X","cat":"host","name":{name},"pid":0,"tid":{thread},"ts":{start:.3},"dur":{duration:.3}}}"#));
     }
 }
@@ -223,7 +224,8 @@ mod tests {
             let output = Box::leak(Box::new(Output(Mutex::new(file), Instant::now())));
             let clock = backend.new_stream(StreamKind::Normal).unwrap();
             let old = Anchor(backend.new_event(true).unwrap(), Instant::now() - 2 * ANCHOR_LIFE);
-            let (anchor, drawn) = (Mutex::new(Arc::new(old)), Mutex::default());
+            let anchor = Mutex::new(Arc::new(old));
+            let drawn = Mutex::default();
             let trace = Trace { output, process: 1, clock, anchor, drawn };
             let before = Instant::now();
             let ((), span) = trace.timed(&backend, (clock, 0), "test", &[], || {}).unwrap();

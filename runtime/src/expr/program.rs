@@ -155,7 +155,8 @@ impl<C: Consumer> KernelCache<C> {
             return Ok(generated);
         }
         let consumer = consumer();
-        let (words, most) = (consumer.words(), 509);
+        let words = consumer.words();
+        let most = 509;
         if program.operands() + words > most {
             return Err(Error::invalid(format!(
                 "one launch takes up to {most} numbers and scalars, not {}; evaluate a part first",

@@ -215,7 +215,8 @@ impl<'q, 'h> Call<'q, 'h> {
         if !self.check_element::<T>() {
             return;
         }
-        let (target, bytes) = (self.target, bytemuck::bytes_of(&value));
+        let target = self.target;
+        let bytes = bytemuck::bytes_of(&value);
         let filled = target
             .allocate(bytes.len())
             .and_then(|it| target.fill(Region::whole(&it), bytes).map(|_| it));
@@ -275,7 +276,8 @@ impl<'q, 'h> Call<'q, 'h> {
         extents: [usize; 3],
     ) -> &mut Self {
         let len = BindOutput::bind(output, self, Access::Write);
-        let (plane, [width, height, depth]) = (self.plane_len::<F>(len), extents);
+        let plane = self.plane_len::<F>(len);
+        let [width, height, depth] = extents;
         if width.saturating_mul(height).saturating_mul(depth) != plane {
             let problem = format!(
                 "a volume of {width} x {height} x {depth}; pass extents whose product is {plane}"
@@ -363,7 +365,8 @@ impl<'q, 'h> Call<'q, 'h> {
     unsafe fn try_submit(&mut self) -> Result<Completion<'h>> {
         self.error.take().map_or(Ok(()), Err)?;
         let Self { target, kernel, shared_bytes, bytes, .. } = *self;
-        let (backend, name) = (target.device().backend(), kernel.spec.name);
+        let backend = target.device().backend();
+        let name = kernel.spec.name;
         // A recording may be replayed with a token.
         let may_be_cancelled = target.is_cancellable() || matches!(target.mode, Mode::Record(_));
         let start = if may_be_cancelled { Start::Cancellable } else { Start::Plain };
@@ -392,8 +395,13 @@ impl<'q, 'h> Call<'q, 'h> {
         let owners_of_one =
             if self.shape.least_threads() >= self.outputs[1] { self.outputs[0] } else { 0 };
         let call = launch_of(&mut self.step);
-        (call.kernel, call.variant, call.blocks, call.threads) = (kernel, variant, blocks, threads);
-        (call.shared_bytes, call.bytes, call.owners_of_one) = (shared_bytes, bytes, owners_of_one);
+        call.kernel = kernel;
+        call.variant = variant;
+        call.blocks = blocks;
+        call.threads = threads;
+        call.shared_bytes = shared_bytes;
+        call.bytes = bytes;
+        call.owners_of_one = owners_of_one;
         if let Mode::Inspect(last) = target.mode {
             last.replace(Some((call.clone(), resources)));
             return Ok(Completion::new(None));
@@ -432,7 +440,9 @@ impl<'q, 'h> Call<'q, 'h> {
     #[inline(never)]
     #[track_caller]
     unsafe fn submit_with_host_memory(&mut self, mut call: KernelCall) -> Result<Completion<'h>> {
-        let (target, channel, name) = (self.target, self.target.channel, self.kernel.spec.name);
+        let target = self.target;
+        let channel = self.target.channel;
+        let name = self.kernel.spec.name;
         // Only plain borrows may make the call block.
         let may_block = matches!(target.mode, Mode::Run)
             && !target.is_cancellable()

@@ -309,7 +309,8 @@ impl Launch {
         resources: &Resources,
         shared_bytes: usize,
     ) -> Result<Option<[[u32; 3]; 2]>> {
-        let (spec, name) = (&kernel.spec, kernel.spec.name);
+        let spec = &kernel.spec;
+        let name = kernel.spec.name;
         let most = resources.max_threads.min(spec.max_threads.unwrap_or(u32::MAX));
         let cluster = spec.cluster.unwrap_or([1; 3]);
         let resident = |threads| backend.resident_blocks(kernel, variant, threads, shared_bytes);

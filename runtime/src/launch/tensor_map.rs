@@ -27,8 +27,9 @@ fn encode<T: Pod>(backend: &Holding, view: View<'_, T>, tiling: Tiling) -> Resul
             "a tensor map's elements take 1, 2, 4 or 8 bytes"
         )
     };
-    let (Tiling { matrix, tile, .. }, size, address) =
-        (tiling, size_of::<T>(), view.region.address());
+    let Tiling { matrix, tile, .. } = tiling;
+    let size = size_of::<T>();
+    let address = view.region.address();
     if matrix[0].checked_mul(matrix[1]) != Some(view.len()) {
         return Err(Error::invalid(format!(
             "a matrix of {matrix:?} does not have the {} elements of its buffer",

@@ -45,7 +45,8 @@ impl<'a> Region<'a> {
 
     #[inline]
     pub fn part(self, offset: usize, bytes: usize) -> Self {
-        assert!(offset <= self.bytes && bytes <= self.bytes - offset);
+        assert!(offset <= self.bytes);
+        assert!(bytes <= self.bytes - offset);
         Self { offset: self.offset + offset, bytes, ..self }
     }
 

@@ -159,8 +159,8 @@ impl Device {
     /// memory](Self::set_pinned_limit), or a [device error](Device#errors) if the driver refuses to
     /// pin it. [`Error::take_buffer`] then hands the vector back.
     pub fn pin<T: Pod + Send>(&self, mut values: Vec<T>) -> Result<Pinned<T>> {
-        let (address, bytes) =
-            (values.as_mut_ptr().expose_provenance(), bytes_of::<T>(values.len())?);
+        let address = values.as_mut_ptr().expose_provenance();
+        let bytes = bytes_of::<T>(values.len())?;
         if bytes == 0 {
             return self.pinned(0);
         }
@@ -193,7 +193,8 @@ struct Unpin<T: Send + 'static>(Device, Vec<T>);
 
 impl<T: Send + 'static> Drop for Unpin<T> {
     fn drop(&mut self) {
-        let (device, values) = (self.0.clone(), std::mem::take(&mut self.1));
+        let device = self.0.clone();
+        let values = std::mem::take(&mut self.1);
         self.0.order().when_idle(Box::new(move || {
             // SAFETY: the vector is freed only after this.
             let _ = unsafe { device.backend().set_pinned(values.as_ptr().addr(), None) };

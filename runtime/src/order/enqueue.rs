@@ -83,7 +83,8 @@ impl Ledger {
         if self.spare_tickets.last().is_some_and(|spare| spare.is_spoiled) && places > 0 {
             places += RESET_PLACES;
         }
-        let (last, log) = (self.end_of(lane), &mut self.logs[lane]);
+        let last = self.end_of(lane);
+        let log = &mut self.logs[lane];
         if !log.entries.is_empty() {
             if log.since_checkpoint >= CHECKPOINT {
                 log.since_checkpoint = 0;
@@ -120,7 +121,8 @@ impl Ledger {
             audience,
             scope: work.scope,
         });
-        (log.last, log.owes_event) = (mark.number, work.is_precise);
+        log.last = mark.number;
+        log.owes_event = work.is_precise;
         if audience != Audience::Nobody {
             log.claim_last();
         }
@@ -138,7 +140,9 @@ impl Ledger {
         touches: &[Touch],
         after: Option<Mark>,
     ) -> Marks {
-        let (omitted, logs, mut found) = (self.omitted_wait(), &self.logs, Latest::default());
+        let omitted = self.omitted_wait();
+        let logs = &self.logs;
+        let mut found = Latest::default();
         let is_retired = |mark| is_retired(logs, mark);
         let is_awaited = |mark: Mark| mark.lane == own.lane || turn.has_waited_for(mark);
         for touch in touches {
@@ -274,7 +278,9 @@ impl Order {
                 awaited.push(earlier.lane);
             }
         }
-        let (backend, operation, token) = (self.backend(), work.operation.take(), work.token);
+        let backend = self.backend();
+        let operation = work.operation.take();
+        let token = work.token;
         let submit = || match operation {
             #[cfg(any(test, feature = "testing"))]
             Some(operation) if std::mem::take(&mut self.ledger().planted.fails_halfway) => {

@@ -169,7 +169,8 @@ impl Ledger {
 
     /// The unfinished work that these touches conflict with.
     pub fn conflicts(&mut self, touches: &[Touch]) -> Marks {
-        let (logs, mut found) = (&self.logs, Latest::default());
+        let logs = &self.logs;
+        let mut found = Latest::default();
         for touch in touches {
             let uses = self.tracks.uses(touch.track);
             let is_retired = |mark| is_retired(logs, mark);
@@ -180,7 +181,9 @@ impl Ledger {
 
     /// Ends an allocation, and gives the unfinished work that the memory's next owner must `wait` for.
     pub fn close_track(&mut self, track: usize, wait: Wait) -> Marks {
-        let (is_omitted, logs, mut found) = (self.omits(wait), &self.logs, Latest::default());
+        let is_omitted = self.omits(wait);
+        let logs = &self.logs;
+        let mut found = Latest::default();
         self.tracks.close(track, |mark| {
             if !is_retired(logs, mark) && !is_omitted {
                 found.add(mark);

@@ -49,7 +49,8 @@ impl Ledger {
     fn retire_next(&mut self, lane: usize, backend: &Holding) {
         let log = &mut self.logs[lane];
         let Some(entry) = log.entries.pop_front() else { return };
-        (log.retired, log.places) = (log.retired + 1, log.places - entry.places);
+        log.retired += 1;
+        log.places -= entry.places;
         let mark = Mark { lane, number: log.retired };
         if let Some(span) = entry.span {
             self.spans.push(*span);
@@ -63,7 +64,8 @@ impl Ledger {
             Outcome::Failed(error) => Some(error),
             _ => collected,
         };
-        let (touches, tracks) = (&mut self.logs[lane].touches, &mut self.tracks);
+        let touches = &mut self.logs[lane].touches;
+        let tracks = &mut self.tracks;
         let is_clean = || (0..entry.touches).all(|index| !tracks.has_poison(touches[index].track));
         if is_skipped || own_failure.is_none() && is_clean() {
             let own = std::iter::from_fn(|| touches.pop_front()).take(entry.touches);

@@ -55,11 +55,14 @@ fn uses_order_all_work_that_clashes_and_no_other() {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             (state >> 33) as usize % bound
         };
-        let (mut uses, mut retired) = (Uses::default(), 0);
+        let mut uses = Uses::default();
+        let mut retired = 0;
         // Each piece of work, with all that it is known to come after. Numbers count across lanes.
         let mut history = Vec::<(Touch, usize, BTreeSet<usize>)>::new();
         for index in 0..200 {
-            let (start, longest, lane) = (below(500), [4, 40, 600][below(9) / 4], below(3));
+            let start = below(500);
+            let longest = [4, 40, 600][below(9) / 4];
+            let lane = below(3);
             let access = [Access::Read, Access::Read, Access::Write][below(3)];
             let fresh = (touch(0, start..start + 1 + below(longest), access), lane);
             let repeated = history.last().map(|last| (last.0, last.1)).filter(|_| below(5) == 0);
@@ -99,7 +102,8 @@ fn each_of_ever_shorter_writes_conflicts_with_one_other() {
     for bytes_of in [|step| step..100, |step| 0..100 - step] {
         let mut uses = Uses::default();
         for step in 0..100 {
-            let (new, mut found) = (touch(0, bytes_of(step), Access::Write), Vec::new());
+            let new = touch(0, bytes_of(step), Access::Write);
+            let mut found = Vec::new();
             uses.conflicts(&new, |_| false, |_| false, |mark, _| found.push(mark.number));
             assert_eq!(found, Vec::from_iter((step > 0).then_some(step as u64)));
             uses.note(&new, Mark { lane: step % 2, number: step as u64 + 1 }, |_| false);
@@ -162,7 +166,8 @@ fn threads_that_race_to_write_run_one_at_a_time() {
         let log = Arc::new(Mutex::new(Vec::new()));
         let write_twice = |lane: &Lane| {
             let write = |_| {
-                let (log, index) = (Arc::clone(&log), lane.index);
+                let log = Arc::clone(&log);
+                let index = lane.index;
                 call(&order, lane, &[touch(x, 0..1, Access::Write)], move || {
                     log.lock().unwrap().push(index);
                     thread::yield_now();
@@ -176,10 +181,12 @@ fn threads_that_race_to_write_run_one_at_a_time() {
             write_twice(&lanes[1]);
         });
         let log = log.lock().unwrap();
-        assert!(log.len() == 8 && log.chunks(2).all(|pair| pair[0] == pair[1]), "{log:?}");
+        assert_eq!(log.len(), 8, "{log:?}");
+        assert!(log.chunks(2).all(|pair| pair[0] == pair[1]), "{log:?}");
     };
     let mut config = shuttle::Config::new();
-    (config.stack_size, config.silence_warnings) = (1 << 20, true);
+    config.stack_size = 1 << 20;
+    config.silence_warnings = true;
     let scheduler = shuttle::scheduler::RandomScheduler::new_from_seed(1, 500);
     shuttle::Runner::new(scheduler, config).run(scenario);
 }

@@ -46,7 +46,8 @@ impl Tracks {
         let track = &mut self.all[index];
         track.uses.reserve();
         inherited.iter().for_each(|&mark| track.uses.inherit(mark));
-        (track.is_host, track.holders) = (is_host, 1);
+        track.is_host = is_host;
+        track.holders = 1;
         index
     }
 
@@ -108,7 +109,8 @@ impl Tracks {
         let mut inputs = with_bytes().filter(|touch| touch.access != Access::Overwrite);
         let failure = inputs.find_map(poison_of).or(own);
         for touch in with_bytes().filter(|touch| touch.access != Access::Read) {
-            let (track, bytes) = (&mut self.all[touch.track], touch.start..touch.end);
+            let track = &mut self.all[touch.track];
+            let bytes = touch.start..touch.end;
             match failure.clone().filter(|_| !track.is_host) {
                 Some(error) => track.poison.insert(bytes, Poison(error)),
                 None => track.poison.remove(bytes),

@@ -197,7 +197,8 @@ impl Uses {
 
     /// Adds a use by work that comes after all that it conflicts with.
     pub fn note(&mut self, touch: &Touch, mark: Mark, is_retired: impl Fn(Mark) -> bool) {
-        let (new, number) = (Key::of(touch, mark.lane), mark.number);
+        let new = Key::of(touch, mark.lane);
+        let number = mark.number;
         if new.start == new.end {
             return;
         }

@@ -116,7 +116,8 @@ impl Order {
     }
 
     fn keep_watch(&self, post: Post) {
-        let (mut patience, mut last_look) = (Patience::spinning_for(SPIN), Instant::now());
+        let mut patience = Patience::spinning_for(SPIN);
+        let mut last_look = Instant::now();
         loop {
             let round = Instant::now();
             let has_called = self.call_those_due(post);
@@ -125,7 +126,8 @@ impl Order {
             if std::mem::take(&mut watches.has_news) || has_called {
                 patience = Patience::spinning_for(SPIN);
             }
-            let (chores, nap) = (watches.chores.len(), patience.nap());
+            let chores = watches.chores.len();
+            let nap = patience.nap();
             let sleep = match (watches.callbacks.is_empty(), chores) {
                 // A model has no clock, so its thread ends as soon as it may.
                 (true, 0) if cfg!(test) || nap.is_some() => Some(LINGER),
@@ -157,7 +159,9 @@ impl Order {
 
     /// A lane's work ends in order, so it asks no further than the first that has not.
     fn call_those_due(&self, post: Post) -> bool {
-        let (mut from, mut has_called, mut in_a_row) = (Unbounded, false, 0);
+        let mut from = Unbounded;
+        let mut has_called = false;
+        let mut in_a_row = 0;
         loop {
             let watches = lock(&self.watcher(post).watches);
             let next = watches.callbacks.range((from, Unbounded)).next().map(|(&mark, _)| mark);
@@ -173,7 +177,8 @@ impl Order {
             }
             let due = lock(&self.watcher(post).watches).callbacks.remove(&mark);
             due.into_iter().flatten().for_each(run);
-            (from, has_called) = (Excluded(mark), true);
+            from = Excluded(mark);
+            has_called = true;
         }
     }
 }

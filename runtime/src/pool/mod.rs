@@ -212,7 +212,8 @@ impl Pool {
     fn poll(&self, waiting: &[Waiting]) {
         for group in waiting {
             group.pending.iter().for_each(|&mark| _ = self.order.is_done(mark));
-            let (mut shelves, ledger) = (lock(&self.shelves), self.order.ledger());
+            let mut shelves = lock(&self.shelves);
+            let ledger = self.order.ledger();
             shelves.promote(group, |mark| ledger.is_retired(mark));
         }
     }

@@ -189,9 +189,8 @@ impl Shelves {
 
     /// Up to `most` groups of a class. Each call goes on where the last one stopped.
     pub fn next_waiting(&mut self, class: usize, most: usize) -> Vec<Waiting> {
-        let (Some(blocks), mut found) = (self.classes.get_mut(&class), Vec::new()) else {
-            return Vec::new();
-        };
+        let Some(blocks) = self.classes.get_mut(&class) else { return Vec::new() };
+        let mut found = Vec::new();
         while let Some(group) = blocks.group_after(blocks.cursor).or_else(|| blocks.first_group())
             && found.len() < most
             && found.first().is_none_or(|first: &Waiting| first.group != group)

@@ -44,7 +44,8 @@ impl Stream {
     /// # Errors
     /// A [device error](Device#errors), if the driver cannot make or record the event.
     pub fn event(&self) -> Result<Event> {
-        let (channel, device) = (self.target().channel, self.device());
+        let channel = self.target().channel;
+        let device = self.device();
         let raw = device.backend().new_event(true)?;
         let mut event = Event { device: device.clone(), raw, mark: channel.last() };
         channel.order().checked(device.backend().record(raw, channel.raw()))?;

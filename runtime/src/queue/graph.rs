@@ -151,10 +151,12 @@ impl Recorder {
         condition: &mut DeviceScalar<u32>,
         body: impl FnOnce(&Self, &mut DeviceScalar<u32>) -> Result<()>,
     ) -> Result<()> {
-        let (flag, recording) = (condition.as_view().region, &self.recording);
+        let flag = condition.as_view().region;
+        let recording = &self.recording;
         flag.check_device(self.target().device())?;
         recording.push([], &[flag.touch(Access::Read)], [Arc::clone(flag.owner)]);
-        let (address, start) = (flag.address(), recording.steps.borrow().len());
+        let address = flag.address();
+        let start = recording.steps.borrow().len();
         recording.depth.update(|depth| depth + 1);
         let recorded = body(self, condition);
         recording.depth.update(|depth| depth - 1);

@@ -93,7 +93,8 @@ impl fmt::Debug for Inspector {
 
 impl KernelInfo {
     fn of(device: &Device, call: &KernelCall, resources: &Resources) -> Result<Self> {
-        let (spec, size) = (&call.kernel.spec, call.threads.iter().product::<u32>());
+        let spec = &call.kernel.spec;
+        let size = call.threads.iter().product::<u32>();
         let resident = if device.is_gpu() {
             device.backend().resident_blocks(
                 call.kernel,

@@ -156,7 +156,9 @@ pub trait Queue<'h>: Sealed<'h> {
         from: &(impl DeviceSlice<Element = T> + ?Sized),
         to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
     ) -> Result<Completion<'h>> {
-        let (target, from, to) = (self.target(), from.as_view(), to.as_view_mut().0);
+        let target = self.target();
+        let from = from.as_view();
+        let to = to.as_view_mut().0;
         transfer::check_lengths(from.len(), to.len())?;
         let transfer =
             Transfer::linear(to.region.address(), from.region.address(), to.region.bytes);
@@ -176,7 +178,9 @@ pub trait Queue<'h>: Sealed<'h> {
         to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
         rectangle: Rectangle,
     ) -> Result<Completion<'h>> {
-        let (target, from, to) = (self.target(), from.as_view().region, to.as_view_mut().0.region);
+        let target = self.target();
+        let from = from.as_view().region;
+        let to = to.as_view_mut().0.region;
         let transfer =
             rectangle.transfer::<T>((from.address(), from.bytes), (to.address(), to.bytes))?;
         Ok(Completion::new(target.copy(from, to, transfer)?))
@@ -204,7 +208,8 @@ pub trait Queue<'h>: Sealed<'h> {
         &self,
         from: &(impl DeviceSlice<Element = T> + ?Sized),
     ) -> Result<Completion<'h, Vec<T>>> {
-        let (target, from) = (self.target(), from.as_view());
+        let target = self.target();
+        let from = from.as_view();
         target.check_host_memory()?;
         transfer::download(target.plain(), from, bytemuck::zeroed_vec(from.len()), None)
     }

@@ -107,7 +107,8 @@ impl Pipeline {
         let has_failed = AtomicBool::new(false);
         let next_batch = || lock(&batches).next().filter(|_| !has_failed.load(Relaxed));
         let work = || -> Result<()> {
-            let (stream, mut earlier) = (self.device.stream()?, None);
+            let stream = self.device.stream()?;
+            let mut earlier = None;
             // Each thread keeps two batches in flight, and copies one out while the other runs.
             while let Some((index, (input, output))) = next_batch() {
                 let (mut x, mut y) = (stream.scratch(input.len())?, stream.scratch(input.len())?);

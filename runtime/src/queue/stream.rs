@@ -267,8 +267,9 @@ impl Stream {
         if self.device() == target.device() {
             return target.join(self).and_then(|()| target.copy(&from, &mut to));
         }
-        let ends = ((self.target().channel, from.region), (target.target().channel, to.0.region));
-        Ok(Completion::new(Some(transfer::copy_across(ends.0, ends.1)?)))
+        let source = (self.target().channel, from.region);
+        let destination = (target.target().channel, to.0.region);
+        Ok(Completion::new(Some(transfer::copy_across(source, destination)?)))
     }
 
     /// Copies elements to the host, and waits for that.
@@ -314,7 +315,8 @@ impl Stream {
     /// failure, so call it again for the next.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
-        let (end, order) = (self.target().channel.end()?, self.0.order());
+        let end = self.target().channel.end()?;
+        let order = self.0.order();
         order.wait_for(end, Wait::Stream)?;
         order.ledger().failures.report_any(end).map_or(Ok(()), Err)
     }

@@ -210,7 +210,8 @@ impl Runner {
         task: T,
         report: impl FnOnce(Outcome<T>) + Send + 'static,
     ) -> Place {
-        let (kind, mut books) = (task.kind(), lock(&self.books));
+        let kind = task.kind();
+        let mut books = lock(&self.books);
         let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| {
             !has_faulted && stats.in_flight < self.settings.max_in_flight
         };

@@ -31,7 +31,8 @@ pub struct Submitter {
 
 impl Submitter {
     pub fn start(index: usize, device: &Device, books: Arc<Mutex<Books>>) -> Result<Self> {
-        let ((sender, jobs), served) = (mpsc::channel(), device.clone());
+        let (sender, jobs) = mpsc::channel();
+        let served = device.clone();
         let shared_books = Arc::clone(&books);
         let spawned = thread::Builder::new()
             .name("warplend-submitter".into())
@@ -70,8 +71,9 @@ pub fn shielded(report: impl FnOnce()) {
 }
 
 fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
-    let (place, mut flights, mut last_news) =
-        (Place::Device(index), Vec::<Flight>::new(), Instant::now());
+    let place = Place::Device(index);
+    let mut flights = Vec::<Flight>::new();
+    let mut last_news = Instant::now();
     let retries = Retries::default();
     EMPLOYER.set(books);
     thread::scope(|threads| {
@@ -86,7 +88,8 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
             };
             match job {
                 Some(job) => {
-                    (_, last_news) = (flights.push(job.start(device.stream())), Instant::now())
+                    flights.push(job.start(device.stream()));
+                    last_news = Instant::now();
                 }
                 None => thread::yield_now(),
             }

@@ -122,10 +122,12 @@ impl Job {
     }
 
     pub fn report(self, books: &Mutex<Books>, result: Result<()>, place: Place) {
-        let (time, mut books) = (self.since.elapsed(), lock(books));
+        let time = self.since.elapsed();
+        let mut books = lock(books);
         let stats = books.stats(place);
-        (stats.tasks, stats.time, stats.in_flight) =
-            (stats.tasks + 1, stats.time + time, stats.in_flight - 1);
+        stats.tasks += 1;
+        stats.time += time;
+        stats.in_flight -= 1;
         if result.is_ok() {
             books.estimates.learn(self.kind, place, time, self.crowd);
         }

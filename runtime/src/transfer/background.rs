@@ -50,9 +50,12 @@ pub unsafe fn try_copy(
     let mut queue_all = || {
         for (offset, block) in (0..region.bytes).step_by(chunk).zip(blocks.iter().cycle()) {
             let part = region.part(offset, chunk.min(region.bytes - offset));
-            let (block, bytes) = (Region::whole(block), part.bytes);
+            let block = Region::whole(block);
+            let bytes = part.bytes;
             // The function holds no pinned block or device, since dropping those may call the driver.
-            let (host, is_over, staged) = (host.clone(), is_over.map(Arc::clone), block.address());
+            let host = host.clone();
+            let is_over = is_over.map(Arc::clone);
+            let staged = block.address();
             let copy = move || {
                 let guard =
                     is_over.as_ref().map(|it| it.read().unwrap_or_else(PoisonError::into_inner));

@@ -196,7 +196,9 @@ impl Pending {
     fn deliver_on_drop(&self) {
         // Finding a fault counts as being given an error, so this is asked first.
         let is_excused = self.queued.error_given_since() || std::thread::panicking();
-        if let (Err(error), false) = (self.own_outcome(self.site), is_excused) {
+        if let Err(error) = self.own_outcome(self.site)
+            && !is_excused
+        {
             panic!(
                 "the work queued at {} failed and left host memory unwritten, and its `Completion` was dropped; call `wait` to handle this: {}",
                 self.site,
@@ -371,6 +373,8 @@ impl<T> fmt::Debug for Completion<'_, T> {
 /// If polling one of them as a future has given its value already.
 #[track_caller]
 pub fn wait_all<'h, T>(completions: impl IntoIterator<Item = Completion<'h, T>>) -> Vec<Result<T>> {
-    let (all, site): (Vec<_>, _) = (completions.into_iter().collect(), Location::caller());
+    let site = Location::caller();
+    // The iterator may queue the work, and all of that should be queued before the first wait.
+    let all: Vec<_> = completions.into_iter().collect();
     all.into_iter().map(|mut completion| completion.finish(site)).collect()
 }

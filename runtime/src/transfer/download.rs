@@ -97,7 +97,8 @@ pub(super) unsafe fn download_in_chunks(
 ) -> Result<()> {
     let chunk = staging::chunk_bytes(from.bytes);
     staging::in_chunks_on(channel, from.bytes, chunk, |next_chunk| {
-        let (mut in_flight, mut spare) = (VecDeque::new(), None);
+        let mut in_flight = VecDeque::new();
+        let mut spare = None;
         loop {
             while in_flight.len() < 2 {
                 let Some(block) = spare

@@ -60,7 +60,9 @@ fn prepare<T: Pod>(
     };
     let mut transfer = rectangle.transfer::<T>(ends[0], ends[1])?;
     let own = if is_upload { &mut transfer.from } else { &mut transfer.to };
-    (host.row_bytes, host.pitch, host.rows) = (transfer.bytes, own.1, transfer.rows);
+    host.row_bytes = transfer.bytes;
+    host.pitch = own.1;
+    host.rows = transfer.rows;
     *own = (0, transfer.bytes);
     Ok(Some(transfer))
 }
@@ -141,7 +143,7 @@ pub fn complete<'h>(
     is_borrowed: bool,
 ) -> Completion<'h> {
     let delivery = Arc::new(Delivery::new(receipts));
-    if let (Mode::Scoped(loans), true) = (target.mode, is_borrowed) {
+    if is_borrowed && let Mode::Scoped(loans) = target.mode {
         loans.add(Arc::clone(&delivery) as _);
     }
     Completion::delivering(delivery, is_borrowed && matches!(target.mode, Mode::Run))

@@ -204,7 +204,8 @@ fn hand_over(
     if !is_own {
         release_after(channel.order(), channel.last(), between);
     }
-    let (claim, site) = (queued?, std::panic::Location::caller());
+    let claim = queued?;
+    let site = std::panic::Location::caller();
     // `Fault` would say that the other device is lost too.
     let pass_on = |error: Error| match error.kind() {
         ErrorKind::Fault => Error::deferred(ErrorKind::Driver, format!("at the source: {error}")),

@@ -41,8 +41,8 @@ impl Rectangle {
             return Ok(Transfer::linear(to.0, from.0, 0));
         }
         let end = |side: &str, (address, bytes): (Address, usize), pitch: usize| {
-            let (needed, len) =
-                ((rows - 1).saturating_mul(pitch).saturating_add(columns), bytes / size_of::<T>());
+            let needed = (rows - 1).saturating_mul(pitch).saturating_add(columns);
+            let len = bytes / size_of::<T>();
             if pitch < columns {
                 Err(Error::invalid(format!(
                     "the {side}'s pitch is {pitch}, but must be at least the {columns} columns"

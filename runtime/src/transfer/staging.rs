@@ -125,10 +125,8 @@ unsafe fn copy_past_caches(from: *const u8, to: *mut u8, bytes: usize) {
         if streamed > head {
             use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
             for line in (head..streamed).step_by(64) {
-                let ([a, b, c, d], to) = (
-                    from.add(line).cast::<[__m128i; 4]>().read_unaligned(),
-                    to.add(line).cast::<__m128i>(),
-                );
+                let [a, b, c, d] = from.add(line).cast::<[__m128i; 4]>().read_unaligned();
+                let to = to.add(line).cast::<__m128i>();
                 _mm_stream_si128(to, a);
                 _mm_stream_si128(to.add(1), b);
                 _mm_stream_si128(to.add(2), c);
@@ -169,7 +167,8 @@ fn deal(
     chunk: usize,
     worker: impl Fn(NextChunk<'_>) -> Result<()> + Sync,
 ) -> Result<()> {
-    let (next, failure) = (AtomicUsize::new(0), OnceLock::<Error>::new());
+    let next = AtomicUsize::new(0);
+    let failure = OnceLock::<Error>::new();
     let next_chunk = || {
         let offset = next.fetch_add(chunk, Ordering::Relaxed);
         (offset < total && failure.get().is_none()).then(|| (offset, chunk.min(total - offset)))
@@ -267,7 +266,8 @@ pub unsafe fn copy_unstaged(
     offset: usize,
     region: Region<'_>,
 ) -> Result<Claim> {
-    let (order, access) = (channel.order(), direction.accesses()[1]);
+    let order = channel.order();
+    let access = direction.accesses()[1];
     if channel.device().is_gpu() {
         // The driver may block in a copy of pageable memory, which would hold up the stream's other
         // users.

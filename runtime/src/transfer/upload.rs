@@ -55,7 +55,8 @@ unsafe fn upload_through(
     }
     let caller = std::thread::current().id();
     // A bit for each of at most 32 chunks.
-    let (filled, sent) = (AtomicU64::new(0), AtomicUsize::new(0));
+    let filled = AtomicU64::new(0);
+    let sent = AtomicUsize::new(0);
     let copy_of = |start: usize, end: usize| {
         BlockCopy::new(Up, block.part(start, end - start), to.part(start, end - start))
     };

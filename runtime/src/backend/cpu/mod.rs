@@ -150,7 +150,8 @@ impl Backend for Cpu {
     }
 
     fn record(&self, event: RawEvent, stream: RawStream) -> Result<()> {
-        let (queue, mut events) = (self.queue(stream), lock(&self.events));
+        let queue = self.queue(stream);
+        let mut events = lock(&self.events);
         let (is_timed, point) = &mut events.all[event.0];
         *point = Some(queue.end(*is_timed));
         Ok(())

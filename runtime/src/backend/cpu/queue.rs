@@ -117,7 +117,8 @@ impl Queue {
 
     /// Runs jobs until there are none, the next must wait, or a thread that waits has taken over.
     pub fn serve(self: &Arc<Self>) {
-        let (mut jobs, chance) = (lock(&self.jobs), RandomState::new());
+        let mut jobs = lock(&self.jobs);
+        let chance = RandomState::new();
         while !jobs.is_running && !jobs.pending.is_empty() {
             if let Some(point) = jobs.awaited() {
                 let done = jobs.done;
@@ -164,7 +165,8 @@ impl Queue {
             Job::Wait(point) => point.wait_within(depth),
         }
         let mut jobs = lock(&self.jobs);
-        (jobs.is_running, jobs.done) = (false, jobs.done + 1);
+        jobs.is_running = false;
+        jobs.done += 1;
         if jobs.wanted >= jobs.done {
             self.changed.notify_all();
         }

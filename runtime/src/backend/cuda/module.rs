@@ -67,14 +67,12 @@ fn parameter_offsets(ptx: &str) -> Option<Vec<usize>> {
 /// Refuses PTX that is too new for the GPU or its driver.
 fn check_versions(name: &str, ptx: &str, info: &DeviceInfo) -> Result<()> {
     let unsupported = |message| Err(Error::new(ErrorKind::Unsupported, message));
-    let ((major, minor), driver) =
-        (info.compute_capability.unwrap_or_default(), info.driver_version.unwrap_or_default());
+    let (major, minor) = info.compute_capability.unwrap_or_default();
+    let driver = info.driver_version.unwrap_or_default();
     let target =
         directive(ptx, ".target ").and_then(|rest| rest.split(',').next()).unwrap_or_default();
-    let (needed, own) = (
-        target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0),
-        major * 10 + minor,
-    );
+    let needed = target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(0);
+    let own = major * 10 + minor;
     let is_other_family = target.ends_with('f') && major != needed / 10;
     if own < needed || target.ends_with('a') && own != needed || is_other_family {
         return unsupported(format!(
