@@ -14,12 +14,12 @@ use crate::sync::modelled::atomic::AtomicUsize;
 use crate::sync::modelled::{Condvar, Mutex, lock, thread, wait_while};
 use crate::unwind::{self, Payload};
 
-/// Waking a thread takes about this long, so one that has just worked stays awake for as long. A
-/// model has no clock.
+/// Waking a thread takes about this long, so one that has just worked stays awake for as long. The
+/// model checker has no clock, so unit tests use zero.
 const SPIN: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 100 });
 
 /// How long helpers stay awake for a wait of their caller's.
-const VIGIL: Duration = Duration::from_micros(500);
+const SPIN_DURING_WAIT: Duration = Duration::from_micros(500);
 
 struct Job<'a> {
     work: &'a (dyn Fn() + Sync),
@@ -47,7 +47,7 @@ struct Board {
     offers: Vec<(&'static Job<'static>, usize)>,
     started: usize,
     asleep: usize,
-    /// The helpers are to end, as a model's must.
+    /// The helpers are to end, which the model checker needs.
     is_closed: bool,
 }
 
@@ -87,7 +87,7 @@ pub fn fan_out(copies: usize, work: &(dyn Fn() + Sync)) {
 pub fn waking<R>(copies: usize, wait: impl FnOnce() -> R) -> R {
     let is_over = AtomicBool::new(false);
     let stay_awake = || {
-        spin_while(VIGIL, || {
+        spin_while(SPIN_DURING_WAIT, || {
             // A thread that is woken may be given its waker's core.
             std::thread::yield_now();
             !is_over.load(Relaxed)

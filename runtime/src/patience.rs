@@ -23,7 +23,7 @@ impl Patience {
     /// How long to sleep now; `None` while it spins.
     pub fn nap(&self) -> Option<Duration> {
         let waited = self.since.elapsed();
-        // A model has no clock.
+        // The model checker has no clock.
         (waited >= self.spin && !cfg!(test)).then(|| (waited / 128).min(LONGEST_NAP))
     }
 

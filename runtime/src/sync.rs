@@ -34,7 +34,8 @@ pub mod modelled {
 
     locking!();
 
-    /// As `wait_while`, for at most `time`. A model has no clock, so there the time is up at once.
+    /// As `wait_while`, for at most `time`. The model checker has no clock, so there the
+    /// time is up at once.
     pub fn wait_briefly_while<'a, T>(
         signal: &Condvar,
         guard: MutexGuard<'a, T>,

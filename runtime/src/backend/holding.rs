@@ -38,7 +38,7 @@ pub struct Holding {
 
 #[derive(Default)]
 struct State {
-    /// By stream. A stream is held for as long as it has one.
+    /// The work that is held back, by stream. A stream is held for as long as it has a queue here.
     queues: BTreeMap<usize, Queue>,
     /// The events whose latest record is still in a queue.
     unrecorded: BTreeMap<usize, Unrecorded>,

@@ -37,7 +37,7 @@ pub struct RawStream(pub usize);
 #[derive(Clone, Copy)]
 pub struct RawEvent(pub usize);
 
-/// A place where a back end notes how one launch or replay went. It serves one after another.
+/// A place where a back end notes how one launch or replay went. It is reused afterwards.
 #[derive(Clone, Copy)]
 pub struct Ticket(pub usize);
 
@@ -110,7 +110,7 @@ pub struct Resources {
 pub trait Backend: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
-    /// The same hardware, with nothing shared.
+    /// A second back end for the same hardware, which shares nothing with this one.
     fn another(&self) -> Result<Box<dyn Backend>>;
 
     /// Whether a kernel may be given plain host memory, in place of a copy of it.
@@ -155,7 +155,7 @@ pub trait Backend: Send + Sync {
 
     fn wait_for_stream(&self, stream: RawStream) -> Result<()>;
 
-    /// Both have happened. Zero if they did in the other order.
+    /// The time between two events that have happened. It is zero if `end` came first.
     fn elapsed(&self, start: RawEvent, end: RawEvent) -> Result<Duration>;
 
     fn resources(&self, kernel: &'static Kernel, variant: Variant) -> Result<Resources>;
@@ -192,7 +192,7 @@ pub trait Backend: Send + Sync {
         Ok(())
     }
 
-    /// At least one. They last as long as the back end.
+    /// Makes at least one ticket. Tickets last as long as the back end.
     fn new_tickets(&self) -> Result<Vec<Ticket>>;
 
     /// Queues an operation. `token` is the address of a cancellation flag.

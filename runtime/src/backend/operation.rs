@@ -26,7 +26,7 @@ pub struct KernelCall {
 }
 
 impl KernelCall {
-    /// One with no threads yet, and room for a header of so many words.
+    /// A call with no threads yet, and with room for a header of so many words.
     #[inline]
     pub fn new(kernel: &'static Kernel, header: usize) -> Self {
         Self {

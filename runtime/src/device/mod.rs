@@ -58,7 +58,7 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     order: Arc<Order>,
-    /// By `Space`.
+    /// The pool of each `Space`, which is its index.
     pools: [Pool; 2],
     unstaged_copies: AtomicU64,
     is_gpu: bool,

@@ -20,7 +20,8 @@ struct Inner {
     lane: Arc<Lane>,
     /// The latest tensor maps, which are on the device already.
     descriptors: Mutex<VecDeque<([u64; 16], Arc<Allocation>)>>,
-    /// For the host's half of background uploads, and of downloads.
+    /// The channels on which the host's half of background copies runs: one for uploads, and one
+    /// for downloads.
     sides: [OnceLock<Channel>; 2],
     scoped: Option<Scoped>,
 }

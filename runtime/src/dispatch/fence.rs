@@ -37,9 +37,9 @@ fn escaped() -> Error {
 }
 
 /// Takes the innermost fence down, also during a panic.
-struct Lowering;
+struct PopFence;
 
-impl Drop for Lowering {
+impl Drop for PopFence {
     fn drop(&mut self) {
         FENCES.with_borrow_mut(|fences| {
             fences.pop();
@@ -64,7 +64,7 @@ pub fn confine(
     };
     FENCES.with_borrow_mut(|fences| fences.push(fence));
     IS_UP.set(true);
-    let _lowering = Lowering;
+    let _pop = PopFence;
     body()?;
     FENCES.with_borrow(|fences| match fences.last().expect("it is still up") {
         // The body may have dropped the error that it was given.

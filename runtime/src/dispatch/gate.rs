@@ -17,7 +17,7 @@ thread_local! {
     static ARMED: Cell<Option<NonNull<Hold<'static>>>> = const { Cell::new(None) };
 }
 
-/// A queue before the gate. It can do only what held work cannot tell from the outside.
+/// A queue that has not passed the gate. It offers only what does not depend on held work.
 #[derive(Clone, Copy)]
 pub struct Route<'a>(Target<'a>);
 

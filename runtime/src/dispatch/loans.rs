@@ -24,7 +24,7 @@ pub trait Due: Send + Sync {
 pub struct Loans {
     pub body: Body,
     channels: Mutex<Vec<(Channel, ScopeId)>>,
-    /// Into `channels`, by device and lane.
+    /// The index in `channels` of each pair of a device and a lane.
     indices: Mutex<BTreeMap<(usize, usize), usize>>,
     deliveries: Mutex<Vec<Arc<dyn Due>>>,
     /// Background copies hold this for reading, and do nothing once it is true.

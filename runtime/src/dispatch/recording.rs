@@ -16,9 +16,10 @@ pub struct Recording {
     pub steps: RefCell<Vec<Step>>,
     /// How many loops are open.
     pub depth: Cell<usize>,
-    /// By track.
+    /// What the steps read and write of each allocation, by its track.
     effects: RefCell<BTreeMap<usize, Effect>>,
-    /// By address.
+    /// The allocations that the steps use, by the address of their `Arc`, so that each is kept
+    /// once.
     owners: RefCell<BTreeMap<usize, Arc<Allocation>>>,
 }
 

@@ -56,7 +56,7 @@ impl<T: Number> From<Expr<T>> for Program {
     }
 }
 
-/// A consumer's `run`.
+/// The `run` method of a consumer, whatever its type.
 type Run = dyn Fn(&[u64], &[u64]) + Send + Sync;
 
 pub struct Generated {

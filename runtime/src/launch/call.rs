@@ -27,7 +27,7 @@ pub struct Call<'q, 'h> {
     target: Target<'q>,
     kernel: &'static Kernel,
     shape: Launch,
-    /// The grid and the block that it is sure to have.
+    /// The grid and the block that the launch is sure to have.
     sides: [[u32; 3]; 2],
     /// What holds of the shape and the arguments so far.
     facts: Facts,
@@ -39,7 +39,7 @@ pub struct Call<'q, 'h> {
     touches: SmallVec<[Touch; 10]>,
     /// Temporaries and, for a recording, every buffer.
     owners: Vec<Arc<Allocation>>,
-    /// Each with the word that is to hold its address.
+    /// The arguments in host memory, each with the index of the word that is to hold its address.
     hosts: Vec<(usize, Host, Access)>,
     /// The lengths of the shortest and the longest plane of a linear `Disjoint`.
     outputs: [usize; 2],

@@ -8,7 +8,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::order::{KeepAlive, Mark, Order, Wait};
 use crate::pool::{Block, Taker, Usage};
 
-/// Memory with a track. Dropping it never blocks.
+/// A block of memory whose uses are tracked, so that work on it is ordered. Dropping it never
+/// blocks.
 pub struct Allocation {
     pub device: Device,
     pub address: Address,
@@ -19,7 +20,7 @@ pub struct Allocation {
 }
 
 enum Source {
-    /// With the size of its block. Zero if it is empty.
+    /// A block of a pool, with its size. An empty allocation has no block, and a size of zero.
     Pool(Space, usize),
     /// Dropping this releases the memory. The mutex only makes it `Sync`.
     Owner(Mutex<KeepAlive>),

@@ -21,7 +21,7 @@ pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
 
-/// That of every allocation.
+/// The alignment of every allocation.
 pub const ALIGNMENT: usize = 256;
 
 /// Bytes of an allocation.

@@ -38,7 +38,8 @@ impl Lent {
         );
     }
 
-    /// A write can be lent only through `&mut`, and so cannot start during this.
+    /// Waits for the copies that conflict with the host's `access`. A download needs a `&mut`, so
+    /// none can start meanwhile.
     #[inline]
     #[track_caller]
     fn settle(&self, region: Region<'_>, access: Access) {

@@ -21,7 +21,7 @@ const RESET_PLACES: u32 = 2;
 
 /// What to queue.
 pub struct Work<'a> {
-    /// Without one, the work only waits.
+    /// With no operation, the work only waits for what its touches conflict with.
     pub operation: Option<Operation<'a>>,
     pub touches: &'a [Touch],
     pub after: Option<Mark>,

@@ -19,9 +19,10 @@ const MOST_ORPHANS: usize = 256;
 #[derive(Default)]
 pub struct Failures {
     claimed: BTreeMap<Mark, Failure>,
-    /// Some may have been seen since, by a reader of the poisoned outputs.
+    /// Failures with no claim left. A reader of the poisoned outputs may have seen some of them
+    /// since.
     unclaimed: BTreeMap<Mark, Failure>,
-    /// The size of `unclaimed` at which those are next removed.
+    /// The size at which the seen failures are next removed from `unclaimed`.
     sweep_at: usize,
     /// What no stream can report, such as the failures of dropped streams whose lanes are reused.
     orphans: VecDeque<Error>,
@@ -45,9 +46,9 @@ struct Failure {
 /// The failures of an open scope's work, in order.
 struct Owned {
     body: Body,
-    /// The body may have been given some since.
+    /// The body may have been given some of these since they were added.
     errors: Vec<Error>,
-    /// The length at which those are next removed.
+    /// The length at which the errors that the body has been given are next removed.
     sweep_at: usize,
 }
 

@@ -28,9 +28,9 @@ pub struct Lane {
     pub(super) turn: Mutex<Turn>,
     /// The number of the last work that the back end has been given.
     submitted: AtomicU64,
-    /// At most what the ledger says.
+    /// The number of the last retired work. It is a copy, and may lag behind the ledger's.
     retired: AtomicU64,
-    /// The work, if not 0, whose claim lives though its entry does not say so.
+    /// The number of the work whose claim the ledger does not know of yet, or 0. See `claims.rs`.
     pub(super) fresh_claim: AtomicU64,
     /// False only while the ledger keeps no failure of this lane's work.
     pub(super) may_have_failed: AtomicBool,
@@ -41,7 +41,7 @@ pub struct Lane {
 pub struct Turn {
     /// By lane, the number of the last work there that this lane has been made to wait for.
     pub awaited: BTreeMap<usize, u64>,
-    /// For a wait for the lane's last work. No log has it.
+    /// An event that is reused to wait for the lane's last work. It is not in the lane's log.
     pub own_event: Option<Event>,
 }
 
@@ -55,7 +55,7 @@ impl Turn {
 #[derive(Default)]
 pub struct FreeLanes {
     idle: Vec<usize>,
-    /// Their work would hold up the next owner.
+    /// These still have unfinished work, which would hold up their next stream.
     draining: VecDeque<usize>,
 }
 
@@ -75,7 +75,7 @@ impl Lane {
         self.retired.store(number, Release);
     }
 
-    /// Whether the claim on this work was the fresh one, which it then is no longer.
+    /// Clears the fresh claim if it is on this work, and tells whether it was.
     #[inline]
     pub(super) fn take_fresh_claim(&self, number: u64) -> bool {
         self.fresh_claim.compare_exchange(number, 0, Relaxed, Relaxed).is_ok()

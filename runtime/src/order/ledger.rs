@@ -11,12 +11,12 @@ use crate::backend::{RawEvent, StreamKind, Ticket};
 use crate::error::Error;
 use crate::trace::Span;
 
-/// Shared, since a thread may still be asking about one that has been retired.
+/// It is shared, since a thread may still be polling an event after its work has been retired.
 pub type Event = Arc<RawEvent>;
 
 #[derive(Default)]
 pub struct Ledger {
-    /// By lane.
+    /// The log of each lane, by the lane's index.
     pub(super) logs: Vec<Log>,
     pub(super) free_lanes: BTreeMap<StreamKind, FreeLanes>,
     pub tracks: Tracks,
@@ -24,7 +24,7 @@ pub struct Ledger {
     pub(super) launches: u64,
     pub(super) spare_events: VecDeque<Event>,
     pub(super) spare_tickets: Vec<SpareTicket>,
-    /// Of retired work, for the timeline.
+    /// The spans of retired work, which are still to be drawn on the timeline.
     pub(super) spans: Vec<Span>,
     /// What keeps other libraries' streams alive.
     pub foreign_streams: Vec<KeepAlive>,
@@ -34,11 +34,12 @@ pub struct Ledger {
 
 pub struct SpareTicket {
     pub ticket: Ticket,
-    /// Its last work failed.
+    /// Its last work failed, so the back end must reset it before the next.
     pub is_spoiled: bool,
 }
 
-/// The unretired work of one lane. Its neighbours are other threads', so they share no cache line.
+/// The unretired work of one lane. It is aligned so that threads on different lanes share no cache
+/// line.
 #[repr(align(64))]
 pub struct Log {
     pub lane: Arc<Lane>,
@@ -46,13 +47,13 @@ pub struct Log {
     pub last: u64,
     pub retired: u64,
     pub entries: VecDeque<Entry>,
-    /// Those of all entries, in their order.
+    /// The touches of all the entries, in the entries' order.
     pub touches: VecDeque<Touch>,
-    /// What the entries take of the driver's queue.
+    /// How many places the entries take in the driver's queue.
     pub places: u32,
     /// The entries since the last checkpoint, each counted once for every place that it takes.
     pub since_checkpoint: u32,
-    /// Each with the last work that it follows, in that order.
+    /// The recorded events in order, each with the number of the last work before it.
     pub events: VecDeque<(u64, Event)>,
     /// Before more work is admitted, an event must follow the last.
     pub owes_event: bool,
@@ -61,9 +62,9 @@ pub struct Log {
 /// Work in flight.
 pub struct Entry {
     pub outcome: Outcome,
-    /// With this the back end tells how it went.
+    /// The back end reports the work's outcome through this.
     pub ticket: Option<Ticket>,
-    /// How many of the log's are its own.
+    /// How many of the log's touches belong to this entry.
     pub touches: usize,
     /// The work on other lanes that it comes after.
     pub after: Marks,
@@ -75,7 +76,7 @@ pub struct Entry {
 
 /// How work goes, if its inputs are not poisoned.
 pub enum Outcome {
-    /// Well, unless its ticket tells otherwise.
+    /// It succeeds, unless its ticket reports a failure.
     Queued,
     /// Its submit failed, after a part that writes had been queued.
     Failed(Error),

@@ -45,7 +45,7 @@ pub struct Mark {
     pub number: u64,
 }
 
-/// At most one for each lane, in the order of the lanes.
+/// A set of marks with at most one for each lane, sorted by lane.
 pub type Marks = SmallVec<[Mark; 2]>;
 
 /// Keeps something alive until it is dropped.
@@ -54,19 +54,19 @@ pub type KeepAlive = Box<dyn Send>;
 /// The order of all work on one device.
 pub struct Order {
     backend: Holding,
-    ledger: Apart<Mutex<Ledger>>,
-    /// In the order of the ledger's logs.
+    ledger: CachePadded<Mutex<Ledger>>,
+    /// Each lane has the same index here as its log has in the ledger.
     lanes: boxcar::Vec<Arc<Lane>>,
     fault: OnceLock<Error>,
     watchers: Watchers,
     trace: Option<Trace>,
-    stream_waits: Apart<AtomicU64>,
+    stream_waits: CachePadded<AtomicU64>,
 }
 
 /// Keeps what is often written out of the cache lines that all threads read.
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart<T>(T);
+struct CachePadded<T>(T);
 
 pub struct Counts {
     pub launches: u64,

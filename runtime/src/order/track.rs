@@ -18,15 +18,17 @@ impl PartialEq for Poison {
 
 impl Eq for Poison {}
 
-/// Its neighbours may be other threads', so they share no cache line.
+/// The uses and the poison of one allocation. It is aligned so that threads with different buffers
+/// share no cache line.
 #[derive(Default)]
 #[repr(align(64))]
 struct Track {
     uses: Uses,
     poison: RangeMap<usize, Poison>,
-    /// The host can overwrite its own memory unseen, so that is never poisoned.
+    /// Host memory is never poisoned, since the host can overwrite it without the runtime's
+    /// knowing.
     is_host: bool,
-    /// The allocation, and each touch in a log.
+    /// A count of references: one for the allocation, and one for each of its touches in a log.
     holders: usize,
 }
 
@@ -82,7 +84,7 @@ impl Tracks {
         &mut self.all[track].uses
     }
 
-    /// As `note`, if the use repeats the last, which it tells.
+    /// Notes the use as `note` does, but only if it repeats the last one. Tells whether it did.
     #[inline]
     pub(super) fn repeat(&mut self, touch: &Touch, mark: Mark) -> bool {
         let track = &mut self.all[touch.track];

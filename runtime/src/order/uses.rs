@@ -57,7 +57,7 @@ impl Key {
         (self.writes || later.writes) && self.start < later.end && later.start < self.end
     }
 
-    /// Whoever waits for `later` has then waited for this too, or need not.
+    /// Whether this use can be forgotten, since all that conflicts with it also waits for `later`.
     #[inline]
     fn is_replaced_by(&self, later: &Self) -> bool {
         let is_covered = later.start <= self.start && self.end <= later.end;
@@ -102,9 +102,9 @@ struct Index {
     numbers: BTreeMap<Key, u64>,
     /// A bit for each class that reads may be in, and the same for writes.
     classes: [u64; 2],
-    /// The lane of all of them, if they have but one.
+    /// The lane that all the uses are on, if there is only one.
     sole_lane: Option<usize>,
-    /// By lane, the last of the writes.
+    /// The number of the last write on each lane.
     last_writes: BTreeMap<usize, u64>,
     /// The size at which the finished ones are next removed.
     sweep_at: usize,
@@ -152,8 +152,8 @@ impl Uses {
             || self.older.as_ref().is_some_and(|older| older.sole_lane != Some(lane))
     }
 
-    /// If the latest use was the same, the lane has waited for all that it must. That use then
-    /// becomes this work's.
+    /// Tells whether the latest use was the same touch on the same lane. If so, the lane has
+    /// already waited for all that it must, and the use only gets this work's number.
     #[inline]
     pub fn repeat(&mut self, touch: &Touch, mark: Mark) -> bool {
         let writes = touch.access != Access::Read;

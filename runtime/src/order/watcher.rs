@@ -18,18 +18,18 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 const SPIN: Duration = Duration::from_micros(200);
 /// With nothing to watch for this long, the thread ends.
 const LINGER: Duration = Duration::from_millis(50);
-/// How often it looks whether chores can be done.
+/// How often the thread checks whether the device is idle enough for chores.
 const CHORE_PERIOD: Duration = Duration::from_millis(10);
 /// A lane's callbacks are called for so many pieces of work in a row. Then it is the next lane's turn.
 const MOST_IN_A_ROW: usize = 16;
-/// While nothing happens, it sleeps this many times as long as it takes to ask every lane.
+/// While nothing happens, the thread sleeps this many times as long as polling every lane takes.
 const REST: u32 = 16;
 /// A device may never be idle, so this many chores are done in any case.
 const MOST_CHORES: usize = 256;
 
-/// Each has a thread of its own.
+/// What a watcher is for. Each role has a thread of its own.
 #[derive(Clone, Copy)]
-enum Post {
+enum Role {
     /// Its callbacks may be the user's, and so may block.
     General,
     /// Other devices' work waits for its callbacks.
@@ -62,22 +62,22 @@ fn run(callback: Callback) {
 impl Order {
     /// Calls `callback` on the watcher's thread once the work has ended, or the device has faulted.
     pub fn watch(self: &Arc<Self>, mark: Mark, callback: Callback) {
-        self.watch_at(Post::General, mark, callback);
+        self.watch_at(Role::General, mark, callback);
     }
 
-    /// The same, on a thread that runs no code of the user's.
+    /// As `watch`, but on a thread that no callback of the user's can block.
     pub fn relay(self: &Arc<Self>, mark: Mark, callback: Callback) {
-        self.watch_at(Post::Relay, mark, callback);
+        self.watch_at(Role::Relay, mark, callback);
     }
 
-    fn watcher(&self, post: Post) -> &Watcher {
-        &self.watchers.0[post as usize]
+    fn watcher(&self, role: Role) -> &Watcher {
+        &self.watchers.0[role as usize]
     }
 
-    fn watch_at(self: &Arc<Self>, post: Post, mark: Mark, callback: Callback) {
+    fn watch_at(self: &Arc<Self>, role: Role, mark: Mark, callback: Callback) {
         // The event must be recorded before later work is queued.
         self.is_done(mark);
-        self.tell_watcher(post, |watches| {
+        self.tell_watcher(role, |watches| {
             watches.callbacks.entry(mark).or_default().push_back(callback)
         });
     }
@@ -88,48 +88,48 @@ impl Order {
         if self.backend.info().ordinal.is_none() || self.is_idle() {
             return chore();
         }
-        self.tell_watcher(Post::General, |watches| watches.chores.push(chore));
+        self.tell_watcher(Role::General, |watches| watches.chores.push(chore));
     }
 
     /// Does the chores now, and tells whether there were any.
     pub fn do_chores(&self) -> bool {
-        let chores = std::mem::take(&mut lock(&self.watcher(Post::General).watches).chores);
+        let chores = std::mem::take(&mut lock(&self.watcher(Role::General).watches).chores);
         chores.into_iter().map(run).count() > 0
     }
 
-    fn tell_watcher(self: &Arc<Self>, post: Post, add: impl FnOnce(&mut Watches)) {
-        let mut watches = lock(&self.watcher(post).watches);
+    fn tell_watcher(self: &Arc<Self>, role: Role, add: impl FnOnce(&mut Watches)) {
+        let mut watches = lock(&self.watcher(role).watches);
         add(&mut watches);
         watches.has_news = true;
         let (had_thread, is_asleep) = (watches.has_thread, watches.is_asleep);
         watches.has_thread = true;
         drop(watches);
         if is_asleep {
-            self.watcher(post).news.notify_one();
+            self.watcher(role).news.notify_one();
         } else if !had_thread {
             let order = Arc::clone(self);
             let builder = thread::Builder::new().name("warplend-watcher".into());
-            if builder.spawn(move || order.keep_watch(post)).is_err() {
-                self.keep_watch(post);
+            if builder.spawn(move || order.keep_watch(role)).is_err() {
+                self.keep_watch(role);
             }
         }
     }
 
-    fn keep_watch(&self, post: Post) {
+    fn keep_watch(&self, role: Role) {
         let mut patience = Patience::spinning_for(SPIN);
         let mut last_look = Instant::now();
         loop {
             let round = Instant::now();
-            let has_called = self.call_those_due(post);
+            let has_called = self.call_those_due(role);
             let rest = (round.elapsed() * REST).min(CHORE_PERIOD);
-            let mut watches = lock(&self.watcher(post).watches);
+            let mut watches = lock(&self.watcher(role).watches);
             if std::mem::take(&mut watches.has_news) || has_called {
                 patience = Patience::spinning_for(SPIN);
             }
             let chores = watches.chores.len();
             let nap = patience.nap();
             let sleep = match (watches.callbacks.is_empty(), chores) {
-                // A model has no clock, so its thread ends as soon as it may.
+                // The model checker has no clock, so there the thread ends as soon as it may.
                 (true, 0) if cfg!(test) || nap.is_some() => Some(LINGER),
                 (true, _) => nap.map(|_| CHORE_PERIOD),
                 (false, _) => nap.map(|nap| nap.max(rest)),
@@ -137,7 +137,7 @@ impl Order {
             if let Some(time) = sleep {
                 watches.is_asleep = true;
                 watches =
-                    wait_briefly_while(&self.watcher(post).news, watches, time, |it| !it.has_news);
+                    wait_briefly_while(&self.watcher(role).news, watches, time, |it| !it.has_news);
                 watches.is_asleep = false;
                 if watches.callbacks.is_empty() && watches.chores.is_empty() {
                     watches.has_thread = false;
@@ -158,12 +158,12 @@ impl Order {
     }
 
     /// A lane's work ends in order, so it asks no further than the first that has not.
-    fn call_those_due(&self, post: Post) -> bool {
+    fn call_those_due(&self, role: Role) -> bool {
         let mut from = Unbounded;
         let mut has_called = false;
         let mut in_a_row = 0;
         loop {
-            let watches = lock(&self.watcher(post).watches);
+            let watches = lock(&self.watcher(role).watches);
             let next = watches.callbacks.range((from, Unbounded)).next().map(|(&mark, _)| mark);
             drop(watches);
             let Some(mark) = next else { return has_called };
@@ -175,7 +175,7 @@ impl Order {
                 from = Excluded(Mark { number: u64::MAX, ..mark });
                 continue;
             }
-            let due = lock(&self.watcher(post).watches).callbacks.remove(&mark);
+            let due = lock(&self.watcher(role).watches).callbacks.remove(&mark);
             due.into_iter().flatten().for_each(run);
             from = Excluded(mark);
             has_called = true;

@@ -19,7 +19,7 @@ use shelves::{Shelves, Waiting};
 pub use shelves::{Block, Taker, Usage};
 
 const SMALLEST: usize = 256;
-/// A miss asks so many lanes whether they are done with a block, however many there are.
+/// When no block is ready, at most this many groups of pending blocks are polled.
 const MOST_POLLS: usize = 8;
 /// Other libraries need device memory too. While more than a quarter of it is idle, a miss frees
 /// the blocks that nobody has wanted for this long.
@@ -95,15 +95,18 @@ impl Pool {
         if taken.is_some() {
             return Ok(taken);
         }
-        let insist = || self.insist(bytes, taker);
+        let take_when_released = || self.take_when_released(bytes, taker);
         match self.worth_waiting_for(bytes) {
-            Some(mark) => self.order.as_host_wait(mark.lane, Location::caller(), insist),
-            None => insist(),
+            Some(mark) => {
+                self.order.as_host_wait(mark.lane, Location::caller(), take_when_released)
+            }
+            None => take_when_released(),
         }
     }
 
-    /// It polls, since any lane may be stalled while another ends, or a thread releases a buffer.
-    fn insist(&self, bytes: usize, taker: Taker) -> Result<Option<Block>> {
+    /// Waits until released memory makes room. It polls instead of waiting for one lane, since that
+    /// may be stalled while another ends, or while a thread releases a buffer.
+    fn take_when_released(&self, bytes: usize, taker: Taker) -> Result<Option<Block>> {
         let patience = Patience::spinning_for(SPIN);
         loop {
             let waiting = self.worth_waiting_for(bytes);

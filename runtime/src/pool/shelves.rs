@@ -36,7 +36,7 @@ pub struct Group {
     second: Option<usize>,
 }
 
-/// The address only tells the blocks of one piece of work apart.
+/// A block's group, the number of its first mark, and its address, which keeps keys distinct.
 type Key = (Group, u64, Address);
 
 impl Group {
@@ -48,10 +48,10 @@ impl Group {
 /// The blocks of one size.
 #[derive(Default)]
 struct Class {
-    /// Each with the time since when, in that order.
+    /// The blocks with no unfinished work, oldest first, each with the time when it became ready.
     ready: VecDeque<(Block, Instant)>,
     pending: BTreeMap<Key, Block>,
-    /// The group that was last asked about.
+    /// The group that was polled last. The next poll starts after it.
     cursor: Group,
 }
 
@@ -175,8 +175,8 @@ impl Shelves {
         fits
     }
 
-    /// Takes the block that has been ready for longest out of the pool, if it is `wanted` for the
-    /// time since when. It still counts as held.
+    /// Takes the block that has been ready for longest out of the pool, if `wanted` accepts the
+    /// time when it became ready. The block still counts as held.
     pub fn evict(&mut self, wanted: impl Fn(Instant) -> bool) -> Option<Block> {
         self.file_latest();
         let since = |class: &Class| class.ready.front().map(|&(_, since)| since);

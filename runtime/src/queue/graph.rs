@@ -47,7 +47,7 @@ struct Recorded {
     program: Arc<Program>,
     touches: Vec<Touch>,
     owners: Vec<Arc<Allocation>>,
-    /// The program's, which is among the owners too.
+    /// The memory at `program.state`. It is among the owners too.
     state: Arc<Allocation>,
 }
 

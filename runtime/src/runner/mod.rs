@@ -93,14 +93,14 @@ pub struct Stats {
 
 /// What callers and submitters share.
 #[derive(Debug, Default)]
-struct Books {
+struct State {
     cpu: Stats,
-    /// Each device's, and whether it has faulted.
+    /// The counts of each device, and whether it has faulted.
     devices: Vec<(Stats, bool)>,
     estimates: Estimates,
 }
 
-impl Books {
+impl State {
     fn stats(&mut self, place: Place) -> &mut Stats {
         match place {
             Place::Cpu => &mut self.cpu,
@@ -108,7 +108,7 @@ impl Books {
         }
     }
 
-    /// Gives how many tasks are there now.
+    /// Counts a task that starts in `place`, and gives how many are there now.
     fn enter(&mut self, place: Place) -> usize {
         let stats = self.stats(place);
         stats.in_flight += 1;
@@ -159,7 +159,7 @@ impl Books {
 #[derive(Debug)]
 pub struct Runner {
     settings: Settings,
-    books: Arc<Mutex<Books>>,
+    state: Arc<Mutex<State>>,
     devices: Arc<[Device]>,
     submitters: Vec<Submitter>,
 }
@@ -180,16 +180,16 @@ impl Runner {
             }
             None => (0..Device::cuda_count()).map(Device::cuda).collect::<Result<_>>()?,
         };
-        let books = Arc::new(Mutex::new(Books {
+        let state = Arc::new(Mutex::new(State {
             devices: vec![Default::default(); devices.len()],
-            ..Books::default()
+            ..State::default()
         }));
         let submitters = devices
             .iter()
             .enumerate()
-            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)))
+            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&state)))
             .collect::<Result<_>>()?;
-        Ok(Self { settings, books, devices: devices.into(), submitters })
+        Ok(Self { settings, state, devices: devices.into(), submitters })
     }
 
     /// Starts a task on a device and returns at once, or else runs it here.
@@ -211,11 +211,11 @@ impl Runner {
         report: impl FnOnce(Outcome<T>) + Send + 'static,
     ) -> Place {
         let kind = task.kind();
-        let mut books = lock(&self.books);
+        let mut state = lock(&self.state);
         let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| {
             !has_faulted && stats.in_flight < self.settings.max_in_flight
         };
-        let emptiest = books
+        let emptiest = state
             .devices
             .iter()
             .enumerate()
@@ -223,13 +223,13 @@ impl Runner {
             .map(|(index, (stats, _))| (stats.in_flight, index))
             .min();
         let chosen = emptiest.filter(|&(ahead, _)| {
-            self.settings.policy == Policy::GpuIfRoom || books.estimates.prefers_device(kind, ahead)
+            self.settings.policy == Policy::GpuIfRoom || state.estimates.prefers_device(kind, ahead)
         });
         let place = chosen.map_or(Place::Cpu, |(_, index)| Place::Device(index));
-        let job = Job::new(task, report, kind, books.enter(place));
-        drop(books);
+        let job = Job::new(task, report, kind, state.enter(place));
+        drop(state);
         match place {
-            Place::Cpu => job.run_here(&self.books),
+            Place::Cpu => job.run_here(&self.state),
             Place::Device(index) => self.submitters[index].send(job),
         }
         place
@@ -244,7 +244,7 @@ impl Runner {
     pub fn stats(&self, place: Place) -> Stats {
         match place {
             Place::Device(index) if index >= self.submitters.len() => Stats::default(),
-            _ => *lock(&self.books).stats(place),
+            _ => *lock(&self.state).stats(place),
         }
     }
 }

@@ -13,7 +13,7 @@ struct Mailbox<T> {
     outcome: Option<Outcome<T>>,
     is_posted: bool,
     waker: Option<Waker>,
-    /// The runner's.
+    /// The runner's devices. One of them gets a failure that nobody has taken.
     devices: Arc<[Device]>,
 }
 

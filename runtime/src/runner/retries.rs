@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use super::submitter::shielded;
+use super::submitter::ignore_panic;
 use super::task::Job;
-use super::{Books, Place};
+use super::{Place, State};
 use crate::helpers;
 use crate::sync::lock;
 
@@ -31,13 +31,13 @@ impl Retries {
     }
 
     /// Runs jobs that came from this place until there are none.
-    pub fn work(&self, from: Place, books: &Mutex<Books>) {
+    pub fn work(&self, from: Place, state: &Mutex<State>) {
         while let Some(job) = self.next() {
-            let mut moved = lock(books);
+            let mut moved = lock(state);
             moved.stats(from).in_flight -= 1;
             moved.enter(Place::Cpu);
             drop(moved);
-            shielded(|| job.run_here(books));
+            ignore_panic(|| job.run_here(state));
         }
     }
 

@@ -8,42 +8,42 @@ use std::time::{Duration, Instant};
 
 use super::retries::Retries;
 use super::task::{Flight, Job};
-use super::{Books, Place};
+use super::{Place, State};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sync::lock;
 use crate::unwind;
 
 /// It polls without sleeping for this long after anything has happened.
-const ALERT: Duration = Duration::from_micros(500);
+const SPIN: Duration = Duration::from_micros(500);
 const NAP: Duration = Duration::from_micros(50);
 
 thread_local! {
-    /// The books of the runner that this thread works for, if any.
-    static EMPLOYER: Cell<*const Mutex<Books>> = const { Cell::new(std::ptr::null()) };
+    /// The state of the runner that this thread works for, if any.
+    static OWN_RUNNER: Cell<*const Mutex<State>> = const { Cell::new(std::ptr::null()) };
 }
 
 #[derive(Debug)]
 pub struct Submitter {
-    books: Arc<Mutex<Books>>,
+    state: Arc<Mutex<State>>,
     running: Option<(Sender<Job>, JoinHandle<()>)>,
 }
 
 impl Submitter {
-    pub fn start(index: usize, device: &Device, books: Arc<Mutex<Books>>) -> Result<Self> {
+    pub fn start(index: usize, device: &Device, state: Arc<Mutex<State>>) -> Result<Self> {
         let (sender, jobs) = mpsc::channel();
         let served = device.clone();
-        let shared_books = Arc::clone(&books);
+        let shared_state = Arc::clone(&state);
         let spawned = thread::Builder::new()
             .name("warplend-submitter".into())
-            .spawn(move || serve(index, &served, &shared_books, &jobs));
+            .spawn(move || serve(index, &served, &shared_state, &jobs));
         let thread = spawned.map_err(|cause| {
             Error::new(
                 ErrorKind::Driver,
                 format!("cannot start a thread for the {device}: {cause}"),
             )
         })?;
-        Ok(Self { books, running: Some((sender, thread)) })
+        Ok(Self { state, running: Some((sender, thread)) })
     }
 
     pub fn send(&self, job: Job) {
@@ -58,27 +58,27 @@ impl Drop for Submitter {
             drop(sender);
             // A callback may have held the runner's last reference, on a thread that this one is,
             // or waits for.
-            if EMPLOYER.get() != Arc::as_ptr(&self.books) {
+            if OWN_RUNNER.get() != Arc::as_ptr(&self.state) {
                 let _ = thread.join();
             }
         }
     }
 }
 
-/// A callback's panic has been printed, and must not harm other tasks.
-pub fn shielded(report: impl FnOnce()) {
+/// Runs a user's callback. Its panic has been printed, and must not harm other tasks.
+pub fn ignore_panic(report: impl FnOnce()) {
     let _ = unwind::contain(report);
 }
 
-fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Job>) {
+fn serve(index: usize, device: &Device, state: &Mutex<State>, jobs: &Receiver<Job>) {
     let place = Place::Device(index);
     let mut flights = Vec::<Flight>::new();
     let mut last_news = Instant::now();
     let retries = Retries::default();
-    EMPLOYER.set(books);
+    OWN_RUNNER.set(state);
     thread::scope(|threads| {
         loop {
-            let job = match (last_news.elapsed() < ALERT, flights.is_empty()) {
+            let job = match (last_news.elapsed() < SPIN, flights.is_empty()) {
                 (true, _) => jobs.try_recv().ok(),
                 (false, false) => jobs.recv_timeout(NAP).ok(),
                 (false, true) => match jobs.recv() {
@@ -94,18 +94,18 @@ fn serve(index: usize, device: &Device, books: &Mutex<Books>, jobs: &Receiver<Jo
                 None => thread::yield_now(),
             }
             for flight in flights.extract_if(.., |flight| flight.has_ended()) {
-                let (job, result) = flight.land();
+                let (job, result) = flight.finish();
                 let kind = result.as_ref().err().map(Error::kind);
-                lock(books).devices[index].1 |= kind == Some(ErrorKind::Fault);
+                lock(state).devices[index].1 |= kind == Some(ErrorKind::Fault);
                 if kind == Some(ErrorKind::OutOfMemory) {
                     if retries.add(job) {
                         threads.spawn(|| {
-                            EMPLOYER.set(books);
-                            retries.work(place, books);
+                            OWN_RUNNER.set(state);
+                            retries.work(place, state);
                         });
                     }
                 } else {
-                    shielded(|| job.report(books, result, place));
+                    ignore_panic(|| job.report(state, result, place));
                 }
                 last_news = Instant::now();
             }

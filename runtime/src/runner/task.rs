@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::Books;
+use super::State;
 use crate::backend::StreamKind;
 use crate::device::Device;
 use crate::dispatch::{Channel, Loans};
@@ -54,12 +54,13 @@ pub struct Outcome<T> {
     pub place: Place,
 }
 
-trait Errand: Send {
+/// A task together with its callback, whatever their types.
+trait ErasedTask: Send {
     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()>;
     fn report(self: Box<Self>, result: Result<()>, place: Place);
 }
 
-impl<T: Task, F: FnOnce(Outcome<T>) + Send> Errand for (T, F) {
+impl<T: Task, F: FnOnce(Outcome<T>) + Send> ErasedTask for (T, F) {
     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
         self.0.run(scope)
     }
@@ -69,16 +70,17 @@ impl<T: Task, F: FnOnce(Outcome<T>) + Send> Errand for (T, F) {
     }
 }
 
-/// Dropping it leaks the task, which work may still borrow.
+/// A task on its way to its report. Dropping it leaks the task, which work may still borrow.
 pub struct Job {
-    /// A box that must not be asserted unique while it is lent.
-    errand: NonNull<dyn Errand>,
+    /// It is not a `Box`, since moving one would invalidate the borrows that queued work has of it.
+    task: NonNull<dyn ErasedTask>,
     kind: &'static str,
+    /// How many tasks were in its place when it started, itself included.
     crowd: usize,
     since: Instant,
 }
 
-// SAFETY: it owns the errand, which is `Send`.
+// SAFETY: it owns the task, which is `Send`.
 unsafe impl Send for Job {}
 
 /// A job whose work has been queued.
@@ -96,7 +98,7 @@ impl Job {
         crowd: usize,
     ) -> Self {
         Self {
-            errand: NonNull::from(Box::leak(Box::new((task, report)))),
+            task: NonNull::from(Box::leak(Box::new((task, report)))),
             kind,
             crowd,
             since: Instant::now(),
@@ -105,35 +107,34 @@ impl Job {
 
     pub fn start(mut self, stream: Result<Stream>) -> Flight {
         let loans = Loans::default();
-        // SAFETY: the errand is not touched again until the flight has settled its loans.
-        let run =
-            || Scope::run(&loans, &stream?, |scope| unsafe { self.errand.as_mut() }.run(scope));
+        // SAFETY: the task is not touched again until the flight has settled its loans.
+        let run = || Scope::run(&loans, &stream?, |scope| unsafe { self.task.as_mut() }.run(scope));
         let queued = unwind::contain(run).unwrap_or_else(|message| {
             Err(Error::new(ErrorKind::TaskPanic, format!("the task panicked: {message}")))
         });
         Flight { job: self, loans, queued }
     }
 
-    pub fn run_here(mut self, books: &Mutex<Books>) {
+    pub fn run_here(mut self, state: &Mutex<State>) {
         self.since = Instant::now();
         let inline = Channel::new(&Device::cpu(), StreamKind::Inline).map(Stream::new);
-        let (job, result) = self.start(inline).land();
-        job.report(books, result, Place::Cpu);
+        let (job, result) = self.start(inline).finish();
+        job.report(state, result, Place::Cpu);
     }
 
-    pub fn report(self, books: &Mutex<Books>, result: Result<()>, place: Place) {
+    pub fn report(self, state: &Mutex<State>, result: Result<()>, place: Place) {
         let time = self.since.elapsed();
-        let mut books = lock(books);
-        let stats = books.stats(place);
+        let mut state = lock(state);
+        let stats = state.stats(place);
         stats.tasks += 1;
         stats.time += time;
         stats.in_flight -= 1;
         if result.is_ok() {
-            books.estimates.learn(self.kind, place, time, self.crowd);
+            state.estimates.learn(self.kind, place, time, self.crowd);
         }
-        drop(books);
+        drop(state);
         // SAFETY: a job that is not in a flight has lent nothing.
-        unsafe { Box::from_raw(self.errand.as_ptr()) }.report(result, place);
+        unsafe { Box::from_raw(self.task.as_ptr()) }.report(result, place);
     }
 }
 
@@ -142,8 +143,8 @@ impl Flight {
         self.loans.is_done()
     }
 
-    pub fn land(self) -> (Job, Result<()>) {
-        // SAFETY: what was lent is a part of the errand, which nothing has touched since.
+    pub fn finish(self) -> (Job, Result<()>) {
+        // SAFETY: what was lent is a part of the task, which nothing has touched since.
         let result = unsafe { self.loans.settle(self.queued, Location::caller()) };
         if result.is_err() {
             // A second failure must not fail the next task on a shared stream.

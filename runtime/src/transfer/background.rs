@@ -78,7 +78,7 @@ pub unsafe fn try_copy(
             } else {
                 Access::Read
             });
-            // SAFETY: as said in the function.
+            // SAFETY: `copy` keeps the host memory valid, and the touch covers the block.
             last = Some(unsafe {
                 side.enqueue_part(
                     Work::new("staging", Some(Operation::Host(Box::new(copy))), &[touch]).precise(),

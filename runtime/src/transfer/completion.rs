@@ -16,7 +16,7 @@ use crate::order::{Mark, Order, Site, Wait};
 use crate::sync::modelled::{Mutex, lock};
 
 /// For so long, a future asks to be polled again at once: short work ends before another thread
-/// could wake it. A model has no clock.
+/// could wake it. The model checker has no clock, so unit tests use zero.
 const EAGER: Duration = Duration::from_micros(if cfg!(test) { 0 } else { 50 });
 
 /// Work that has been queued. It borrows the host memory that the work was given.

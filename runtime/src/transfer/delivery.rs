@@ -34,7 +34,8 @@ impl From<Claim> for Receipt {
     }
 }
 
-/// Receipts, in the order of their stream. They are delivered once.
+/// The receipts of one call, in the order of their stream. They are delivered once, and the outcome
+/// is kept.
 pub struct Delivery {
     pub channel: Channel,
     pub end: Mark,

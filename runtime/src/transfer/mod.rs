@@ -41,8 +41,8 @@ pub fn check_lengths(from: usize, to: usize) -> Result<()> {
     )))
 }
 
-/// Checks a copy, and cuts `host` down to its rectangle. For one, it gives the copy on the device
-/// that packs or unpacks it, from or to address zero.
+/// Checks a copy. If it has a rectangle, this cuts `host` down to that, and gives the copy on the
+/// device that packs or unpacks it. The caller fills in the address of the packed side.
 fn prepare<T: Pod>(
     target: Target<'_>,
     host: &mut Host,

@@ -19,7 +19,7 @@ const CHUNK: usize = 32 << 20;
 /// Holds up the work that waits for it, until it is kept. Dropping it makes that work fail.
 #[doc(hidden)]
 pub struct Promise {
-    /// Closing it waits for held work, so it stays open until the promise is kept.
+    /// Closing a device waits for its held work, so this keeps it open until the promise is kept.
     device: Device,
     signal: Arc<Signal>,
     /// What is uploaded once it is kept.
@@ -152,24 +152,24 @@ pub fn copy_across(
     (source, from): (&Channel, Region<'_>),
     (target, to): (&Channel, Region<'_>),
 ) -> Result<Claim> {
-    let (giver, taker) = (source.device(), target.device());
-    if let Some(ordinal) = giver.info().ordinal {
-        taker.backend().reach_peer(ordinal)?;
+    let (source_device, target_device) = (source.device(), target.device());
+    if let Some(ordinal) = source_device.info().ordinal {
+        target_device.backend().reach_peer(ordinal)?;
     }
     let mut in_flight = VecDeque::new();
     for offset in (0..from.bytes).step_by(CHUNK) {
         let bytes = CHUNK.min(from.bytes - offset);
-        let new = match (giver.is_gpu(), taker.is_gpu()) {
-            (true, false) => giver.allocate(Space::Pinned, bytes, Taker::Host),
-            (false, true) => taker.allocate(Space::Pinned, bytes, Taker::Host),
-            _ => giver.allocate(Space::Device, bytes, Taker::Lane(source.lane())),
+        let new = match (source_device.is_gpu(), target_device.is_gpu()) {
+            (true, false) => source_device.allocate(Space::Pinned, bytes, Taker::Host),
+            (false, true) => target_device.allocate(Space::Pinned, bytes, Taker::Host),
+            _ => source_device.allocate(Space::Device, bytes, Taker::Lane(source.lane())),
         };
         // With no memory for more, the chunks take turns in what they have.
         let between = new.or_else(|error| {
             let (oldest, mark) = in_flight.pop_front().ok_or(error)?;
             target.order().wait_for(mark, Wait::UploadChunk).map(|()| oldest)
         })?;
-        let promise = Promise::new(taker);
+        let promise = Promise::new(target_device);
         let signal = Arc::clone(&promise.signal);
         hand_over(source, from.part(offset, bytes), Arc::clone(&between), promise)?;
         // SAFETY: the memory is the host's, or else both devices are GPUs. It is written before the
@@ -179,7 +179,7 @@ pub fn copy_across(
     }
     let end = queue_check(target, to)?;
     if target.kind() == StreamKind::Foreign {
-        taker.backend().wait_until_released(target.raw());
+        target_device.backend().wait_until_released(target.raw());
     }
     Ok(end)
 }

@@ -150,7 +150,8 @@ pub fn in_chunks(
     deal(threads_for(total), total, chunk, worker)
 }
 
-/// The same, for workers that wait for the channel.
+/// As `in_chunks`, for workers that wait for the channel. If only this thread can end a hold on it,
+/// no helper is used.
 pub fn in_chunks_on(
     channel: &Channel,
     total: usize,

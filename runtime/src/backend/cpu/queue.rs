@@ -14,7 +14,7 @@ use crate::sync::modelled::{Condvar, Mutex, MutexGuard, lock, wait_briefly_while
 use crate::unwind;
 
 /// Under `WARPLEND_CHECK`, half of all jobs are put off until someone needs them, or for this long.
-const DAWDLE: Duration = Duration::from_millis(2);
+const LONGEST_DELAY: Duration = Duration::from_millis(2);
 
 /// A thread that waits runs the queue's jobs itself, and those may wait for other queues. This bounds
 /// the stack that it takes.
@@ -25,7 +25,7 @@ const BURST: usize = 256;
 
 #[expect(clippy::large_enum_variant, reason = "a launch must not allocate")]
 pub enum Job {
-    /// With its token and its ticket.
+    /// A step, with the address of its cancellation flag and its ticket.
     Step(Step, Option<Address>, Option<Ticket>),
     Replay(Arc<Program>, Option<Address>, Option<Ticket>),
     Host(Box<dyn FnOnce() + Send>),
@@ -60,7 +60,7 @@ pub struct Queue {
     jobs: Mutex<Jobs>,
     changed: Condvar,
     is_checked: bool,
-    /// An inline queue has none.
+    /// The threads that run the jobs. An inline queue has none, and runs in whoever waits for it.
     workers: Option<Arc<Workers>>,
     failures: Failures,
 }
@@ -132,7 +132,9 @@ impl Queue {
                 }
             }
             if self.is_checked && chance.hash_one(jobs.done) & 1 == 0 {
-                jobs = wait_briefly_while(&self.changed, jobs, DAWDLE, |it| it.wanted <= it.done);
+                jobs = wait_briefly_while(&self.changed, jobs, LONGEST_DELAY, |it| {
+                    it.wanted <= it.done
+                });
             }
             jobs = self.run_next(jobs, 0);
         }
@@ -197,7 +199,8 @@ impl Point {
         self.wait_within(0);
     }
 
-    /// Unless the point has been reached, it keeps `queue`, and posts it once it is.
+    /// Tells whether `queue` must wait for this point. If so, it is posted once the point is
+    /// reached.
     fn keeps(&self, queue: &Arc<Queue>) -> bool {
         let mut jobs = lock(&self.queue.jobs);
         // An inline queue goes on only while someone waits for it.

@@ -21,7 +21,7 @@ const REPORT: usize = size_of::<Report>();
 
 pub enum Origin {
     Kernel(&'static Kernel),
-    /// With its kernels, in the order of their tags.
+    /// A graph, with its kernels in the order of their tags.
     Graph(Arc<[&'static Kernel]>),
 }
 
