@@ -49,11 +49,11 @@ use crate::transfer::{self, Completion, HostSource, HostTarget, Rectangle};
 /// [`to_vec`](Self::to_vec), [`get`](Self::get), [`synchronize`](Self::synchronize) and
 /// [`scope`](Self::scope) wait for the device. What a copy costs depends on its host memory:
 ///
-/// | Host memory | The copy |
-/// |---|---|
-/// | a [`Pinned`](crate::Pinned) | It is direct, and the call returns at once. |
-/// | a borrowed slice | It is *staged*: the host copies it through pinned memory, during the call for an upload, and during the wait for a download. |
-/// | an owned `Vec`, or a slice in a [`Scope`](crate::Scope) | It is staged too, but in the background if it is larger than 1 MiB. |
+/// - A [`Pinned`](crate::Pinned) is copied directly, and the call returns at once.
+/// - A borrowed slice is *staged*: the host copies it through pinned memory, during the call for an
+///   upload, and during the wait for a download.
+/// - An owned `Vec`, or a slice in a [`Scope`](crate::Scope), is staged too, but in the background
+///   if it is larger than 1 MiB.
 ///
 /// A borrowed upload above 32 MiB may block while its stream is busy, and so may any copy that
 /// finds no pinned memory for staging. On the CPU, a launch or a copy on borrowed memory may run to
