@@ -56,7 +56,7 @@ impl<T: Number> From<Expr<T>> for Program {
     }
 }
 
-/// A consumer's `run`.
+/// The `run` method of a consumer, whatever its type.
 type Run = dyn Fn(&[u64], &[u64]) + Send + Sync;
 
 pub struct Generated {
@@ -137,6 +137,9 @@ impl<C: Consumer> KernelCache<C> {
     }
 
     /// `key` tells apart the consumers that follow equal programs.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the operands and the consumer's words do not fit a kernel's parameters.
     pub fn get(
         &self,
         program: &Program,
@@ -152,7 +155,8 @@ impl<C: Consumer> KernelCache<C> {
             return Ok(generated);
         }
         let consumer = consumer();
-        let (words, most) = (consumer.words(), 509);
+        let words = consumer.words();
+        let most = 509;
         if program.operands() + words > most {
             return Err(Error::invalid(format!(
                 "one launch takes up to {most} numbers and scalars, not {}; evaluate a part first",

@@ -21,7 +21,7 @@ pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
 
-/// That of every allocation.
+/// The alignment of every allocation.
 pub const ALIGNMENT: usize = 256;
 
 /// Bytes of an allocation.
@@ -45,7 +45,8 @@ impl<'a> Region<'a> {
 
     #[inline]
     pub fn part(self, offset: usize, bytes: usize) -> Self {
-        assert!(offset <= self.bytes && bytes <= self.bytes - offset);
+        assert!(offset <= self.bytes);
+        assert!(bytes <= self.bytes - offset);
         Self { offset: self.offset + offset, bytes, ..self }
     }
 

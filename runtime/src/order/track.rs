@@ -18,15 +18,17 @@ impl PartialEq for Poison {
 
 impl Eq for Poison {}
 
-/// Its neighbours may be other threads', so they share no cache line.
+/// The uses and the poison of one allocation. It is aligned so that threads with different buffers
+/// share no cache line.
 #[derive(Default)]
 #[repr(align(64))]
 struct Track {
     uses: Uses,
     poison: RangeMap<usize, Poison>,
-    /// The host can overwrite its own memory unseen, so that is never poisoned.
+    /// Host memory is never poisoned, since the host can overwrite it without the runtime's
+    /// knowing.
     is_host: bool,
-    /// The allocation, and each touch in a log.
+    /// A count of references: one for the allocation, and one for each of its touches in a log.
     holders: usize,
 }
 
@@ -46,7 +48,8 @@ impl Tracks {
         let track = &mut self.all[index];
         track.uses.reserve();
         inherited.iter().for_each(|&mark| track.uses.inherit(mark));
-        (track.is_host, track.holders) = (is_host, 1);
+        track.is_host = is_host;
+        track.holders = 1;
         index
     }
 
@@ -81,7 +84,7 @@ impl Tracks {
         &mut self.all[track].uses
     }
 
-    /// As `note`, if the use repeats the last, which it tells.
+    /// Notes the use as `note` does, but only if it repeats the last one. Tells whether it did.
     #[inline]
     pub(super) fn repeat(&mut self, touch: &Touch, mark: Mark) -> bool {
         let track = &mut self.all[touch.track];
@@ -108,7 +111,8 @@ impl Tracks {
         let mut inputs = with_bytes().filter(|touch| touch.access != Access::Overwrite);
         let failure = inputs.find_map(poison_of).or(own);
         for touch in with_bytes().filter(|touch| touch.access != Access::Read) {
-            let (track, bytes) = (&mut self.all[touch.track], touch.start..touch.end);
+            let track = &mut self.all[touch.track];
+            let bytes = touch.start..touch.end;
             match failure.clone().filter(|_| !track.is_host) {
                 Some(error) => track.poison.insert(bytes, Poison(error)),
                 None => track.poison.remove(bytes),

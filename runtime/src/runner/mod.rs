@@ -93,14 +93,14 @@ pub struct Stats {
 
 /// What callers and submitters share.
 #[derive(Debug, Default)]
-struct Books {
+struct State {
     cpu: Stats,
-    /// Each device's, and whether it has faulted.
+    /// The counts of each device, and whether it has faulted.
     devices: Vec<(Stats, bool)>,
     estimates: Estimates,
 }
 
-impl Books {
+impl State {
     fn stats(&mut self, place: Place) -> &mut Stats {
         match place {
             Place::Cpu => &mut self.cpu,
@@ -108,7 +108,7 @@ impl Books {
         }
     }
 
-    /// Gives how many tasks are there now.
+    /// Counts a task that starts in `place`, and gives how many are there now.
     fn enter(&mut self, place: Place) -> usize {
         let stats = self.stats(place);
         stats.in_flight += 1;
@@ -119,17 +119,57 @@ impl Books {
 
 /// Spreads tasks over GPUs and the threads that bring them. No caller ever waits for a GPU.
 ///
-/// Dropping it waits for the tasks in flight.
+/// Use it when many threads have small, independent jobs, as in a server or a thread pool. A
+/// [`Task`] goes to a GPU if one has room. Otherwise the calling thread runs the same kernels on
+/// the CPU, so that neither stands idle. For one large job, a [`Stream`](crate::Stream) is simpler.
+///
+/// # Examples
+/// The [module's example](self) shows a task with a kernel.
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend::runner::{Runner, Settings, Task};
+/// use warplend::{Result, Scope};
+///
+/// struct Fill(u32, Vec<u32>);
+///
+/// impl Task for Fill {
+///     fn run<'s>(&'s mut self, scope: &Scope<'s, '_>) -> Result<()> {
+///         let mut buffer = scope.scratch(self.1.len())?;
+///         scope.fill(&mut buffer, self.0)?;
+///         scope.download(&buffer, &mut self.1).map(drop)
+///     }
+/// }
+///
+/// let runner = Runner::new(Settings::default().devices([Device::auto()?]))?;
+/// let started: Vec<_> = (0..4).map(|value| runner.execute(Fill(value, vec![9; 2]))).collect();
+/// for (value, pending) in (0..4).zip(started) {
+///     let outcome = pending.wait();
+///     outcome.result?;
+///     assert_eq!(outcome.task.1, [value; 2]);
+/// }
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It has a thread for each device, which polls while tasks are in flight there.
+/// [`execute`](Self::execute) makes a few small allocations. It returns at once if the task goes to
+/// a device, and otherwise blocks until it has run the task. Dropping the runner waits for the
+/// tasks in flight.
 #[derive(Debug)]
 pub struct Runner {
     settings: Settings,
-    books: Arc<Mutex<Books>>,
+    state: Arc<Mutex<State>>,
     devices: Arc<[Device]>,
     submitters: Vec<Submitter>,
 }
 
 impl Runner {
     /// Starts a thread for each device, which alone talks to its driver.
+    ///
+    /// # Errors
+    /// `Driver` if a thread cannot be started. If the settings name no devices, it opens them, and
+    /// so has the errors of [`Device::auto`] and [`Device::cuda`] too.
     pub fn new(mut settings: Settings) -> Result<Self> {
         let devices = match settings.devices.take() {
             _ if settings.max_in_flight == 0 => Vec::new(),
@@ -140,35 +180,42 @@ impl Runner {
             }
             None => (0..Device::cuda_count()).map(Device::cuda).collect::<Result<_>>()?,
         };
-        let books = Arc::new(Mutex::new(Books {
+        let state = Arc::new(Mutex::new(State {
             devices: vec![Default::default(); devices.len()],
-            ..Books::default()
+            ..State::default()
         }));
         let submitters = devices
             .iter()
             .enumerate()
-            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&books)))
+            .map(|(index, device)| Submitter::start(index, device, Arc::clone(&state)))
             .collect::<Result<_>>()?;
-        Ok(Self { settings, books, devices: devices.into(), submitters })
+        Ok(Self { settings, state, devices: devices.into(), submitters })
     }
 
     /// Starts a task on a device and returns at once, or else runs it here.
+    ///
+    /// A failure of the task is in its [`Outcome`], and so is a panic, as an error of kind
+    /// `TaskPanic`.
     pub fn execute<T: Task>(&self, task: T) -> Pending<T> {
         Pending::new(Arc::clone(&self.devices), |report| self.execute_with(task, report))
     }
 
     /// As [`execute`](Self::execute), with a callback for the outcome. It gives the place where the
     /// task starts. For a device, the callback runs on that device's thread, so keep it short.
+    ///
+    /// # Panics
+    /// If `report` panics after the task has run on this thread.
     pub fn execute_with<T: Task>(
         &self,
         task: T,
         report: impl FnOnce(Outcome<T>) + Send + 'static,
     ) -> Place {
-        let (kind, mut books) = (task.kind(), lock(&self.books));
+        let kind = task.kind();
+        let mut state = lock(&self.state);
         let has_room = |&(_, (stats, has_faulted)): &(usize, &(Stats, bool))| {
             !has_faulted && stats.in_flight < self.settings.max_in_flight
         };
-        let emptiest = books
+        let emptiest = state
             .devices
             .iter()
             .enumerate()
@@ -176,13 +223,13 @@ impl Runner {
             .map(|(index, (stats, _))| (stats.in_flight, index))
             .min();
         let chosen = emptiest.filter(|&(ahead, _)| {
-            self.settings.policy == Policy::GpuIfRoom || books.estimates.prefers_device(kind, ahead)
+            self.settings.policy == Policy::GpuIfRoom || state.estimates.prefers_device(kind, ahead)
         });
         let place = chosen.map_or(Place::Cpu, |(_, index)| Place::Device(index));
-        let job = Job::new(task, report, kind, books.enter(place));
-        drop(books);
+        let job = Job::new(task, report, kind, state.enter(place));
+        drop(state);
         match place {
-            Place::Cpu => job.run_here(&self.books),
+            Place::Cpu => job.run_here(&self.state),
             Place::Device(index) => self.submitters[index].send(job),
         }
         place
@@ -197,7 +244,7 @@ impl Runner {
     pub fn stats(&self, place: Place) -> Stats {
         match place {
             Place::Device(index) if index >= self.submitters.len() => Stats::default(),
-            _ => *lock(&self.books).stats(place),
+            _ => *lock(&self.state).stats(place),
         }
     }
 }
