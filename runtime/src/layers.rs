@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up. A module may name only those before it.
 const LAYERS: &[&str] = &[
-    "sync", "unwind", "error", "patience", "helpers", "backend", "trace", "order", "pool",
-    "device", "memory", "dispatch", "transfer", "launch", "queue", "ptx", "expr", "raw", "runner",
-    "testing",
+    "sync", "switches", "unwind", "error", "patience", "helpers", "backend", "trace", "order",
+    "pool", "device", "memory", "dispatch", "transfer", "launch", "queue", "ptx", "expr", "raw",
+    "runner", "testing",
 ];
 /// These see the whole crate.
 const ABOVE_ALL: &[&str] = &["lib", "layers", "model"];

@@ -92,6 +92,7 @@
 //! sparse solvers and dense routines; `warplend-random` has random numbers; and `warplend-mpi` joins
 //! several machines.
 
+#![warn(clippy::missing_errors_doc)]
 // A generic bound reaches the methods of a public supertrait, even of one that cannot be named. So
 // traits are sealed by private supertraits, and this lint finds what would leak all the same.
 #![warn(unnameable_types)]
@@ -124,6 +125,7 @@ mod ptx;
 mod queue;
 pub mod raw;
 pub mod runner;
+mod switches;
 mod sync;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
@@ -206,8 +208,8 @@ pub mod __private {
         require_same_alignment, require_same_definition, require_same_number, require_same_size,
     };
     pub use crate::launch::support::{
-        Bundle, MayBeValue, PointerIn, PointerOut, Value, require_device_copy,
-        require_possible_value, require_value, same_type, unlisted_instance,
+        Bundle, CellsOutTarget, MayBeValue, OutTarget, PointerIn, PointerOut, Value,
+        require_device_copy, require_possible_value, require_value, same_type, unlisted_instance,
     };
     pub use bytemuck;
     pub use warplend_device::__private::{capture, is_same_text};

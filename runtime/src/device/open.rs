@@ -8,6 +8,7 @@ use super::Device;
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::{self, Cuda};
 use crate::error::{Error, ErrorKind, Result};
+use crate::switches::is_switched_on;
 use crate::sync::lock;
 
 static WHY_CPU: OnceLock<String> = OnceLock::new();
@@ -98,5 +99,5 @@ impl Device {
 }
 
 fn wants_checks() -> bool {
-    env::var_os("WARPLEND_CHECK").is_some_and(|value| !value.is_empty() && value != "0")
+    is_switched_on("WARPLEND_CHECK")
 }

@@ -168,7 +168,7 @@ impl Ledger {
     /// A submit can take several calls of the driver, and those before the failure still run. So
     /// refused work stays in the order.
     #[cold]
-    fn note_refusal(&mut self, mark: Mark, refusal: &Refusal) {
+    fn note_refusal(&mut self, mark: Mark, refusal: &Refusal, runs_kernels: bool) {
         let Some(entry) = self.logs[mark.lane].entry(mark.number) else { return };
         entry.audience = Audience::Nobody;
         entry.outcome = match refusal.has_written {
@@ -179,7 +179,7 @@ impl Ledger {
             // Its waits may not have been queued.
             entry.after.clear();
         }
-        self.launches = self.launches.saturating_sub(entry.ticket.is_some().into());
+        self.launches -= u64::from(runs_kernels);
     }
 }
 
@@ -222,11 +222,12 @@ impl Order {
             }
         };
         let _submitting = Submitting(lane, admitted.mark.number);
+        let runs_kernels = work.runs_kernels();
         // SAFETY: the caller promises it.
         match unsafe { self.send(lane, &mut turn, &mut work, &admitted) } {
             Ok(()) => Ok(admitted.mark),
             Err(refusal) => {
-                self.ledger().note_refusal(admitted.mark, &refusal);
+                self.ledger().note_refusal(admitted.mark, &refusal, runs_kernels);
                 self.checked(Err(refusal.error))
             }
         }

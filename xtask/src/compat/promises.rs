@@ -160,24 +160,37 @@ impl Promises {
     }
 }
 
-/// Whether a program can name all of the item's members. It cannot those of a sealed trait, which
-/// has a supertrait of its own crate that is not documented.
+/// Whether a program can name all of the item's members.
 fn is_exhaustive(item: Item) -> bool {
     let (kind, body) = item.kind_and_body();
-    let is_seal = |bound: &Value| {
-        let id = &bound["trait_bound"]["trait"]["id"];
-        let origin = &item.krate["paths"][id.to_string()]["crate_id"];
-        !id.is_null() && origin.as_u64().unwrap_or(0) == 0 && Item::at(item.krate, id).is_none()
-    };
     let has_private_fields = body["kind"]["plain"]["has_stripped_fields"] == true
         || body["kind"]["tuple"].as_array().is_some_and(|fields| fields.contains(&Value::Null));
     match kind {
-        "trait" => !body["bounds"].as_array().into_iter().flatten().any(is_seal),
+        "trait" => !is_sealed(item),
         "struct" | "enum" | "variant" => {
             !has_private_fields && !item.json["attrs"].to_string().contains("non_exhaustive")
         }
         _ => false,
     }
+}
+
+/// Whether a trait has a supertrait that no public module or `use` of its crate offers.
+fn is_sealed(item: Item) -> bool {
+    let items = || item.krate["index"].as_object().into_iter().flat_map(|index| index.values());
+    let is_offered = |id: &Value| {
+        items().map(|it| &it["inner"]).any(|it| {
+            let members = it["module"]["items"].as_array();
+            let is_member = members.is_some_and(|members| members.contains(id));
+            it["use"]["id"] == *id || is_member && it["module"]["is_stripped"] == false
+        })
+    };
+    let bounds = item.kind_and_body().1["bounds"].as_array().into_iter().flatten();
+    let mut supertraits =
+        bounds.map(|it| &it["trait_bound"]["trait"]["id"]).filter(|id| !id.is_null());
+    supertraits.any(|id| {
+        let is_own = item.krate["paths"][id.to_string()]["crate_id"].as_u64().unwrap_or(0) == 0;
+        is_own && (!is_offered(id) || Item::at(item.krate, id).is_none_or(is_sealed))
+    })
 }
 
 fn last_segment(path: &str) -> &str {

@@ -11,6 +11,7 @@ use super::gpu::Gpu;
 use super::sys::{self, Handle};
 use crate::backend::{DeviceInfo, Kernel, Resources, Variant};
 use crate::error::{Error, ErrorKind, Result};
+use crate::switches::is_switched_on;
 use crate::sync::lock;
 
 // The hand-written PTX knows these.
@@ -110,7 +111,7 @@ impl Gpu {
     }
 
     fn load_condition(&self) -> Result<Handle> {
-        if self.driver.newer_graphs.is_none() || std::env::var_os("WARPLEND_HOST_LOOPS").is_some() {
+        if self.driver.newer_graphs.is_none() || is_switched_on("WARPLEND_HOST_LOOPS") {
             return Err(self.driver.error(sys::NOT_SUPPORTED, "a loop"));
         }
         let ptx = concat!(include_str!("condition.ptx"), "\0");
