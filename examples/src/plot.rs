@@ -15,6 +15,8 @@ const COLOURS: [&str; 7] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 /// Longer lines are drawn without a dot on each point.
 const MOST_DOTS: usize = 40;
+/// An axis has about this many steps from tick to tick, or fewer.
+const MOST_STEPS: f64 = 8.0;
 
 /// The label and scale of an axis.
 pub struct Axis {
@@ -41,7 +43,8 @@ impl Axis {
     fn ticks(&self, values: impl Iterator<Item = f64>) -> Vec<f64> {
         let range = values.map(|v| (v, v)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = range.unwrap_or((0.0, 1.0));
-        let rough = if high > low { (high - low) / 8.0 } else { low.abs().max(1.0) / 8.0 };
+        let span = if high > low { high - low } else { low.abs().max(1.0) };
+        let rough = span / MOST_STEPS;
         let step = if self.logarithmic {
             rough.ceil()
         } else {
@@ -58,7 +61,9 @@ impl Axis {
             (true, power @ -2..=3) => 10f64.powi(power).to_string(),
             (true, power) => format!("1e{power}"),
             (false, _) => {
-                let decimals = (-(ticks[1] - ticks[0]).log10() - 1e-9).ceil().max(0.0) as usize;
+                // The small term keeps rounding errors in the step from adding a decimal.
+                let step = ticks[1] - ticks[0];
+                let decimals = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
                 format!("{tick:.decimals$}")
             }
         }
@@ -177,6 +182,8 @@ mod tests {
         plot.line("none", []);
         let svg = plot.to_string();
         assert_eq!(svg.matches("<circle").count(), 1);
-        assert!(svg.contains("a &lt; b") && !svg.contains("NaN") && !svg.contains("inf"));
+        assert!(svg.contains("a &lt; b"));
+        assert!(!svg.contains("NaN"));
+        assert!(!svg.contains("inf"));
     }
 }

@@ -15,8 +15,8 @@ pub struct Problem {
     #[arg(conflicts_with = "laplace")]
     pub file: Option<PathBuf>,
     /// Without a file, the Laplacian on a grid such as 2d:1000 or 3d:100
-    #[arg(long, default_value = "2d:32", value_parser = grid)]
-    pub laplace: (bool, usize),
+    #[arg(long, default_value = "2d:32", value_parser = parse_grid)]
+    pub laplace: GridSize,
     /// The Krylov method
     #[arg(long, default_value = "cg")]
     method: MethodName,
@@ -41,6 +41,15 @@ pub struct Problem {
     /// Let GMRES orthogonalise each vector twice
     #[arg(long)]
     reorthogonalise: bool,
+}
+
+/// The size of a square or cubic grid.
+#[derive(Clone, Copy)]
+pub struct GridSize {
+    /// The number of axes, which is 2 or 3.
+    pub axes: u32,
+    /// The points along each axis.
+    pub side: usize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,7 +78,7 @@ enum PreconditionerName {
 }
 
 impl Problem {
-    /// As on the command line.
+    /// The method's name, as it is written on the command line.
     pub fn method_name(&self) -> String {
         self.method.to_possible_value().expect("none is hidden").get_name().into()
     }
@@ -114,10 +123,10 @@ impl Problem {
     }
 }
 
-/// Whether it has three axes, and its side.
-fn grid(text: &str) -> std::result::Result<(bool, usize), &'static str> {
+fn parse_grid(text: &str) -> std::result::Result<GridSize, &'static str> {
     match text.split_once(':').map(|(axes, side)| (axes, side.parse())) {
-        Some((axes @ ("2d" | "3d"), Ok(side))) => Ok((axes == "3d", side)),
+        Some(("2d", Ok(side))) => Ok(GridSize { axes: 2, side }),
+        Some(("3d", Ok(side))) => Ok(GridSize { axes: 3, side }),
         _ => Err("write 2d:SIDE or 3d:SIDE"),
     }
 }

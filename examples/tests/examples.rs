@@ -11,8 +11,11 @@ fn every_example_runs() {
     macro_rules! programs {
         ($($name:literal)*) => { [$(env!(concat!("CARGO_BIN_EXE_", $name))),*] };
     }
-    for program in programs!("arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring" "saxpy" "softmax" "stencil" "uploads")
-    {
+    let programs = programs!(
+        "arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring"
+        "saxpy" "softmax" "stencil" "uploads"
+    );
+    for program in programs {
         let output = run(program, &[]);
         assert!(output.status.success() && !output.stdout.is_empty(), "{program}: {output:?}");
     }
@@ -20,12 +23,10 @@ fn every_example_runs() {
 
 #[test]
 fn solve_prints_json_draws_its_history_and_explains_a_bad_file() {
-    let (solve, plot) =
-        (env!("CARGO_BIN_EXE_solve"), concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg"));
-    let json: serde_json::Value = serde_json::from_slice(
-        &run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]).stdout,
-    )
-    .unwrap();
+    let solve = env!("CARGO_BIN_EXE_solve");
+    let plot = concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg");
+    let output = run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]);
+    let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(
         json["iterations"] == 62
             && json["reason"] == "CONVERGED_RTOL"
@@ -79,8 +80,8 @@ fn bratu_finds_the_known_peak_and_says_when_there_is_no_solution() {
 
 #[test]
 fn dynamics_conserves_energy_draws_it_and_notices_too_long_a_step() {
-    let (dynamics, plot) =
-        (env!("CARGO_BIN_EXE_dynamics"), concat!(env!("CARGO_TARGET_TMPDIR"), "/energy.svg"));
+    let dynamics = env!("CARGO_BIN_EXE_dynamics");
+    let plot = concat!(env!("CARGO_TARGET_TMPDIR"), "/energy.svg");
     let output = run(dynamics, &["--side", "7", "--steps", "20", "--plot", plot]);
     assert!(output.status.success(), "{output:?}");
     assert!(std::fs::read_to_string(plot).unwrap().contains("potential"));

@@ -1,6 +1,12 @@
-//! Measures what the manual's model of scaling is made of, and `cg_one_rank`.
+//! Times messages and iterations of CG, for the model of scaling in `docs/mpi.md`.
 //!
-//! `mpirun -n 2 measure`. Only rank 0 uses the GPU, since processes that share one take turns on it.
+//! It shows what the distributed solver costs over the plain one; `cg_one_rank` is the ratio of
+//! their speeds on one rank. Only rank 0 uses the GPU, since processes that share one take turns.
+//!
+//! ```sh
+//! cargo build --release --manifest-path mpi/Cargo.toml --examples
+//! mpirun -n 2 mpi/target/release/examples/measure
+//! ```
 
 use std::time::Instant;
 
@@ -16,46 +22,60 @@ use warplend_mpi::{
 };
 
 const ITERATIONS: usize = 200;
+const SAMPLES: usize = 9;
+/// The ranks on the CPU have so few rows that they do not hold up the one on the GPU.
+const ROWS_OF_OTHER_RANKS: usize = 100;
 
-/// Prints the median of the microseconds for one of `rounds`, and the distance between the quartiles.
+/// Times `work`, which makes `rounds` rounds, and gives the median microseconds for one round.
+///
+/// Rank 0 prints that, and the distance between the quartiles.
 fn report(name: &str, rounds: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    // The first run is slow, since it loads kernels and fills the pools of memory.
     work()?;
-    let mut time = |_| {
+    let mut times = Vec::new();
+    for _ in 0..SAMPLES {
         let start = Instant::now();
-        work().map(|()| start.elapsed().as_secs_f64() * 1e6 / rounds as f64)
-    };
-    let mut times = (0..9).map(&mut time).collect::<Result<Vec<_>>>()?;
-    times.sort_by(f64::total_cmp);
-    if SimpleCommunicator::world().rank() == 0 {
-        println!("{name:44} {:9.2} us, spread {:.2}", times[4], times[6] - times[2]);
+        work()?;
+        times.push(start.elapsed().as_secs_f64() * 1e6 / rounds as f64);
     }
-    Ok(times[4])
+    times.sort_by(f64::total_cmp);
+    let median = times[SAMPLES / 2];
+    let spread = times[3 * SAMPLES / 4] - times[SAMPLES / 4];
+    if SimpleCommunicator::world().rank() == 0 {
+        println!("{name:44} {median:9.2} us, spread {spread:.2}");
+    }
+    Ok(median)
 }
 
+/// With a tolerance of zero, every solve makes all of its iterations.
 fn settings() -> Settings {
     Settings::new(Method::Cg).rtol(0.0).max_iterations(ITERATIONS)
 }
 
 fn plain_cg(stream: &Stream, name: &str, a: &CsrMatrix<f64>, settings: Settings) -> Result<f64> {
     let mut solver = Solver::new(stream, &a.upload(stream)?, settings)?;
-    let (b, mut x) =
-        (Vector::from_slice(stream, &vec![1.0; a.rows()])?, Vector::zeros(stream, a.rows())?);
+    let b = Vector::from_slice(stream, &vec![1.0; a.rows()])?;
+    let mut x = Vector::zeros(stream, a.rows())?;
     report(name, ITERATIONS, || {
         assert_eq!(solver.solve(stream, &b, &mut x)?.wait()?.iterations, ITERATIONS);
         Ok(())
     })
 }
 
-/// Each rank but the first has 100 rows.
 fn distributed_cg(ranks: &Communicator, name: &str, a: &CsrMatrix<f64>) -> Result<f64> {
     let stream = &ranks.device().stream()?;
-    let own = if ranks.rank() == 0 { a.rows() - 100 * (ranks.size() - 1) } else { 100 };
-    let partition = Partition::from_owned(ranks, own)?;
-    let entries = |row| {
-        a.row(row).0.iter().zip(a.row(row).1).map(move |(&j, &value)| (row, j as usize, value))
+    let own_rows = match ranks.rank() {
+        0 => a.rows() - ROWS_OF_OTHER_RANKS * (ranks.size() - 1),
+        _ => ROWS_OF_OTHER_RANKS,
     };
-    let matrix =
-        DistributedMatrix::from_triplets(stream, &partition, partition.owned().flat_map(entries))?;
+    let partition = Partition::from_owned(ranks, own_rows)?;
+    let entries_of = |row| {
+        let (columns, values) = a.row(row);
+        columns.iter().zip(values).map(move |(&column, &value)| (row, column as usize, value))
+    };
+    let triplets = partition.owned().flat_map(entries_of);
+    let matrix = DistributedMatrix::from_triplets(stream, &partition, triplets)?;
+
     let mut solver = DistributedSolver::new(stream, &matrix, settings())?;
     let b = DistributedVector::from_fn(stream, &partition, |_| 1.0)?;
     let mut x = DistributedVector::zeros(stream, &partition)?;
@@ -65,12 +85,15 @@ fn distributed_cg(ranks: &Communicator, name: &str, a: &CsrMatrix<f64>) -> Resul
     })
 }
 
-/// With one rank there is no network, so this is the cost of staging.
+/// With one rank there is no network, so this times the copies to the host and back.
 fn staging(alone: &Communicator) -> Result<()> {
+    const REDUCTIONS: usize = 100;
+    const EXCHANGES: usize = 50;
+
     let stream = &alone.device().stream()?;
     let mut number = stream.scalar(0.0)?;
-    report("a kernel and an all-reduce of its result", 100, || {
-        for _ in 0..100 {
+    report("a kernel and an all-reduce of its result", REDUCTIONS, || {
+        for _ in 0..REDUCTIONS {
             number = (&number + 1.0).eval(stream)?;
             alone.all_reduce(&mut number, Reduction::Sum)?;
         }
@@ -78,9 +101,10 @@ fn staging(alone: &Communicator) -> Result<()> {
     })?;
     for bytes in [8, 1 << 16, 1 << 19, 1 << 22] {
         let (mut a, mut b) = (stream.zeros::<u8>(bytes)?, stream.zeros(bytes)?);
-        report(&format!("an exchange of {bytes} bytes"), 50, || {
-            for _ in 0..50 {
+        report(&format!("an exchange of {bytes} bytes"), EXCHANGES, || {
+            for _ in 0..EXCHANGES {
                 alone.exchange([(0, a.as_view())], [(0, b.as_view_mut())])?;
+                // Each exchange sends what the last one received, so they cannot overlap.
                 std::mem::swap(&mut a, &mut b);
             }
             alone.synchronize()
@@ -101,6 +125,7 @@ fn main() -> Result<()> {
         println!("on {device}");
         staging(&alone)?;
     }
+
     for side in [50, 100, 200] {
         let a = CsrMatrix::laplacian_3d([side; 3], Stencil::Star)?;
         let name = |what: &str| format!("an iteration at {side}^3, {what}");

@@ -1,9 +1,16 @@
-//! Heat spreads through a periodic cube, of which each rank has a slab of planes.
+//! Lets heat spread through a periodic cube, of which each rank has a slab of planes.
 //!
-//! `mpirun -n 4 stencil --side 512`
+//! It shows an exchange that overlaps with work. In each step a rank needs ghosts: copies of the
+//! two planes that touch its slab. It updates the inside of the slab while those travel.
+//!
+//! ```sh
+//! cargo build --release --manifest-path mpi/Cargo.toml --examples
+//! mpirun -n 4 mpi/target/release/examples/stencil --side 512
+//! ```
 
 use std::error::Error;
 use std::f32::consts::TAU;
+use std::ops::Range;
 use std::time::Instant;
 
 use clap::Parser;
@@ -12,7 +19,11 @@ use warplend::prelude::*;
 use warplend_mpi::mpi::{self, Threading};
 use warplend_mpi::{Communicator, Partition, Reduction};
 
+/// The share of its heat that a cell gives each of its six neighbours in a step.
 const RATE: f32 = 0.125;
+/// A slab needs two faces and an inside.
+const LEAST_PLANES: usize = 3;
+const TOLERANCE: f32 = 1e-4;
 
 /// Lets a wave of heat die down, and checks how fast it did. Start it with mpirun.
 #[derive(Parser)]
@@ -25,7 +36,7 @@ struct Options {
     steps: u16,
 }
 
-/// `below` and `above` are the planes on either side of `slab`.
+/// Takes one step for `slab`, which lies between the planes `below` and `above`.
 #[kernel]
 fn diffuse(
     t: Thread,
@@ -35,76 +46,96 @@ fn diffuse(
     above: &[f32],
     after: Disjoint<f32, Volume>,
 ) {
-    let plane = side * side;
-    let back = |i: usize| if i == 0 { side - 1 } else { i - 1 };
-    let on = |i: usize| if i + 1 == side { 0 } else { i + 1 };
+    let plane_len = side * side;
+    // Along x and y, the cube wraps round within the rank.
+    let previous = |i: usize| if i == 0 { side - 1 } else { i - 1 };
+    let next = |i: usize| if i + 1 == side { 0 } else { i + 1 };
     for ([x, y, z], cell) in after.each(t) {
-        let at = |x: usize, y: usize| slab[z * plane + y * side + x];
-        let (place, i) = (y * side + x, z * plane + y * side + x);
-        let under = if z == 0 { below[place] } else { slab[i - plane] };
-        let over = if i + plane < slab.len() { slab[i + plane] } else { above[place] };
-        let around = at(back(x), y) + at(on(x), y) + at(x, back(y)) + at(x, on(y)) + under + over;
+        let at = |x: usize, y: usize| slab[z * plane_len + y * side + x];
+        let in_plane = y * side + x;
+        let i = z * plane_len + y * side + x;
+        let under = if z == 0 { below[in_plane] } else { slab[i - plane_len] };
+        let over = if i + plane_len < slab.len() { slab[i + plane_len] } else { above[in_plane] };
+        let beside = at(previous(x), y) + at(next(x), y) + at(x, previous(y)) + at(x, next(y));
+        let around = beside + under + over;
         *cell = slab[i] + RATE * (around - 6.0 * slab[i]);
     }
 }
 
+/// The heat of a cell at the start: a wave along the cube's diagonal.
+fn wave(side: usize, cell: usize) -> f32 {
+    let [x, y, z] = [cell % side, cell / side % side, cell / side / side];
+    let phase = (x + y + z) % side;
+    (TAU * phase as f32 / side as f32).cos()
+}
+
+/// The wave keeps its shape, and each step shrinks it by the same factor.
+fn share_left(side: usize, steps: u16) -> f32 {
+    let factor = 1.0 - 6.0 * RATE * (1.0 - (TAU / side as f32).cos());
+    factor.powi(steps.into())
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let Options { side, steps } = Options::parse();
+    // At this level of threading, a background thread can move the messages.
     let (universe, _) =
         mpi::initialize_with_threading(Threading::Multiple).expect("MPI starts once");
     let ranks = Communicator::new(&universe.world())?;
-    let (rank, size, stream) = (ranks.rank(), ranks.size(), ranks.device().stream()?);
-    if side < 3 * size {
-        return Err(
-            format!("each rank needs 3 planes: give a --side of {} or more", 3 * size).into()
-        );
+    let (rank, size) = (ranks.rank(), ranks.size());
+    let stream = ranks.device().stream()?;
+    let least_side = LEAST_PLANES * size;
+    if side < least_side {
+        let advice = format!("give a --side of {least_side} or more");
+        return Err(format!("each rank needs {LEAST_PLANES} planes: {advice}").into());
     }
-    let (down, up) = ((rank + size - 1) % size, (rank + 1) % size);
-    let planes = Partition::even(&ranks, side)?.owned();
-    let (plane, last) = (side * side, planes.len() - 1);
-    let cells = |from: usize, to: usize| from * plane..to * plane;
 
-    let wave = |i: usize| {
-        (TAU * ((i % side + i / side % side + i / plane) % side) as f32 / side as f32).cos()
-    };
-    let start: Vec<_> = cells(planes.start, planes.end).map(wave).collect();
-    let (mut now, mut next) = (stream.buffer_from(&start)?, stream.zeros(start.len())?);
-    let (mut below, mut above) = (stream.zeros(plane)?, stream.zeros(plane)?);
+    let rank_below = (rank + size - 1) % size;
+    let rank_above = (rank + 1) % size;
+    let own_planes = Partition::even(&ranks, side)?.owned();
+    let last = own_planes.len() - 1;
+    let plane_len = side * side;
+    let cells_of = |planes: Range<usize>| planes.start * plane_len..planes.end * plane_len;
 
-    let clock = Instant::now();
+    let initial: Vec<_> = cells_of(own_planes).map(|cell| wave(side, cell)).collect();
+    let mut now = stream.buffer_from(&initial)?;
+    let mut next = stream.zeros(initial.len())?;
+    let mut ghost_below = stream.zeros(plane_len)?;
+    let mut ghost_above = stream.zeros(plane_len)?;
+
+    let start = Instant::now();
     for _ in 0..steps {
-        let at = |z: usize| now.view(cells(z, z + 1));
-        let ghosts = [(up, above.as_view_mut()), (down, below.as_view_mut())];
-        ranks.exchange([(down, at(0)), (up, at(last))], ghosts)?;
-        // The first part reads no ghost, so it runs while they travel. The faces wait by themselves.
-        for (from, to, under, over) in [
-            (1, last, at(0), at(last)),
-            (0, 1, below.as_view(), at(1)),
-            (last, last + 1, at(last - 1), above.as_view()),
-        ] {
-            let (extents, after) = ([side, side, to - from], &mut next.view_mut(cells(from, to)));
-            diffuse(
-                &stream,
-                extents,
-                side,
-                under,
-                now.view(cells(from, to)),
-                over,
-                (after, extents),
-            )?;
+        let plane = |z: usize| now.view(cells_of(z..z + 1));
+        // Messages between two ranks match in their order. With two ranks or one, both neighbours
+        // are the same, so what is sent downwards first must be received from above first.
+        let sends = [(rank_below, plane(0)), (rank_above, plane(last))];
+        let receives =
+            [(rank_above, ghost_above.as_view_mut()), (rank_below, ghost_below.as_view_mut())];
+        ranks.exchange(sends, receives)?;
+
+        // The inside reads no ghost, so it runs while they travel. The launch for a face waits for
+        // its ghost with no call of ours, because it reads what the exchange writes.
+        let inside = (1..last, plane(0), plane(last));
+        let bottom_face = (0..1, ghost_below.as_view(), plane(1));
+        let top_face = (last..last + 1, plane(last - 1), ghost_above.as_view());
+        for (planes, below, above) in [inside, bottom_face, top_face] {
+            let extents = [side, side, planes.len()];
+            let before = now.view(cells_of(planes.clone()));
+            let mut after = next.view_mut(cells_of(planes));
+            diffuse(&stream, extents, side, below, before, above, (&mut after, extents))?;
         }
         std::mem::swap(&mut now, &mut next);
     }
     stream.synchronize()?;
-    let seconds = clock.elapsed().as_secs_f64();
+    let seconds = start.elapsed().as_secs_f64();
 
-    let left = (1.0 - 6.0 * RATE * (1.0 - (TAU / side as f32).cos())).powi(steps.into());
-    let errors =
-        now.to_vec()?.into_iter().zip(start).map(|(now, start)| (now - left * start).abs());
-    let mut error = stream.scalar(errors.max_by(f32::total_cmp).unwrap_or(0.0))?;
+    let left = share_left(side, steps);
+    let heat = now.to_vec()?;
+    let errors = heat.iter().zip(&initial).map(|(heat, initial)| (heat - left * initial).abs());
+    let own_error = errors.max_by(f32::total_cmp).unwrap_or(0.0);
+    let mut error = stream.scalar(own_error)?;
     ranks.all_reduce(&mut error, Reduction::Max)?;
     let error = error.get()?;
-    assert!(error < 1e-4, "the field is off by {error}");
+    assert!(error < TOLERANCE, "the field is off by {error}");
     if rank == 0 {
         println!(
             "{left:.4} of the wave is left, to within {error:.1e}; {size} ranks took {seconds:.4} s"

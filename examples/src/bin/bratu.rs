@@ -1,6 +1,10 @@
-//! Solves the Bratu problem, -Δu = λ exp(u) on the unit square with u = 0 on its edge, by Newton's method.
+//! Solves the Bratu problem, -Δu = λ exp(u) on the unit square with u = 0 on its edge.
 //!
-//! The residual and the Jacobian are computed on the device. One solver and one multigrid serve all steps.
+//! It shows Newton's method around a linear solver. A kernel computes the residual and the Jacobian
+//! on the device. Only the Jacobian's values change, so one solver and one multigrid serve all
+//! steps.
+//!
+//! Run it with `cargo run --release --bin bratu -- --side 1023`.
 
 use std::error::Error;
 use std::process::ExitCode;
@@ -14,6 +18,9 @@ use warplend_kernels::sparse::{CsrMatrix, Method, Multigrid, Settings, Solver, S
 const MAX_STEPS: usize = 20;
 /// The residual that counts as solved, relative to the first.
 const TOLERANCE: f64 = 1e-8;
+// These bound the relative tolerance of each step's linear solve.
+const TIGHTEST_RTOL: f64 = 1e-6;
+const LOOSEST_RTOL: f64 = 1e-2;
 
 /// Solves the nonlinear Bratu problem by Newton's method, with multigrid.
 #[derive(Parser)]
@@ -27,6 +34,9 @@ struct Options {
 }
 
 /// The five-point equations and their derivatives, all times the square of the grid's spacing.
+///
+/// `offsets` and `columns` are the Jacobian's pattern, in compressed rows. Rows differ in length, so
+/// no form of `Disjoint` divides its values, and they are `Cells`, which any thread may write.
 #[kernel]
 fn linearise(
     t: Thread,
@@ -55,9 +65,13 @@ fn linearise(
 
 fn run(Options { side, lambda }: Options) -> Result<(), Box<dyn Error>> {
     let stream = Device::auto()?.stream()?;
-    let strength = lambda / (f64::from(side) + 1.0).powi(2);
+    let intervals = f64::from(side) + 1.0;
+    let strength = lambda / intervals.powi(2);
+
+    // The Jacobian has the Laplacian's pattern, and each step replaces its values.
     let mut jacobian = CsrMatrix::laplacian_2d([side.into(); 2], Stencil::Star)?.upload(&stream)?;
-    let (rows, pattern) = (jacobian.rows(), jacobian.pattern(&stream)?);
+    let rows = jacobian.rows();
+    let pattern = jacobian.pattern(&stream)?;
     let mut values = stream.zeros(jacobian.entries())?;
     let mut u = Vector::zeros(&stream, rows)?;
     let mut residual = Vector::zeros(&stream, rows)?;
@@ -65,8 +79,8 @@ fn run(Options { side, lambda }: Options) -> Result<(), Box<dyn Error>> {
 
     let start = Instant::now();
     let mut multigrid = Multigrid::new(&stream, &jacobian)?;
-    let mut solver =
-        Solver::preconditioned(&stream, &jacobian, &mut multigrid, Settings::new(Method::Cg))?;
+    let settings = Settings::new(Method::Cg);
+    let mut solver = Solver::preconditioned(&stream, &jacobian, &mut multigrid, settings)?;
     let mut first_norm = None;
     for step in 0..MAX_STEPS {
         let (offsets, columns) = (pattern.offsets(), pattern.indices());
@@ -74,15 +88,17 @@ fn run(Options { side, lambda }: Options) -> Result<(), Box<dyn Error>> {
         let norm = residual.norm2(&stream)?.get()?;
         let first_norm = *first_norm.get_or_insert(norm);
         if norm <= TOLERANCE * first_norm {
-            let (peak, seconds) = (u.max(&stream)?.get()?, start.elapsed().as_secs_f64());
+            let peak = u.max(&stream)?.get()?;
+            let seconds = start.elapsed().as_secs_f64();
             println!("{rows} unknowns took {step} steps and {seconds:.3} s; the peak is {peak:.6}");
             return Ok(());
         }
 
+        // The solver sees the new values at once, but the multigrid has to be refreshed.
         jacobian.set_values(&stream, &values)?;
         multigrid.refresh(&stream)?;
         // Far from the solution, an exact correction would be wasted.
-        let rtol = (norm / first_norm).clamp(1e-6, 1e-2);
+        let rtol = (norm / first_norm).clamp(TIGHTEST_RTOL, LOOSEST_RTOL);
         solver.set_tolerances(&stream, solver.settings().rtol(rtol))?;
         let report = solver.solve(&stream, &residual, &mut correction)?.wait()?;
         println!(
@@ -92,6 +108,7 @@ fn run(Options { side, lambda }: Options) -> Result<(), Box<dyn Error>> {
         if !report.reason.is_converged() {
             break;
         }
+        // u -= correction
         u.axpy(&stream, -1.0, &correction)?;
     }
     Err(format!("Newton's method found no solution for --lambda {lambda}; there is none above 6.8")
@@ -99,8 +116,9 @@ fn run(Options { side, lambda }: Options) -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> ExitCode {
-    run(Options::parse()).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+    if let Err(error) = run(Options::parse()) {
         eprintln!("error: {error}");
-        ExitCode::FAILURE
-    })
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

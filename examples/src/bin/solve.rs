@@ -1,4 +1,9 @@
-//! Solves a sparse system whose solution is all ones.
+//! Solves a sparse system whose solution is all ones. The matrix is a Laplacian, or from a file.
+//!
+//! It shows the Krylov solvers and preconditioners of `warplend-kernels`. The options that choose
+//! them are in `examples/src/problem.rs`.
+//!
+//! Run it with `cargo run --release --bin solve -- --laplace 3d:100 --pc amg`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -9,9 +14,12 @@ use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use warplend::prelude::*;
 use warplend_examples::plot::{Axis, Plot};
-use warplend_examples::problem::Problem;
+use warplend_examples::problem::{GridSize, Problem};
 use warplend_kernels::Vector;
 use warplend_kernels::sparse::{CsrMatrix, Report, Solver, Stencil};
+
+/// Entries that differ by less than this share count as equal.
+const ROUNDING: f64 = 1e-10;
 
 /// Solves A x = b, where b = A x ones.
 #[derive(Parser)]
@@ -26,15 +34,55 @@ struct Options {
     json: bool,
 }
 
+fn matrix_of(problem: &Problem) -> warplend::Result<CsrMatrix<f64>> {
+    let GridSize { axes, side } = problem.laplace;
+    match &problem.file {
+        Some(file) => CsrMatrix::read_matrix_market(file),
+        None if axes == 2 => CsrMatrix::laplacian_2d([side; 2], Stencil::Star),
+        None => CsrMatrix::laplacian_3d([side; 3], Stencil::Star),
+    }
+}
+
 /// The first entry that differs from its mirror image by more than rounding.
 fn asymmetry(a: &CsrMatrix<f64>) -> Option<(usize, usize)> {
     let at = |row: usize, column: usize| {
         let (columns, values) = a.row(row);
         columns.binary_search(&(column as u32)).map_or(0.0, |place| values[place])
     };
-    let of_row = |row| a.row(row).0.iter().map(move |&column| (row, column as usize));
-    let differs = |&(i, j): &_| (at(i, j) - at(j, i)).abs() > 1e-10 * at(i, j).abs();
-    (0..a.rows()).flat_map(of_row).find(differs)
+    for row in 0..a.rows() {
+        let (columns, _) = a.row(row);
+        for column in columns.iter().map(|&column| column as usize) {
+            let (entry, mirror) = (at(row, column), at(column, row));
+            if (entry - mirror).abs() > ROUNDING * entry.abs() {
+                return Some((row, column));
+            }
+        }
+    }
+    None
+}
+
+/// A warning, if the method needs a symmetric matrix and `a` is not one.
+fn symmetry_warning(problem: &Problem, a: &CsrMatrix<f64>) -> Option<String> {
+    // A Laplacian is symmetric, and the solver refuses a matrix that is not square.
+    let needs_check = problem.needs_symmetry() && problem.file.is_some() && a.rows() == a.columns();
+    if !needs_check {
+        return None;
+    }
+    let (row, column) = asymmetry(a)?;
+    // Matrix Market files count from 1.
+    let (i, j) = (row + 1, column + 1);
+    let method = problem.method_name();
+    Some(format!(
+        "the matrix is not symmetric, since ({i}, {j}) and ({j}, {i}) differ, and {method} needs \
+         that: try --method gmres or --method bicgstab"
+    ))
+}
+
+/// The norm of b - A x, found on the host as a check of the solver's own figure.
+fn true_residual(a: &CsrMatrix<f64>, x: &[f64], b: &[f64]) -> warplend::Result<f64> {
+    let product = a.multiply(x)?;
+    let differences = b.iter().zip(&product).map(|(b, ax)| b - ax);
+    Ok(differences.fold(0.0, f64::hypot))
 }
 
 fn draw(options: &Options, report: Report, path: &Path) -> Result<(), String> {
@@ -48,36 +96,24 @@ fn draw(options: &Options, report: Report, path: &Path) -> Result<(), String> {
 fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
     let problem = &options.problem;
     progress.set_message("reading the matrix");
-    let a: CsrMatrix<f64> = match (&problem.file, problem.laplace) {
-        (Some(file), _) => CsrMatrix::read_matrix_market(file),
-        (None, (false, side)) => CsrMatrix::laplacian_2d([side; 2], Stencil::Star),
-        (None, (true, side)) => CsrMatrix::laplacian_3d([side; 3], Stencil::Star),
-    }?;
-    let can_be_asymmetric = problem.file.is_some() && a.rows() == a.columns();
-    if problem.needs_symmetry()
-        && can_be_asymmetric
-        && let Some((row, column)) = asymmetry(&a)
-    {
-        let (i, j, method) = (row + 1, column + 1, problem.method_name());
-        progress.suspend(|| {
-            eprintln!(
-                "warning: the matrix is not symmetric, since ({i}, {j}) and ({j}, {i}) differ, and \
-                 {method} needs that: try --method gmres or --method bicgstab"
-            );
-        });
+    let a = matrix_of(problem)?;
+    if let Some(warning) = symmetry_warning(problem, &a) {
+        progress.suspend(|| eprintln!("warning: {warning}"));
     }
+
     let stream = Device::auto()?.stream()?;
     let b = a.multiply(&vec![1.0; a.columns()])?;
-    let matrix = a.upload(&stream)?;
+    let device_a = a.upload(&stream)?;
     let device_b = Vector::from_slice(&stream, &b)?;
     let mut x = Vector::zeros(&stream, b.len())?;
+    // Calls only queue work, so a timing needs the stream to be idle at both of its ends.
     stream.synchronize()?;
 
     progress.set_message(format!("setting up for {} unknowns on the {}", b.len(), stream.device()));
     let start = Instant::now();
     let settings = problem.settings().history(options.plot.is_some());
-    let mut preconditioner = problem.preconditioner(&stream, &matrix)?;
-    let mut solver = Solver::preconditioned(&stream, &matrix, &mut *preconditioner, settings)?;
+    let mut preconditioner = problem.preconditioner(&stream, &device_a)?;
+    let mut solver = Solver::preconditioned(&stream, &device_a, &mut *preconditioner, settings)?;
     stream.synchronize()?;
     let setup_seconds = start.elapsed().as_secs_f64();
 
@@ -85,8 +121,7 @@ fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
     let start = Instant::now();
     let report = solver.solve(&stream, &device_b, &mut x)?.wait()?;
     let seconds = start.elapsed().as_secs_f64();
-    let product = a.multiply(&x.to_vec()?)?;
-    let true_residual = product.iter().zip(&b).fold(0.0, |norm: f64, (ax, b)| norm.hypot(b - ax));
+    let true_residual = true_residual(&a, &x.to_vec()?, &b)?;
     progress.finish_and_clear();
 
     let Report { iterations, reason, residual, .. } = report;
@@ -106,18 +141,23 @@ fn run(options: Options, progress: &ProgressBar) -> Result<(), Box<dyn Error>> {
              (true {true_residual:.3e}); the set-up took {setup_seconds:.4} s"
         );
     }
-    Ok(options.plot.as_ref().map_or(Ok(()), |path| draw(&options, report, path))?)
+    if let Some(path) = &options.plot {
+        draw(&options, report, path)?;
+    }
+    Ok(())
 }
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let progress = ProgressBar::new_spinner().with_style(
-        ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("the template is valid"),
-    );
+    let style =
+        ProgressStyle::with_template("{spinner} {elapsed} {msg}").expect("the template is valid");
+    let progress = ProgressBar::new_spinner().with_style(style);
     progress.enable_steady_tick(Duration::from_millis(100));
-    run(options, &progress).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+
+    if let Err(error) = run(options, &progress) {
         progress.finish_and_clear();
         eprintln!("error: {error}");
-        ExitCode::FAILURE
-    })
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

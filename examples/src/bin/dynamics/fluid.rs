@@ -1,4 +1,7 @@
 //! A Lennard-Jones fluid in a periodic cube, in units that make its mass, radius and depth 1.
+//!
+//! Only close particles interact. So each step sorts the particles by their cell of the cube, and a
+//! particle looks for its neighbours in the cells around its own.
 
 use std::array::from_fn;
 
@@ -10,6 +13,10 @@ use warplend_random::Philox;
 const DENSITY: f32 = 0.8;
 /// Particles that are further apart do not interact.
 const CUTOFF: f32 = 2.5;
+/// How far a particle may start from its point of the lattice, as a share of the spacing.
+const JITTER: f32 = 0.1;
+/// A cell and those that touch it are a block of 3 x 3 x 3.
+const NEARBY_CELLS: u32 = 27;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -19,16 +26,18 @@ struct Particle {
 }
 
 impl Particle {
+    /// Lets the force change the velocity.
     fn kick(&mut self, pull: Pull, time: f32) {
         self.velocity = from_fn(|axis| self.velocity[axis] + time * pull.force[axis]);
     }
 
+    /// Lets the velocity change the position.
     fn drift(&mut self, cube: Cube, time: f32) {
         self.position = from_fn(|axis| cube.wrap(self.position[axis] + time * self.velocity[axis]));
     }
 }
 
-/// What its neighbours do to a particle.
+/// The force that a particle's neighbours put on it, and its share of their potential energy.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Pull {
@@ -44,6 +53,7 @@ struct Cube {
 }
 
 impl Cube {
+    /// Brings a coordinate that has left through one face back in through the opposite one.
     fn wrap(self, x: f32) -> f32 {
         x - self.width * (x / self.width).floor()
     }
@@ -67,6 +77,7 @@ impl Cube {
         (z * across + y) * across + x
     }
 
+    /// The cell that holds the particle.
     fn cell(self, particle: &Particle) -> u32 {
         self.cell_beside(particle.position, [1; 3])
     }
@@ -78,6 +89,8 @@ fn lennard_jones(distance: f32) -> (f32, f32) {
     (4.0 * sixth * (sixth - 1.0), 24.0 * sixth * (2.0 * sixth - 1.0) / distance)
 }
 
+/// Finds the pull on each particle.
+///
 /// The particles of cell `c` are those from `starts[c]` up to `starts[c + 1]`.
 #[kernel]
 fn add_up_neighbours(
@@ -89,20 +102,23 @@ fn add_up_neighbours(
 ) {
     let (potential_at_cutoff, force_at_cutoff) = lennard_jones(CUTOFF);
     for (i, pull) in pulls.each(t) {
-        let (position, mut sum) = (particles[i].position, Pull::zeroed());
-        for k in 0..27 {
-            let cell = cube.cell_beside(position, [k % 3, k / 3 % 3, k / 9]) as usize;
+        let position = particles[i].position;
+        let mut sum = Pull::zeroed();
+        for k in 0..NEARBY_CELLS {
+            let offset = [k % 3, k / 3 % 3, k / 9];
+            let cell = cube.cell_beside(position, offset) as usize;
             let members = starts[cell] as usize..starts[cell + 1] as usize;
             for (j, other) in members.clone().zip(&particles[members]) {
                 let [x, y, z] = cube.separation(position, other.position);
-                let square = x * x + y * y + z * z;
-                if square < CUTOFF * CUTOFF && j != i {
-                    let distance = square.sqrt();
+                let distance_squared = x * x + y * y + z * z;
+                if distance_squared < CUTOFF * CUTOFF && j != i {
+                    let distance = distance_squared.sqrt();
                     let (potential, force) = lennard_jones(distance);
-                    // Both are shifted to end at zero, or crossing the cutoff would change the energy.
+                    // Both are shifted to be zero at the cutoff, so crossing it keeps the energy.
                     let shift = (distance - CUTOFF) * force_at_cutoff - potential_at_cutoff;
                     let scale = (force - force_at_cutoff) / distance;
                     sum.force = from_fn(|axis| sum.force[axis] + scale * [x, y, z][axis]);
+                    // The other particle counts the other half of the pair's potential.
                     sum.potential += 0.5 * (potential + shift);
                 }
             }
@@ -111,12 +127,14 @@ fn add_up_neighbours(
     }
 }
 
+/// The state of the simulation, which stays on the device.
 pub struct Fluid {
     cube: Cube,
     particles: DeviceBuffer<Particle>,
     pulls: DeviceBuffer<Pull>,
-    /// From 0 to the number of cells: what to search for to find `starts`.
+    /// The numbers from 0 to the count of cells. A search for each gives `starts`.
     cell_numbers: DeviceBuffer<u32>,
+    /// Where each cell begins among the sorted particles, and then where the last one ends.
     starts: DeviceBuffer<u32>,
 }
 
@@ -126,7 +144,8 @@ impl Fluid {
 
     /// `side` cubed particles, at random near the points of a lattice, with random velocities.
     pub fn new(stream: &Stream, side: u32, temperature: f32, seed: u64) -> Result<Self> {
-        let (side, spacing) = (side as usize, DENSITY.cbrt().recip());
+        let side = side as usize;
+        let spacing = DENSITY.cbrt().recip();
         let width = side as f32 * spacing;
         let cube = Cube { width, cells_across: (width / CUTOFF) as u32 };
         let cell_numbers: Vec<_> = (0..=cube.cells_across.pow(3)).collect();
@@ -137,10 +156,14 @@ impl Fluid {
             starts: stream.zeros(cell_numbers.len())?,
             cell_numbers: stream.buffer_from(cell_numbers)?,
         };
+
+        // `closure!` makes a closure that a kernel can call, with copies of what it captures.
         let place = closure!(|i: usize, particle: &mut Particle| {
+            // Each particle has its own sequence, so the order of the threads does not matter.
             let mut random = Philox::new(seed, i as u64);
             let point = [i % side, i / side % side, i / side / side];
-            particle.position = point.map(|x| (x as f32 + 0.1 * random.uniform::<f32>()) * spacing);
+            particle.position =
+                point.map(|x| (x as f32 + JITTER * random.uniform::<f32>()) * spacing);
             particle.velocity = from_fn(|_| temperature.sqrt() * random.normal::<f32>());
         });
         for_each(stream, &mut fluid.particles, place)?;
@@ -148,13 +171,18 @@ impl Fluid {
         Ok(fluid)
     }
 
+    /// It takes any `Queue`, so it can run on a stream or be recorded into a graph.
     fn find_pulls<'h>(&mut self, queue: &impl Queue<'h>) -> Result<()> {
-        let Self { cube, ref mut particles, ref mut pulls, ref cell_numbers, ref mut starts } =
-            *self;
-        sort_by_key(queue, &mut *particles, closure!(|particle: &Particle| cube.cell(particle)))?;
+        let cube = self.cube;
+        let cell_of = closure!(|particle: &Particle| cube.cell(particle));
+        sort_by_key(queue, &mut self.particles, cell_of)?;
+
         let is_before = closure!(|particle: Particle, cell: u32| cube.cell(&particle) < cell);
-        partition_point(queue, &*particles, cell_numbers, starts, is_before)?;
-        add_up_neighbours(queue, pulls.len(), cube, &*particles, &*starts, pulls).map(drop)
+        partition_point(queue, &self.particles, &self.cell_numbers, &mut self.starts, is_before)?;
+
+        let threads = self.pulls.len();
+        add_up_neighbours(queue, threads, cube, &self.particles, &self.starts, &mut self.pulls)?;
+        Ok(())
     }
 
     /// One step of the velocity Verlet method.
@@ -172,12 +200,13 @@ impl Fluid {
 
     /// The mean kinetic and potential energy of a particle.
     pub fn energy(&self, stream: &Stream) -> Result<[f64; 2]> {
-        let own = closure!(|(particle, pull): (Particle, Pull)| {
+        let energies_of = closure!(|(particle, pull): (Particle, Pull)| {
             let [x, y, z] = particle.velocity;
             [f64::from(0.5 * (x * x + y * y + z * z)), f64::from(pull.potential)]
         });
         let add = closure!(|a: [f64; 2], b: [f64; 2]| [a[0] + b[0], a[1] + b[1]]);
-        let total = map_reduce(stream, (&self.particles, &self.pulls), own, [0.0; 2], add)?;
+        let inputs = (&self.particles, &self.pulls);
+        let total = map_reduce(stream, inputs, energies_of, [0.0; 2], add)?;
         Ok(total.get()?.map(|energy| energy / self.particles.len() as f64))
     }
 }

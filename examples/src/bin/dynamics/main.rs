@@ -1,8 +1,14 @@
-//! Molecular dynamics with cell lists. It checks that the energy is conserved.
+//! Simulates a fluid by molecular dynamics, and checks that its energy is conserved.
+//!
+//! It shows a whole application: parallel algorithms with closures, random numbers, a kernel of its
+//! own, and a step that is recorded as a graph. This file drives it, and `fluid.rs` has the physics.
+//!
+//! Run it with `cargo run --release --bin dynamics -- --plot energy.svg`.
 
 mod fluid;
 
 use std::error::Error;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
@@ -15,15 +21,17 @@ use warplend_examples::plot::{Axis, Plot};
 use fluid::Fluid;
 
 const TEMPERATURE: f32 = 1.0;
+/// Each sample makes the host wait for the device, so not every step has one.
 const STEPS_PER_SAMPLE: u32 = 10;
 /// The most that the total energy may change, as a share of the kinetic energy at the start.
 const TOLERANCE: f64 = 0.005;
+const SIDES: RangeInclusive<i64> = Fluid::LEAST_SIDE as i64..=1000;
 
 /// Simulates a Lennard-Jones fluid from a random start.
 #[derive(Parser)]
 struct Options {
     /// Particles along each edge of the cube
-    #[arg(long, default_value_t = 12, value_parser = value_parser!(u32).range(i64::from(Fluid::LEAST_SIDE)..=1000))]
+    #[arg(long, default_value_t = 12, value_parser = value_parser!(u32).range(SIDES))]
     side: u32,
     /// Steps to take
     #[arg(long, default_value_t = 200)]
@@ -54,8 +62,11 @@ impl Sample {
 
 fn simulate(stream: &Stream, options: &Options) -> warplend::Result<Vec<Sample>> {
     let mut fluid = Fluid::new(stream, options.side, TEMPERATURE, options.seed)?;
+    // A step is many launches, and a graph queues them all with one call.
     let one_step = stream.record(|recorder| fluid.step(recorder, options.time_step))?;
-    let (progress, mut samples) = (ProgressBar::new(options.steps.into()), Vec::new());
+
+    let progress = ProgressBar::new(options.steps.into());
+    let mut samples = Vec::new();
     for step in 0..=options.steps {
         if step > 0 {
             stream.replay(&one_step)?;
@@ -82,12 +93,14 @@ fn draw(samples: &[Sample], path: &Path) -> Result<(), String> {
 }
 
 fn run(options: &Options) -> Result<(), Box<dyn Error>> {
-    let (stream, start) = (Device::auto()?.stream()?, Instant::now());
+    let stream = Device::auto()?.stream()?;
+    let start = Instant::now();
     let samples = simulate(&stream, options)?;
     let seconds = start.elapsed().as_secs_f64();
     if let Some(path) = &options.plot {
         draw(&samples, path)?;
     }
+
     let first = &samples[0];
     let changes = samples.iter().map(|sample| (sample.total() - first.total()).abs());
     let change = changes.max_by(f64::total_cmp).unwrap_or_default() / first.kinetic;
@@ -110,8 +123,9 @@ fn run(options: &Options) -> Result<(), Box<dyn Error>> {
 }
 
 fn main() -> ExitCode {
-    run(&Options::parse()).map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
+    if let Err(error) = run(&Options::parse()) {
         eprintln!("error: {error}");
-        ExitCode::FAILURE
-    })
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
