@@ -135,7 +135,8 @@ fn age(path: &Path) -> Option<Duration> {
 }
 
 fn trim_if_due() -> Result<(), Error> {
-    let (root, limit) = (root()?, limit_bytes()?);
+    let root = root()?;
+    let limit = limit_bytes()?;
     let stamp = root.join("trimmed");
     if age(&stamp).is_none_or(|age| age > IN_USE) && fs::write(&stamp, "").is_ok() {
         trim(&root, limit);

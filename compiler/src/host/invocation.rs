@@ -106,7 +106,8 @@ impl Arguments {
             "--diagnostic-width",
         ];
         const CODEGEN: [&str; 4] = ["incremental", "lto", "linker-plugin-lto", "split-debuginfo"];
-        let (mut kept, mut rest) = (Vec::new(), &self.0[..]);
+        let mut kept = Vec::new();
+        let mut rest = &self.0[..];
         while let Some(first) = rest.first() {
             let is_apart = OPTIONS.contains(&&**first) || matches!(&**first, "-C" | "--codegen");
             let (option, after) = rest.split_at(rest.len().min(1 + usize::from(is_apart)));

@@ -20,7 +20,8 @@ pub fn public_path(
     let key = ("public path", path, artifact.map(Artifact::stamp), &invocation.toolchain);
     let entry = cache::entry("expansions", key)?;
     cache::build_once(&entry, |folder| {
-        let (candidates, file) = (candidates(path), folder.join("paths.rs"));
+        let candidates = candidates(path);
+        let file = folder.join("paths.rs");
         fs::write(&file, trials(path, &candidates)).map_err(Error::io("write", &file))?;
         let mut command = invocation.bare_command();
         command.args(artifact.iter().flat_map(|it| it.extern_flags(&path[0])));
@@ -60,7 +61,8 @@ fn candidates(path: &[String]) -> Vec<String> {
 /// A line for the definition, which rustc resolves although it may be private, and one for each
 /// candidate. Two globs make a name ambiguous, unless they bring the same item.
 fn trials(path: &[String], candidates: &[String]) -> String {
-    let (krate, definition) = (&path[0], path.join("::"));
+    let krate = &path[0];
+    let definition = path.join("::");
     let trial = |(index, candidate)| {
         format!(
             "mod m{index} {{ mod c {{ pub use ::{krate}::{candidate} as T; }} use {{c::*, crate::d::*}}; use T as _; }}\n"

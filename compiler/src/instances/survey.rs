@@ -141,7 +141,8 @@ impl Survey {
             self.instances = Ok(Vec::new());
             return;
         }
-        let (module, types) = (Module::of(ir), Types::of(ir));
+        let module = Module::of(ir);
+        let types = Types::of(ir);
         let read = |link_name| {
             module.instance(link_name, &types).ok_or_else(|| {
                 Error::new("this compiler describes a kernel's instances in a way that warplend cannot read; report this")

@@ -46,7 +46,8 @@ fn readable(symbol: &str) -> String {
 /// The fewest calls that lead from `entry` to `wanted`, outermost first.
 pub fn path_to(ir: &str, entry: &str, wanted: &str) -> Vec<Step> {
     let metadata = Metadata::of(ir);
-    let (mut uses, mut user) = (HashMap::<_, Vec<_>>::new(), "");
+    let mut uses = HashMap::<_, Vec<_>>::new();
+    let mut user = "";
     for line in ir.lines().filter(|line| line.starts_with(['@', ' ']) || line.starts_with("define"))
     {
         let mut mentioned = symbols(line);

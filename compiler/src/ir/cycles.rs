@@ -28,7 +28,8 @@ fn names_in(line: &str) -> Vec<Range<usize>> {
     let after_string =
         |open: usize| line[open + 1..].find('"').map_or(line.len(), |n| open + n + 2);
     let is_outside_name = |it: char| !it.is_ascii_alphanumeric() && !"_.$-".contains(it);
-    let (mut names, mut at) = (Vec::new(), 0);
+    let mut names = Vec::new();
+    let mut at = 0;
     while let Some(mark) = line[at..].find(['@', '"']).map(|n| at + n) {
         if line[mark..].starts_with('"') {
             at = after_string(mark);

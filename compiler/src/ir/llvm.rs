@@ -133,10 +133,13 @@ impl Work {
         const DEFAULT: c_int = 0;
         const RETURN_STATUS: c_int = 2;
         type Handler = unsafe extern "C" fn(Handle, *const Errors);
-        let (library, [cpu, features]) =
-            (backend.library, backend.machine.clone().map(CString::new));
-        let (cpu, features, triple) = (cpu?, features?, CString::new(child::TARGET)?);
-        let (mut target, mut message) = (ptr::null_mut(), ptr::null_mut());
+        let library = backend.library;
+        let [cpu, features] = backend.machine.clone().map(CString::new);
+        let cpu = cpu?;
+        let features = features?;
+        let triple = CString::new(child::TARGET)?;
+        let mut target = ptr::null_mut();
+        let mut message = ptr::null_mut();
         // SAFETY: as the type says. The parser takes the buffer, and the errors outlive the context.
         unsafe {
             let context = call!(library, LLVMContextCreate() -> Handle);
@@ -169,7 +172,8 @@ impl Work {
     }
 
     fn run(&self, passes: Passes<'_>) -> Outcome<()> {
-        let (library, pipeline) = (self.library, CString::new(passes.pipeline)?);
+        let library = self.library;
+        let pipeline = CString::new(passes.pipeline)?;
         let machine = if passes.knows_target { self.machine } else { ptr::null_mut() };
         // SAFETY: as the type says. The machine may be null.
         unsafe {
@@ -199,7 +203,9 @@ impl Work {
 
     fn emit(&self) -> Outcome<String> {
         const ASSEMBLY: c_int = 0;
-        let (library, mut output, mut message) = (self.library, ptr::null_mut(), ptr::null_mut());
+        let library = self.library;
+        let mut output = ptr::null_mut();
+        let mut message = ptr::null_mut();
         // SAFETY: as the type says. The bytes are copied before their buffer is freed.
         unsafe {
             let status = call!(library, LLVMTargetMachineEmitToMemoryBuffer(

@@ -56,7 +56,8 @@ pub fn summary(metadata: &Metadata<'_>, node: &str, may_have_handles: bool) -> (
     let parts = parts.chain(metadata.list(node, "elements"));
     let (parts, pointers): (Vec<_>, Vec<_>) =
         parts.map(|it| summary(metadata, it, may_have_handles)).unzip();
-    let (mut hasher, has_pointer) = (DefaultHasher::new(), pointers.contains(&true));
+    let mut hasher = DefaultHasher::new();
+    let has_pointer = pointers.contains(&true);
     parts.hash(&mut hasher);
     if !has_pointer {
         // A composite's own name may hold a crate's path, which differs between the builds.

@@ -116,7 +116,8 @@ fn with_job<T>(
     product: Product,
     work: impl FnOnce(&Job<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let (invocation, options) = (invocation()?, &request.options);
+    let invocation = invocation()?;
+    let options = &request.options;
     let is_optimised = product != Product::Types && !options.skips_optimiser;
     let backend =
         Backend::new(&invocation.toolchain, Arch::of(options)).ok().filter(|_| is_optimised);

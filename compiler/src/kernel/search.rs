@@ -40,7 +40,8 @@ impl From<Blocked> for Setback {
 impl Job<'_> {
     /// Gives the PTX of each entry, and the source that it was compiled from.
     pub fn search(&self, program: &mut Program) -> Result<(Vec<String>, Source), Error> {
-        let (mut libraries, mut built) = (Libraries::new(), Built::new());
+        let mut libraries = Libraries::new();
+        let mut built = Built::new();
         let mut first_error = None;
         loop {
             libraries.extend(self.everything(program).surely_needed(&[]));
@@ -212,7 +213,8 @@ impl Job<'_> {
             );
             return Err(Error::new(message).into());
         };
-        let (ptx, options) = (Ptx::parse(ptx), &self.request.options);
+        let ptx = Ptx::parse(ptx);
+        let options = &self.request.options;
         let variants = self.variants(ptx, ir);
         for (index, entry) in self.request.entries.iter().enumerate() {
             if let Some(flaw) = variants.modules(index).find_map(|it| it.flaw(entry, options, ir)) {

@@ -35,7 +35,8 @@ impl Job<'_> {
     pub fn variants(&self, plain: Ptx, ir: &str) -> Variants {
         let Request { name, entries, options, .. } = self.request;
         let symbols: Vec<_> = entries.iter().map(|it| &*it.symbol).collect();
-        let (mut all, mut excuse) = (Vec::new(), UNOPTIMISED.to_owned());
+        let mut all = Vec::new();
+        let mut excuse = UNOPTIMISED.to_owned();
         match self.backend.as_ref().map(|backend| optimised(backend, ir, &symbols, options)) {
             Some(Ok(bodies)) => all = bodies,
             // A later LLVM may write IR that the optimiser cannot read, which must not stop a build.
@@ -50,7 +51,8 @@ impl Job<'_> {
         let mut variants =
             Variants { modules: Vec::new(), comments: Vec::new(), with_arrays: Vec::new() };
         for (index, entry) in entries.iter().enumerate() {
-            let (bodies, layouts) = (all.get(index), ptx::note_layouts(&plain.layouts_of(index)));
+            let bodies = all.get(index);
+            let layouts = ptx::note_layouts(&plain.layouts_of(index));
             let parsed = |(facts, _, ptx): &(Facts, Body, String)| {
                 (*facts, Ptx::parse(ptx).reachable_from(entry))
             };
@@ -98,8 +100,9 @@ impl Job<'_> {
         facts: Facts,
         is_users: impl Fn(&Step) -> bool,
     ) -> Option<Vec<String>> {
-        let (backend, options, symbol) =
-            (self.backend.as_ref()?, &self.request.options, &entry.symbol);
+        let backend = self.backend.as_ref()?;
+        let options = &self.request.options;
+        let symbol = &entry.symbol;
         let arrays =
             in_parallel(&[ir], |ir| Kernel::new(backend, ir, symbol, options)?.local_arrays(facts))
                 .ok()?

@@ -59,7 +59,8 @@ pub fn apply(function: &mut Function, facts: Facts, options: &Options) {
 
 /// Says that a thread's position along x is small, for kernels that work it out as CUDA's do.
 fn bound_position(function: &mut Function, options: &Options) {
-    let (entry, mut builder) = (function.blocks[0], Builder::new(function));
+    let entry = function.blocks[0];
+    let mut builder = Builder::new(function);
     let [block, size, thread] = ["ctaid", "ntid", "tid"]
         .map(|it| builder.value(&format!("call i32 @llvm.nvvm.read.ptx.sreg.{it}.x()")));
     let size = options.block.map_or(size, |[width, ..]| builder.number(width.into(), size));
@@ -74,8 +75,8 @@ fn bound_position(function: &mut Function, options: &Options) {
 }
 
 fn assume_within(builder: &mut Builder<'_>, value: Id, [low, high]: [i128; 2]) {
-    let (offset, span) =
-        (builder.with_number(Op::Sub, value, low), builder.number(high - low, value));
+    let offset = builder.with_number(Op::Sub, value, low);
+    let span = builder.number(high - low, value);
     let is_within = builder.compare(Predicate::AT_MOST, offset, span);
     builder.effect(&format!("call void @llvm.assume(i1 {is_within})"));
 }

@@ -15,7 +15,8 @@ pub fn checks_in_loops(
     slow_latches: &[Id],
 ) -> BTreeSet<String> {
     let flow = Flow::of(function);
-    let (mut in_loops, mut in_slow_loops) = (BTreeSet::new(), BTreeSet::new());
+    let mut in_loops = BTreeSet::new();
+    let mut in_slow_loops = BTreeSet::new();
     // Inner loops come later.
     for (_, blocks) in flow.cycles() {
         for &latch in slow_latches.iter().filter(|it| blocks.contains(it)) {

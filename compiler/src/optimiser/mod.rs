@@ -122,8 +122,8 @@ impl<'a> Kernel<'a> {
         let mut module = self.unrolled(facts)?;
         let has_local_arrays =
             module.functions.iter().any(|it| !findings::local_arrays(it).is_empty());
-        let (texts, mut checks_in_loops) =
-            (Texts::of(module.rest.iter().map(String::as_str)), BTreeSet::new());
+        let texts = Texts::of(module.rest.iter().map(String::as_str));
+        let mut checks_in_loops = BTreeSet::new();
         for index in 0..module.functions.len() {
             let function = &mut module.functions[index];
             let mut inputs = Inputs::take_from(function);

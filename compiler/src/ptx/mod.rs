@@ -84,8 +84,10 @@ impl Item {
 
 impl Ptx {
     pub fn parse(text: &str) -> Self {
-        let (mut preamble, mut items, mut current, mut depth) =
-            (String::new(), Vec::new(), String::new(), 0);
+        let mut preamble = String::new();
+        let mut items = Vec::new();
+        let mut current = String::new();
+        let mut depth = 0;
         for line in text.lines() {
             // Strings occur only in pragmas, which hold no slashes.
             let line = line.split("//").next().unwrap_or_default().trim_end();
@@ -109,8 +111,9 @@ impl Ptx {
     }
 
     pub fn reachable_from(&self, entry: &Entry) -> Self {
-        let (by_name, mut reached, mut pending) =
-            (self.by_name(), BTreeSet::new(), vec![&*entry.symbol]);
+        let by_name = self.by_name();
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![&*entry.symbol];
         while let Some(name) = pending.pop() {
             if let Some(item) = by_name.get(name).filter(|_| reached.insert(name)) {
                 pending.extend(item.mentions.iter().map(String::as_str));

@@ -47,7 +47,8 @@ pub struct Place {
 
 /// The text of the documentation that marks a kernel in an expansion.
 pub fn kernel_mark(item: &syn::ItemFn, site: Option<&Site>) -> String {
-    let (signature, body) = (&item.sig, &item.block);
+    let signature = &item.sig;
+    let body = &item.block;
     format!("{KERNEL_MARK}{}", key_of(quote!(#signature #body), site))
 }
 
@@ -79,8 +80,10 @@ pub fn key_of(tokens: TokenStream, site: Option<&Site>) -> String {
 
 /// The text of the entry point at `index`, and of its layout probes.
 pub(super) fn glue_of(index: usize, entry: &Entry) -> String {
-    let (name, probes) = (quote::format_ident!("{}{index}", ptx::LAYOUTS), &entry.layouts);
-    let (items, count) = (&entry.glue, probes.len() + 1);
+    let name = quote::format_ident!("{}{index}", ptx::LAYOUTS);
+    let probes = &entry.layouts;
+    let items = &entry.glue;
+    let count = probes.len() + 1;
     let glue = quote! {
         #items
         #[unsafe(no_mangle)]
@@ -91,10 +94,12 @@ pub(super) fn glue_of(index: usize, entry: &Entry) -> String {
 
 impl Anchor {
     pub fn new(program: &Program, place: &Place, entries: &[Entry]) -> Self {
-        let (tree, kernel) = (&program.tree, place.item);
+        let tree = &program.tree;
+        let kernel = place.item;
         let mut glue: String = entries.iter().enumerate().map(|(at, it)| glue_of(at, it)).collect();
         for &id in &tree.items[kernel].children {
-            let (item, tokens) = (&tree.items[id], tree.tokens(id));
+            let item = &tree.items[id];
+            let tokens = tree.tokens(id);
             let value = tokens.find(item.outline.range(), &["="]);
             if let Some(start) = value.filter(|_| item.name.starts_with(UNEXPANDED)) {
                 glue = glue.replace(item.name, &tokens.source(start + 1..item.outline.end - 1));

@@ -32,7 +32,8 @@ impl Config<'_> {
     }
 
     pub fn holds(&self, condition: Range<usize>) -> bool {
-        let (tokens, at) = (self.tokens(), condition.start);
+        let tokens = self.tokens();
+        let at = condition.start;
         let operands = || tokens.list(tokens.inside(at + 1)).into_iter();
         match (tokens.text(at), tokens.text(at + 1)) {
             ("all", "(") => operands().all(|operand| self.holds(operand)),
@@ -49,7 +50,9 @@ impl Config<'_> {
 
     /// The contents of the attributes in `range`, with `cfg_attr` applied.
     pub fn attributes(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let (tokens, mut found, mut at) = (self.tokens(), Vec::new(), range.start);
+        let tokens = self.tokens();
+        let mut found = Vec::new();
+        let mut at = range.start;
         while let Some(open) = tokens.attribute_bracket(at).filter(|_| at < range.end) {
             self.expand(tokens.inside(open), &mut found);
             at = tokens.next(open);

@@ -14,7 +14,8 @@ impl Selection<'_> {
     /// The names of kept types with a destructor, of those that hold one, and of functions that
     /// take or give one.
     pub(super) fn names_with_destructors(&self) -> HashSet<&'static str> {
-        let (tree, impls) = (&self.program.tree, &self.program.index.impls);
+        let tree = &self.program.tree;
+        let impls = &self.program.index.impls;
         let kept = || self.kept.items.iter().copied();
         let drops = kept().filter_map(|id| impls.get(&id)).filter(|it| it.implements("Drop"));
         let mut names: HashSet<_> =
@@ -53,7 +54,8 @@ impl Selection<'_> {
         with_destructors: &HashSet<&str>,
     ) -> Option<(usize, String)> {
         let tree = &self.program.tree;
-        let (krate, tokens) = (&tree.crates[tree.crate_of(function)], tree.tokens(function));
+        let krate = &tree.crates[tree.crate_of(function)];
+        let tokens = tree.tokens(function);
         let body = tree.body_start(function)?..tree.items[function].outline.end;
         // The expansion of an item is all or nothing.
         tokens.0[body.start].context?;

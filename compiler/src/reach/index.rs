@@ -60,7 +60,8 @@ impl Index {
     }
 
     fn describe(&self, tree: &Tree, id: ItemId) -> Impl {
-        let (tokens, outline) = (tree.tokens(id), tree.items[id].outline);
+        let tokens = tree.tokens(id);
+        let outline = tree.items[id].outline;
         let end = outline.body.unwrap_or(outline.end);
         let start = match tokens.text(outline.keyword + 1) {
             "<" => {

@@ -300,7 +300,8 @@ impl<'a> Walk<'a> {
     }
 
     fn keep_impls(&mut self) {
-        let (index, tree) = (&self.program.index, self.tree);
+        let index = &self.program.index;
+        let tree = self.tree;
         let crates: BTreeSet<_> =
             self.scopes.iter().map(|&(it, _)| tree.scopes[it].krate).collect();
         let unattached = index.unattached.iter().filter(|&&it| crates.contains(&tree.crate_of(it)));
@@ -346,7 +347,8 @@ impl<'a> Walk<'a> {
     /// Notes the library of a trait whose `impl` is left out, if a call might miss that `impl` and
     /// reach another method of the same name.
     fn pass_over(&mut self, id: ItemId) {
-        let (index, tree) = (&self.program.index, self.tree);
+        let index = &self.program.index;
+        let tree = self.tree;
         let described = &index.impls[&id];
         let Some(implemented) = &described.implemented else { return };
         let Some(library) = implemented.library.filter(|&it| !self.plan.has(it)) else { return };

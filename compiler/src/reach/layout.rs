@@ -94,8 +94,8 @@ impl Layout {
     }
 
     fn note(&mut self, name: &proc_macro2::Ident, is_typed: bool) {
-        let ([before, last], text) =
-            (self.previous.each_ref().map(String::as_str), name.to_string());
+        let [before, last] = self.previous.each_ref().map(String::as_str);
+        let text = name.to_string();
         let is_member = last == "." && before != "." || [before, last] == [":", ":"];
         if is_member || is_keyword(&text) || is_capitalised(&text) {
             return;

@@ -47,7 +47,9 @@ impl Tokens {
         let bytes = text.as_bytes();
         let mut tokens = Vec::new();
         let mut at = text.len() - text.trim_start_matches('\u{feff}').len();
-        let (mut line, mut column, mut joined) = (1, 1, false);
+        let mut line = 1;
+        let mut column = 1;
+        let mut joined = false;
         while at < bytes.len() {
             let (class, end) = scan(text, at);
             if let Some(class) = class {
@@ -164,7 +166,8 @@ impl Tokens {
 
     /// The non-empty parts of a comma-separated list.
     pub fn list(&self, range: Range<usize>) -> Vec<Range<usize>> {
-        let (mut parts, mut start) = (Vec::new(), range.start);
+        let mut parts = Vec::new();
+        let mut start = range.start;
         while start < range.end {
             let end = self.find(start..range.end, &[","]).unwrap_or(range.end);
             if start < end {

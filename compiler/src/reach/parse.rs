@@ -63,7 +63,8 @@ impl Tree {
     }
 
     fn read_item(&mut self, outline: Outline, place: Place) {
-        let (config, tokens) = (self.config(place.file), &self.files[place.file].tokens);
+        let config = self.config(place.file);
+        let tokens = &self.files[place.file].tokens;
         let attributes = config.attributes(outline.start..outline.head);
         let name = tokens.word(tokens.name_of(&outline)).unwrap_or_default();
         let inside = outline.body.map_or(0..0, |open| tokens.inside(open));
@@ -167,7 +168,8 @@ impl Tree {
             let token = tokens.0[at];
             at = match token.text.as_bytes() {
                 [b'#'] => {
-                    let (config, after) = (self.config(place.file), tokens.after_attributes(at));
+                    let config = self.config(place.file);
+                    let after = tokens.after_attributes(at);
                     let is_active = config.is_active(&config.attributes(at..after));
                     if is_active { after.max(at + 1) } else { tokens.next(after) }
                 }
@@ -258,7 +260,9 @@ impl Tree {
         let scope = self.add_scope(place.scope, None);
         let kind = Kind::Module(scope, (file != place.file).then_some(file));
         let parent = Some(self.add(name, kind, outline, place));
-        let (path_base, module_base, depth) = (&*path_base, &*module_base, place.depth + 1);
+        let path_base = &*path_base;
+        let module_base = &*module_base;
+        let depth = place.depth + 1;
         self.read_items(range, Place { file, scope, parent, path_base, module_base, depth });
     }
 
@@ -271,7 +275,9 @@ impl Tree {
         };
         let parent = Some(self.add("include", Kind::Include(file), outline, place));
         let directory = self.files[file].directory().to_owned();
-        let (path_base, module_base, depth) = (&*directory, &*directory, place.depth + 1);
+        let path_base = &*directory;
+        let module_base = &*directory;
+        let depth = place.depth + 1;
         let all = self.files[file].tokens.all();
         self.read_items(all, Place { file, parent, path_base, module_base, depth, ..place });
     }

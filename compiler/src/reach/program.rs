@@ -110,8 +110,10 @@ impl Program {
     fn has_gpu_definitions(&self, items: &[ItemId]) -> bool {
         let tree = &self.tree;
         items.iter().any(|&id| {
-            let (item, config) = (&tree.items[id], tree.config(tree.items[id].file));
-            let (tokens, outline) = (tree.tokens(id), item.outline);
+            let item = &tree.items[id];
+            let config = tree.config(tree.items[id].file);
+            let tokens = tree.tokens(id);
+            let outline = item.outline;
             let is_function = tree.keyword(id) == "fn"
                 && !tokens.contains(outline.head..outline.keyword, "const");
             let asks =

@@ -195,7 +195,8 @@ impl<'a> Writer<'a> {
         if !self.shown.contains(&id) {
             return;
         }
-        let (selection, item) = (self.selection, &self.tree.items[id]);
+        let selection = self.selection;
+        let item = &self.tree.items[id];
         let outline = item.outline;
         let is_asked_about = self.machine == Machine::Host
             && matches!(item.kind, Kind::Import(_))
@@ -260,7 +261,8 @@ impl<'a> Writer<'a> {
     }
 
     fn stand_in(&mut self, id: ItemId, level: Level) {
-        let (item, tokens) = (&self.tree.items[id], self.tree.tokens(id));
+        let item = &self.tree.items[id];
+        let tokens = self.tree.tokens(id);
         let outline = item.outline;
         match (level, &item.kind) {
             (Level::Stub, Kind::Type) => {
@@ -329,7 +331,8 @@ impl<'a> Writer<'a> {
 
     fn export(&mut self, export: &Export) {
         let id = export.item;
-        let (outline, tokens) = (self.tree.items[id].outline, self.tree.tokens(id));
+        let outline = self.tree.items[id].outline;
+        let tokens = self.tree.tokens(id);
         if self.tree.is_closure(id) {
             self.place_made(id, outline.head, &export.before);
             self.code(id, outline.body.map_or(0..0, |open| tokens.inside(open)));
@@ -338,8 +341,8 @@ impl<'a> Writer<'a> {
         } else {
             // Only a `pub` type can be used anywhere. Hygiene hides that name from globs, and an
             // import gives the user's name its own visibility back.
-            let (name, shell) =
-                (tokens.text(outline.keyword + 1), format!("__warplend_public_{}", export.name));
+            let name = tokens.text(outline.keyword + 1);
+            let shell = format!("__warplend_public_{}", export.name);
             let definition = format!(
                 "macro {shell}([$($a:tt)*] [$($b:tt)*] [$($c:tt)*] [$($d:tt)*]) {{ $($a)* {name} $($b)* $($c)* {name} $($d)* }} {shell}! {{ ["
             );
@@ -366,7 +369,8 @@ impl<'a> Writer<'a> {
 
     /// Stands for an item of which only the kernel or some inner items are needed.
     fn shell(&mut self, id: ItemId) {
-        let (tree, item) = (self.tree, &self.tree.items[id]);
+        let tree = self.tree;
+        let item = &self.tree.items[id];
         if Some(id) == self.selection.anchor.kernel {
             return self.kernel(id);
         } else if matches!(item.kind, Kind::Impl | Kind::Trait | Kind::Foreign) {

@@ -112,7 +112,8 @@ impl Selection<'_> {
 
     fn foreseen(&self, id: ItemId) -> Option<Blocked> {
         let tree = &self.program.tree;
-        let (item, name) = (&tree.items[id], tree.items[id].name);
+        let item = &tree.items[id];
+        let name = tree.items[id].name;
         match item.kind {
             Kind::HostFunction => Some(Blocked::for_good(format!(
                 "`{name}` is a kernel or a test, which only the host can call; move the shared code into a plain function"
@@ -198,7 +199,8 @@ impl Selection<'_> {
         };
         // A stub's constant fails where it is defined, but the fault lies with its user.
         let located = errors.iter().map(|error| (error, marks_of(error)));
-        let (mut repaired, mut fatal) = (Vec::new(), None);
+        let mut repaired = Vec::new();
+        let mut fatal = None;
         for (error, marks) in located {
             let is_used_stub = error.message.contains(STUB);
             match marks.get(usize::from(is_used_stub)).filter(|it| !self.anchor.is_root(it.item)) {
@@ -366,7 +368,8 @@ impl Selection<'_> {
     /// Whether a literal that takes its default type on the host might take that of another `impl`,
     /// once this one is gone.
     fn may_decide_a_literal(&self, id: ItemId) -> bool {
-        let (tree, impls) = (&self.program.tree, &self.program.index.impls);
+        let tree = &self.program.tree;
+        let impls = &self.program.index.impls;
         let removed = &impls[&id];
         let Some(implemented) = &removed.implemented else { return false };
         let is_rival = |&other: &ItemId| {
@@ -387,7 +390,8 @@ impl Selection<'_> {
     /// Fails if a removed `impl` might have served kept code, which then found another method or
     /// type, or runs no destructor.
     pub fn check_removals(&self) -> Result<(), Blocked> {
-        let (tree, index) = (&self.program.tree, &self.program.index);
+        let tree = &self.program.tree;
+        let index = &self.program.index;
         for (id, repair) in self.plan.repairs.iter().filter(|(id, _)| self.kept.items.contains(id))
         {
             let Some(described) = index.impls.get(id) else { continue };

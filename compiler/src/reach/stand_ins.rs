@@ -22,7 +22,8 @@ pub fn shown_in(message: &str) -> Option<ItemId> {
 
 impl Tree {
     pub fn visibility(&self, id: ItemId) -> String {
-        let (tokens, head) = (self.tokens(id), self.items[id].outline.head);
+        let tokens = self.tokens(id);
+        let head = self.items[id].outline.head;
         tokens.source(head..tokens.after_visibility(head))
     }
 
@@ -36,7 +37,8 @@ impl Tree {
 
     /// The token after a type's name and generic parameters.
     pub fn end_of_generics(&self, id: ItemId) -> usize {
-        let (tokens, outline) = (self.tokens(id), self.items[id].outline);
+        let tokens = self.tokens(id);
+        let outline = self.items[id].outline;
         let open = outline.keyword + 2;
         let close = tokens.find_in_signature(open..outline.end, &[">"]);
         close.filter(|_| tokens.text(open) == "<").map_or(open, |at| at + 1)
@@ -44,7 +46,8 @@ impl Tree {
 
     /// A struct with no size and no fields, of which only associated items can be used.
     pub fn opaque_struct(&self, id: ItemId) -> String {
-        let (tokens, outline) = (self.tokens(id), self.items[id].outline);
+        let tokens = self.tokens(id);
+        let outline = self.items[id].outline;
         let (start, end) = (outline.keyword + 3, self.end_of_generics(id));
         let mut marks = String::new();
         let mut at = start;
@@ -56,7 +59,8 @@ impl Tree {
             }
             at = tokens.find_in_signature(at..end - 1, &[","]).map_or(end, |it| it + 1);
         }
-        let (head, opaque) = (tokens.source(outline.head..end), format!("{OPAQUE}{id}"));
+        let head = tokens.source(outline.head..end);
+        let opaque = format!("{OPAQUE}{id}");
         let marks = format!("::core::marker::PhantomData<({marks})>");
         let fields = match outline.body {
             Some(_) => format!("{{ __warplend_marks: {marks}, __warplend_rest: {opaque} }}"),
@@ -67,8 +71,10 @@ impl Tree {
 
     /// Keeps the name taken, so that nothing else slips into its place, and makes any use an error.
     pub fn placeholder(&self, id: ItemId) -> String {
-        let (tokens, item) = (self.tokens(id), &self.items[id]);
-        let (visibility, name) = (self.visibility(id), escaped(item.name));
+        let tokens = self.tokens(id);
+        let item = &self.items[id];
+        let visibility = self.visibility(id);
+        let name = escaped(item.name);
         let container = self.container(id).map(|it| &self.items[it].kind);
         let receiver = tokens
             .receiver(&item.outline)

@@ -246,7 +246,8 @@ impl Tree {
 
     /// The parts of `range` in `item` that belong to none of its children.
     pub fn own_ranges(&self, item: ItemId, range: Range<usize>) -> Vec<Range<usize>> {
-        let (mut ranges, mut start) = (Vec::new(), range.start);
+        let mut ranges = Vec::new();
+        let mut start = range.start;
         for &child in &self.items[item].children {
             let outline = self.items[child].outline;
             if (start..range.end).contains(&outline.start) {
@@ -276,7 +277,8 @@ impl Tree {
     }
 
     pub fn is_derived_unsafe_impl(&self, id: ItemId) -> bool {
-        let (item, tokens) = (&self.items[id], self.tokens(id));
+        let item = &self.items[id];
+        let tokens = self.tokens(id);
         matches!(item.kind, Kind::Impl)
             && tokens.before(item.outline.keyword) == "unsafe"
             && tokens.0[item.outline.keyword].context.is_some()

@@ -54,7 +54,9 @@ pub fn editions_of_macro(
     name: &str,
     invocation: &Invocation,
 ) -> BTreeSet<&'static str> {
-    let (mut editions, mut seen, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![unit]);
+    let mut editions = BTreeSet::new();
+    let mut seen = BTreeSet::new();
+    let mut pending = vec![unit];
     while let Some(user) = pending.pop() {
         let used = user.externs.iter().filter(|(_, it)| !it.is_proc_macro && seen.insert(*it));
         for library in used.flat_map(|&(_, it)| Unit::of(it, invocation)) {

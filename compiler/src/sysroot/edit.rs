@@ -206,7 +206,8 @@ impl<'a> File<'a> {
     /// The changed text. A change inside a part that another replaces is void.
     pub fn finish(mut self) -> String {
         self.changes.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
-        let (mut changed, mut done) = (String::new(), 0);
+        let mut changed = String::new();
+        let mut done = 0;
         for (bytes, new) in &self.changes {
             if bytes.start >= done {
                 changed.extend([&self.text[done..bytes.start], new]);

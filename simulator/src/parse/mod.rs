@@ -91,7 +91,9 @@ impl<'a> Parser<'a> {
 
     /// Such as `.global .align 8 .u64 name[2] = {1, 2}`.
     fn variable(&mut self) -> Result<(&'a str, Variable)> {
-        let (mut space, mut ty, mut alignment) = (None, None, None);
+        let mut space = None;
+        let mut ty = None;
+        let mut alignment = None;
         while let Some(word) = self.tokens.peek().strip_prefix('.') {
             self.tokens.take()?;
             match word {

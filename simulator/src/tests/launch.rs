@@ -41,7 +41,8 @@ fn kernel() -> Module {
 fn a_panic_has_its_numbers_and_the_users_place() {
     let launch = |word| kernel().launch(Shape::linear(1, 1), &[word], &mut Memory::default());
     assert_eq!(launch(0).unwrap().panic, None);
-    let (message, file) = ("n=42".to_owned(), "src/a b.rs".to_owned());
+    let message = "n=42".to_owned();
+    let file = "src/a b.rs".to_owned();
     let expected = Panic { message, file, line: 51, block: [0; 3], thread: [0; 3] };
     assert_eq!(launch(42).unwrap().panic, Some(expected));
 }

@@ -18,7 +18,8 @@ impl Comparison {
 /// Conditions, each with a value, that all have those values just when `condition` has `value`.
 /// They are in the order in which they are tested.
 pub fn conjuncts(function: &Function, condition: Id, value: bool) -> Vec<(Id, bool)> {
-    let (mut found, mut pending) = (Vec::new(), vec![(condition, value)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(condition, value)];
     while let Some((condition, value)) = pending.pop() {
         let is = |id: Id, truth: bool| function.as_number(id) == Some(truth.into());
         match (function[condition].op, &*function[condition].operands) {

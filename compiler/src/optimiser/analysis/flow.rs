@@ -56,8 +56,10 @@ impl Loop {
 impl Flow {
     pub fn of(function: &Function) -> Self {
         let count = function.node_count();
-        let (mut order, mut predecessors) = (Vec::new(), vec![Vec::new(); count]);
-        let (mut is_doomed, entry) = (vec![false; count], function.blocks[0]);
+        let mut order = Vec::new();
+        let mut predecessors = vec![Vec::new(); count];
+        let mut is_doomed = vec![false; count];
+        let entry = function.blocks[0];
         let mut path = vec![(entry, function.successors(entry))];
         while let Some((block, unvisited)) = path.last_mut() {
             let block = *block;

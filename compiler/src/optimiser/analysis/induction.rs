@@ -108,7 +108,8 @@ impl<'a> Induction<'a> {
                 Some(self.sum(if node.op == Op::Sub { Op::Sub } else { Op::Add }, a, b))
             }
             (Op::Xor, &[a, b]) if self.builder.function.as_number(b) == Some(-1) => {
-                let (ones, a) = (self.fixed(b), self.progression(a)?);
+                let ones = self.fixed(b);
+                let a = self.progression(a)?;
                 Some(self.sum(Op::Sub, ones, a))
             }
             (Op::Mul, &[a, b]) => match (self.progression(a)?, self.progression(b)?) {
@@ -119,8 +120,8 @@ impl<'a> Induction<'a> {
             (Op::Shl, &[value, places]) => {
                 let places =
                     self.builder.function.as_number(places).filter(|it| (0..64).contains(it))?;
-                let (value, factor) =
-                    (self.progression(value)?, self.builder.number(1 << places, id));
+                let value = self.progression(value)?;
+                let factor = self.builder.number(1 << places, id);
                 Some(self.scaled(value, factor))
             }
             (Op::Trunc | Op::ZExt | Op::SExt, &[value])
@@ -169,7 +170,8 @@ impl<'a> Induction<'a> {
             return Some(Progression { first, step, extensions: BTreeSet::new() });
         }
         // It may follow another value by one turn.
-        let (is_integer, leader) = (function[phi].bits > 0, self.progression(next)?);
+        let is_integer = function[phi].bits > 0;
+        let leader = self.progression(next)?;
         let gap = [(leader.first, 1), (leader.step, -1), (start, -1)];
         (is_integer && Sum::of_all(self.builder.function, &gap).as_constant() == Some(0))
             .then_some(Progression { first: start, ..leader })
@@ -206,8 +208,10 @@ impl<'a> Induction<'a> {
 
     /// A number of turns from the first on which a test is sure to pass. It may pass on more.
     pub fn passes(&mut self, test: &Test) -> Option<Id> {
-        let (distance, builder) = (self.distance(test)?, &mut self.builder);
-        let (Test { predicate, limit, .. }, Progression { first, step, .. }) = (test, &test.value);
+        let distance = self.distance(test)?;
+        let builder = &mut self.builder;
+        let Test { predicate, limit, .. } = test;
+        let Progression { first, step, .. } = &test.value;
         let stride = match builder.function.as_number(*step) {
             Some(step) => builder.number(step.abs(), distance),
             // The division runs also if the test never does, so it must be harmless.
@@ -221,7 +225,8 @@ impl<'a> Induction<'a> {
         }
         let room = builder.with_number(Op::Sub, distance, i128::from(!predicate.equal));
         let further = builder.binary(Op::UDiv, room, stride);
-        let (all, none) = (builder.with_number(Op::Add, further, 1), builder.number(0, distance));
+        let all = builder.with_number(Op::Add, further, 1);
+        let none = builder.number(0, distance);
         let passes_first = builder.compare(*predicate, *first, *limit);
         Some(builder.select(passes_first, all, none))
     }

@@ -41,7 +41,8 @@ impl Range {
 
     /// What is left of it once `predicate` holds against `other`.
     pub fn given(self, predicate: Predicate, other: Self) -> Self {
-        let (gap, Self { low, high }) = (i128::from(!predicate.equal), self);
+        let gap = i128::from(!predicate.equal);
+        let Self { low, high } = self;
         match (predicate.less, predicate.greater) {
             (false, false) => self.meet(other.low, other.high),
             (true, true) if other.low != other.high => self,
@@ -127,8 +128,9 @@ mod tests {
     #[test]
     fn the_range_of_an_operation_holds_all_of_its_results() {
         for (a, b, x, y) in pairs() {
-            let (u, v, places) =
-                (unsigned(x), unsigned(y), (0..i128::from(BITS)).contains(&y).then_some(y));
+            let u = unsigned(x);
+            let v = unsigned(y);
+            let places = (0..i128::from(BITS)).contains(&y).then_some(y);
             let results = [
                 (Op::Add, Some(x + y)),
                 (Op::Sub, Some(x - y)),

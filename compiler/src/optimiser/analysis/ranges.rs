@@ -220,7 +220,8 @@ impl<'a> Ranges<'a> {
     }
 
     fn estimate_within(&self, function: &Function, id: Id, block: Id, depth: usize) -> Range {
-        let (node, all) = (&function[id], Range::signed(function[id].bits));
+        let node = &function[id];
+        let all = Range::signed(function[id].bits);
         let of = |operand| self.estimate_within(function, operand, block, depth - 1);
         let range = match (node.op, &*node.operands) {
             _ if id.0 < self.known.len() || node.operands.is_empty() => {
@@ -267,7 +268,8 @@ impl<'a> Ranges<'a> {
     }
 
     fn evaluate(&self, function: &Function, id: Id) -> Range {
-        let (node, all) = (&function[id], Range::signed(function[id].bits));
+        let node = &function[id];
+        let all = Range::signed(function[id].bits);
         let Some(block) = node.block else { return all };
         let at = |operand: usize| self.at(function, node.operands[operand], block);
         let range = match node.op {

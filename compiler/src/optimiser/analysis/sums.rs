@@ -24,9 +24,12 @@ impl Sum {
     pub fn of_all(function: &Function, multiples: &[(Id, i128)]) -> Self {
         let unused = 128 - Some(function[multiples[0].0].bits).filter(|&it| it > 0).unwrap_or(64);
         let wrap = |number: i128| number << unused >> unused;
-        let (mut sum, mut pending, mut steps) = (Self::default(), multiples.to_vec(), 0);
+        let mut sum = Self::default();
+        let mut pending = multiples.to_vec();
+        let mut steps = 0;
         while let Some((id, factor)) = pending.pop() {
-            let (node, factor) = (&function[id], wrap(factor));
+            let node = &function[id];
+            let factor = wrap(factor);
             let number = node.operands.get(1).and_then(|&it| function.as_number(it));
             steps += 1;
             match (node.op, &*node.operands, number) {

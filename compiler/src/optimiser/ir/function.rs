@@ -272,7 +272,8 @@ impl Function {
 
     /// A new phi at the start of `block`, with no entries.
     pub fn new_phi(&mut self, block: Id, ty: &str) -> Id {
-        let (text, bits) = (format!("phi {ty}").into(), bits_of(ty));
+        let text = format!("phi {ty}").into();
+        let bits = bits_of(ty);
         let node =
             Node { op: Op::Phi, ty: ty.into(), bits, text, has_value: true, ..Node::default() };
         let phi = self.add(Node { block: Some(block), ..node });

@@ -35,7 +35,8 @@ impl Reader<'_> {
             let operands = names(text, b'%').into_iter().filter(is_local).map(|it| (it, 0));
             Shape { op, ty, operands: operands.collect() }
         });
-        let (mut template, mut copied) = (String::new(), 0);
+        let mut template = String::new();
+        let mut copied = 0;
         for (span, bits) in operands {
             let word = &text[span.clone()];
             let operand = (self.resolve)(word).unwrap_or_else(|| function.constant(word, bits));
@@ -216,7 +217,8 @@ fn phi<'t>(text: &'t str, fields: &[Span]) -> Option<Shape<'t>> {
     let first = fields.first()?;
     // An array's type has no space after its bracket.
     let start = first.start + text[first.clone()].find(" [ ")?;
-    let (ty, mut operands) = (&text[first.start..start], Vec::new());
+    let ty = &text[first.start..start];
+    let mut operands = Vec::new();
     for field in fields.iter().take_while(|it| !text[it.start..].starts_with('!')) {
         let inside = field.start.max(start + 1) + "[ ".len()..field.end - " ]".len();
         let comma = inside.start + text[inside.clone()].rfind(", %")?;

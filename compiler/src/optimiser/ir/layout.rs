@@ -19,7 +19,8 @@ fn layout(ty: &str) -> Option<[u64; 2]> {
         "i128" => scalar(16),
         _ if ty == "ptr" || ty.starts_with("ptr addrspace(") => scalar(8),
         _ if ty.starts_with('{') || ty.starts_with("<{") => {
-            let (mut size, mut alignment) = (0u64, 1);
+            let mut size = 0u64;
+            let mut alignment = 1;
             for field in fields(ty, ty.find('{')? + 1) {
                 let [own_size, own_alignment] = layout(&ty[field])?;
                 let own_alignment = if ty.starts_with('<') { 1 } else { own_alignment };

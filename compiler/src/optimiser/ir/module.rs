@@ -31,7 +31,8 @@ impl Declarations {
         for line in ir.lines().filter(|it| it.starts_with("declare ") || it.starts_with("define "))
         {
             let name = names(line, b'@').into_iter().next().unwrap_or_default();
-            let (returned, attributes) = (line[..name.start].to_owned(), all.attributes_in(line));
+            let returned = line[..name.start].to_owned();
+            let attributes = all.attributes_in(line);
             all.functions.insert(line[name].to_owned(), Declaration { returned, attributes });
         }
         all
@@ -58,7 +59,8 @@ pub struct Module {
 impl Module {
     pub fn read(ir: &str) -> Self {
         let declarations = Rc::new(Declarations::of_module(ir));
-        let (mut functions, mut rest) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut rest = Vec::new();
         let mut lines = ir.lines().filter(|it| !it.is_empty() && !it.starts_with(';'));
         while let Some(line) = lines.next() {
             let is_cold = || declarations.attributes_in(line).contains("cold");

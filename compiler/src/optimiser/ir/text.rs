@@ -30,7 +30,9 @@ pub fn after_name(text: &str, mut at: usize) -> usize {
 
 /// The names that start with `sigil`, outside strings.
 pub fn names(text: &str, sigil: u8) -> Vec<Span> {
-    let (bytes, mut at, mut names) = (text.as_bytes(), 0, Vec::new());
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    let mut names = Vec::new();
     while at < bytes.len() {
         if bytes[at] == sigil {
             names.push(at..after_name(text, at));
@@ -46,7 +48,10 @@ pub fn global_names(text: &str) -> impl Iterator<Item = &str> {
 
 /// The parts between the commas that are in no bracket, from `start` to a bracket that was open.
 pub fn fields(text: &str, mut start: usize) -> Vec<Span> {
-    let (bytes, mut at, mut depth, mut fields) = (text.as_bytes(), start, 0, Vec::new());
+    let bytes = text.as_bytes();
+    let mut at = start;
+    let mut depth = 0;
+    let mut fields = Vec::new();
     while at < bytes.len() {
         match bytes[at] {
             b'"' => at = after_string(bytes, at) - 1,
@@ -67,7 +72,8 @@ pub fn fields(text: &str, mut start: usize) -> Vec<Span> {
 
 /// The value that ends a field, unless it is a constant with parts.
 pub fn last_word(text: &str, field: &Span) -> Option<Span> {
-    let (bytes, mut start) = (text.as_bytes(), field.end);
+    let bytes = text.as_bytes();
+    let mut start = field.end;
     if matches!(bytes[start - 1], b')' | b']' | b'}' | b'>' | b'"') {
         return None;
     }

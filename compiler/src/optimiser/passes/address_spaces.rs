@@ -20,7 +20,8 @@ pub fn name_address_spaces(function: &mut Function) {
     let words: BTreeSet<_> = pointers.filter_map(|&it| word_of(function, it)).collect();
     notes.into_iter().for_each(|note| function.remove(note));
 
-    let (originals, mut global) = (function.instructions(), Renaming::default());
+    let originals = function.instructions();
+    let mut global = Renaming::default();
     for block in function.blocks.clone() {
         let mut builder = Builder::new(function);
         for id in builder.function.code(block).to_vec() {

@@ -18,8 +18,8 @@ pub fn simplify_back_edges(function: &mut Function) -> bool {
 
 fn simplify(function: &mut Function, the_loop: &Loop) -> Option<bool> {
     let (condition, stays, exit) = the_loop.exit(function, the_loop.latch)?;
-    let (conditions, phis) =
-        (conjuncts(function, condition, stays), function.phis(the_loop.header));
+    let conditions = conjuncts(function, condition, stays);
+    let phis = function.phis(the_loop.header);
     let mut knowing = Knowing { builder: Builder::new(function), the_loop, known: HashMap::new() };
 
     // Each test is made knowing that those before it have passed. So the simplest goes first.

@@ -74,7 +74,8 @@ impl Group {
             Self { members: Vec::new(), tests: Tests::default(), moved: BTreeSet::new() };
         // For each instruction after the first check, whether it can move above that.
         let mut can_move = HashMap::new();
-        let (mut has_written, mut seen) = (false, 0);
+        let mut has_written = false;
+        let mut seen = 0;
         for (position, &block) in chain.iter().enumerate() {
             for &id in function.code(block).iter().filter(|_| position > 0) {
                 let node = &function[id];
@@ -114,7 +115,8 @@ impl Group {
 
     fn merge(mut self, function: &mut Function, chain: &[Id], flow: &Flow) {
         let [_, .., last] = *self.members else { return };
-        let (first, chain) = (chain[0], &chain[..=last]);
+        let first = chain[0];
+        let chain = &chain[..=last];
         let replay = add_replay(function, flow, chain);
         for &position in &self.members {
             if let Some((_, _, onward, failure)) = flow.check(function, chain[position]) {

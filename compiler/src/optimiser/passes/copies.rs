@@ -28,7 +28,8 @@ pub fn widen_copies(function: &mut Function) {
         let Some((transfer, block)) = Transfer::of(function, id).zip(function[id].block) else {
             continue;
         };
-        let (bytes, code) = (function[id].operands[2], function.code(block).to_vec());
+        let bytes = function[id].operands[2];
+        let code = function.code(block).to_vec();
         let at = code.iter().position(|&it| it == id).unwrap_or_default();
         let (before, after) = (&code[..at], &code[at + 1..]);
         let mut builder = Builder { function, code: before.to_vec() };
@@ -86,7 +87,8 @@ impl Transfer {
     }
 
     fn move_pieces(&self, builder: &mut Builder<'_>, indices: &[Id]) {
-        let (piece, bits) = (self.piece, 8 * self.piece.min(8) as u32);
+        let piece = self.piece;
+        let bits = 8 * self.piece.min(8) as u32;
         let ty = if piece == 16 { "<2 x i64>".to_owned() } else { format!("i{bits}") };
         let address = |builder: &mut Builder<'_>,
                        Pointer { id, ty: pointer }: &Pointer,
@@ -117,8 +119,8 @@ impl Transfer {
     fn add_loop(&self, mut builder: Builder<'_>, block: Id, bytes: Id, after: &[Id]) {
         let successors = builder.function.successors(block);
         let [preheader, body, rest] = [(); 3].map(|()| builder.function.new_block());
-        let (pieces, zero) =
-            (builder.with_number(Op::UDiv, bytes, self.piece), builder.number(0, bytes));
+        let pieces = builder.with_number(Op::UDiv, bytes, self.piece);
+        let zero = builder.number(0, bytes);
         let has_any = builder.compare(Predicate::UNEQUAL, pieces, zero);
         builder.function.set_code(block, std::mem::take(&mut builder.code));
         builder.function.fork(block, has_any, [preheader, rest]);

@@ -30,7 +30,8 @@ pub fn separate_failures(function: &mut Function) {
     };
     let checks: Vec<_> = flow.order.iter().filter_map(shared).collect();
     for &[block, failure] in checks.iter().filter(|_| checks.len() <= MOST_CHECKS) {
-        let (own, end) = (function.new_block(), function.terminator(block));
+        let own = function.new_block();
+        let end = function.terminator(block);
         copy_failure(function, [block, failure], own, &mut Default::default());
         function.remove_edge(block, failure);
         function[end].operands.iter_mut().filter(|it| **it == failure).for_each(|it| *it = own);
@@ -122,11 +123,11 @@ impl Numbers<'_> {
                 phi
             }
             (Op::Select, &[condition, a, b]) => {
-                let (a, b, block) = (self.of(a)?, self.of(b)?, node.block?);
-                let (chosen, mut code) = (
-                    Builder::new(self.function).select(condition, a, b),
-                    self.function.code(block).to_vec(),
-                );
+                let a = self.of(a)?;
+                let b = self.of(b)?;
+                let block = node.block?;
+                let chosen = Builder::new(self.function).select(condition, a, b);
+                let mut code = self.function.code(block).to_vec();
                 code.insert(code.iter().position(|&it| it == pointer)?, chosen);
                 self.function.set_code(block, code);
                 chosen

@@ -101,7 +101,8 @@ struct Arrival {
 impl FastLoop<'_> {
     /// Gives the latch of the copy for the turns that are left over, if there is one.
     fn add(&mut self, copies: usize) -> Option<Id> {
-        let (&Loop { preheader, header, .. }, plan) = (self.the_loop, self.plan);
+        let &Loop { preheader, header, .. } = self.the_loop;
+        let plan = self.plan;
         // Without checks, the loop itself is as good as a copy for those.
         let divides = plan.constant_turns.is_some_and(|it| it % copies as i128 == 0);
         let has_remainder = plan.has_checks && copies > 1 && !divides;
@@ -160,7 +161,8 @@ impl FastLoop<'_> {
         let phis: Vec<_> = carried.into_iter().map(new_phi).collect();
         let turns_left = self.function.new_phi(start, "i32");
 
-        let (mut latch, mut values) = (start, Renaming(phis.iter().copied().collect()));
+        let mut latch = start;
+        let mut values = Renaming(phis.iter().copied().collect());
         let mut turn = Renaming::default();
         for copy in 1..=copies {
             let next = self.function.new_block();
@@ -189,7 +191,8 @@ impl FastLoop<'_> {
 
     /// Ends `block` as the loop's latch would after `turn`. `is_over` says that the loop ends there.
     fn leave(&mut self, block: Id, turn: &Renaming, is_over: bool) {
-        let (&Loop { header, latch, .. }, function) = (self.the_loop, &mut *self.function);
+        let &Loop { header, latch, .. } = self.the_loop;
+        let function = &mut *self.function;
         match self.the_loop.exit(function, latch).filter(|_| !self.plan.at_latch.is_empty()) {
             Some((_, _, exit)) if is_over => function.jump(block, exit),
             Some((condition, stays, exit)) => {
@@ -224,7 +227,9 @@ impl FastLoop<'_> {
 
     /// Copies the loop's body from the block `first` on. The copy goes on to `next`.
     fn copy_turn(&mut self, mut turn: Renaming, [first, next]: [Id; 2], is_last: bool) -> Renaming {
-        let (function, the_loop, plan) = (&mut *self.function, self.the_loop, self.plan);
+        let function = &mut *self.function;
+        let the_loop = self.the_loop;
+        let plan = self.plan;
         for &[index, half] in &plan.halves {
             let whole =
                 function.instruction(&format!("zext nneg i32 {} to i64", turn.of(half)), true);

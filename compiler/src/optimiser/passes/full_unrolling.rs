@@ -76,7 +76,9 @@ fn indexes_array(function: &Function, the_loop: &Loop) -> bool {
         matches!(function[start].op, Op::Constant | Op::Local(..=LARGEST_ARRAY))
     };
     let follows_turn = |address| {
-        let (mut pending, mut seen, mut has_own_counter) = (vec![address], BTreeSet::new(), false);
+        let mut pending = vec![address];
+        let mut seen = BTreeSet::new();
+        let mut has_own_counter = false;
         while let Some(id) = pending.pop() {
             let node = &function[id];
             let is_computed =

@@ -74,8 +74,12 @@ impl Plan {
         };
 
         let mut is_exact = true;
-        let (mut known, mut at_latch, mut counts) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut constant_turns, mut most_turns, mut has_variable_step) = (None, MOST_TURNS, false);
+        let mut known = Vec::new();
+        let mut at_latch = Vec::new();
+        let mut counts = Vec::new();
+        let mut constant_turns = None;
+        let mut most_turns = MOST_TURNS;
+        let mut has_variable_step = false;
         for (block, _, conditions) in
             exits.into_iter().filter(|it| flow.dominates(it.0, the_loop.latch))
         {
@@ -106,11 +110,13 @@ impl Plan {
         let counts: Vec<_> =
             counts.into_iter().map(|it| builder.resize(it, bits, Op::ZExt)).collect();
         let all_turns = counts.into_iter().reduce(|a, b| builder.binary(Op::UMin, a, b))?;
-        let (turns, most) =
-            (builder.resize(all_turns, 32, Op::ZExt), builder.number(MOST_TURNS, all_turns));
+        let turns = builder.resize(all_turns, 32, Op::ZExt);
+        let most = builder.number(MOST_TURNS, all_turns);
         let is_countable = builder.compare(Predicate::AT_MOST, all_turns, most);
 
-        let (mut has_checks, mut fixed, mut left) = (false, vec![(is_countable, true)], Vec::new());
+        let mut has_checks = false;
+        let mut fixed = vec![(is_countable, true)];
+        let mut left = Vec::new();
         for condition @ (id, value) in checks.into_iter().flat_map(|it| it.2) {
             if !the_loop.defines(planner.induction.builder.function, id) {
                 fixed.push((id, value));
@@ -195,8 +201,8 @@ impl Planner<'_> {
     }
 
     fn most_passes(&mut self, test: &Test) -> Option<i128> {
-        let (distance, function) =
-            (self.induction.distance(test)?, &*self.induction.builder.function);
+        let distance = self.induction.distance(test)?;
+        let function = &*self.induction.builder.function;
         let stride = function.as_number(test.value.step)?.abs();
         let most = self.ranges.estimate(function, distance, self.preheader).high;
         Some((most - i128::from(!test.predicate.equal)).div_euclid(stride) + 1)
@@ -207,7 +213,8 @@ impl Planner<'_> {
         let test = comparison(self.induction.builder.function, condition)?;
         let Comparison { left: index, predicate, right: limit } =
             if test.predicate.less { test } else { test.mirrored() };
-        let (value, builder) = (self.induction.progression(index)?, &mut self.induction.builder);
+        let value = self.induction.progression(index)?;
+        let builder = &mut self.induction.builder;
         let is_early = builder.function[limit]
             .block
             .is_none_or(|it| self.ranges.flow.dominates(it, self.preheader));
@@ -244,7 +251,8 @@ impl Planner<'_> {
         let mut widened = Vec::new();
         for cast in std::mem::take(&mut self.extensions) {
             let node = &self.induction.builder.function[cast];
-            let (is_signed, operand) = (node.op == Op::SExt, node.operands[0]);
+            let is_signed = node.op == Op::SExt;
+            let operand = node.operands[0];
             let value = self.induction.progression(operand)?;
             // Every claim keeps its value within its type.
             let greatest =
@@ -279,7 +287,8 @@ impl Planner<'_> {
     /// A value moves by less than 2^63 in all. So if it starts and ends in a span of no more than
     /// that, it has not wrapped, and a test that passes at both ends passes between them.
     fn passes_throughout(&mut self, test: &Test, last_turn: Id) -> Id {
-        let (Test { value, predicate, limit }, builder) = (test, &mut self.induction.builder);
+        let Test { value, predicate, limit } = test;
+        let builder = &mut self.induction.builder;
         let range = |id| self.ranges.estimate(builder.function, id, self.preheader);
         let bits = builder.function[*limit].bits;
         let has_small_step = bits <= 32 || range(value.step).is_within(Range::I32);
@@ -298,8 +307,8 @@ impl Planner<'_> {
         let mut proofs = vec![builder.compare(*predicate, last, limit)];
         proofs.extend((!only_rises).then(|| builder.compare(*predicate, first, limit)));
         let mut within = |value, low: i128, count: i128| {
-            let (offset, most) =
-                (builder.with_number(Op::Sub, value, low), builder.number(count - 1, value));
+            let offset = builder.with_number(Op::Sub, value, low);
+            let most = builder.number(count - 1, value);
             proofs.push(builder.compare(Predicate::AT_MOST, offset, most));
         };
         if !has_small_step {

@@ -45,7 +45,8 @@ pub fn narrow(function: &mut Function) {
     for (id, position, cast) in pass.beside {
         pass.builder.function[id].operands[position] = cast;
     }
-    let (wide, doomed) = (pass.wide, flow.order.iter().filter(|&&it| flow.is_doomed(it)));
+    let wide = pass.wide;
+    let doomed = flow.order.iter().filter(|&&it| flow.is_doomed(it));
     originals.extend(doomed.flat_map(|&it| function.code(it)));
     for id in originals {
         function[id].operands.iter_mut().for_each(|it| *it = wide.of(*it));
@@ -139,7 +140,8 @@ impl Narrowing<'_> {
 
     fn visit(&mut self, id: Id, block: Id) {
         let function = &*self.builder.function;
-        let (node, own) = (function[id].clone(), self.ranges.anywhere(function, id));
+        let node = function[id].clone();
+        let own = self.ranges.anywhere(function, id);
         let range = |operand: usize| self.ranges.at(function, node.operands[operand], block);
         if let (Op::Compare(predicate), &[left, right]) = (node.op, &*node.operands) {
             if function[left].bits == 64 && compares_alike(predicate, range(0), range(1)) {

@@ -29,7 +29,8 @@ pub fn failure_path(function: &Function, start: Id) -> Option<Vec<Id>> {
 pub fn add_replay(function: &mut Function, flow: &Flow, chain: &[Id]) -> Id {
     let needed = needed(function, flow, chain);
     let start = function.new_block();
-    let (mut block, mut renaming) = (start, hide_inputs(function, chain, &needed, start));
+    let mut block = start;
+    let mut renaming = hide_inputs(function, chain, &needed, start);
     for (position, &original) in chain.iter().enumerate() {
         if position > 0 {
             let is_needed = |id| needed.contains(&id);
@@ -119,8 +120,9 @@ fn copy_code(
 /// The instructions of a chain on which its checks and their messages may depend.
 fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
     // In a loop, a phi may want a value that comes later in the chain, of the turn before.
-    let (mut wanted, mut needed, mut is_read_later) =
-        (BTreeSet::<Id>::new(), BTreeSet::new(), false);
+    let mut wanted = BTreeSet::<Id>::new();
+    let mut needed = BTreeSet::new();
+    let mut is_read_later = false;
     let reads = |id: Id| match function[id].op {
         // These two are all of a panic whose message is a constant.
         _ if ["__warplend_header", RECORD].iter().any(|it| function[id].text.contains(it)) => false,

@@ -28,7 +28,8 @@ pub fn read_tables_in_place(function: &mut Function) -> Vec<String> {
     let users = if locals.is_empty() { Vec::new() } else { function.users() };
     let arrays: Vec<_> =
         locals.into_iter().filter_map(|it| Array::of(function, it, &users)).collect();
-    let (mut constants, mut parameters) = (Vec::new(), BTreeSet::new());
+    let mut constants = Vec::new();
+    let mut parameters = BTreeSet::new();
     for array in arrays {
         if let Some(contents) = array.constant_contents(function) {
             let name = format!(
@@ -63,7 +64,8 @@ impl Array {
     fn of(function: &Function, id: Id, users: &[Vec<Id>]) -> Option<Self> {
         let Op::Local(bytes) = function[id].op else { return None };
         let mut array = Self { id, bytes, stores: Vec::new(), users: BTreeSet::new() };
-        let (mut pointers, mut pending) = (BTreeSet::from([id]), vec![id]);
+        let mut pointers = BTreeSet::from([id]);
+        let mut pending = vec![id];
         while let Some(pointer) = pending.pop() {
             for &user in &users[pointer.0] {
                 match (function[user].op, &*function[user].operands) {
@@ -109,7 +111,9 @@ impl Array {
                 return None;
             }
         }
-        let (mut types, mut values, mut end) = (Vec::new(), Vec::new(), 0);
+        let mut types = Vec::new();
+        let mut values = Vec::new();
+        let mut end = 0;
         for (offset, (bytes, ty, value)) in
             pieces.into_iter().chain([(self.bytes, (0, "[0 x i8]", "undef"))])
         {
@@ -181,7 +185,8 @@ fn bytes_of_parameter(function: &Function, value: Id) -> Option<(Id, i128, i128)
 
 /// Makes a parameter a pointer to itself, which is the same to the PTX's caller.
 fn pass_by_address(function: &mut Function, parameter: Id, takes_address: impl Fn(Id) -> bool) {
-    let (ty, entry) = (function[parameter].text.clone(), function.blocks[0]);
+    let ty = function[parameter].text.clone();
+    let entry = function.blocks[0];
     let whole = function.instruction(&format!("load {ty}, ptr {parameter}, align 8"), true);
     let renaming = Renaming([(parameter, whole)].into());
     for id in function.instructions().into_iter().filter(|&it| !takes_address(it)) {

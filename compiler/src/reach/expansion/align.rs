@@ -17,7 +17,8 @@ pub fn place(expanded: &mut [Token], source: &Tokens, written: Range<usize>) {
         runs.entry(texts(run)).or_default().push(written.start + index);
     }
     let calls = calls_in(source, written.clone());
-    let (mut cursor, mut is_in_run) = (written.start, true);
+    let mut cursor = written.start;
+    let mut is_in_run = true;
     for at in 0..expanded.len() {
         is_in_run &= cursor < written.end
             && is_callers(&expanded[at])

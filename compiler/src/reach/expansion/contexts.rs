@@ -32,7 +32,9 @@ impl Contexts {
             let (parent, mark) = line.split_once(": parent: #")?.1.split_once(", outer_mark: (")?;
             Some((parent.parse::<usize>().ok()?, mark.split_once(", ")?))
         };
-        let (mut contexts, mut numbers, mut known) = (Self::default(), Vec::new(), HashMap::new());
+        let mut contexts = Self::default();
+        let mut numbers = Vec::new();
+        let mut known = HashMap::new();
         for (parent, (expansion, transparency)) in tables.lines().filter_map(context_of) {
             let parent = numbers.get(parent).copied().unwrap_or(0);
             // A procedural macro's `call_site` is transparent: its names are the caller's.

@@ -45,7 +45,8 @@ pub fn expand(
         )));
     }
     let spliced = |(id, file): (usize, &File)| {
-        let (mut spliced, mut at) = (Vec::new(), 0);
+        let mut spliced = Vec::new();
+        let mut at = 0;
         for (&item, expansion) in
             items.iter().zip(&expansions).filter(|(it, _)| tree.items[**it].file == id)
         {
@@ -97,7 +98,8 @@ fn printed(tree: &Tree, krate: CrateId, items: &[ItemId]) -> Result<String, Erro
 }
 
 fn print(tree: &Tree, krate: CrateId, items: &[ItemId]) -> Result<String, Error> {
-    let (unit, scratch) = (tree.crates[krate].unit, Scratch::new()?);
+    let unit = tree.crates[krate].unit;
+    let scratch = Scratch::new()?;
     let mut command = tree.invocation.host_command(unit);
     command.args(skeleton::write(tree, krate, items, &scratch.0)?);
     command.arg(if unit.is_test { "--test" } else { "--crate-type=lib" });

@@ -110,11 +110,13 @@ impl Skeleton<'_> {
     fn visit(&mut self, items: &[ItemId]) {
         let tree = self.tree;
         for &id in items {
-            let (item, tokens) = (&tree.items[id], tree.tokens(id));
+            let item = &tree.items[id];
+            let tokens = tree.tokens(id);
             let outline = item.outline;
             match (&item.kind, outline.body) {
                 _ if self.expanded.binary_search(&id).is_ok() => {
-                    let (start, last) = (start_with_comments(tree, id), tokens.0[outline.end - 1]);
+                    let start = start_with_comments(tree, id);
+                    let last = tokens.0[outline.end - 1];
                     let end = last.offset + last.text.len();
                     let edits = self.edits.entry(item.file).or_default();
                     edits.push((start..start, format!(" const _: &str = {START};")));
@@ -154,7 +156,8 @@ impl Skeleton<'_> {
         }
         let mut edits = self.edits.remove(&id).unwrap_or_default();
         edits.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut text, mut at) = (String::new(), 0);
+        let mut text = String::new();
+        let mut at = 0;
         for (range, replacement) in edits {
             // An edit inside a removed body has nothing left to change.
             if range.start >= at {
@@ -169,7 +172,8 @@ impl Skeleton<'_> {
 
 /// Where an item starts in bytes, with its documentation, which a derive may read.
 fn start_with_comments(tree: &Tree, id: ItemId) -> usize {
-    let (file, start) = (&tree.files[tree.items[id].file], tree.items[id].outline.start);
+    let file = &tree.files[tree.items[id].file];
+    let start = tree.items[id].outline.start;
     let first = file.tokens.0[start].offset;
     let gap =
         start.checked_sub(1).map_or(0, |it| file.tokens.0[it].offset + file.tokens.text(it).len());

@@ -15,7 +15,8 @@ impl Tree {
 
     /// The tokens of a closure that may be the variable `name`.
     fn uses_of(&self, closure: ItemId, name: &str) -> impl Iterator<Item = usize> {
-        let (tokens, renamed) = (self.tokens(closure), self.renamed(closure));
+        let tokens = self.tokens(closure);
+        let renamed = self.renamed(closure);
         self.items[closure].outline.range().filter(move |&at| {
             tokens.word(at) == Some(name)
                 && !matches!(tokens.before(at), "." | "::")
@@ -25,7 +26,8 @@ impl Tree {
     }
 
     pub(super) fn text_of_closure(&self, closure: ItemId) -> Vec<String> {
-        let (tokens, renamed) = (self.tokens(closure), self.renamed(closure));
+        let tokens = self.tokens(closure);
+        let renamed = self.renamed(closure);
         let text =
             |at| renamed.and_then(|it| it.get(&at)).map_or(tokens.text(at), |it| it).to_owned();
         self.items[closure].outline.range().map(text).collect()

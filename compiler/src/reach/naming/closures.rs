@@ -42,7 +42,8 @@ struct Draft {
 impl Namer<'_> {
     /// Gives the position of the closure's export, and the arguments of that.
     pub(super) fn closure(&mut self, written: &syn::Path) -> Result<(usize, Vec<String>), Error> {
-        let (path, text) = (segments(written), text_of(written));
+        let path = segments(written);
+        let text = text_of(written);
         let (artifact, signature, all) = self.signature(&path)?;
         let Some(key) = &signature.key else {
             return Err(Error::new(format!(
@@ -130,7 +131,8 @@ impl Namer<'_> {
             (0..inherited.parameters.len()).map(Argument::Inherited).collect();
 
         let mut types = SignatureTypes { namer: self, krate, inherited: &inherited };
-        let (mut variables, mut unnamed) = (String::new(), Vec::new());
+        let mut variables = String::new();
+        let mut unnamed = Vec::new();
         let described = types.bound_of(signature).and_then(|bound| {
             for (name, ty) in &signature.captures {
                 let ty = match types.bounds_of_unnamed(ty, signature, all)? {
@@ -190,7 +192,8 @@ impl Namer<'_> {
     /// Text from the header of the function around a closure is written in the function's body,
     /// where an item may hide what it names.
     fn check_unhidden(&self, closure: ItemId, text: &str) -> Result<(), Error> {
-        let (tree, tokens) = (&self.program.tree, Tokens::new(text.to_owned()));
+        let tree = &self.program.tree;
+        let tokens = Tokens::new(text.to_owned());
         let inner = tree.items[closure].scope;
         let outer = tree.items[closure].parent.map_or(inner, |it| tree.items[it].scope);
         let is_hidden = |path: &Path| {
@@ -216,7 +219,8 @@ impl Namer<'_> {
         let is_known = |it: &Export| it.item == item && it.before == before(&it.name);
         self.exports.iter().position(is_known).unwrap_or_else(|| {
             let name = self.next_export_name();
-            let (before, after) = (before(&name), "} }".to_owned());
+            let before = before(&name);
+            let after = "} }".to_owned();
             self.exports.push(Export {
                 item,
                 name,

@@ -31,7 +31,8 @@ pub struct Export {
 impl Export {
     /// For the root of its crate.
     pub fn declaration(&self) -> String {
-        let (name, parameters) = (&self.name, self.parameters.join(","));
+        let name = &self.name;
+        let parameters = self.parameters.join(",");
         format!(
             "pub trait {name}<{parameters}> {{ type Is; fn make() -> Self::Is {{ loop {{}} }} }}"
         )
@@ -68,7 +69,8 @@ impl Namer<'_> {
         let DeriveInput { ident, generics, .. } =
             parsed.map_err(|_| paths::unnameable(tree.items[item].name))?;
         let (parameters, arguments, bounds) = generics.split_for_impl();
-        let (name, arguments) = (self.next_export_name(), text_of(&arguments));
+        let name = self.next_export_name();
+        let arguments = text_of(&arguments);
         let after = format!(
             "impl{} crate::{name}{arguments} for () {} {{ type Is = {ident}{arguments}; }}",
             text_of(&parameters),

@@ -138,7 +138,8 @@ impl Inherited {
             .iter()
             .map(|(ty, bounds)| [ty, bounds].map(|it| self.written(it)))
             .collect();
-        let (mut needed, mut clause) = (among(words), String::new());
+        let mut needed = among(words);
+        let mut clause = String::new();
         loop {
             let applies = |[ty, bounds]: &[String; 2]| match among(&words_of(ty)) {
                 own if own.is_empty() => !among(&words_of(bounds)).is_disjoint(&needed),

@@ -59,7 +59,8 @@ impl<'a> Namer<'a> {
     }
 
     fn concrete_path(&mut self, written: &syn::Path) -> Result<String, Error> {
-        let (path, arguments) = (segments(written), arguments(written));
+        let path = segments(written);
+        let arguments = arguments(written);
         let (export, arguments) = match &path[..] {
             [name] if is_primitive(name) => return Ok(format!("::core::primitive::{name}")),
             [.., name] if name.starts_with("{closure_env#") => self.closure(written)?,

@@ -58,7 +58,8 @@ pub fn segments(path: &syn::Path) -> Vec<String> {
 pub fn label(ty: &str) -> String {
     let ty = unparsed(ty);
     let is_in_path = |it: char| it.is_alphanumeric() || "_:{#}".contains(it);
-    let (mut label, mut rest) = (String::new(), &ty[..]);
+    let mut label = String::new();
+    let mut rest = &ty[..];
     while let Some(first) = rest.chars().next() {
         let end = rest.find(|it| !is_in_path(it)).unwrap_or(rest.len()).max(first.len_utf8());
         let (path, after) = rest.split_at(end);
