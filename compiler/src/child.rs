@@ -21,7 +21,7 @@ impl<'a> Arch<'a> {
         self.0.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(0)
     }
 
-    /// The oldest PTX that serves it, so that the most drivers can load it.
+    /// The oldest version of PTX that has this architecture, so that the most drivers can load it.
     fn ptx_version(self) -> u32 {
         let is_family = self.0.ends_with('f');
         match self.generation() {
@@ -35,7 +35,7 @@ impl<'a> Arch<'a> {
         }
     }
 
-    /// The architectures whose instructions it has.
+    /// This architecture, and the older ones whose instructions it has too.
     pub fn includes(self) -> impl Iterator<Item = String> {
         let generations = [75, 80, 90].into_iter().filter(move |&it| it <= self.generation());
         generations.map(|it| format!("sm_{it}")).chain([self.0.to_owned()])
@@ -59,15 +59,15 @@ impl<'a> Arch<'a> {
     }
 }
 
-/// For crates that may hold barriers and shuffles, which these keep from being cloned into the
-/// arms of a branch.
+/// Flags that keep barriers and shuffles from being cloned into the arms of a branch. Every crate
+/// that may hold one needs them.
 pub const CONVERGENT: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-force-attribute=convergent"];
 
-/// What a kernel's own crate adds, by whether the optimiser gets it next.
+/// The flags of a kernel's own crate that depend on whether our optimiser runs afterwards.
 pub fn stage_flags(is_optimised: bool) -> Vec<String> {
     if is_optimised {
-        // It needs the loops as they were written, and runs these passes itself.
+        // The optimiser needs the loops as they were written, and runs these passes itself.
         let later = [
             "loop-simplify,lcssa,licm,loop-rotate,loop-instsimplify,loop-simplifycfg,indvars",
             "simple-loop-unswitch,loop-idiom,loop-deletion,loop-unroll-full,loop-unroll,loop-sink",
@@ -89,7 +89,7 @@ pub fn stage_flags(is_optimised: bool) -> Vec<String> {
 
 /// Flags that only make kernels faster, so a compiler that has lost one can do without it.
 pub const OPTIONAL_FLAGS: [&str; 1] = ["-Zub-checks=no"];
-/// The file in a sysroot that lists those of them that its compiler knows.
+/// The file in a sysroot that lists the optional flags that its compiler knows.
 pub const KNOWN_FLAGS: &str = "flags";
 
 /// Where a sysroot may have its own description of the target. The file's name names the target.
@@ -112,7 +112,7 @@ pub fn command(toolchain: &Toolchain, arch: Arch<'_>, sysroot: &Path) -> Command
     command
 }
 
-/// What a kernel's own crate adds.
+/// The flags that only a kernel's own crate gets.
 pub fn kernel_flags(options: &Options) -> Vec<String> {
     let fixed = [
         "--crate-type=staticlib",

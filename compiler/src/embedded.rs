@@ -2,7 +2,8 @@
 
 use warplend_device::abi::{Start, Variant, Variants, original_place, parse_place, unescaped};
 
-/// How each kernel's text starts. It is split so that this constant is not taken for one.
+/// How each kernel's text starts. It is split so that a search does not take this constant for a
+/// kernel.
 pub(crate) const MARKER: [&str; 2] = ["// warplend ", "kernel "];
 /// Starts a comment with a place, as `line:column:file`, a space, and what is slow there.
 pub(crate) const SLOW: &str = "// slow ";

@@ -24,7 +24,7 @@ pub struct Entry {
     pub glue: TokenStream,
     /// How many PTX parameters the host passes.
     pub parameters: usize,
-    /// The positions among those of the ones that a launch makes constants.
+    /// The positions of the PTX parameters that a launch makes constants.
     pub constants: Vec<usize>,
     /// Constant `usize` expressions (sizes, alignments, offsets) to evaluate beside the kernel on
     /// the device. Their values come back in [`Module::layouts`].

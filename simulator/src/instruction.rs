@@ -96,7 +96,7 @@ pub enum Operation {
         ty: Type,
         has_result: bool,
     },
-    /// It orders nothing that is not in order already.
+    /// A fence does nothing here, since threads run one after another.
     Fence,
     StackSave,
     StackRestore,

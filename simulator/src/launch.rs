@@ -13,7 +13,7 @@ use crate::{Memory, Module, Result, Shape};
 pub struct Outcome {
     /// What the kernel printed.
     pub printed: String,
-    /// That of the first thread to panic. The threads after it still ran.
+    /// The first panic of any thread. The later threads still ran.
     pub panic: Option<Panic>,
 }
 

@@ -32,7 +32,7 @@ pub(crate) struct Symbol {
 }
 
 pub(crate) enum Definition {
-    /// Only declared or used.
+    /// The symbol is declared or used, but not defined.
     Missing,
     Variable(Variable),
     Function(Function),
@@ -46,7 +46,7 @@ pub(crate) struct Variable {
     pub element_bytes: usize,
     /// `None` for dynamic shared memory, which the launch sizes.
     pub bytes: Option<usize>,
-    /// The first elements.
+    /// The values of its first elements, from its initialiser.
     pub initial: Vec<Constant>,
 }
 
@@ -77,6 +77,7 @@ pub(crate) enum Label {
     Code(usize),
     /// The labels of a `.branchtargets`.
     Table(Vec<usize>),
-    /// That of a `.callprototype`. A call is checked against the function that it reaches instead.
+    /// The label of a `.callprototype`. A call is checked against the function that it reaches
+    /// instead.
     Prototype,
 }

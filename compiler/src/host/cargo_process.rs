@@ -9,7 +9,8 @@ use super::invocation::Arguments;
 use super::profile::read_toml;
 use crate::Error;
 
-/// What cargo was given with `--config`, strongest first. Only Linux tells.
+/// What cargo was given with `--config`, strongest first. It is empty on systems without Linux's
+/// `/proc`.
 pub fn configuration() -> Result<Vec<Table>, Error> {
     let parent = |process: &String| {
         let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;

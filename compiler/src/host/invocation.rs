@@ -11,7 +11,8 @@ use super::unit::{Artifact, Condition, Unit, condition};
 use crate::toolchain::output_of;
 use crate::{Error, Toolchain};
 
-/// Set for every compiler that warplend starts for the host. One that built kernels would start another.
+/// Set for every compiler that warplend starts for the host. Such a compiler builds no kernels, or
+/// it would start yet another.
 const ASSISTING: &str = "WARPLEND_ASSISTING";
 /// Set for a compiler that only expands macros for the GPU's build.
 pub const EXPANDING: &str = "WARPLEND_EXPANDING";
@@ -79,7 +80,7 @@ impl Arguments {
         self.0.iter().map(String::as_str).find(is_input)
     }
 
-    /// rustdoc states none for its doctests, so they have that of their file.
+    /// rustdoc states no crate name for a doctest, so that is named after its file.
     fn crate_name(&self) -> String {
         let of_file = || Path::new(self.input().filter(|it| *it != "-")?).file_stem()?.to_str();
         self.values("--crate-name").last().or_else(of_file).unwrap_or("main").replace('-', "_")
@@ -93,7 +94,7 @@ impl Arguments {
         })
     }
 
-    /// All but those that say what to write, where, and how to report.
+    /// The arguments, without those that say what to write, where, and how to report.
     fn without_outputs(&self) -> Vec<&str> {
         const OPTIONS: [&str; 8] = [
             "--emit",

@@ -20,7 +20,7 @@ pub struct Checks {
 }
 
 impl Checks {
-    /// `RUSTFLAGS` come last on the command line, and so win.
+    /// The checks once `flags` are applied. `RUSTFLAGS` come last on the command line, and so win.
     pub fn after(self, flags: &Arguments) -> Self {
         let debug_assertions = flags.switch("debug-assertions").unwrap_or(self.debug_assertions);
         // Cargo states the overflow checks only where they differ from the assertions.

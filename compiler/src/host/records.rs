@@ -106,7 +106,8 @@ impl Slot {
         self.libraries == artifact.folder()
             && match artifact.hash() {
                 Some(hash) => self.hash == hash,
-                // Nothing starts before such a library is finished, so its record is there.
+                // Cargo starts no user of a library without a hash before that is finished, so its
+                // record is there.
                 None => self.records.join(format!("lib-{}", artifact.name())).exists(),
             }
     }

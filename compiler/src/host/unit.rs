@@ -77,7 +77,7 @@ impl Artifact {
         ["--extern".to_owned(), format!("{name}={}", self.file().display())]
     }
 
-    /// Changes whenever the host builds it again.
+    /// A value for cache keys, which changes whenever the host builds the library again.
     pub fn stamp(self) -> (&'static str, Option<SystemTime>) {
         (self.stem, fs::metadata(self.file()).and_then(|data| data.modified()).ok())
     }

@@ -10,9 +10,10 @@ pub use public_path::public_path;
 pub use signatures::Signature;
 pub use survey::{Capture, Instance, Survey};
 
-/// How a name starts that marks the text of a `closure!`. The closure's key follows.
+/// The prefix of the name that marks the text of a `closure!`. The closure's key follows.
 pub const CLOSURE_MARK: &str = "__warplend_closure_";
-/// How the name of the struct starts whose types stand for an open kernel's instances.
+/// The prefix of the name of an open kernel's generic struct. Each type of that struct stands for
+/// one instance.
 pub const KERNEL_STRUCT: &str = "__WarplendKernel";
 /// Stands for the instance's type in an entry point.
 pub const INSTANCE_TYPE: &str = "__WarplendInstance";

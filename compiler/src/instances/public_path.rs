@@ -6,7 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::host::{Artifact, Invocation};
 use crate::{Error, cache};
 
-/// Beyond this depth of modules, not every way to leave some out is tried.
+/// Only this many of a path's modules are considered, since every subset of them is tried.
 const MAX_MODULES: usize = 6;
 const ANSWER: &str = "path";
 
@@ -45,7 +45,8 @@ pub fn public_path(
     Ok(Some(answer).filter(|it| !it.is_empty()))
 }
 
-/// The path without its crate and without any choice of its modules. The shortest comes first.
+/// The paths that may be public: this one without its crate, and with each subset of its modules.
+/// The shortest comes first.
 fn candidates(path: &[String]) -> Vec<String> {
     let [_, modules @ .., name] = path else { return Vec::new() };
     let modules = &modules[..modules.len().min(MAX_MODULES)];

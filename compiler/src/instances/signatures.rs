@@ -24,11 +24,11 @@ pub struct Signature {
     pub kind: &'static str,
     pub inputs: Vec<String>,
     pub output: String,
-    /// The name and the type of each.
+    /// The name and the type of each captured variable.
     pub captures: Vec<(String, String)>,
 }
 
-/// They make rustc write what [`read`] reads into `folder`.
+/// The flags that make rustc dump the MIR of closures into `folder`, for [`read`].
 pub fn flags(folder: &Path) -> [String; 3] {
     [
         "-Zdump-mir=built&{closure".to_owned(),
@@ -49,7 +49,7 @@ pub fn read(folder: &Path) -> Vec<Signature> {
 }
 
 impl Signature {
-    /// Those of a dependency, which is checked once more for them.
+    /// The signatures of a dependency's closures. rustc checks that crate once more to dump them.
     pub fn all_of(artifact: Artifact, invocation: &Invocation) -> Result<Vec<Self>, Error> {
         let entry = cache::entry("expansions", ("signatures", artifact.stamp()))?;
         cache::build_once(&entry, |folder| {

@@ -46,13 +46,14 @@ pub struct Capture {
 
 /// What the host's compiler has told of the crate being compiled.
 pub struct Survey {
-    /// It is an error if the crate does not compile.
+    /// The instances that the crate launches, or an error if it does not compile.
     pub instances: Result<Vec<Instance>, Error>,
-    /// Those of the crate's own closures.
+    /// The signatures of the crate's own closures.
     pub(crate) signatures: Vec<Signature>,
-    /// By the closure's type, without spaces.
+    /// The captures of each closure, by the name of its type without spaces.
     pub(crate) captures: HashMap<String, Vec<Capture>>,
-    /// The files that define a type of each path.
+    /// For each path of a type, the files that define one. Two versions of a crate can share a
+    /// path.
     pub(crate) files: HashMap<String, BTreeSet<PathBuf>>,
     /// All that the crate depends on, directly or not.
     pub(crate) crates: BTreeSet<Artifact>,

@@ -45,7 +45,7 @@ fn names_in(line: &str) -> Vec<Range<usize>> {
     names
 }
 
-/// As LLVM renames a variable for PTX.
+/// The name that LLVM gives a variable in PTX.
 fn ptx_name(name: &str) -> String {
     name.trim_matches('"')
         .replace(|it: char| !it.is_ascii_alphanumeric() && !"_$".contains(it), "_$_")
@@ -75,7 +75,7 @@ fn back_references(references: &[Vec<Option<usize>>]) -> Vec<(usize, usize)> {
     found
 }
 
-/// `None` if there is no cycle.
+/// Breaks each cycle among the variables with a placeholder. Gives `None` if there is no cycle.
 pub fn cut(ir: &str) -> Option<Cut> {
     // The first name on a variable's line is its own.
     let variables: Vec<_> = ir
@@ -100,7 +100,7 @@ pub fn cut(ir: &str) -> Option<Cut> {
     let mut lines: Vec<_> = variables.iter().map(|(line, _)| (*line).to_owned()).collect();
     let mut placeholders = BTreeMap::new();
     let mut targets = Vec::new();
-    // From the end of each line, so that the other places in it stay right.
+    // Each line is edited from its end, so that the earlier places in it stay right.
     for &(variable, position) in back.iter().rev() {
         let target = name(variable, position + 1);
         let new_name = placeholders.entry(target).or_insert_with(|| {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::metadata::Metadata;
 use super::types::{probed, summary};
 
-/// How the name of a field of a kernel's struct starts, before the position of its parameter.
+/// The prefix of the name of a field in a kernel's struct. The position of its parameter follows.
 pub const VALUE_FIELD: &str = "value_";
 /// The same for a parameter that derives `Arguments`, which the field wraps.
 pub const BUNDLE_FIELD: &str = "bundle_";
@@ -36,7 +36,7 @@ impl<'a> Types<'a> {
         self.0.field(self.0.list(function, "templateParams").next()?, "type")
     }
 
-    /// With the path of its definition, and its arguments.
+    /// The name of a type, with the path of its definition and its generic arguments.
     pub fn name(&self, node: &str) -> Option<String> {
         let Some(name) = self.0.field(node, "name") else {
             let count = self.0.field(self.0.list(node, "elements").next()?, "count")?;

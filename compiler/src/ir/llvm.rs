@@ -49,7 +49,7 @@ impl Backend {
         static REGISTER: Once = Once::new();
         let library = Llvm::of(toolchain)?.library;
         let mut outcome = Ok(());
-        // SAFETY: it is LLVM, and these take nothing.
+        // SAFETY: the library is LLVM, and these functions take no arguments.
         let register = || unsafe {
             call!(library, LLVMInitializeNVPTXTargetInfo());
             call!(library, LLVMInitializeNVPTXTarget());
@@ -69,7 +69,7 @@ impl Backend {
         }))
     }
 
-    /// The PTX.
+    /// Turns the IR into PTX.
     pub fn emit(&self, ir: &str) -> Result<String, Error> {
         reported(Work::on(self, ir).and_then(|work| work.emit()))
     }

@@ -70,7 +70,7 @@ pub fn needed_helpers(ir: &str) -> String {
     HELPERS.iter().filter(|(name, _)| needed.contains(*name)).map(definition).collect()
 }
 
-/// `None` if there is nothing to replace.
+/// The IR with calls of the helpers, or `None` if there is nothing to replace.
 pub fn lower(ir: &str) -> Option<String> {
     ir.lines().find_map(replacement)?;
     let lowered = |line| replacement(line).map_or_else(|| line.to_owned(), |(_, call)| call) + "\n";

@@ -5,7 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::metadata::Metadata;
 use crate::reach::SELF;
 
-/// How the name of a static starts that points to a type to sum up. A hexadecimal key follows.
+/// The prefix of the name of a probe: a static that points to a type to sum up. A hexadecimal key
+/// follows.
 pub const TYPE_PROBE: &str = "__WARPLEND_TYPE_";
 
 /// What one build makes of a type.
@@ -38,8 +39,9 @@ pub fn probed<'a>(metadata: &Metadata<'a>) -> impl Iterator<Item = (u64, &'a str
     })
 }
 
-/// Of a type with pointers, only the parts without any count: the others differ by design. If it
-/// `may_have_handles`, a struct of the device crate counts as a pointer.
+/// Gives a hash of a type's definition, and whether it holds a pointer. Parts with a pointer differ
+/// between the builds by design, so they do not count. If it `may_have_handles`, a struct of the
+/// device crate counts as a pointer.
 pub fn summary(metadata: &Metadata<'_>, node: &str, may_have_handles: bool) -> (u64, bool) {
     let field = |name| metadata.field(node, name);
     let scopes = std::iter::successors(field("scope"), |it| metadata.field(it, "scope"));

@@ -28,7 +28,8 @@ pub struct Attempt {
 }
 
 impl Job<'_> {
-    /// `appended` is added to the kernel's crate, and `flags` to every crate's.
+    /// Compiles `source`. The text `appended` is added to the kernel's crate, and every crate gets
+    /// `flags`.
     pub fn attempt(
         &self,
         source: &Source,

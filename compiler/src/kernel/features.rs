@@ -24,7 +24,8 @@ pub fn run(command: &mut Command) -> Result<Outcome, Error> {
     Ok(Outcome { has_succeeded: output.status.success(), errors: Diagnostic::errors_in(&log), log })
 }
 
-/// A crate without `std` does not know the features of `std`.
+/// Runs the compiler again with each feature that it asks for. The features are remembered apart
+/// for crates with `std` and without, since the latter do not know those of `std`.
 pub fn run_with_features(mut command: Command, has_std: bool) -> Result<Outcome, Error> {
     static ASKED_FOR: Mutex<[BTreeSet<String>; 2]> = Mutex::new([BTreeSet::new(), BTreeSet::new()]);
     let mut known = ASKED_FOR.lock().unwrap_or_else(PoisonError::into_inner);

@@ -12,7 +12,8 @@ use crate::ir::{Field, Types};
 use crate::reach::{Anchor, Program, Source};
 use crate::{Error, Module, Request, cache, host};
 
-/// The optimiser reads the whole build's IR for each entry point, so a larger build is slower.
+/// The most instances in one build. The optimiser reads the whole build's IR for each entry point,
+/// so a larger build is slower.
 const BATCH: usize = 12;
 /// Starts a comment with the GPU's definition of a parameter.
 const FIELD: &str = "// field ";

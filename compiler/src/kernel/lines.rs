@@ -10,7 +10,8 @@ use std::path::Path;
 use crate::ptx;
 use crate::reach::{Line, Source};
 
-/// A page's name and its file, and for each line its position in the key or else its number.
+/// For each page: its name, the user's file and its lines. Each line has its position in the source
+/// that made the key, if it is there, and its number.
 type Stored = Vec<(String, String, Vec<(Option<usize>, u32)>)>;
 
 fn all_lines(source: &Source) -> Vec<Line<'_>> {

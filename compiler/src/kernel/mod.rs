@@ -130,7 +130,8 @@ fn with_job<T>(
     work(&Job { invocation, request, anchor, libraries, backend, product })
 }
 
-/// Fills the cache's `entry`, which `whole` names, with what was made of `compiled`.
+/// Fills the cache's `entry` with the modules that were made of `compiled`. `whole` is the source
+/// that gave the entry its key.
 fn store(entry: &Path, modules: &[String], compiled: &Source, whole: &Source) -> Result<(), Error> {
     let scratch = Scratch::new()?;
     for (index, ptx) in modules.iter().enumerate() {
@@ -144,7 +145,8 @@ impl Job<'_> {
     /// All the source that the result may depend on, and the cache's entry for that.
     fn identify(&self, program: &mut Program) -> Result<(Source, PathBuf), Error> {
         program.read_reached(self.anchor)?;
-        // Whatever the search comes to leave out, it decides from this.
+        // The search may leave out much, but it depends only on this source, which can so be the
+        // key.
         let whole = Selection::new(program, self.anchor, Plan::everything()).render(Machine::Gpu);
         let externs =
             whole.0.iter().flat_map(|krate| &krate.externs).map(|&(_, artifact)| artifact);

@@ -5,7 +5,7 @@ use std::thread;
 
 use crate::Error;
 
-/// LLVM recurses deeply, and rustc gives it this much too.
+/// The stack of each worker. LLVM recurses deeply, and rustc gives it this much too.
 const STACK_BYTES: usize = 16 << 20;
 
 /// The results are in the order of the jobs. A panic is an error like any other.

@@ -85,7 +85,8 @@ impl Job<'_> {
         Selection::new(program, self.anchor, Plan::everything())
     }
 
-    /// `None` if a crate does not compile as it is, and has been read instead.
+    /// Builds each library whole. If one does not compile as it is, its source is read instead, and
+    /// this gives `None` so that the search starts again.
     fn build(
         &self,
         program: &mut Program,
@@ -269,7 +270,7 @@ impl Job<'_> {
             chain.pop_if(|last| last.name == step.name && last.site.file == step.site.file);
             chain.push(step);
         }
-        // The cause knows the very place in a stub.
+        // A stub has no lines of its own, so its step gives way to the exact one in the cause.
         chain.pop_if(|last| {
             is_stub && blocked.error.chain.first().is_some_and(|it| it.name == last.name)
         });

@@ -127,7 +127,7 @@ fn slow(place: &str, what: &str) -> String {
     format!("{SLOW}{} {what}\n", ptx::ascii(place).replace(' ', "%20"))
 }
 
-/// Leaves out each body that the next one, which needs less, equals.
+/// Leaves out each body whose PTX equals that of the next, if the next serves all of its launches.
 fn without_repeats(bodies: &Bodies) -> impl Iterator<Item = &(Facts, Body, String)> {
     let is_repeat = |at: usize| {
         bodies

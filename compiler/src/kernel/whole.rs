@@ -115,7 +115,8 @@ impl Job<'_> {
     fn build_whole(&self, unit: &Unit, built: &mut Built) -> Result<Option<Rlib>, Error> {
         let mut externs = Vec::new();
         for (name, artifact) in unit.externs.iter().filter(|(_, it)| !it.is_proc_macro) {
-            // One that fails may serve only code for the host's processor.
+            // A dependency that fails is left out, since only code for the host's processor may
+            // need it.
             externs.extend(self.whole(*artifact, built)?.map(|rlib| (name.as_str(), rlib)));
         }
         let macros: Vec<_> = unit.externs.iter().filter(|(_, it)| it.is_proc_macro).collect();
@@ -237,7 +238,8 @@ impl Job<'_> {
     }
 }
 
-/// Those of a crate that has been built into `folder`, each with whether other crates can name it.
+/// The mutable statics of a crate that has been built into `folder`, each with whether other crates
+/// can name it.
 fn mutable_statics(unit: &Unit, folder: &Path) -> Result<Vec<(String, bool)>, Error> {
     let file = folder.join(&unit.name).with_added_extension("ll");
     let ir = fs::read_to_string(&file).map_err(Error::io("read", &file))?;

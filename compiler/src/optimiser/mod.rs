@@ -117,7 +117,7 @@ impl<'a> Kernel<'a> {
         Ok(module)
     }
 
-    /// For the launches of which `facts` are true.
+    /// The optimised body for the launches of which `facts` are true.
     pub fn optimised(&self, facts: Facts) -> Result<Body, Error> {
         let mut module = self.unrolled(facts)?;
         let has_local_arrays =

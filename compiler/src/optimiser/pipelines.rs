@@ -23,7 +23,8 @@ pub const UNROLL: &[Passes<'_>] = &[
     SIMPLIFY,
 ];
 
-/// It also makes one branch of `a && b`, as nvcc does, so that a thread reads its indices at once.
+/// Cleans up after our passes. It also makes one branch of `a && b`, as nvcc does, so that a thread
+/// reads its indices at once.
 pub const TIDY: &[Passes<'_>] = &[Passes::for_gpu(
     "function(simplifycfg,early-cse,instcombine<no-verify-fixpoint>,correlated-propagation,\
      loop-mssa(licm),loop(indvars,loop-deletion),gvn,instcombine<no-verify-fixpoint>,\

@@ -70,7 +70,8 @@ impl Ptx {
                 && !name.starts_with("anon")
                 && ir::is_mutable(ir, name)
             {
-                // The user's own are found before this, so its crate is news.
+                // The user's own statics are refused earlier, so this is a library's, and the
+                // message names its crate.
                 let path = format!("{:#}", rustc_demangle::demangle(name));
                 let name_in_crate = match path.trim_start_matches('<').split_once("::") {
                     Some((krate, _)) => format!("{krate}::{}", readable(name)),

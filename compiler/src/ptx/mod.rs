@@ -12,7 +12,8 @@ use crate::{Entry, Options};
 
 pub use checks::{Flaw, mutable_static};
 
-/// The static that holds the values of an entry's layout probes, before its index.
+/// The prefix of the static that holds the values of an entry's layout probes. The entry's index
+/// follows.
 pub const LAYOUTS: &str = "__WARPLEND_LAYOUTS_";
 const HEADER: &str = "__warplend_header";
 
@@ -37,7 +38,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(is_name)
 }
 
-/// The driver refuses any other byte, even in a comment.
+/// Escapes `%` and all but printable ASCII as `%XX`. The driver refuses any other byte, even in a
+/// comment.
 pub fn ascii(text: impl AsRef<[u8]>) -> String {
     text.as_ref()
         .iter()
@@ -56,7 +58,7 @@ pub fn note_layouts(layouts: &[u64]) -> String {
     format!("// layouts{}\n", layouts.iter().map(|value| format!(" {value}")).collect::<String>())
 }
 
-/// The values of that comment.
+/// Reads the values back from the comment that [`note_layouts`] makes.
 pub fn layouts(ptx: &str) -> Vec<u64> {
     let line = ptx.lines().find_map(|line| line.strip_prefix("// layouts")).unwrap_or_default();
     line.split_whitespace().filter_map(|number| number.parse().ok()).collect()

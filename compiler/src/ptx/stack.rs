@@ -17,7 +17,7 @@ const LEAST_STACK: usize = 2048;
 const SORT_DEPTH: usize = 12;
 /// For a function's return address, and the state of divergent branches.
 const LINKAGE_BYTES: usize = 64;
-/// No function has more registers to save.
+/// The size of all of a thread's registers, which is the most that a function can have to save.
 const ALL_REGISTERS_BYTES: usize = 256 * 4;
 
 /// Whether a function is part of `core`'s sorting, whose recursion is shallow.

@@ -15,18 +15,20 @@ use super::naming::Export;
 use super::tree::{File, ItemId, Kind, Tree};
 use crate::{Entry, Error, Site, ptx};
 
-/// How the name of a macro call starts in an entry point. The kernel's body defines that name.
+/// The prefix of a name that stands for a macro call in an entry point. The kernel's body defines
+/// that name.
 pub const UNEXPANDED: &str = "__warplend_unexpanded_";
 
 /// Where a build for the GPU starts.
 #[derive(Default)]
 pub struct Anchor {
-    /// The entry points stand beside it. Those of open kernels have a module of their own.
+    /// The kernel, beside which the entry points stand. It is `None` for open kernels, whose entry
+    /// points have a module of their own.
     pub kernel: Option<ItemId>,
     /// What the entry points of open kernels need.
     pub roots: BTreeSet<ItemId>,
     pub exports: Vec<Export>,
-    /// The key and the item of each closure among those that is in the crate being compiled.
+    /// The key and the item of each exported closure that is in the crate being compiled.
     pub own_closures: Vec<(String, ItemId)>,
     /// Items that put the instances' types into the debug information.
     pub probes: String,

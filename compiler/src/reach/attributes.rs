@@ -5,10 +5,10 @@ use std::ops::Range;
 use super::config::Config;
 use super::lexer::Tokens;
 
-/// They change the code, and the child compiler knows them.
+/// The attributes that are copied: they change the code, and the child compiler knows them.
 const KEPT: [&str; 7] =
     ["inline", "repr", "cold", "track_caller", "default", "derive", "link_name"];
-/// They do not change what code on the GPU does.
+/// The attributes that are left out, since they do not change what code on the GPU does.
 const DROPPED: [&str; 28] = [
     "allow",
     "automatically_derived",
@@ -44,7 +44,8 @@ const OF_CRATE: [&str; 3] = ["feature", "recursion_limit", "type_length_limit"];
 
 const DERIVES: [&str; 9] =
     ["Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd"];
-/// They define no item, and mean the same in both builds once `cfg!` is evaluated.
+/// The standard macros that need no expansion: they define no item, and mean the same in both
+/// builds once `cfg!` is evaluated.
 const MACROS: [&str; 32] = [
     "addr_of",
     "addr_of_mut",
@@ -80,7 +81,7 @@ const MACROS: [&str; 32] = [
     "writeln",
 ];
 
-/// How a kernel's key starts, in the documentation that marks it in an expansion.
+/// The prefix of a kernel's key, in the documentation that marks it in an expansion.
 pub const KERNEL_MARK: &str = "warplend kernel ";
 
 pub fn is_built_in_attribute(name: &str) -> bool {
@@ -138,7 +139,7 @@ impl Config<'_> {
         needed.map(|attribute| tokens.source(attribute)).collect()
     }
 
-    /// For a crate's root.
+    /// Whether the file, which is a crate's root, has `#![no_std]`.
     pub fn is_no_std(&self) -> bool {
         self.of_file().iter().any(|it| self.file.tokens.text(it.start) == "no_std")
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::tree::{ItemId, Kind};
 use super::{Selection, unread};
 
-/// What gives the guards of a `RefCell`, whose destructors `core` defines.
+/// The methods that give a `RefCell`'s guards, whose destructors `core` defines.
 const BORROWS: [&str; 4] = ["borrow", "borrow_mut", "try_borrow", "try_borrow_mut"];
 
 impl Selection<'_> {
@@ -57,7 +57,7 @@ impl Selection<'_> {
         let krate = &tree.crates[tree.crate_of(function)];
         let tokens = tree.tokens(function);
         let body = tree.body_start(function)?..tree.items[function].outline.end;
-        // The expansion of an item is all or nothing.
+        // An item is expanded whole or not at all, so its first token tells whether it has been.
         tokens.0[body.start].context?;
         let has_destructors = tokens.words(body.clone()).any(|it| with_destructors.contains(it));
         let mut asked = HashSet::new();

@@ -30,13 +30,13 @@ const STD_ONLY: [&str; 14] = [
 /// The traits in those modules, besides `std::os`'s, whose names all end in `Ext`.
 const STD_TRAITS: [&str; 8] =
     ["BufRead", "IsTerminal", "Read", "Seek", "Termination", "ToSocketAddrs", "ToString", "Write"];
-/// What those modules have of `core`'s types, besides numbers and network addresses.
+/// The names that those modules give to types of `core`'s, besides numbers and network addresses.
 const STD_ALIASES: [&str; 4] = ["Bound", "ParseError", "HANDLE", "SOCKET"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Library {
     Core,
-    /// With `alloc`.
+    /// `std` together with `alloc`.
     Std,
     /// warplend, as far as the device crate stands in for it.
     Runtime,
@@ -68,7 +68,8 @@ pub struct External {
     pub path: Path,
 }
 
-/// All that the device crate offers at its root, in its prelude and to macros is named in its root.
+/// Whether the device crate's `lib.rs` has this word. That file names all that the crate offers at
+/// its root, in its prelude and to macros.
 fn is_in_device_crate(name: &str) -> bool {
     static WORDS: LazyLock<Option<BTreeSet<&str>>> = LazyLock::new(|| {
         let tokens = Tokens::new(std::fs::read_to_string(format!("{SOURCE_DIR}/src/lib.rs")).ok()?);

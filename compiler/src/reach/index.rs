@@ -28,9 +28,10 @@ pub struct Impl {
     /// What it names in libraries that are not read. One may be an alias of a type that code has
     /// without that library.
     pub externals: Vec<External>,
-    /// It may name `i32` or `f64`, which a literal becomes when several `impl`s fit.
+    /// Whether the header may name `i32` or `f64`, which a literal becomes when several `impl`s
+    /// fit.
     pub names_default_number: bool,
-    /// The tokens that name them.
+    /// The tokens of the header that name the trait and the type.
     pub header: Range<usize>,
     pub implemented: Option<Implemented>,
 }

@@ -48,7 +48,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// As on the host, where nothing is missing.
+    /// The plan in which every library is there, as on the host.
     pub fn everything() -> Self {
         Self::default()
     }
@@ -101,7 +101,7 @@ impl<'a> Selection<'a> {
         &self.kept.doubtful
     }
 
-    /// Has the host's compiler asked about these imports instead.
+    /// Replaces the doubtful imports, so that the host's compiler is asked about these instead.
     pub fn doubting(mut self, imports: BTreeSet<ItemId>) -> Self {
         self.kept.doubtful = imports;
         self

@@ -57,7 +57,8 @@ impl Program {
         }
     }
 
-    /// The crate of a dependency, which is read if it has not been, or else that being compiled.
+    /// The crate of a dependency, which is read if it has not been. `None` gives the crate being
+    /// compiled.
     pub(super) fn crate_of(&mut self, artifact: Option<Artifact>) -> Result<CrateId, Error> {
         let Some(artifact) = artifact else { return Ok(0) };
         let crates = &self.tree.crates;
@@ -80,7 +81,8 @@ impl Program {
         });
         let path = unit.root.clone().unwrap_or("kernel".into());
         let root = File::new(krate, path, text.transpose()?.unwrap_or_default());
-        // As if it were built whole. The user's own crates can name the GPU instead.
+        // A fetched crate sees the GPU's processor in its `cfg`s, as it would if it were built
+        // whole. The user's own crates can name the GPU instead.
         let is_portable = unit.artifact.is_some() && unit.is_built_whole();
         let first_item = self.tree.items.len();
         self.add_crate(unit, root, is_portable);

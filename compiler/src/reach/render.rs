@@ -16,7 +16,7 @@ use crate::host::Artifact;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Machine {
     Gpu,
-    /// Only to learn which of the doubtful imports are used.
+    /// The host compiles it only to show which of the doubtful imports are used.
     Host,
 }
 

@@ -288,7 +288,7 @@ impl Selection<'_> {
         self.step(mark).into_iter().fold(cause, |cause, step| cause.used_by(step, mark.item))
     }
 
-    /// Whether `id` is an `impl` that names only such types and traits.
+    /// Whether `id` is an `impl` whose types and traits all satisfy `is_subject`.
     fn is_impl_of(&self, id: ItemId, is_subject: &dyn Fn(ItemId) -> bool) -> bool {
         let subjects = self.program.index.impls.get(&id).map_or(&[][..], |it| &it.subjects);
         !subjects.is_empty() && subjects.iter().all(|&it| is_subject(it))

@@ -82,7 +82,8 @@ impl From<Target> for Found {
 /// What each glob imports from.
 pub type Globs = HashMap<ItemId, Found>;
 
-/// One glob may name a module that another imports, so this repeats until nothing is new.
+/// Resolves all globs. One may name a module that another imports, so this repeats until nothing is
+/// new.
 pub fn resolve_globs(tree: &Tree) -> Globs {
     let mut globs = Globs::new();
     loop {

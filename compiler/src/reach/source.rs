@@ -22,7 +22,7 @@ pub struct Page {
     /// The user's file.
     pub path: PathBuf,
     text: String,
-    /// The user's line for each of these.
+    /// For each line of `text`, the line of the user's file.
     lines: Vec<u32>,
     column: u32,
     /// What was written from each line and column on.
@@ -88,7 +88,7 @@ impl Page {
         self.column += 2 + text.chars().count() as u32;
     }
 
-    /// The user's line for each of its own; none if they are the same.
+    /// The user's line for each line of the page; none if the page keeps the user's numbering.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         self.lines
             .iter()
@@ -110,7 +110,8 @@ pub struct CrateSource {
 }
 
 impl CrateSource {
-    /// All of its own that the compiled crate depends on.
+    /// What goes into the cache's key for this crate: all that its build depends on, besides other
+    /// crates.
     pub fn identity(&self) -> impl Hash {
         let page = |it: &'_ Page| {
             (it.name.clone(), it.text.clone(), it.has_true_lines.then(|| it.path.clone()))
@@ -124,7 +125,7 @@ impl CrateSource {
         )
     }
 
-    /// Gives the arguments that make rustc compile it.
+    /// Writes the pages into `scratch`, and gives the arguments that make rustc compile them.
     pub fn write_into(&self, scratch: &Scratch, appended: &str) -> Result<Vec<String>, Error> {
         let mut arguments = vec![scratch.0.join(&self.pages[0].name).display().to_string()];
         arguments.extend(self.attributes.iter().map(|it| format!("-Zcrate-attr={it}")));

@@ -8,7 +8,8 @@ use super::tree::{ItemId, Kind, Tree};
 pub const STUB: &str = "__warplend_stub_";
 /// The name of a type with no size and no methods, before its item's number.
 const OPAQUE: &str = "__WarplendOpaque";
-/// A placeholder's type is an array of this length and its item's number, which no real code has.
+/// A placeholder's type holds an array whose length is this plus its item's number. No real code
+/// has such a length.
 const FIRST_LENGTH: usize = 777_000_000;
 
 /// The item whose stand-in's type a compiler's message shows.

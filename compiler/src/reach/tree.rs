@@ -26,7 +26,8 @@ pub struct Crate {
     pub top: Vec<ItemId>,
     /// Every `cfg` that held for it on the host.
     pub conditions: BTreeSet<Condition>,
-    /// Its code for particular processors gives way to its code for any other.
+    /// Whether its `cfg`s see the GPU's processor, so that its portable code replaces its code for
+    /// the host's.
     pub is_portable: bool,
     /// Some condition outside its functions is judged for the GPU, so a type may differ there.
     pub has_gpu_definitions: bool,
@@ -79,7 +80,7 @@ pub struct Scope {
 
 #[derive(Debug)]
 pub enum Kind {
-    /// With its own file, unless it is inline.
+    /// A module's scope, and its file unless it is inline.
     Module(ScopeId, Option<FileId>),
     /// `include!`, which adds the items of a file to this scope.
     Include(FileId),
@@ -98,7 +99,7 @@ pub enum Kind {
     /// A leaf of a `use`, or an `extern crate`, whose path starts with `extern`.
     Import(Leaf),
     MacroDefinition,
-    /// None is left once the crate is expanded.
+    /// A call of a macro in the place of an item. None is left once the crate is expanded.
     MacroCall,
     /// Removed by `cfg`, or a module whose file is missing.
     Inactive,
@@ -117,7 +118,7 @@ pub struct Item {
     pub children: Vec<ItemId>,
     /// The scopes in its body, but not in its children's; each comes before those inside it.
     pub blocks: Vec<ScopeId>,
-    /// Worked out when the item is first written.
+    /// The new names of its variables, which are worked out when the item is first written.
     pub renamed: OnceLock<Option<Renamed>>,
 }
 

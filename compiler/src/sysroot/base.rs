@@ -19,7 +19,8 @@ const PARTS: [&str; 4] = [
     "portable-simd/crates/core_simd",
     "compiler-builtins/libm",
 ];
-/// Every crate links to this one, but PTX cannot call what it would hold.
+/// An empty `compiler_builtins`. Every crate links to it, but PTX could not call what it usually
+/// holds.
 const BUILTINS: &str = "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]";
 
 pub fn library_folder(sysroot: &Path) -> PathBuf {

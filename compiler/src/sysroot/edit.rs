@@ -22,7 +22,7 @@ pub enum Edit<'a> {
 }
 
 impl Edit<'_> {
-    /// `None` if the text lacks what this would change.
+    /// The edited text, or `None` if it lacks what this would change.
     pub fn applied_to(self, text: &str) -> Option<String> {
         let mut file = File::new(text);
         match self {

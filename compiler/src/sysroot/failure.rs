@@ -34,7 +34,7 @@ pub fn run(toolchain: &Toolchain, name: &str, compiler: &mut Command) -> Result<
     ))
 }
 
-/// Of hundreds of errors, only the first is shown.
+/// Judges a failed build by its log. That may have hundreds of errors, so only the first is shown.
 fn explain(toolchain: &Toolchain, name: &str, log: &str, status: &str) -> Failure {
     let first =
         log.lines().find(|line| line.to_lowercase().contains("error") || line.contains("panicked"));

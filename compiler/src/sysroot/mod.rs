@@ -107,7 +107,7 @@ impl<'a> Libraries<'a> {
         command.arg(format!("--extern=libm={}", libm.display()));
         command.arg(format!("--extern=bytemuck={}", out.join(bytemuck::FILE).display()));
         command.arg(format!("--remap-path-prefix={SOURCE_DIR}=warplend-device"));
-        // Inside an entry point it finds the launch's header without shared memory.
+        // Once inlined into an entry point, these find the launch's header without shared memory.
         command.arg("-Cllvm-args=-force-attribute=warplend_fail:alwaysinline");
         command.arg("-Cllvm-args=-force-attribute=warplend_record_numbers:alwaysinline");
         command.args(self.arch.includes().map(|arch| format!("--cfg=warplend_sm=\"{arch}\"")));

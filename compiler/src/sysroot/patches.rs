@@ -42,7 +42,7 @@ const DIVERSIONS: [(&str, &str, &str); 8] = [
     ),
 ];
 
-/// As in `clamp`, which would format floats.
+/// Makes `const_panic!` use its constant message. Otherwise `clamp`, for one, would format floats.
 const CONSTANT_MESSAGES: Edit<'_> =
     Replace("$crate::panic!($runtime_msg)", "$crate::panic!($const_msg)");
 

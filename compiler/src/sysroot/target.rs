@@ -13,7 +13,7 @@ use crate::{Error, Toolchain};
 
 const BAN: &str = "static-initializer-must-be-acyclic";
 
-/// `None` if the description has no such ban.
+/// The description without the ban, or `None` if it has none.
 fn without_ban(description: &str) -> Option<String> {
     let mut description: Value = serde_json::from_str(description).ok()?;
     description.as_object_mut()?.remove(BAN)?;

@@ -42,7 +42,8 @@ impl Llvm {
     }
 }
 
-/// Inside a procedural macro, this has the symbols of the running compiler's libraries.
+/// The running process as a library. Inside a procedural macro, it has the symbols of the
+/// compiler's own libraries.
 fn this_process() -> Option<Library> {
     cfg_select! {
         unix => Some(libloading::os::unix::Library::this().into()),

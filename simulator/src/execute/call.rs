@@ -18,7 +18,7 @@ pub(super) struct Frame<'a> {
     /// The index of the next instruction.
     pub next: usize,
     pub registers: Vec<u64>,
-    /// That of each of the function's variables.
+    /// The address of each of the function's variables.
     pub addresses: Vec<u64>,
     /// Where the caller wants the results.
     results: Vec<Slot>,
@@ -58,7 +58,8 @@ impl<'a> Frame<'a> {
 }
 
 impl Thread<'_, '_> {
-    /// The operands are `(results), function, (arguments), prototype`. All but one are optional.
+    /// The operands are `(results), function, (arguments), prototype`. Only the function is
+    /// required.
     pub fn call(&mut self, operands: &[Operand]) -> Result<()> {
         let (results, rest) = match operands {
             [Operand::List(results), rest @ ..] => (self.frame.slots(results)?, rest),

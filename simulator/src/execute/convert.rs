@@ -41,7 +41,7 @@ fn round_to_whole(value: f64, rounding: Rounding) -> f64 {
     }
 }
 
-/// This is exact.
+/// The value of a float's bits. `f64` holds that of every format exactly.
 pub fn to_f64(format: Format, bits: u64) -> f64 {
     match format {
         Format::F64 => f64::from_bits(bits),

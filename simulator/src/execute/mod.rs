@@ -40,7 +40,7 @@ struct Grid<'a> {
     module: &'a Module,
     shape: Shape,
     memory: &'a mut Memory,
-    /// That of each symbol, in its own space.
+    /// The address of each symbol, in its own space.
     addresses: Vec<u64>,
     printed: Vec<u8>,
 }

@@ -218,7 +218,7 @@ impl<'g, 'a> Thread<'g, 'a> {
         Ok(())
     }
 
-    /// Gives the value that it replaced.
+    /// Makes an atomic update, and gives the value that it replaced.
     fn update(&mut self, update: Update, space: Space, ty: Type, from: &[Operand]) -> Result<u64> {
         let [address, operand, replacement, _] = self.read_all(from)?;
         let operand = operand & low_bits(ty.bits());

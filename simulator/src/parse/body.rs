@@ -43,7 +43,7 @@ impl Scope<'_> {
 }
 
 impl<'p, 'a> Body<'p, 'a> {
-    /// Starts after the opening brace.
+    /// Reads a body, from after its opening brace.
     pub fn parse(
         parser: &'p mut Parser<'a>,
         function: Function,
@@ -69,7 +69,7 @@ impl<'p, 'a> Body<'p, 'a> {
         self.function.variables.push(variable);
     }
 
-    /// Looks through the block, since a branch may come before its label.
+    /// Declares all labels of the block first, since a branch may come before its label.
     fn declare_labels(&mut self) {
         let mut depth = 0;
         for distance in 0.. {
@@ -181,7 +181,7 @@ impl<'p, 'a> Body<'p, 'a> {
         Ok(())
     }
 
-    /// Stops before `close`.
+    /// Reads a list of operands, and stops before `close`.
     fn operands(&mut self, close: &str) -> Result<Vec<Operand>> {
         let mut operands = Vec::new();
         while self.parser.tokens.peek() != close {

@@ -89,7 +89,7 @@ impl<'a> Parser<'a> {
         self.tokens.expect(";")
     }
 
-    /// Such as `.global .align 8 .u64 name[2] = {1, 2}`.
+    /// Reads a declaration such as `.global .align 8 .u64 name[2] = {1, 2}`.
     fn variable(&mut self) -> Result<(&'a str, Variable)> {
         let mut space = None;
         let mut ty = None;

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::error::bail;
 
 pub struct Tokens<'a> {
-    /// Each with its line.
+    /// The text and the line of each token.
     tokens: Vec<(&'a str, usize)>,
     position: usize,
 }

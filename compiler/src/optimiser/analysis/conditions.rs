@@ -15,8 +15,8 @@ impl Comparison {
     }
 }
 
-/// Conditions, each with a value, that all have those values just when `condition` has `value`.
-/// They are in the order in which they are tested.
+/// Splits `condition == value` into the parts that must all hold, each a condition and its value.
+/// So `a && !b` gives `(a, true)` and `(b, false)`, in the order in which they are tested.
 pub fn conjuncts(function: &Function, condition: Id, value: bool) -> Vec<(Id, bool)> {
     let mut found = Vec::new();
     let mut pending = vec![(condition, value)];
@@ -38,7 +38,7 @@ pub fn conjuncts(function: &Function, condition: Id, value: bool) -> Vec<(Id, bo
     found
 }
 
-/// What holds when a condition has a value, if it compares.
+/// The comparison that holds when `condition` has `value`, if the condition is a comparison.
 pub fn comparison(function: &Function, (condition, value): (Id, bool)) -> Option<Comparison> {
     let (Op::Compare(predicate), &[left, right]) =
         (function[condition].op, &*function[condition].operands)

@@ -7,7 +7,8 @@ use crate::optimiser::ir::{Function, Id, Op};
 pub struct Flow {
     /// The blocks that can be reached, each after all that lead to it but by a back edge.
     pub order: Vec<Id>,
-    /// These tables are by a block's number.
+    /// The position of each block in `order`. This table and those below are indexed by a block's
+    /// number.
     position: Vec<usize>,
     predecessors: Vec<Vec<Id>>,
     dominator: Vec<Option<Id>>,
@@ -22,7 +23,7 @@ pub struct Loop {
     pub preheader: Id,
     pub header: Id,
     pub latch: Id,
-    /// In the flow's order.
+    /// All of its blocks, in the order of [`Flow::order`].
     pub blocks: Vec<Id>,
     members: BTreeSet<Id>,
     pub is_innermost: bool,
@@ -92,7 +93,7 @@ impl Flow {
         flow
     }
 
-    /// Cooper, Harvey and Kennedy's iteration.
+    /// Finds each block's immediate dominator, by Cooper, Harvey and Kennedy's iteration.
     fn find_dominators(&mut self) {
         self.dominator[self.order[0].0] = Some(self.order[0]);
         let mut has_changed = true;
@@ -181,7 +182,7 @@ impl Flow {
         self.order.iter().filter_map(cycle).collect()
     }
 
-    /// Each comes before those inside it.
+    /// The loops with one way in and one way back. An outer loop comes before those inside it.
     pub fn loops(&self, function: &Function) -> Vec<Loop> {
         let simple = |(header, members): (Id, BTreeSet<Id>)| {
             let &[a, b] = self.predecessors(header) else { return None };

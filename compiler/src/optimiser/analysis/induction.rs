@@ -10,7 +10,8 @@ use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate};
 pub struct Progression {
     pub first: Id,
     pub step: Id,
-    /// The widening casts on the way. It is right only while their operands do not wrap.
+    /// The widening casts that the value comes through. The progression is right only while their
+    /// operands do not wrap.
     pub extensions: BTreeSet<Id>,
 }
 
@@ -22,7 +23,8 @@ pub struct Test {
     pub limit: Id,
 }
 
-/// What it makes can run before the loop, and is in its builder.
+/// Finds the progressions of one loop. The instructions that it makes collect in `builder`, and can
+/// run before the loop.
 pub struct Induction<'a> {
     pub builder: Builder<'a>,
     the_loop: &'a Loop,
@@ -42,7 +44,7 @@ impl<'a> Induction<'a> {
         Self { builder: Builder::new(function), the_loop, known: HashMap::new() }
     }
 
-    /// As [`root`], but from before the loop.
+    /// As [`root`], but a pointer that the loop moves is followed to where it starts.
     pub fn root(&self, pointer: Id) -> Id {
         let function = &*self.builder.function;
         let own = root(function, pointer);
@@ -56,7 +58,7 @@ impl<'a> Induction<'a> {
         if let Some(known) = self.known.get(&id) {
             return known.clone();
         }
-        // A value that depends on itself in another way than by a step finds this.
+        // This entry ends the recursion for a value that depends on itself other than by a step.
         self.known.insert(id, None);
         let found = self.find(id);
         self.known.insert(id, found.clone());
@@ -169,7 +171,7 @@ impl<'a> Induction<'a> {
             let step = self.write(change, first);
             return Some(Progression { first, step, extensions: BTreeSet::new() });
         }
-        // It may follow another value by one turn.
+        // The phi may lag one turn behind another progression.
         let is_integer = function[phi].bits > 0;
         let leader = self.progression(next)?;
         let gap = [(leader.first, 1), (leader.step, -1), (start, -1)];
@@ -238,7 +240,7 @@ impl<'a> Induction<'a> {
         let distance = Sum::of_all(function, &[(*limit, 1), (value.first, -1)]);
         let meets_limit =
             distance.terms.values().chain([&distance.constant]).all(|it| it % stride == 0);
-        // `<=` may pass for ever.
+        // A test with `<=` may pass for ever.
         !predicate.equal && stride.count_ones() == 1 && meets_limit
     }
 

@@ -6,9 +6,9 @@ use super::{Sum, root};
 use crate::optimiser::ir::{Function, Id, Op};
 
 pub struct Inputs {
-    /// The bytes of each, by its pointer.
+    /// The size of each input in bytes, by its pointer.
     pub sizes: HashMap<Id, Id>,
-    /// Loads that are known to be inside one, whichever checks before them fail.
+    /// Loads that are known to be inside an input, whichever checks before them fail.
     pub safe_loads: HashSet<Id>,
 }
 

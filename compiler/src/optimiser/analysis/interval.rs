@@ -2,7 +2,7 @@
 
 use crate::optimiser::ir::{Op, Predicate};
 
-/// Both ends belong to it. Values are taken as signed.
+/// A range of signed integers that includes both of its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     pub low: i128,
@@ -12,7 +12,7 @@ pub struct Range {
 impl Range {
     pub const I32: Self = Self::signed(32);
     pub const U32: Self = Self::new(0, u32::MAX as i128);
-    /// What is the same whether 32 bits are signed or not.
+    /// The values whose 32 bits mean the same, signed or unsigned.
     pub const U31: Self = Self::new(0, i32::MAX as i128);
 
     pub const fn new(low: i128, high: i128) -> Self {
@@ -32,7 +32,8 @@ impl Range {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
-    /// An empty range is in code that never runs, where any answer is right.
+    /// The intersection with `low..=high`. That is empty only in code that never runs, where any
+    /// answer is right, so the range then stays as it is.
     pub fn meet(self, low: i128, high: i128) -> Self {
         Some(Self::new(self.low.max(low), self.high.min(high)))
             .filter(|it| it.low <= it.high)

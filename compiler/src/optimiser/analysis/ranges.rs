@@ -11,7 +11,8 @@ struct Fact {
     other: Id,
 }
 
-/// Its tables are by a node's number. It knows nothing of nodes that were added later.
+/// The ranges of a function's integers, in tables by a node's number. They do not cover nodes that
+/// were added later.
 pub struct Ranges<'a> {
     pub flow: &'a Flow,
     /// `None` while no value has been seen to reach it.
@@ -48,7 +49,8 @@ impl<'a> Ranges<'a> {
                 break;
             }
         }
-        // What follows from ranges that hold holds too, and undoes the widening.
+        // Ranges that are worked out from sound ones are sound too, so one more pass can undo the
+        // widening.
         for &id in &integers {
             ranges.known[id.0] = Some(ranges.evaluate(function, id));
         }
@@ -305,7 +307,7 @@ impl<'a> Ranges<'a> {
                 Some(Range::new(0, (1 << function[node.operands[0]].bits) - 1))
             }
             Op::ZExt | Op::SExt | Op::Trunc => Some(at(0)),
-            // What poison is frozen to cannot matter to the program.
+            // A frozen poison can be any value, but the program cannot depend on which.
             Op::Freeze => Some(at(0)),
             // This is how LLVM writes a remainder beside its quotient.
             Op::Sub

@@ -15,7 +15,7 @@ pub struct Sum {
 const MOST_STEPS: usize = 200;
 
 impl Sum {
-    /// A pointer is the term of the buffer that it points into, and the bytes from that.
+    /// A value as a sum. That of a pointer is its buffer, as one term, plus its offset in bytes.
     pub fn of(function: &Function, id: Id) -> Self {
         Self::of_all(function, &[(id, 1)])
     }

@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
         self.with_number(Op::Xor, condition, 1)
     }
 
-    /// Whether all hold. Those after the first that does not may be poison.
+    /// A value that is true if all conditions are. Those after the first false one may be poison.
     pub fn all(&mut self, conditions: &[Id]) -> Id {
         let [no, yes] = [0, 1].map(|it| self.function.number(it, 1));
         let so_far = conditions.iter().copied().reduce(|all, next| self.select(all, next, no));

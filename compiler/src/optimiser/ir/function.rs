@@ -22,9 +22,9 @@ impl Renaming {
 
 pub struct Function {
     pub name: String,
-    /// The line that defines it, up to its arguments and after them.
+    /// The two parts of its `define` line: before its arguments, and after them.
     pub signature: [String; 2],
-    /// Each has its type and attributes as its text.
+    /// The text of each argument's node is its type and attributes.
     pub arguments: Vec<Id>,
     /// The first is the entry.
     pub blocks: Vec<Id>,
@@ -174,7 +174,7 @@ impl Function {
         id
     }
 
-    /// The low bits of `value`.
+    /// A constant of this width, with the low bits of `value`.
     pub fn number(&mut self, value: i128, bits: u32) -> Id {
         match bits {
             1 => self.constant(if value & 1 == 1 { "true" } else { "false" }, 1),
@@ -194,7 +194,8 @@ impl Function {
         self.add(node)
     }
 
-    /// The type and the value of each argument, if this calls `callee` with none that has parts.
+    /// The type and the value of each argument, if `id` calls `callee` and no argument is a
+    /// compound constant.
     pub fn arguments_of_call(&mut self, id: Id, callee: &str) -> Option<Vec<(String, Id)>> {
         let node = self[id].clone();
         let start = node.text.find(&format!(" @{callee}("))? + callee.len() + " @(".len();

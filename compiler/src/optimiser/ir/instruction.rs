@@ -10,7 +10,7 @@ use super::text::{Span, after_name, bits_of, fields, last_word, names, without_f
 struct Shape<'a> {
     op: Op,
     ty: &'a str,
-    /// Each with the width of the integer that it is, or 0.
+    /// Where each operand is in the text, and its width if it is an integer, or else 0.
     operands: Vec<(Span, u32)>,
 }
 
@@ -20,7 +20,7 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// `text` is what follows the name of its value.
+    /// Reads one instruction. `text` does not include the name of its result.
     pub fn read(&self, function: &mut Function, text: &str, has_value: bool) -> Node {
         let text = text.strip_prefix("tail ").unwrap_or(text);
         let (opcode, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -122,7 +122,8 @@ pub fn assembly(code: &str) -> Op {
     }
 }
 
-/// From `range(i32 1, 1025)`, whose end is the first value that cannot be.
+/// The least and the greatest value of an attribute such as `range(i32 1, 1025)`, which excludes
+/// its end.
 fn declared_range(text: &str) -> Option<[i128; 2]> {
     let (ty, ends) = text.split_once("range(")?.1.split_once(')')?.0.split_once(' ')?;
     let (start, end) = ends.split_once(", ")?;

@@ -11,7 +11,7 @@ use super::text::names;
 /// What the module says of a function.
 #[derive(Default)]
 pub struct Declaration {
-    /// All before its name.
+    /// The text before its name, which has the result's type and attributes.
     pub returned: String,
     pub attributes: Rc<str>,
 }
@@ -50,7 +50,7 @@ impl Declarations {
 }
 
 pub struct Module {
-    /// All but those that only serve a panic, which stay text.
+    /// The parsed functions. Cold ones only serve a panic, and stay as text in `rest`.
     pub functions: Vec<Function>,
     /// The lines of everything else.
     pub rest: Vec<String>,

@@ -23,7 +23,7 @@ pub struct Node {
     pub ty: Rc<str>,
     /// The width of its value if that is an integer of up to 64 bits, and otherwise 0.
     pub bits: u32,
-    /// Those of a phi are values and blocks in turn. Those of a block are its instructions.
+    /// A phi's operands are values and blocks in turn, and a block's are its instructions.
     pub operands: Vec<Id>,
     pub text: Rc<str>,
     pub has_value: bool,
@@ -33,7 +33,7 @@ pub struct Node {
     pub range: Option<[i128; 2]>,
 }
 
-/// The operations with names of their own are on integers of up to 64 bits.
+/// What a node is or does. The named arithmetic is on integers of up to 64 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Op {
     Argument,
@@ -63,7 +63,7 @@ pub enum Op {
     SExt,
     Trunc,
     Freeze,
-    /// Of integers or pointers.
+    /// A comparison of integers or pointers.
     Compare(Predicate),
     Select,
     Phi,

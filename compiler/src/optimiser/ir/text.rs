@@ -46,7 +46,8 @@ pub fn global_names(text: &str) -> impl Iterator<Item = &str> {
     names(text, b'@').into_iter().map(|name| &text[name])
 }
 
-/// The parts between the commas that are in no bracket, from `start` to a bracket that was open.
+/// Splits the text at the commas outside brackets. It goes from `start` to the end, or to a bracket
+/// that closes one from before `start`.
 pub fn fields(text: &str, mut start: usize) -> Vec<Span> {
     let bytes = text.as_bytes();
     let mut at = start;

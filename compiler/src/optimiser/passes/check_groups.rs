@@ -55,7 +55,7 @@ fn chains(function: &Function, flow: &Flow) -> Vec<Vec<Id>> {
 
 /// Checks that can all be made where the first is.
 struct Group {
-    /// Their blocks, by their positions in the chain.
+    /// The positions in the chain of the blocks that end in these checks.
     members: Vec<usize>,
     tests: Tests,
     /// The instructions that must move up for the tests.

@@ -3,7 +3,7 @@
 use crate::optimiser::analysis::Sum;
 use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate, Renaming};
 
-/// LLVM writes shorter ones out well.
+/// The fewest bytes of a copy that is worth widening. LLVM does well with shorter ones.
 const SHORTEST: i128 = 128;
 /// Up to this many pieces need no loop.
 const MOST_IN_LINE: i128 = 64;
@@ -12,7 +12,7 @@ const BATCH: usize = 8;
 
 struct Transfer {
     to: Pointer,
-    /// `None` fills with `byte`.
+    /// The source of a copy, or `None` for a fill with `byte`.
     from: Option<Pointer>,
     byte: i128,
     piece: i128,

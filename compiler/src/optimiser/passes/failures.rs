@@ -12,9 +12,10 @@ use crate::optimiser::texts::{Text, Texts};
 
 /// The device crate's function that copies a panic's texts into the report.
 pub const RECORD: &str = "warplend_record";
-/// The one that is inlined, and takes their numbers in the place of their addresses.
+/// The form of that function which is inlined, and takes the texts' numbers in the place of their
+/// addresses.
 pub const RECORD_NUMBERS: &str = "warplend_record_numbers";
-/// Among the arguments of both: the message and the place.
+/// The positions of the message and the place among the arguments of both functions.
 const TEXT_POSITIONS: [usize; 2] = [2, 7];
 
 /// Gives each check a panic of its own. Where two share one, ptxas makes the threads that fail wait
@@ -52,7 +53,8 @@ pub fn report_in_place(
     let flow = Flow::of(function);
     let mut numbers =
         Numbers { function, texts, numbering, made: BTreeMap::new(), used: BTreeSet::new() };
-    // Panics among which a thread chooses when it is sure of one can share their code for free.
+    // Once a thread is sure to panic, the panics that it can still reach share their code at no
+    // cost.
     let mut groups: BTreeMap<Id, Vec<Site>> = BTreeMap::new();
     for &block in &flow.order {
         if let Some(site) = numbers.site(block) {

@@ -9,18 +9,19 @@ use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate, Renaming};
 
 /// Sizes are in instructions. A larger loop gains too little from a second copy.
 const LARGEST_LOOP: usize = 2000;
-/// What an unrolled body may come to, for a constant count and for any other.
+/// The largest size of an unrolled body: first for a loop with a constant count, then for any
+/// other.
 const UNROLLED_SIZES: [usize; 2] = [800, 240];
 const MOST_COPIES: [usize; 2] = [32, 4];
 /// With a step that is no constant, each load of an unrolled body has registers for its own address.
 const MOST_STRIDED_LOADS: usize = 16;
 
-/// Loops that take few turns or seldom run, so that nothing is gained by unrolling them.
+/// The loops that take few turns or seldom run, so that LLVM gains nothing by unrolling them.
 #[derive(Default)]
 pub struct Latches {
-    /// Of the loops that have got a fast copy.
+    /// The latches of the loops that have got a fast copy.
     pub slow: Vec<Id>,
-    /// Of the copies that take the turns which an unrolled one leaves.
+    /// The latches of the copies that take the turns which an unrolled copy leaves.
     pub remainders: Vec<Id>,
 }
 
@@ -94,7 +95,7 @@ struct FastLoop<'a> {
 struct Arrival {
     from: Id,
     turns_left: Id,
-    /// For the loop's phis and its widened values.
+    /// The values with which the loop's phis and its widening casts start.
     values: Renaming,
 }
 
@@ -103,7 +104,7 @@ impl FastLoop<'_> {
     fn add(&mut self, copies: usize) -> Option<Id> {
         let &Loop { preheader, header, .. } = self.the_loop;
         let plan = self.plan;
-        // Without checks, the loop itself is as good as a copy for those.
+        // If the loop has no checks, it takes the turns that are left over as well as a copy would.
         let divides = plan.constant_turns.is_some_and(|it| it % copies as i128 == 0);
         let has_remainder = plan.has_checks && copies > 1 && !divides;
         let [guard, choice, unrolled] = [(); 3].map(|()| self.function.new_block());

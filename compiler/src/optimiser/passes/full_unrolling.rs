@@ -12,7 +12,8 @@ const MOST_FOR_ARRAYS: i128 = 12_000;
 /// A thread has 255 registers of 4 bytes.
 const LARGEST_ARRAY: i128 = 1020;
 
-/// Gives their latches. A kernel's own `threshold` takes the place of both limits.
+/// Gives the latches of the loops to unroll. A kernel's own `threshold` takes the place of both
+/// limits.
 pub fn loops_to_unroll(function: &mut Function, threshold: Option<u32>) -> Vec<Id> {
     let [most, most_for_arrays] =
         [MOST_INSTRUCTIONS, MOST_FOR_ARRAYS].map(|it| threshold.map_or(it, i128::from));
@@ -65,7 +66,7 @@ fn constant_turns(function: &mut Function, the_loop: &Loop, flow: &Flow) -> Opti
     passes.min().map(|passes| passes + 1)
 }
 
-/// Whether it has an address in a small array that only the counters of loops keep from being constant.
+/// Whether the loop indexes a small array by its counter, in a way that unrolling makes constant.
 fn indexes_array(function: &Function, the_loop: &Loop) -> bool {
     let is_array = |pointer| {
         let mut start = root(function, pointer);

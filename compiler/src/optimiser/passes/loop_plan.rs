@@ -8,9 +8,9 @@ use crate::optimiser::analysis::{
 };
 use crate::optimiser::ir::{Function, Id, Op, Predicate};
 
-/// A loop's first `turns` turns, of which all is known if `holds` is true.
+/// What is known of a loop's first `turns` turns, provided that `holds` is true at run time.
 pub struct Plan {
-    /// In 32 bits.
+    /// The number of turns that can run without tests, as a value of 32 bits.
     pub turns: Id,
     /// The same, if the loop's count is a constant.
     pub constant_turns: Option<i128>,
@@ -19,7 +19,7 @@ pub struct Plan {
     /// Whether working out `turns` takes a division.
     pub has_variable_step: bool,
     pub holds: Id,
-    /// The instructions for those two.
+    /// The instructions that compute `turns`, and those that compute `holds`.
     pub code: [Vec<Id>; 2],
     /// Conditions that have a known value on each of those turns.
     pub known: Vec<(Id, bool)>,
@@ -294,7 +294,8 @@ impl Planner<'_> {
         let has_small_step = bits <= 32 || range(value.step).is_within(Range::I32);
         let keeps_to_span =
             predicate.less && !predicate.is_signed && (bits < 64 || range(*limit).low >= 0);
-        // Then the first value is below the last, which cannot have wrapped.
+        // A value that only rises starts below its end and cannot wrap, so only the end needs a
+        // test.
         let only_rises = keeps_to_span
             && range(value.step).is_within(Range::U31)
             && range(value.first).is_within(Range::new(0, 1 << 62));

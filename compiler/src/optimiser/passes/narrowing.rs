@@ -60,7 +60,7 @@ struct Narrowing<'a> {
     halves: HashMap<Id, Id>,
     /// What takes the place of an instruction.
     wide: Renaming,
-    /// The new phis, which get their entries last, and the old ones.
+    /// Each new phi of 32 bits, with the old one that it stands for. They get their entries last.
     phis: Vec<(Id, Id)>,
     /// Instructions, each with the position of an operand and a cast that is to take its place.
     beside: Vec<(Id, usize, Id)>,

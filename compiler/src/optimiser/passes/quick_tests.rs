@@ -21,7 +21,7 @@ struct Bound {
     /// The index as it was compared, which may be wider.
     compared: Id,
     sum: Sum,
-    /// Whether it may need 64 bits until it has passed, but not after.
+    /// Whether the index may need 64 bits before the test, but fits 31 once the test has passed.
     shrinks: bool,
 }
 
@@ -51,7 +51,7 @@ pub struct Tests {
 }
 
 impl Tests {
-    /// `block` is where the test will be made.
+    /// Reads a condition as a test that will be made in `block`.
     pub fn read(
         function: &Function,
         ranges: &Ranges<'_>,
@@ -192,9 +192,9 @@ impl Tests {
         }
     }
 
-    /// Lets what follows from a wide index, as its neighbours do, start from its low bits, so that
-    /// it can be narrowed. Those differ only if the index's own test fails. `code` comes before the
-    /// tests, and `later` after them.
+    /// Makes the values that follow from a wide index, such as its neighbours, start from its low
+    /// bits, so that they can be narrowed. Those bits differ from the index only if its own test
+    /// fails. `code` comes before the tests, and `later` after them.
     pub fn shrink_indices(&mut self, function: &mut Function, code: &mut Vec<Id>, later: &[Id]) {
         let mut done = BTreeMap::new();
         for family in self.families.iter_mut().filter(|it| !it.may_be_poison) {

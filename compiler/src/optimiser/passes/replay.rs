@@ -124,7 +124,8 @@ fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
     let mut needed = BTreeSet::new();
     let mut is_read_later = false;
     let reads = |id: Id| match function[id].op {
-        // These two are all of a panic whose message is a constant.
+        // A panic with a constant message uses only these two, which read nothing that the kernel
+        // writes.
         _ if ["__warplend_header", RECORD].iter().any(|it| function[id].text.contains(it)) => false,
         op => matches!(op, Op::Load(_) | Op::Copy | Op::Quiet | Op::Effect | Op::Opaque),
     };
@@ -136,7 +137,7 @@ fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
         }
         for &id in function.code(block).iter().rev() {
             let is_needed = match function[id].op {
-                // A buffer, whose address the kernel gets as a number.
+                // This stores into a buffer, since the kernel gets a buffer's address as a number.
                 Op::Store(_)
                     if function[root(function, function[id].operands[1])]
                         .text

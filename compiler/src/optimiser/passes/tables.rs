@@ -11,7 +11,7 @@ use crate::optimiser::ir::{Function, Id, Node, Op, Renaming, size_of_type};
 struct Array {
     id: Id,
     bytes: i128,
-    /// Each with its offset.
+    /// The offset of each store into it, and the store.
     stores: Vec<(i128, Id)>,
     /// The instructions that use it or a pointer into it.
     users: BTreeSet<Id>,
@@ -141,7 +141,8 @@ impl Array {
             .then_some((parameter, offset))
     }
 
-    /// `address` is an instruction that gives a pointer to the same contents.
+    /// Replaces the array with the instruction `address`, which gives a pointer to the same
+    /// contents.
     fn replace_with(&self, function: &mut Function, address: &str) {
         let new = function.instruction(address, true);
         function[self.id] = Node { block: function[self.id].block, ..function[new].clone() };

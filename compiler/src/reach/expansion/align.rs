@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use crate::reach::lexer::{Class, Token, Tokens};
 
-/// So many equal tokens are taken for no accident.
+/// This many equal tokens in a row count as a copy from the source, and not as chance.
 const RUN: usize = 3;
 
 pub fn place(expanded: &mut [Token], source: &Tokens, written: Range<usize>) {

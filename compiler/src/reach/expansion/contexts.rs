@@ -21,7 +21,7 @@ impl Contexts {
         self.0.get(context.checked_sub(1)? as usize)
     }
 
-    /// Also gives the number here for each of rustc's.
+    /// Reads rustc's tables, and also gives our number for each of rustc's contexts.
     fn read(tables: &'static str) -> (Self, Vec<u32>) {
         let macro_of = |line: &'static str| {
             let (expansion, rest) = line.split_once(": parent: crate")?;

@@ -19,8 +19,8 @@ pub type Renamed = HashMap<usize, String>;
 /// In the text that is parsed, a token that may be renamed is this prefix and its index.
 const STAND_IN: &str = "__warplend_token_";
 
-/// For the item in `range`; `None` if it cannot be parsed. A name for which `is_constant` holds is
-/// no variable in a pattern.
+/// The new names in the item in `range`, or `None` if it cannot be parsed. A name for which
+/// `is_constant` holds is no variable in a pattern.
 pub fn renamed(
     tokens: &Tokens,
     range: Range<usize>,
@@ -229,7 +229,7 @@ impl<'ast> Visit<'ast> for Scopes<'_> {
         }
     }
 
-    /// Only `format_args!` and `asm!` are left.
+    /// After expansion, the only macro calls left are those of `format_args!` and `asm!`.
     fn visit_macro(&mut self, call: &'ast syn::Macro) {
         match call.parse_body_with(Punctuated::<Expr, syn::Token![,]>::parse_terminated) {
             Ok(arguments) => arguments.iter().for_each(|argument| self.visit_expr(argument)),

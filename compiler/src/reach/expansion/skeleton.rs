@@ -11,7 +11,7 @@ use crate::reach::tree::{CrateId, FileId, ItemId, Kind, Tree};
 
 pub const START: &str = "\"warplend: start\"";
 pub const END: &str = "\"warplend: end\"";
-/// The tokens of `const _: &str =`.
+/// The number of tokens in `const _: &str =`, which stands before each marker.
 pub const BEFORE_MARKER: usize = 6;
 /// Shows how this compiler prints a `$crate`.
 const DOLLAR_CRATE_SAMPLE: &str = "\nmacro_rules! __warplend_sample { () => { const _: () = { use $crate::{}; }; } } __warplend_sample!();";
@@ -72,7 +72,8 @@ pub fn write(
     ])
 }
 
-/// It fails where the copy has that name already. Otherwise rustc reports a file that it misses.
+/// A failure is ignored: either the copy has that name already, or rustc will report the missing
+/// file.
 fn link(original: &Path, link: &Path) {
     #[cfg(unix)]
     let _ = std::os::unix::fs::symlink(original, link);

@@ -15,7 +15,7 @@ pub struct Survey<'a> {
     /// The names that the crate may have given to macros of its own. A glob cannot hide a standard
     /// macro, and nor can a macro that another defines: rustc calls both ambiguous.
     taken: HashSet<&'static str>,
-    /// `#[macro_use] extern crate` may hide any.
+    /// Whether the crate has a `#[macro_use] extern crate`, which may hide any standard macro.
     takes_any: bool,
 }
 

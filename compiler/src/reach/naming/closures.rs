@@ -27,9 +27,9 @@ pub enum Argument {
 /// An export that lacks only its trait's name.
 #[derive(PartialEq)]
 struct Draft {
-    /// From `impl` to the trait.
+    /// The text from `impl` up to the trait's name.
     head: String,
-    /// From the trait to the closure's text.
+    /// The text from after the trait's name up to the closure.
     rest: String,
     parameters: Vec<String>,
     arguments: Vec<Argument>,

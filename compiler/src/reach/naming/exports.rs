@@ -14,7 +14,7 @@ pub const SELF: &str = "__warplend_self";
 
 pub struct Export {
     pub item: ItemId,
-    /// That of its trait.
+    /// The name of its trait.
     pub name: String,
     /// The parameters of its trait, with no bounds.
     pub(super) parameters: Vec<String>,
@@ -22,7 +22,7 @@ pub struct Export {
     pub(super) lifetimes: usize,
     /// What is written before the item, or before the body of a closure's item.
     pub before: String,
-    /// What follows it.
+    /// What is written after the item.
     pub after: String,
     /// What a closure's `Self` stands for.
     pub self_type: Option<String>,
@@ -58,7 +58,7 @@ impl Namer<'_> {
         format!("__WarplendExport{}", self.exports.len())
     }
 
-    /// Gives the export's position.
+    /// Exports a type unless that has been done, and gives its position among the exports.
     pub(super) fn export_type(&mut self, item: ItemId) -> Result<usize, Error> {
         if let Some(known) = self.exports.iter().position(|it| it.item == item) {
             return Ok(known);

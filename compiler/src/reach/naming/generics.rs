@@ -17,9 +17,9 @@ pub const TRAIT_SELF: &str = "__WarplendSelf";
 
 pub struct Parameter {
     pub name: String,
-    /// For an `impl`.
+    /// How an `impl` declares it.
     pub declaration: String,
-    /// For the trait of an export.
+    /// How the trait of an export declares it.
     pub unbounded: String,
 }
 
@@ -46,7 +46,8 @@ pub struct Inherited {
 }
 
 impl Inherited {
-    /// Those of the function or constant `owner`.
+    /// The generic parameters of the function or constant `owner`, with those of its `impl` or
+    /// trait.
     pub fn from(tree: &Tree, owner: ItemId) -> Option<Self> {
         let header = |id: ItemId| {
             let outline = tree.items[id].outline;

@@ -123,7 +123,7 @@ fn compound(
     }))
 }
 
-/// Those of a path's last segment.
+/// The generic arguments of a path's last segment.
 fn arguments(path: &syn::Path) -> Vec<&GenericArgument> {
     match path.segments.last().map(|it| &it.arguments) {
         Some(PathArguments::AngleBracketed(list)) => list.args.iter().collect(),

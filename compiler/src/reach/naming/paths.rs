@@ -17,7 +17,7 @@ const PRIMITIVES: [&str; 17] = [
 ];
 
 pub enum Definition {
-    /// In a crate that is read.
+    /// An item of a crate whose source is read.
     Item(ItemId),
     /// A path that any crate of the GPU's build can use.
     Public(String),
@@ -44,7 +44,7 @@ pub fn parse(ty: &str) -> Result<syn::Type, Error> {
     syn::parse_str(&text).ok().filter(|_| !ty.contains("{CONST#")).ok_or_else(|| unnameable(ty))
 }
 
-/// Gives parsed text its marks back, and takes its spaces.
+/// Undoes what [`parse`] did to the marks of a type, and removes its spaces.
 pub fn unparsed(text: &str) -> String {
     let text = text.replace(' ', "").replace("r#", "");
     MARKS.iter().fold(text, |text, (mark, word)| text.replace(word, mark))
@@ -106,7 +106,7 @@ pub fn ambiguous(path: &[String]) -> Error {
 }
 
 impl Namer<'_> {
-    /// `path` starts with its crate.
+    /// Finds the type that is defined at `path`, which starts with its crate.
     pub(super) fn definition(&mut self, path: &[String]) -> Result<Definition, Error> {
         let invocation = self.program.tree.invocation;
         let escaped: Vec<_> = path.iter().map(|it| syntax::escaped(it)).collect();
@@ -140,7 +140,7 @@ impl Namer<'_> {
         }
     }
 
-    /// `None` stands for the crate being compiled.
+    /// The crates in which `path` may be defined. `None` stands for the crate being compiled.
     pub(super) fn crates_that_may_define(
         &self,
         path: &[String],
@@ -170,7 +170,8 @@ impl Namer<'_> {
 }
 
 impl Tree {
-    /// The items whose definition has this path after the crate's name. Any `impl` matches any.
+    /// The items whose definition has this path after the crate's name. The number in a segment
+    /// such as `{impl#0}` is ignored.
     pub(super) fn defined_at(&self, krate: CrateId, path: &[String]) -> Vec<ItemId> {
         let wanted = || {
             path.iter().rev().filter_map(|it| match it.starts_with('{') {

@@ -28,7 +28,7 @@ impl SignatureTypes<'_, '_> {
         self.ty(&syn::parse_str(ty).map_err(|_| unwritable(ty))?)
     }
 
-    /// Such as `Fn(A, B) -> C`.
+    /// The bound that a closure meets, such as `Fn(A, B) -> C`.
     pub fn bound_of(&mut self, signature: &Signature) -> Result<String, Error> {
         let inputs = signature.inputs.iter().map(|it| self.name(it));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?.join(",");
@@ -39,7 +39,7 @@ impl SignatureTypes<'_, '_> {
         ))
     }
 
-    /// If `closure` captures another closure or an `impl Trait`, what it knows of that.
+    /// The bounds of `ty`, which `closure` captures, if that is another closure or an `impl Trait`.
     pub fn bounds_of_unnamed(
         &mut self,
         ty: &str,
@@ -61,7 +61,7 @@ impl SignatureTypes<'_, '_> {
             return if bounds.len() == 1 { Ok(bounds.pop()) } else { Err(unwritable(ty)) };
         }
         let Ok(Type::ImplTrait(opaque)) = syn::parse_str(ty) else { return Ok(None) };
-        // That of a parameter is shown as it is written.
+        // The MIR shows a parameter's `impl Trait` as it is written.
         let is_it = |it: &&String| it.replace(' ', "") == text_of(&opaque.bounds).replace(' ', "");
         if let Some(written) = self.inherited.anonymous.iter().find(is_it) {
             return Ok(Some(written.clone()));

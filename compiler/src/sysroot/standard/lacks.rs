@@ -8,7 +8,8 @@ use std::path::Path;
 
 use crate::sysroot::edit::File;
 
-/// An expression of type `!`, so the code after it adds no second error.
+/// The text of a call of `warplend_lacks_<what>`. It has the type `!`, so the code after it adds no
+/// second error.
 pub fn call(what: &str) -> String {
     format!(
         "{{ unsafe extern \"C\" {{ safe fn warplend_lacks_{what}() -> !; }} warplend_lacks_{what}() }}"

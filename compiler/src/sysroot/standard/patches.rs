@@ -64,7 +64,7 @@ const FITTING: &[(&str, Edit<'_>)] = &[
     ("std/src/panicking.rs", Inline("begin_panic")),
     ("std/src/panicking.rs", Body("panicking", "false")),
     ("std/src/thread/functions.rs", Body("panicking", "false")),
-    // It also prints, and has the methods of floats.
+    // The device crate also prints, and has the methods of floats.
     ("std/src/io/stdio.rs", Body("_print", PRINT)),
     ("std/src/io/stdio.rs", Body("_eprint", PRINT)),
     ("std/src/lib.rs", Replace("#![feature(float_gamma)]", "")),
