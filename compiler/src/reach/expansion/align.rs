@@ -51,30 +51,43 @@ fn run_at(tokens: &[Token], at: usize) -> Option<[&'static str; RUN]> {
     (is_telling && run.iter().all(is_callers)).then(|| texts(run))
 }
 
-/// Each comes before those inside it. A call in a block or a closure is a statement of the user's own,
-/// while any other inner call is taken for a part of the outer.
+/// The tokens of each macro call in `range`. A call comes before those inside it.
+///
+/// A call in a block or a closure is a statement of the user's own, while any other inner call is
+/// taken for a part of the outer.
 fn calls_in(source: &Tokens, range: Range<usize>) -> Vec<Range<usize>> {
-    let (mut calls, mut at) = (Vec::new(), range.start);
+    let mut calls = Vec::new();
+    let mut at = range.start;
     while at < range.end {
-        match source.macro_called(at) {
-            Some((start, _)) => {
-                let end = source.next(at + 1);
-                calls.push(start..end);
-                let is_closure = source.text(at - 1) == "closure";
-                at += 2;
-                while at < end - 1 {
-                    let inner = if is_closure { at..end - 1 } else { at..source.next(at) };
-                    let is_code = is_closure || source.text(at) == "{";
-                    calls.extend(if is_code {
-                        calls_in(source, inner.clone())
-                    } else {
-                        Vec::new()
-                    });
-                    at = if is_code { inner.end } else { at + 1 };
-                }
-                at = end;
-            }
-            None => at += 1,
+        let Some((start, _)) = source.macro_called(at) else {
+            at += 1;
+            continue;
+        };
+        // `at` is the call's `!`, and its arguments are in the brackets that follow.
+        let end = source.next(at + 1);
+        let arguments = at + 2..end - 1;
+        calls.push(start..end);
+        if source.before(at) == "closure" {
+            calls.extend(calls_in(source, arguments));
+        } else {
+            calls.extend(calls_in_blocks(source, arguments));
+        }
+        at = end;
+    }
+    calls
+}
+
+/// As [`calls_in`], but only for the calls inside braces.
+fn calls_in_blocks(source: &Tokens, range: Range<usize>) -> Vec<Range<usize>> {
+    let mut calls = Vec::new();
+    let mut at = range.start;
+    while at < range.end {
+        if source.text(at) == "{" {
+            let block = at..source.next(at);
+            at = block.end;
+            calls.extend(calls_in(source, block));
+        } else {
+            at += 1;
         }
     }
     calls
