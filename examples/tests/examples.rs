@@ -17,7 +17,8 @@ fn every_example_runs() {
     );
     for program in programs {
         let output = run(program, &[]);
-        assert!(output.status.success() && !output.stdout.is_empty(), "{program}: {output:?}");
+        assert!(output.status.success(), "{program}: {output:?}");
+        assert!(!output.stdout.is_empty(), "{program}: {output:?}");
     }
 }
 
@@ -27,17 +28,13 @@ fn solve_prints_json_draws_its_history_and_explains_a_bad_file() {
     let plot = concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg");
     let output = run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]);
     let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(
-        json["iterations"] == 62
-            && json["reason"] == "CONVERGED_RTOL"
-            && json["true_residual"].as_f64().unwrap() < 1e-6,
-        "{json}"
-    );
+    assert_eq!(json["iterations"], 62, "{json}");
+    assert_eq!(json["reason"], "CONVERGED_RTOL", "{json}");
+    assert!(json["true_residual"].as_f64().unwrap() < 1e-6, "{json}");
     assert!(std::fs::read_to_string(plot).unwrap().contains("</svg>"));
     let refused = run(solve, &[plot]);
-    assert!(
-        !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("line 1")
-    );
+    assert!(!refused.status.success());
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("line 1"));
 }
 
 #[test]
@@ -87,5 +84,6 @@ fn dynamics_conserves_energy_draws_it_and_notices_too_long_a_step() {
     assert!(std::fs::read_to_string(plot).unwrap().contains("potential"));
     let refused = run(dynamics, &["--side", "7", "--steps", "3", "--time-step", "0.1"]);
     let message = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && message.contains("shorter --time-step"), "{refused:?}");
+    assert!(!refused.status.success(), "{refused:?}");
+    assert!(message.contains("shorter --time-step"), "{refused:?}");
 }

@@ -105,7 +105,8 @@ fn random_mixes_of_collectives_end_in_a_value_or_a_panic() -> Result<()> {
             Err(error) => panic!("seed {seed}: {error:?}"),
         }
     }
-    assert!(values > 10 && panics > 10, "{values} values and {panics} panics");
+    assert!(values > 10, "{values} values and {panics} panics");
+    assert!(panics > 10, "{values} values and {panics} panics");
     Ok(())
 }
 

@@ -211,8 +211,11 @@ fn special_arguments_give_the_hosts_class_of_result() -> Result<()> {
         for (name, Numbers { singles, doubles }) in arguments.values(which)? {
             for ((x, narrow), wide) in special.into_iter().zip(singles).zip(doubles) {
                 assert!(
-                    is_alike(narrow.into(), single(which, x as f32).into())
-                        && is_alike(wide, double(which, x)),
+                    is_alike(narrow.into(), single(which, x as f32).into()),
+                    "{name} gave {narrow} and {wide} for {x}"
+                );
+                assert!(
+                    is_alike(wide, double(which, x)),
                     "{name} gave {narrow} and {wide} for {x}"
                 );
             }

@@ -77,11 +77,9 @@ fn background_copies_clusters_and_mma_work_on_hopper() -> Result<()> {
     cluster_product(&stream, 64, &mut products)?.wait()?;
     assert_eq!((y, products[5], products[40]), (REVERSED, 16.0, 32.0));
     let info = stream.device().inspect(|q| in_the_background(q, 4, &X, 16, &mut y).map(drop))?;
-    assert!(
-        info.ptx.contains("cp.async.cg")
-            && info.registers > 0
-            && info.shared_bytes >= 64
-            && info.occupancy > 0.0
-    );
+    assert!(info.ptx.contains("cp.async.cg"));
+    assert!(info.registers > 0);
+    assert!(info.shared_bytes >= 64);
+    assert!(info.occupancy > 0.0);
     Ok(())
 }

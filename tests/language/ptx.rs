@@ -34,10 +34,8 @@ fn unfused(x: f32, y: Cells<f32>) {
 #[track_caller]
 fn assert_has(ptx: &str, present: &[&str], absent: &[&str]) {
     let entry = ptx.split(".entry").nth(1).unwrap().split("\n}").next().unwrap();
-    assert!(
-        present.iter().all(|it| entry.contains(it)) && !absent.iter().any(|it| entry.contains(it)),
-        "{entry}"
-    );
+    assert!(present.iter().all(|it| entry.contains(it)), "{entry}");
+    assert!(!absent.iter().any(|it| entry.contains(it)), "{entry}");
 }
 
 #[test]

@@ -92,7 +92,8 @@ fn only_calls_of_unknown_depth_check_the_stack() -> Result<()> {
     let ptx = device().inspect(|q| unstated(q, 1, true, 2, 0, &mut [0]).map(drop))?.ptx;
     assert!(checks(ptx) >= 4, "{ptx}");
     let ptx = device().inspect(|q| bounded(q, 1, 0, &mut [0]).map(drop))?.ptx;
-    assert!(ptx.contains("twice") && !ptx.contains("stack"), "{ptx}");
+    assert!(ptx.contains("twice"), "{ptx}");
+    assert!(!ptx.contains("stack"), "{ptx}");
     Ok(())
 }
 

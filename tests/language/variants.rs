@@ -251,7 +251,8 @@ fn a_large_block_gets_a_build_with_fewer_registers() -> Result<()> {
             .inspect(|q| crowded(q, Launch::new(1, threads), &mut x, &mut out).map(drop))?;
         Result::Ok(info.registers)
     };
-    assert!(registers(256)? > 64 && registers(1024)? <= 64);
+    assert!(registers(256)? > 64);
+    assert!(registers(1024)? <= 64);
     crowded(&stream, Launch::new(1, 1024), &mut x, &mut out)?.wait()?;
     assert_eq!(out, [(0..100).fold(100u32, |sum, it| sum.rotate_left(1) ^ it); 1024]);
     Ok(())

@@ -465,7 +465,9 @@ fn a_predicate_that_changes_its_answers_loses_no_element() -> Result<()> {
     let (in_kept, in_rest) = partition(&stream, &x, &mut kept, &mut rest, every_third)?;
     let kept = stream.to_vec(&kept.view(..in_kept.get()? as usize))?;
     let rest = stream.to_vec(&rest.view(..in_rest.get()? as usize))?;
-    assert!(kept.len() == len.div_ceil(3) && kept.is_sorted() && rest.is_sorted());
+    assert_eq!(kept.len(), len.div_ceil(3));
+    assert!(kept.is_sorted());
+    assert!(rest.is_sorted());
     let mut both = [kept, rest].concat();
     both.sort();
     assert!(both == all);

@@ -107,7 +107,8 @@ fn written_values_read_back_with_the_same_bits() -> Result<()> {
         matrix.to_matrix_market(&mut text)?;
         let back = CsrMatrix::<T>::from_matrix_market(&text[..])?;
         assert_eq!([back.rows(), back.columns()], [values.len(), 9]);
-        assert!(back.as_csr().0 == matrix.as_csr().0 && back.as_csr().1 == matrix.as_csr().1);
+        assert!(back.as_csr().0 == matrix.as_csr().0);
+        assert!(back.as_csr().1 == matrix.as_csr().1);
         for (read, written) in back.as_csr().2.iter().zip(values) {
             let same = read.to_f64().to_bits() == written.to_f64().to_bits();
             assert!(same || (read.is_nan() && written.is_nan()), "{read:e} is not {written:e}");

@@ -393,9 +393,8 @@ fn a_time_loop_with_its_solves_is_one_graph() -> Result<()> {
         }
         assert_near(&back, &start, 1e-9);
         let last = solver.report(&stream)?.wait()?;
-        assert!(
-            last.reason.is_converged() && iterations.get()? as usize >= 3 * (last.iterations - 1)
-        );
+        assert!(last.reason.is_converged());
+        assert!(iterations.get()? as usize >= 3 * (last.iterations - 1));
 
         let mut x = Vector::zeros(&stream, heat.len())?;
         let graph = stream.record(|r| {
@@ -422,7 +421,8 @@ fn only_tolerances_change_between_solves() -> Result<()> {
     let loose = run(&mut solver, &b)?.0;
     solver.set_tolerances(&stream, solver.settings().rtol(1e-11))?;
     let tight = run(&mut solver, &b)?.0;
-    assert!(tight.iterations > loose.iterations && tight.residual < 1e-11 * tight.history[0]);
+    assert!(tight.iterations > loose.iterations);
+    assert!(tight.residual < 1e-11 * tight.history[0]);
     for (settings, message) in [
         (settings.restart(5), "only rtol"),
         (settings.max_iterations(201), "room for 200"),

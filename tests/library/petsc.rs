@@ -94,6 +94,7 @@ fn exhaustive_real_matrices_take_petscs_iterations_with_each_preconditioner() ->
 
     let gmres = settings("gmres").rtol(1e-8);
     let report = solve("fs_183_1", "jacobi", gmres.reorthogonalise(true))?;
-    assert!(report.reason.is_converged() && report.iterations == 17, "{report:?}");
+    assert!(report.reason.is_converged(), "{report:?}");
+    assert_eq!(report.iterations, 17, "{report:?}");
     Ok(())
 }

@@ -147,10 +147,8 @@ fn a_higher_degree_of_chebyshev_saves_as_many_iterations() -> Result<()> {
         let mut chebyshev = Chebyshev::new(&stream, &matrix, degree)?;
         let report =
             run(&mut Solver::preconditioned(&stream, &matrix, &mut chebyshev, cg())?, &b)?.0;
-        assert!(
-            report.reason.is_converged() && report.iterations * degree <= jacobi * 3 / 2,
-            "{degree}: {report:?}, {jacobi}"
-        );
+        assert!(report.reason.is_converged(), "{degree}: {report:?}, {jacobi}");
+        assert!(report.iterations * degree <= jacobi * 3 / 2, "{degree}: {report:?}, {jacobi}");
     }
     Ok(())
 }
@@ -171,7 +169,8 @@ fn multigrid_takes_few_iterations_on_hard_problems_of_any_size() -> Result<()> {
     ] {
         let b = noise(a.rows());
         let (report, x) = solve_with(&a, &b, "gamg", cg())?;
-        assert!(report.reason.is_converged() && report.iterations <= most, "{name}: {report:?}");
+        assert!(report.reason.is_converged(), "{name}: {report:?}");
+        assert!(report.iterations <= most, "{name}: {report:?}");
         assert!(relative_residual(&a, &b, &x) < 1e-3, "{name}");
     }
     let a = with_values(
@@ -179,7 +178,8 @@ fn multigrid_takes_few_iterations_on_hard_problems_of_any_size() -> Result<()> {
         |i, j, value| if i == j { value } else { 0.05 * value - 0.95 },
     );
     let report = solve_with(&a, &noise(a.rows()), "gamg", Settings::new(Method::Gmres))?.0;
-    assert!(report.reason.is_converged() && report.iterations <= 30, "{report:?}");
+    assert!(report.reason.is_converged(), "{report:?}");
+    assert!(report.iterations <= 30, "{report:?}");
     Ok(())
 }
 
@@ -205,10 +205,8 @@ fn a_matrix_that_does_not_coarsen_is_only_smoothed() -> Result<()> {
     assert_eq!(Multigrid::new(&stream, &diagonal.upload(&stream)?)?.levels(), [[300, 300]]);
     for a in [diagonal, CsrMatrix::from_triplets(300, 300, &one_way.collect::<Vec<_>>())?] {
         let (report, x) = solve_with(&a, &noise(300), "gamg", Settings::new(Method::Gmres))?;
-        assert!(
-            report.reason.is_converged() && relative_residual(&a, &noise(300), &x) < 1e-3,
-            "{report:?}"
-        );
+        assert!(report.reason.is_converged(), "{report:?}");
+        assert!(relative_residual(&a, &noise(300), &x) < 1e-3, "{report:?}");
     }
     Ok(())
 }
@@ -254,7 +252,8 @@ fn the_rigid_motions_make_multigrid_work_for_elasticity() -> Result<()> {
         Ok(report.iterations)
     };
     let (with, without) = (iterations(&motions)?, iterations(&[])?);
-    assert!(with <= 20 && 2 * with <= without, "{with} iterations, and {without} without them");
+    assert!(with <= 20, "{with} iterations, and {without} without them");
+    assert!(2 * with <= without, "{with} iterations, and {without} without them");
     Ok(())
 }
 

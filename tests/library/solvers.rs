@@ -78,10 +78,8 @@ fn the_laplacian_takes_petscs_iterations_and_residuals() -> Result<()> {
             (report.reason, report.iterations, report.history.len()),
             (Reason::ConvergedRtol, iterations, iterations + 1)
         );
-        assert!(
-            (report.history[20] / after_20 - 1.0).abs() < 1e-6
-                && x.iter().all(|x| (x - 1.0).abs() < 1e-5)
-        );
+        assert!((report.history[20] / after_20 - 1.0).abs() < 1e-6);
+        assert!(x.iter().all(|x| (x - 1.0).abs() < 1e-5));
         let (stopped, _) = solve_for_ones(&a, Settings::new(method).max_iterations(21))?;
         assert_eq!(
             (stopped.reason, stopped.iterations, stopped.residual),
@@ -101,10 +99,8 @@ fn each_strategy_solves_in_f32_and_from_a_first_guess() -> Result<()> {
             Settings::new(method).first_guess(true).jacobi(side == 2),
         );
         let (report, x) = solve(&a, &b, 0.5, settings)?;
-        assert!(
-            report.reason.is_converged() && x.iter().all(|x| (x - 1.0).abs() < 1e-2),
-            "{report:?}"
-        );
+        assert!(report.reason.is_converged(), "{report:?}");
+        assert!(x.iter().all(|x| (x - 1.0).abs() < 1e-2), "{report:?}");
         assert_eq!(solve(&a, &b, 1.0, settings)?.0.iterations, 0);
     }
     Ok(())
@@ -179,10 +175,8 @@ fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<(
         token.cancel();
         drop(held);
         expect_error(cancelled.wait(), ErrorKind::Cancelled, &[]);
-        assert!(
-            solver.solve(&stream, &b, &mut x)?.wait()?.reason.is_converged()
-                && x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-8)
-        );
+        assert!(solver.solve(&stream, &b, &mut x)?.wait()?.reason.is_converged());
+        assert!(x.to_vec()?.iter().all(|x| (x - 1.0).abs() < 1e-8));
     }
     Ok(())
 }

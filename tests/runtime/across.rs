@@ -24,7 +24,9 @@ fn every_length_arrives_whole_and_a_view_leaves_its_neighbours() -> Result<()> {
             source.copy_across(&from, &target, &mut to.view_mut(1..=len))?;
             drop(from);
             let got = to.to_vec()?;
-            assert!(got[1..=len] == data && got[0] == 0 && got[len + 1] == 0, "{len} elements");
+            assert!(got[1..=len] == data, "{len} elements");
+            assert_eq!(got[0], 0, "{len} elements");
+            assert_eq!(got[len + 1], 0, "{len} elements");
         }
     }
     Ok(())
@@ -46,7 +48,8 @@ fn a_copy_is_ordered_on_both_devices_with_no_host_wait() -> Result<()> {
         round(0)?.wait()?;
         let held = stall(&source);
         let copies = [round(10)?, round(20)?];
-        assert!(held.is_on() && !copies[0].is_done());
+        assert!(held.is_on());
+        assert!(!copies[0].is_done());
         drop(held);
         copies.into_iter().for_each(std::mem::forget);
         assert_eq!(sum.to_vec()?, (0..8).map(|i| 30 + 3 * i).collect::<Vec<_>>());

@@ -104,11 +104,9 @@ fn a_scope_returns_at_once_and_hands_its_borrow_back() -> Result<()> {
         pending.wait()?[0] += 1;
         Ok(())
     })?;
-    assert!(
-        y[0] == x[0] + 1
-            && y[1..] == x[1..]
-            && z.iter().zip(&x).all(|(z, x)| *z == x.wrapping_add(1))
-    );
+    assert_eq!(y[0], x[0] + 1);
+    assert!(y[1..] == x[1..]);
+    assert!(z.iter().zip(&x).all(|(z, x)| *z == x.wrapping_add(1)));
     Ok(())
 }
 
@@ -160,7 +158,8 @@ fn a_released_pinned_block_is_not_reused_under_its_upload() -> Result<()> {
     drop(stream.upload(device.pinned_from(&payload(1, n))?, &mut a)?);
     drop(stream.upload(device.pinned_from(&payload(2, n))?, &mut b)?);
     drop(held);
-    assert!(a.to_vec()? == payload(1, n) && b.to_vec()? == payload(2, n));
+    assert!(a.to_vec()? == payload(1, n));
+    assert!(b.to_vec()? == payload(2, n));
     Ok(())
 }
 
@@ -175,9 +174,9 @@ fn downloads_larger_than_the_staging_cap_finish_in_reverse_order() -> Result<()>
     drop(held);
     stream.synchronize()?;
     second.wait().and(first.wait())?;
-    assert!(
-        x == payload(1, n) && y == payload(2, n) && device.stats().peak_pinned_bytes <= 1 << 20
-    );
+    assert!(x == payload(1, n));
+    assert!(y == payload(2, n));
+    assert!(device.stats().peak_pinned_bytes <= 1 << 20);
     Ok(())
 }
 

@@ -23,11 +23,9 @@ fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
         }
         c.fill(&mut x, 9)?;
         held.end_soon();
-        assert!(
-            x.to_vec()?[0] == 9
-                && slow.to_vec()? == payload(1, n)
-                && fast.to_vec()? == payload(1, n)
-        );
+        assert_eq!(x.to_vec()?[0], 9);
+        assert!(slow.to_vec()? == payload(1, n));
+        assert!(fast.to_vec()? == payload(1, n));
     }
     Ok(())
 }
@@ -59,7 +57,8 @@ fn independent_work_overlaps_also_on_readers_and_on_the_parts_of_a_buffer() -> R
     let held = stall(&a);
     let slow = mix(&a, 4, 1, &x, &mut low)?;
     mix(&b, 4, 1, &x, &mut high)?.wait()?;
-    assert!(held.is_on() && !slow.is_done());
+    assert!(held.is_on());
+    assert!(!slow.is_done());
     Ok(())
 }
 
@@ -98,7 +97,8 @@ fn events_forks_and_joins_order_work_that_shares_nothing() -> Result<()> {
     std::thread::sleep(std::time::Duration::from_millis(5));
     assert!(!(forked.is_done() || end.is_done()) || !held.is_on());
     drop(held);
-    assert!(end.since(&start)? > std::time::Duration::ZERO && forked.is_done());
+    assert!(end.since(&start)? > std::time::Duration::ZERO);
+    assert!(forked.is_done());
     main.synchronize()
 }
 

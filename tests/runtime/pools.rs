@@ -34,10 +34,8 @@ fn a_warm_pool_makes_no_driver_call_and_can_be_trimmed() -> Result<()> {
     round()?;
     let warm = device.stats();
     (0..20).try_for_each(|_| round())?;
-    assert!(
-        device.stats().driver_allocations == warm.driver_allocations
-            && warm.idle_pinned_bytes >= 5000
-    );
+    assert_eq!(device.stats().driver_allocations, warm.driver_allocations);
+    assert!(warm.idle_pinned_bytes >= 5000);
     device.trim();
     assert_eq!((device.stats().device_bytes, device.stats().pinned_bytes), (0, 0));
     Ok(())
@@ -63,7 +61,8 @@ fn running_out_gives_the_numbers_and_leaves_the_device_usable() -> Result<()> {
     let _all_pinned = device.pinned::<u8>(4096)?;
     stall(&stream).end_soon();
     assert!(stream.buffer_from(payload(2, 400_000))?.to_vec()? == payload(2, 400_000));
-    assert!(device.stats().unstaged_copies > 0 && device.stats().peak_pinned_bytes == 4096);
+    assert!(device.stats().unstaged_copies > 0);
+    assert_eq!(device.stats().peak_pinned_bytes, 4096);
     Ok(())
 }
 

@@ -93,7 +93,9 @@ fn soak_of_tasks_with_failures_from_sixteen_threads_reports_each_once() -> Resul
         .install(|| (0..count).into_par_iter().for_each(submit));
     let (device, cpu) = (runner.stats(Place::Device(0)), runner.stats(Place::Cpu));
     drop(runner);
-    assert!(device.tasks > 0 && cpu.tasks > 0 && device.peak_in_flight == 3, "{device:?} {cpu:?}");
+    assert!(device.tasks > 0, "{device:?} {cpu:?}");
+    assert!(cpu.tasks > 0, "{device:?} {cpu:?}");
+    assert_eq!(device.peak_in_flight, 3, "{device:?} {cpu:?}");
     assert_eq!(reports.iter().position(|reports| reports.load(Relaxed) != 1), None);
     Ok(())
 }
@@ -167,7 +169,8 @@ fn a_task_that_finds_no_memory_moves_to_the_cpu() -> Result<()> {
     let pending = runner.execute(triple(1, Twist::Greedy));
     assert_eq!(pending.place(), Place::Device(0));
     let outcome = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(pending);
-    assert!(outcome.place == Place::Cpu && outcome.task.is_right());
+    assert_eq!(outcome.place, Place::Cpu);
+    assert!(outcome.task.is_right());
     outcome.result
 }
 
@@ -204,7 +207,8 @@ fn after_a_fault_new_tasks_go_to_the_cpu() -> Result<()> {
     warplend::testing::inject_fault(runner.devices().next().unwrap());
     expect_error(runner.execute(triple(1, Twist::None)).wait().result, ErrorKind::Fault, &[]);
     let outcome = block_on(runner.execute(triple(2, Twist::None)));
-    assert!(outcome.place == Place::Cpu && outcome.task.is_right());
+    assert_eq!(outcome.place, Place::Cpu);
+    assert!(outcome.task.is_right());
     Ok(())
 }
 

@@ -10,7 +10,8 @@ use crate::kernels::count_up;
 #[test]
 fn without_a_gpu_auto_gives_the_cpu_and_says_why() -> Result<()> {
     if in_child(&[("CUDA_VISIBLE_DEVICES", ""), ("WARPLEND_DEVICE", "")]).is_none() {
-        assert!(Device::auto()?.why_cpu().unwrap().contains("driver") && Device::cuda_count() == 0);
+        assert!(Device::auto()?.why_cpu().unwrap().contains("driver"));
+        assert_eq!(Device::cuda_count(), 0);
         expect_error(Device::cuda(0), ErrorKind::Unavailable, &["driver"]);
     }
     Ok(())

@@ -26,7 +26,8 @@ fn every_kind_of_host_memory_makes_the_round_trip_at_every_size() -> Result<()> 
             mix(&stream, n, 0, payload(1, n), write_only(&mut z))?,
         );
         first.wait().and(second.wait())?;
-        assert!(y[..] == payload(1, n) && z[..] == y[..]);
+        assert!(y[..] == payload(1, n));
+        assert!(z[..] == y[..]);
     }
     Ok(())
 }
@@ -46,7 +47,8 @@ fn views_fills_and_copies_touch_only_their_elements() -> Result<()> {
     assert_eq!(pinned[..], [10, 12, 11, 12]);
     let (mut odd, mut wide) = (stream.zeros::<[u8; 3]>(300)?, stream.zeros::<[f64; 3]>(300)?);
     stream.fill(&mut odd, [1, 2, 3]).and(stream.fill(&mut wide, [1.0, 2.0, 3.0]))?;
-    assert!(odd.to_vec()? == [[1, 2, 3]; 300] && wide.to_vec()? == [[1.0, 2.0, 3.0]; 300]);
+    assert!(odd.to_vec()? == [[1, 2, 3]; 300]);
+    assert!(wide.to_vec()? == [[1.0, 2.0, 3.0]; 300]);
     expect_error(
         buffer.view(1..3).cast::<u64>(),
         ErrorKind::InvalidInput,
@@ -79,7 +81,8 @@ fn rectangles_are_copied_in_every_direction() -> Result<()> {
         .download_2d(&a, &mut plain, outward)?
         .wait()
         .and(stream.download_2d(&a, &mut pinned, outward)?.wait())?;
-    assert!(plain == [6, 7, 9, 11, 12, 9, 16, 17] && pinned[..] == plain);
+    assert!(plain == [6, 7, 9, 11, 12, 9, 16, 17]);
+    assert!(pinned[..] == plain);
     expect_error(
         stream.upload_2d(&values[9..], &mut a, inward),
         ErrorKind::InvalidInput,
@@ -184,10 +187,8 @@ fn soak_of_mixed_transfers_from_eight_threads_keeps_memory_flat() {
         (0..8).for_each(|seed| _ = threads.spawn(move || work(seed, rounds).unwrap()))
     });
     let stats = device.stats();
-    assert!(
-        stats.device_bytes == stats.idle_device_bytes
-            && stats.pinned_bytes == stats.idle_pinned_bytes,
-        "{stats:?}"
-    );
-    assert!(stats.device_bytes < 32 << 20 && stats.peak_pinned_bytes < 64 << 20, "{stats:?}");
+    assert_eq!(stats.device_bytes, stats.idle_device_bytes, "{stats:?}");
+    assert_eq!(stats.pinned_bytes, stats.idle_pinned_bytes, "{stats:?}");
+    assert!(stats.device_bytes < 32 << 20, "{stats:?}");
+    assert!(stats.peak_pinned_bytes < 64 << 20, "{stats:?}");
 }

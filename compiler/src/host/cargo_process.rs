@@ -45,6 +45,7 @@ mod tests {
         let line = "cargo run --config=a.b=1 --config Cargo.toml -- --config c=2";
         let tables = tables(line.split(' '), Path::new(env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert_eq!(tables.len(), 2);
-        assert!(tables[0].contains_key("package") && tables[1].contains_key("a"));
+        assert!(tables[0].contains_key("package"));
+        assert!(tables[1].contains_key("a"));
     }
 }
