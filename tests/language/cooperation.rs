@@ -62,7 +62,9 @@ fn reverse_three(
 
 #[test]
 fn static_dynamic_and_arena_memory_do_not_overlap() -> Result<()> {
-    let (stream, mut out, shape) = (stream(), [0.0; 5], Launch::new(1, 5));
+    let stream = stream();
+    let mut out = [0.0; 5];
+    let shape = Launch::new(1, 5);
     reverse_three(&stream, shape, 5, 7500, 28, &mut out)?.wait()?;
     assert_eq!(out, [4444.0, 3333.0, 2222.0, 1111.0, 0.0]);
     let most = stream.device().info().max_shared_bytes.to_string();
@@ -243,8 +245,10 @@ pub fn atomics(
 
 #[test]
 fn atomics_lose_no_update() -> Result<()> {
-    let (mut integers, mut bits, mut floats, mut doubles) =
-        ([0; 3], [0, 0xff, 7, 0, 0], [0.0; 2], [0.0; 2]);
+    let mut integers = [0; 3];
+    let mut bits = [0, 0xff, 7, 0, 0];
+    let mut floats = [0.0; 2];
+    let mut doubles = [0.0; 2];
     atomics(&stream(), 2048, &mut integers, &mut bits, &mut floats, &mut doubles)?.wait()?;
     assert_eq!(
         (integers, bits, floats, doubles),
@@ -267,7 +271,8 @@ fn last_block_totals(t: Thread, partials: Cells<u64>, ticket: Cells<u32>, total:
 
 #[test]
 fn the_last_block_acquires_what_the_others_released() -> Result<()> {
-    let (stream, blocks) = (stream(), scaled(100, 20_000));
+    let stream = stream();
+    let blocks = scaled(100, 20_000);
     let mut total = stream.scalar(0)?;
     last_block_totals(
         &stream,
@@ -306,7 +311,8 @@ fn a_grid_barrier_that_a_block_abandons_is_a_panic() -> Result<()> {
 
 #[test]
 fn a_cooperative_kernel_runs_in_a_graph_and_in_its_loop() -> Result<()> {
-    let (stream, n) = (stream(), 64 * scaled(5, 500));
+    let stream = stream();
+    let n = 64 * scaled(5, 500);
     for rounds in [0, 2] {
         let mut expected: Vec<u32> = (0..n as u32).collect();
         let (mut x, mut left) = (stream.buffer_from(&expected)?, stream.scalar(rounds)?);
@@ -328,7 +334,8 @@ fn a_cooperative_kernel_runs_in_a_graph_and_in_its_loop() -> Result<()> {
 
 #[test]
 fn a_grid_barrier_orders_all_blocks() -> Result<()> {
-    let (stream, n) = (stream(), 64 * scaled(5, 500));
+    let stream = stream();
+    let n = 64 * scaled(5, 500);
     let mut x: Vec<u32> = (0..n as u32).collect();
     rotate(&stream, n, usize::MAX, &mut x)?.wait()?;
     assert!(x.iter().enumerate().all(|(i, &it)| it as usize == (i + 195) % n));

@@ -50,7 +50,9 @@ fn hints_and_copies_work_anywhere_but_an_arch_does_not() -> Result<()> {
 /// Multiplies a matrix of ones by one that the other block of the cluster has chosen.
 #[kernel(block = 32, cluster = 2, arch = "sm_90a")]
 fn cluster_product(t: Thread, own: Shared<[u32; 128]>, y: Disjoint<f32>) {
-    let (cluster, place, mut sums) = (Cluster::of(t), SharedPtr::from(own.as_slice()), [0.0; 4]);
+    let cluster = Cluster::of(t);
+    let place = SharedPtr::from(own.as_slice());
+    let mut sums = [0.0; 4];
     own.set_chunk(4 * t.lane(), [F16::narrow_pair([cluster.rank() as f32 + 1.0; 2]); 4]);
     cluster.sync();
     // SAFETY: the warp is whole, the places are inside `own`, and the other block waits below.
@@ -72,7 +74,9 @@ fn cluster_product(t: Thread, own: Shared<[u32; 128]>, y: Disjoint<f32>) {
 #[test]
 #[ignore = "needs a GPU"]
 fn background_copies_clusters_and_mma_work_on_hopper() -> Result<()> {
-    let (stream, mut y, mut products) = (gpu(), [0; 5], [0.0; 64]);
+    let stream = gpu();
+    let mut y = [0; 5];
+    let mut products = [0.0; 64];
     in_the_background(&stream, 4, &X, 16, &mut y)?.wait()?;
     cluster_product(&stream, 64, &mut products)?.wait()?;
     assert_eq!((y, products[5], products[40]), (REVERSED, 16.0, 32.0));

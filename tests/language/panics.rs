@@ -30,7 +30,8 @@ fn misbehave(t: Thread, how: u32, x: &[u32], tile: Shared<[u32; 64]>, arena: Are
 
 #[test]
 fn a_panic_before_a_barrier_gives_its_line_thread_and_message() -> Result<()> {
-    let (stream, mut y) = (stream(), [0; 128]);
+    let stream = stream();
+    let mut y = [0; 128];
     let messages = [
         "the len is 2 but the index is 5",
         "on a `None` value",

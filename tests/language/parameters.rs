@@ -47,7 +47,8 @@ fn größe(
 
 #[test]
 fn values_of_odd_size_no_size_padding_and_wide_alignment_round_trip() -> Result<()> {
-    let (stream, mut same) = (stream(), [0]);
+    let stream = stream();
+    let mut same = [0];
     größe(
         &stream,
         Launch::new(1, 1),
@@ -80,7 +81,8 @@ fn scale_points(t: Thread, points: Points<'_>) {
 
 #[test]
 fn a_struct_of_buffers_is_one_parameter() -> Result<()> {
-    let (stream, mut y) = (stream(), vec![0.0; 2]);
+    let stream = stream();
+    let mut y = vec![0.0; 2];
     scale_points(
         &stream,
         2,
@@ -98,7 +100,9 @@ fn add_up<T: Pod + std::ops::AddAssign, const N: usize>(t: Thread, step: T, y: D
 
 #[test]
 fn generic_kernels_run_their_listed_instances_only() -> Result<()> {
-    let (stream, mut floats, mut bytes) = (stream(), [0.0], [0]);
+    let stream = stream();
+    let mut floats = [0.0];
+    let mut bytes = [0];
     add_up::<f32, 3>(&stream, 1, 0.5, &mut floats)?
         .wait()
         .and(add_up::<u8, 1>(&stream, 1, 7, &mut bytes)?.wait())?;
@@ -121,7 +125,8 @@ fn locate(t: Thread, places: Cells<[u32; 4]>) {
 
 #[test]
 fn shapes_are_flattened_and_impossible_ones_are_errors() -> Result<()> {
-    let (stream, mut places) = (stream(), [[9; 4]; 48]);
+    let stream = stream();
+    let mut places = [[9; 4]; 48];
     locate(&stream, 0, &mut places)?.wait()?;
     locate(&stream, Launch::new([1, 0], [4, 2]), &mut places)?.wait()?;
     assert_eq!(places[0], [9; 4]);
@@ -176,7 +181,8 @@ fn high_bytes(t: Thread, y: Disjoint<u8>) {
 #[test]
 #[ignore = "needs a GPU"]
 fn exhaustive_indices_pass_two_to_the_32() -> Result<()> {
-    let (stream, n) = (gpu(), (1 << 32) + 2);
+    let stream = gpu();
+    let n = (1 << 32) + 2;
     let mut y = stream.zeros(n)?;
     high_bytes(&stream, n, &mut y)?;
     assert_eq!(stream.to_vec(&y.view(n - 4..))?, [2, 3, 100, 101]);
@@ -251,7 +257,8 @@ fn tell_length<const N: usize>(out: Cells<usize>) {
 
 #[test]
 fn an_instance_is_chosen_by_the_value_that_it_was_compiled_for() -> Result<()> {
-    let (stream, mut out) = (stream(), [0]);
+    let stream = stream();
+    let mut out = [0];
     tell_length::<{ fickle(0.0) }>(&stream, Launch::new(1, 1), &mut out)?.wait()?;
     assert_eq!(out, [const { fickle(0.0) }]);
     assert!(tell_length::<{ 3 - fickle(0.0) }>(&stream, 1, &mut out).is_err());

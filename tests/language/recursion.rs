@@ -49,7 +49,8 @@ fn stated(t: Thread, depth: u32, out: Disjoint<u32>) {
 
 #[test]
 fn recursion_that_fits_gives_the_hosts_results() -> Result<()> {
-    let (stream, mut out) = (stream(), [0; 100]);
+    let stream = stream();
+    let mut out = [0; 100];
     for is_dyn in [false, true] {
         unstated(&stream, 100, is_dyn, 2, 8, &mut out)?.wait()?;
         assert_eq!(out, std::array::from_fn(|i| indirectly(is_dyn, 2, 8 + i as u32 % 3)));
@@ -62,7 +63,8 @@ fn recursion_that_fits_gives_the_hosts_results() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_stack_overflow_is_a_panic_and_the_device_goes_on() -> Result<()> {
-    let (stream, mut out) = (gpu(), vec![0; 4096]);
+    let stream = gpu();
+    let mut out = vec![0; 4096];
     let parts = ["run out of stack", "stack = "];
     for is_dyn in [false, true] {
         let outcome = unstated(&stream, 4096, is_dyn, 2, 1 << 20, &mut out)?.wait();

@@ -28,7 +28,8 @@ fn compose_all<const N: usize>(t: Thread, maps: &[[u8; N]], result: GridReductio
 }
 
 fn check_composition<const N: usize>() -> Result<()> {
-    let (stream, mut random) = (stream(), fastrand::Rng::with_seed(16));
+    let stream = stream();
+    let mut random = fastrand::Rng::with_seed(16);
     for (shape, [blocks, threads]) in shapes() {
         // An even factor would soon erase what came before it.
         let mut map = || std::array::from_fn(|k| random.u8(..) | u8::from(k == 0));
@@ -77,7 +78,8 @@ fn tree_sum(values: &[f32]) -> f32 {
 
 #[test]
 fn every_device_groups_a_sum_alike_and_one_thread_sees_all_writes() -> Result<()> {
-    let (stream, mut random) = (stream(), fastrand::Rng::with_seed(17));
+    let stream = stream();
+    let mut random = fastrand::Rng::with_seed(17);
     for (shape, [blocks, threads]) in shapes() {
         let x: Vec<_> = (0..blocks * threads).map(|_| (random.f32() - 0.5) * 1e4).collect();
         let block_totals: Vec<_> = x.chunks(threads).map(tree_sum).collect();
@@ -92,7 +94,9 @@ fn every_device_groups_a_sum_alike_and_one_thread_sees_all_writes() -> Result<()
 
 #[test]
 fn it_is_a_panic_if_only_some_threads_reduce_and_the_next_launch_is_right() -> Result<()> {
-    let (stream, shape, ones) = (stream(), Launch::new(5, 64), [1.0; 320]);
+    let stream = stream();
+    let shape = Launch::new(5, 64);
+    let ones = [1.0; 320];
     assert_eq!(run_sum(&stream, shape, &[])?, (-1.0, 0));
     assert_eq!(run_sum(&stream, shape, &ones)?, (320.0, 320));
     for (threads, message) in [
@@ -108,7 +112,8 @@ fn it_is_a_panic_if_only_some_threads_reduce_and_the_next_launch_is_right() -> R
 /// The kernels of a graph share one count of the blocks that have reduced.
 #[test]
 fn a_graph_reduces_after_a_launch_that_did_not() -> Result<()> {
-    let (stream, shape) = (stream(), Launch::new(5, 64));
+    let stream = stream();
+    let shape = Launch::new(5, 64);
     let mut x = stream.zeros(320)?;
     let mut marks = stream.zeros(320)?;
     let mut seen = stream.scalar(0)?;

@@ -99,7 +99,8 @@ pub fn has_loop(ptx: &str) -> bool {
 
 #[test]
 fn every_body_visits_each_element_once_on_the_launches_that_get_it() -> Result<()> {
-    let (stream, mut random) = (stream(), fastrand::Rng::with_seed(14));
+    let stream = stream();
+    let mut random = fastrand::Rng::with_seed(14);
     for form in 0..FORMS {
         let mut bodies = std::collections::BTreeSet::new();
         for _ in 0..150 {
@@ -244,7 +245,9 @@ fn crowded(t: Thread, x: Cells<u32>, out: Disjoint<u32>) {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_large_block_gets_a_build_with_fewer_registers() -> Result<()> {
-    let (stream, mut x, mut out) = (gpu(), Vec::from_iter(0..101), vec![0; 1024]);
+    let stream = gpu();
+    let mut x = Vec::from_iter(0..101);
+    let mut out = vec![0; 1024];
     let mut registers = |threads| {
         let info = stream
             .device()

@@ -239,7 +239,8 @@ fn check_whole_views<T: Affine>() -> Result<()> {
 
 /// One graph, replayed with each count. The elements past the count would panic a closure.
 fn check_counts_in_a_graph<T: Affine>() -> Result<()> {
-    let (stream, lengths) = (stream(), lengths::<T>());
+    let stream = stream();
+    let lengths = lengths::<T>();
     let len = lengths[lengths.len() - 1];
     let (mut x, mut device_keys) = (stream.zeros::<T>(len)?, stream.zeros(len)?);
     let (mut count, mut outputs) = (stream.scalar(0)?, None);
@@ -285,7 +286,9 @@ fn large_elements() -> Result<()> {
 
 #[test]
 fn floats_have_the_same_bits_on_every_run() -> Result<()> {
-    let (stream, len, add) = (stream(), scaled(20_001, 20_000_001), closure!(|a: f32, b| a + b));
+    let stream = stream();
+    let len = scaled(20_001, 20_000_001);
+    let add = closure!(|a: f32, b| a + b);
     let (values, keys) = (random(len, 3, Rng::f32), keys(len, 3));
     let (x, device_keys) = (stream.buffer_from(&values)?, stream.buffer_from(&keys)?);
     let run = || -> Result<Vec<f32>> {
@@ -432,7 +435,9 @@ fn a_search_of_unsorted_data_stays_in_range() -> Result<()> {
 
 #[test]
 fn an_operator_that_is_not_associative_still_sees_each_element_once() -> Result<()> {
-    let (stream, len, op) = (stream(), scaled(3001, 3_000_001), operator::<[u32; 3]>(false));
+    let stream = stream();
+    let len = scaled(3001, 3_000_001);
+    let op = operator::<[u32; 3]>(false);
     let (values, keys) = (random(len, 17, Affine::draw), keys(len, 3));
     let (x, device_keys) = (stream.buffer_from(&values)?, stream.buffer_from(&keys)?);
     let (mut so_far, mut totals) = (stream.zeros(len)?, stream.zeros(len)?);
@@ -452,7 +457,8 @@ fn an_operator_that_is_not_associative_still_sees_each_element_once() -> Result<
 
 #[test]
 fn a_predicate_that_changes_its_answers_loses_no_element() -> Result<()> {
-    let (stream, len) = (stream(), scaled(9001, 1_000_001));
+    let stream = stream();
+    let len = scaled(9001, 1_000_001);
     let all: Vec<_> = (0..len as u32).collect();
     let (x, calls) = (stream.buffer_from(&all)?, stream.zeros::<u32>(1)?);
     let address = calls.as_view().address() as usize;
@@ -476,7 +482,8 @@ fn a_predicate_that_changes_its_answers_loses_no_element() -> Result<()> {
 
 #[test]
 fn mismatched_lengths_are_errors_with_both() -> Result<()> {
-    let (stream, op) = (stream(), compose::<u8>());
+    let stream = stream();
+    let op = compose::<u8>();
     let (x, keys) = (stream.zeros::<u8>(70)?, stream.zeros::<u16>(70)?);
     let (mut long, mut short) = (stream.zeros(70)?, stream.zeros(69)?);
     let (indices, triples) = (stream.zeros::<u32>(70)?, stream.zeros::<[u8; 3]>(69)?);
@@ -502,7 +509,9 @@ fn mismatched_lengths_are_errors_with_both() -> Result<()> {
 
 #[test]
 fn a_panic_in_a_closure_is_reported_at_its_line() -> Result<()> {
-    let (stream, len, op) = (stream(), scaled(20_000, 2_000_000), compose::<u8>());
+    let stream = stream();
+    let len = scaled(20_000, 2_000_000);
+    let op = compose::<u8>();
     let mut values = random(len, 16, u8::draw);
     values[len / 3] = 0;
     let (mut x, mut y) = (stream.buffer_from(values)?, stream.zeros(len)?);

@@ -48,12 +48,12 @@ fn scans_and_compaction() -> Result<()> {
     let stream = stream();
     for (len, skip) in lengths() {
         let values = random(len, |it| it.u32(..));
-        let (x, values, mut y) = (
-            stream.buffer_from(&values)?,
-            &values[skip..],
-            stream.buffer_from(vec![u32::MAX; len])?,
-        );
-        let (x, mut y, mut sums) = (x.view(skip..), y.view_mut(skip..), vec![0u32]);
+        let x = stream.buffer_from(&values)?;
+        let values = &values[skip..];
+        let mut y = stream.buffer_from(vec![u32::MAX; len])?;
+        let x = x.view(skip..);
+        let mut y = y.view_mut(skip..);
+        let mut sums = vec![0u32];
         values.iter().for_each(|value| sums.push(sums[sums.len() - 1].wrapping_add(*value)));
         dense::inclusive_scan(&stream, &x, &mut y)?;
         assert!(stream.to_vec(&y)? == sums[1..]);
@@ -79,7 +79,8 @@ fn histograms() -> Result<()> {
         skip: usize,
         bins: usize,
     ) -> Result<()> {
-        let (stream, mut expected) = (stream(), vec![0; bins]);
+        let stream = stream();
+        let mut expected = vec![0; bins];
         let mut counts = stream.buffer_from(vec![9; bins])?;
         values[skip..].iter().for_each(|&value| {
             expected.get_mut(value.into() as usize).into_iter().for_each(|count| *count += 1)

@@ -77,7 +77,8 @@ fn new_values_reach_every_storage_its_clones_and_its_diagonal() -> Result<()> {
 
 #[test]
 fn a_changed_pattern_is_refused_with_its_row_and_changes_nothing() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(4));
+    let stream = stream();
+    let a = laplacian::<f64>(4);
     let mut matrix = a.upload(&stream)?;
     let moved = |(row, column, value)| {
         if (row, column) == (6, 7) { (6, 15, value) } else { (row, column, 9.0) }
@@ -120,7 +121,8 @@ fn transposes_and_products_match_the_host() -> Result<()> {
 
 #[test]
 fn triplets_are_summed_in_their_order_whenever_their_values_change() -> Result<()> {
-    let (stream, mut random) = (stream(), fastrand::Rng::with_seed(5));
+    let stream = stream();
+    let mut random = fastrand::Rng::with_seed(5);
     for (size, count) in
         [([40, 30], 3000), ([scaled(300, 90_000); 2], scaled(900, 700_000)), ([4, 2], 0)]
     {

@@ -31,7 +31,8 @@ impl<T: Real> LinearOperator<T> for Hidden<T> {
 
 #[test]
 fn any_method_takes_any_operator_and_any_preconditioner() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(scaled(11, 70)));
+    let stream = stream();
+    let a = laplacian::<f64>(scaled(11, 70));
     let (matrix, b) = (a.upload(&stream)?, noise(a.rows()));
     for name in ["none", "jacobi", "chebyshev", "icc", "gamg"] {
         let mut preconditioner = preconditioner(name, &stream, &matrix)?;
@@ -91,7 +92,8 @@ impl Team for Counting {
 
 #[test]
 fn across_ranks_cg_takes_one_sum_an_iteration_and_gmres_two() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(12));
+    let stream = stream();
+    let a = laplacian::<f64>(12);
     let (matrix, b) = (a.upload(&stream)?, Vector::from_slice(&stream, &noise(a.rows()))?);
     for (method, each) in [(Method::Cg, 1), (Method::Gmres, 2)] {
         let sums = |iterations| -> Result<usize> {
@@ -113,7 +115,8 @@ fn across_ranks_cg_takes_one_sum_an_iteration_and_gmres_two() -> Result<()> {
 
 #[test]
 fn each_side_solves_a_nonsymmetric_system_from_a_first_guess() -> Result<()> {
-    let (stream, a) = (stream(), convection::<f32>(scaled(10, 20)));
+    let stream = stream();
+    let a = convection::<f32>(scaled(10, 20));
     let (matrix, solution) = (a.upload(&stream)?, noise(a.rows()));
     let b = Vector::from_slice(&stream, &a.multiply(&solution)?)?;
     for method in [Method::Gmres, Method::BiCgStab, Method::FlexibleGmres] {
@@ -415,7 +418,8 @@ fn a_time_loop_with_its_solves_is_one_graph() -> Result<()> {
 
 #[test]
 fn only_tolerances_change_between_solves() -> Result<()> {
-    let (stream, b) = (stream(), noise::<f64>(64));
+    let stream = stream();
+    let b = noise::<f64>(64);
     let settings = Settings::new(Method::Gmres).history(true).max_iterations(200);
     let mut solver = Solver::new(&stream, &laplacian(8).upload(&stream)?, settings)?;
     let loose = run(&mut solver, &b)?.0;
@@ -457,7 +461,8 @@ fn a_solver_preconditions_another() -> Result<()> {
 
 #[test]
 fn no_solve_waits_for_the_host_and_each_survives_a_cancellation() -> Result<()> {
-    let (stream, a) = (own_device().stream()?, laplacian::<f64>(11));
+    let stream = own_device().stream()?;
+    let a = laplacian::<f64>(11);
     let matrix = a.upload(&stream)?;
     let b = Vector::from_slice(&stream, &noise(a.rows()))?;
     let mut x = Vector::zeros(&stream, a.rows())?;

@@ -53,7 +53,8 @@ fn hub(nodes: usize, at: usize) -> CsrMatrix<f64> {
 
 #[test]
 fn ilu_and_its_symmetric_form_match_the_textbook() -> Result<()> {
-    let (stream, rows) = (stream(), scaled(300, 40_000));
+    let stream = stream();
+    let rows = scaled(300, 40_000);
     let links = (0..6 * rows).map(|k| (k % rows, (k * k / 7) % rows, -1.0 - (k % 3) as f64));
     let scattered: Vec<_> = links.chain((0..rows).map(|i| (i, i, 30.0))).collect();
     for (a, is_symmetric) in [
@@ -82,7 +83,8 @@ fn ilu_and_its_symmetric_form_match_the_textbook() -> Result<()> {
 
 #[test]
 fn ilu_ends_whatever_its_vector_holds() -> Result<()> {
-    let (stream, unknown) = (stream(), f64::from_bits(u64::MAX));
+    let stream = stream();
+    let unknown = f64::from_bits(u64::MAX);
     for side in [3, 9] {
         let mut ilu = Ilu::new(&stream, &laplacian(side).upload(&stream)?)?;
         assert!(apply(&mut ilu, &vec![unknown; side * side])?.iter().all(|y| y.is_nan()));
@@ -92,7 +94,8 @@ fn ilu_ends_whatever_its_vector_holds() -> Result<()> {
 
 #[test]
 fn a_bad_pivot_or_diagonal_names_its_row_and_leaves_the_device_usable() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(11));
+    let stream = stream();
+    let a = laplacian::<f64>(11);
     let refuse = |name: &str, a: &CsrMatrix<f64>, parts: &[&str]| {
         let made = preconditioner(name, &stream, &a.upload(&stream).unwrap());
         expect_error(made, ErrorKind::InvalidInput, parts);
@@ -140,7 +143,8 @@ fn a_bad_pivot_or_diagonal_names_its_row_and_leaves_the_device_usable() -> Resul
 
 #[test]
 fn a_higher_degree_of_chebyshev_saves_as_many_iterations() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(scaled(24, 200)));
+    let stream = stream();
+    let a = laplacian::<f64>(scaled(24, 200));
     let (matrix, b) = (a.upload(&stream)?, noise(a.rows()));
     let jacobi = solve_with(&a, &b, "jacobi", cg())?.0.iterations;
     for degree in [1, 2, 5] {
@@ -185,7 +189,8 @@ fn multigrid_takes_few_iterations_on_hard_problems_of_any_size() -> Result<()> {
 
 #[test]
 fn multigrid_is_symmetric_and_the_same_on_every_run() -> Result<()> {
-    let (stream, a) = (stream(), laplacian::<f64>(scaled(30, 400)));
+    let stream = stream();
+    let a = laplacian::<f64>(scaled(30, 400));
     let (matrix, both) = (a.upload(&stream)?, noise(2 * a.rows()));
     let (u, v) = both.split_at(a.rows());
     let mut multigrid = Multigrid::new(&stream, &matrix)?;
@@ -239,7 +244,8 @@ fn beam(size: [usize; 3]) -> Result<(CsrMatrix<f64>, Vec<Vec<f64>>)> {
 
 #[test]
 fn the_rigid_motions_make_multigrid_work_for_elasticity() -> Result<()> {
-    let (stream, (a, motions)) = (stream(), beam([scaled(40, 200), scaled(3, 10), scaled(3, 10)])?);
+    let stream = stream();
+    let (a, motions) = beam([scaled(40, 200), scaled(3, 10), scaled(3, 10)])?;
     let (matrix, b) = (a.upload(&stream)?, noise(a.rows()));
     let motions: Vec<_> =
         motions.iter().map(|it| Vector::from_slice(&stream, it)).collect::<Result<_>>()?;
@@ -263,7 +269,8 @@ fn a_kept_solver_follows_new_values_once_its_preconditioner_is_refreshed() -> Re
         make: impl Fn(&Stream, &warplend_kernels::sparse::DeviceMatrix<f64>) -> Result<P>,
         refresh: impl Fn(&mut P, &Stream) -> Result<()>,
     ) -> Result<()> {
-        let (stream, old) = (stream(), laplacian::<f64>(scaled(28, 200)));
+        let stream = stream();
+        let old = laplacian::<f64>(scaled(28, 200));
         let size = |row: usize| 1.0 + 30.0 * row as f64 / old.rows() as f64;
         let new = with_values(&old, |row, column, value| value * size(row) * size(column));
         let (mut matrix, b) = (old.upload(&stream)?, noise(old.rows()));

@@ -28,7 +28,8 @@ fn solve_for_ones<T: Real>(a: &CsrMatrix<T>, settings: Settings) -> Result<(Repo
 
 #[test]
 fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
-    let (stream, mut random) = (stream(), fastrand::Rng::with_seed(1));
+    let stream = stream();
+    let mut random = fastrand::Rng::with_seed(1);
     let lengths = |row: usize| [0, 9000, 1, 40, 0, 0, 2048, 3][row % 8] / (1 + row / 8 * (row / 8));
     let triplets: Vec<_> = (0..scaled(300, 5000))
         .flat_map(|row| (0..lengths(row)).map(move |k| (row, k, ((row + k) % 7) as f64)))
@@ -57,7 +58,8 @@ fn products_match_the_host_for_even_and_uneven_rows() -> Result<()> {
 
 #[test]
 fn a_gap_in_a_diagonal_does_not_pass_on_a_nan() -> Result<()> {
-    let (stream, a) = (stream(), CsrMatrix::<f64>::laplacian_2d([8, 8], Stencil::Star)?);
+    let stream = stream();
+    let a = CsrMatrix::<f64>::laplacian_2d([8, 8], Stencil::Star)?;
     // Point 7 ends a line of the grid, so it is no neighbour of point 8.
     let x: Vec<_> = (0..64).map(|i| if i == 7 { f64::NAN } else { 1.0 }).collect();
     let mut y = Vector::zeros(&stream, 64)?;
@@ -153,7 +155,8 @@ fn second_difference(t: Thread, x: &[f64], y: Disjoint<f64>) {
 
 #[test]
 fn a_matrix_free_solve_returns_at_once_and_survives_a_cancellation() -> Result<()> {
-    let (stream, n) = (own_device().stream()?, 100);
+    let stream = own_device().stream()?;
+    let n = 100;
     let (mut b, mut x) = (Vector::zeros(&stream, n)?, Vector::zeros(&stream, n)?);
     second_difference(&stream, n, vec![1.0; n], &mut b)?;
     for method in METHODS {

@@ -40,7 +40,8 @@ fn check<K: Pod + Send + Sync, V: Pod + Send + Sync>(
     order: impl Fn(&K, &K) -> Ordering,
     run: impl Fn(&Stream, First<'_, &mut ViewMut<'_, K>>, &mut ViewMut<'_, V>) -> Result<()>,
 ) -> Result<()> {
-    let (stream, len) = (stream(), keys.len());
+    let stream = stream();
+    let len = keys.len();
     let keys = [&random(1), keys, &random(len % 3 * 1000)].concat();
     let values = random::<V>(keys.len());
     let mut device_keys = stream.buffer_from(&keys)?;
@@ -155,7 +156,8 @@ fn check_comparisons<const N: usize>(lengths: &[usize]) -> Result<()> {
         check::<_, u32>(&x, true, order, |s, k, v| sort_pairs_by(s, k, v, order))?;
     }
 
-    let (stream, x) = (stream(), odd_in_front::<N>(lengths[lengths.len() - 1]));
+    let stream = stream();
+    let x = odd_in_front::<N>(lengths[lengths.len() - 1]);
     let mut sorted = stream.buffer_from(&x)?;
     sort_by(&stream, &mut sorted, by_first_byte::<N>(Rule::Erratic))?;
     let known: std::collections::HashSet<_> = x.into_iter().collect();
@@ -172,8 +174,11 @@ fn comparisons_sort_elements_of_any_size() -> Result<()> {
 
 #[test]
 fn a_graph_sorts_as_many_as_the_count_says_at_each_replay() -> Result<()> {
-    let (stream, len) = (stream(), scaled(5200, 1_000_003));
-    let (keys, values, bytes) = (random::<i8>(len), random::<u32>(len), odd_in_front::<1>(len));
+    let stream = stream();
+    let len = scaled(5200, 1_000_003);
+    let keys = random::<i8>(len);
+    let values = random::<u32>(len);
+    let bytes = odd_in_front::<1>(len);
     let (mut device_keys, mut device_values) = (stream.zeros(len)?, stream.zeros(len)?);
     let (mut device_bytes, mut count) = (stream.zeros(len)?, stream.scalar(0)?);
     let order = by_first_byte(Rule::Masked(0xf0));
@@ -199,7 +204,8 @@ fn a_graph_sorts_as_many_as_the_count_says_at_each_replay() -> Result<()> {
 
 #[test]
 fn bad_input_is_an_error() -> Result<()> {
-    let (stream, parts) = (stream(), ["`keys` has 5", "`values` has 4"]);
+    let stream = stream();
+    let parts = ["`keys` has 5", "`values` has 4"];
     let (mut keys, mut values) = (stream.zeros::<i8>(5)?, stream.zeros::<u32>(4)?);
     expect_error(sort_pairs(&stream, &mut keys, &mut values), ErrorKind::InvalidInput, &parts);
     let mut bytes = stream.buffer_from(odd_in_front::<1>(5))?;

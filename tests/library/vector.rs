@@ -38,13 +38,13 @@ fn everything<'h, T: Real>(
 fn agree_with_the_host_fused_or_not<T: Real>() -> Result<()> {
     let stream = own_device().stream()?;
     for len in [0, 1, 255, 1025, scaled(9001, 5_000_003)] {
-        let (a, xs, ys) = (T::from_f64(0.3), random::<T>(len, 1), random::<T>(len, 2));
+        let a = T::from_f64(0.3);
+        let xs = random::<T>(len, 1);
+        let ys = random::<T>(len, 2);
         let run = |stream: &Stream, fuses: bool| -> Result<(Vec<T>, Vec<T>, u64)> {
-            let (x, mut y, mut w) = (
-                Vector::from_slice(stream, &xs)?,
-                Vector::from_slice(stream, &ys)?,
-                Vector::zeros(stream, len)?,
-            );
+            let x = Vector::from_slice(stream, &xs)?;
+            let mut y = Vector::from_slice(stream, &ys)?;
+            let mut w = Vector::zeros(stream, len)?;
             let (a, before) = (stream.scalar(a)?, stream.device().stats().launches);
             let results = if fuses {
                 fuse(stream, |f| everything(f, &a, &x, &mut y, &mut w))
@@ -57,8 +57,9 @@ fn agree_with_the_host_fused_or_not<T: Real>() -> Result<()> {
                 stream.device().stats().launches - before,
             ))
         };
-        let (apart, fused, on_cpu) =
-            (run(&stream, false)?, run(&stream, true)?, run(&Device::cpu().stream()?, true)?);
+        let apart = run(&stream, false)?;
+        let fused = run(&stream, true)?;
+        let on_cpu = run(&Device::cpu().stream()?, true)?;
         let w: Vec<T> = xs
             .iter()
             .zip(&ys)

@@ -61,7 +61,9 @@ fn a_copy_is_ordered_on_both_devices_with_no_host_wait() -> Result<()> {
 fn data_goes_back_and_forth() -> Result<()> {
     for (left, right) in pairs()? {
         let (ones, twos) = (left.buffer_from(&[1; 4])?, right.buffer_from(&[2; 4])?);
-        let (mut a, mut b, rounds) = (left.zeros(4)?, right.zeros(4)?, scaled(200, 2000));
+        let mut a = left.zeros(4)?;
+        let mut b = right.zeros(4)?;
+        let rounds = scaled(200, 2000);
         for _ in 0..rounds {
             add_few(&left, &ones, &mut a)?;
             left.copy_across(&a, &right, &mut b)?;
@@ -90,7 +92,9 @@ fn poison_crosses_and_a_good_copy_cures_it() -> Result<()> {
 
 #[test]
 fn a_copy_that_is_larger_than_the_free_memory_takes_turns_in_it() -> Result<()> {
-    let (source, target, len) = (own_device().stream()?, Device::cpu().stream()?, 20 << 20);
+    let source = own_device().stream()?;
+    let target = Device::cpu().stream()?;
+    let len = 20 << 20;
     let (mut from, mut to) = (source.zeros::<u32>(len)?, target.zeros(len)?);
     let places = [0, len / 2, len - 1];
     places
@@ -119,7 +123,8 @@ fn neither_a_callback_that_copies_nor_a_dropped_target_stops_the_source() -> Res
             });
             assert_eq!(called.recv().unwrap()?, [3; 4]);
 
-            let (target, held) = (own_device().stream()?, stall(&source));
+            let target = own_device().stream()?;
+            let held = stall(&source);
             source.copy_across(&unused, &target, &mut target.zeros(4)?)?;
             drop((target, held));
             let (sender, called) = std::sync::mpsc::channel();
@@ -149,7 +154,9 @@ fn wrong_lengths_and_devices_are_refused() -> Result<()> {
 fn a_promise_holds_only_the_work_that_depends_on_it() -> Result<()> {
     alone(|| {
         let (arrivals, work, other) = (stream(), stream(), stream());
-        let (mut x, mut y, mut z) = (work.zeros::<u32>(2)?, work.zeros(2)?, other.zeros(2)?);
+        let mut x = work.zeros::<u32>(2)?;
+        let mut y = work.zeros(2)?;
+        let mut z = other.zeros(2)?;
         let earlier = count_up(&work, 2, 10, &mut y)?;
         let mut promise = Promise::new(&device());
         promise.upload(&arrivals, x.as_view_mut().cast()?)?;

@@ -28,7 +28,8 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 }
 
 async fn succeed_then_fail(seed: u32) -> Result<()> {
-    let (stream, mut y) = (stream(), vec![0; 100]);
+    let stream = stream();
+    let mut y = vec![0; 100];
     stall(&stream).end_soon();
     count_up(&stream, 100, seed, &mut y)?.await?;
     assert_eq!((y[99], stream.read(&stream.scalar(seed)?)?.await?), (seed + 99, seed));
@@ -51,7 +52,8 @@ fn tokio_is_woken_on_success_and_on_failure() -> Result<()> {
 
 #[test]
 fn callbacks_fire_on_success_and_on_failure_and_survive_a_panic() -> Result<()> {
-    let (stream, (sender, receiver)) = (stream(), mpsc::channel());
+    let stream = stream();
+    let (sender, receiver) = mpsc::channel();
     let (mut y, held) = (stream.buffer_from(payload(1, 9))?, stall(&stream));
     stream.fill(&mut stream.zeros(1)?, 1u32)?.on_done(|_| panic!("a careless callback"));
     for _ in 0..2 {

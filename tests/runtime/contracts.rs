@@ -11,7 +11,9 @@ use crate::kernels::mix;
 #[test]
 #[ignore = "needs a GPU"]
 fn another_librarys_device_wide_waits_do_not_break_a_graph() -> Result<()> {
-    let (stream, is_over, mut context) = (gpu(), AtomicBool::new(false), 0);
+    let stream = gpu();
+    let is_over = AtomicBool::new(false);
+    let mut context = 0;
     // SAFETY: it queues nothing.
     unsafe {
         raw::with_cuda(&stream, &[], |handles| {
@@ -82,7 +84,8 @@ fn meet(t: Thread, blocks: u32, arrived: Cells<u32>, met: Cells<u32>) {
 #[test]
 #[ignore = "needs a GPU"]
 fn all_clusters_of_a_resident_launch_run_at_once_on_hopper() -> Result<()> {
-    let (stream, shape) = (gpu(), Launch::resident(1 << 30));
+    let stream = gpu();
+    let shape = Launch::resident(1 << 30);
     let (mut arrived, mut met) = (stream.scalar(0)?, stream.scalar(0)?);
     let info = stream.device().inspect(|q| meet(q, shape, 0, &mut arrived, &mut met).map(drop))?;
     meet(&stream, shape, info.blocks[0], &mut arrived, &mut met)?;

@@ -8,8 +8,9 @@ use warplend_tests::{expect_error, own_device, stream};
 fn expressions_give_the_hosts_bits_in_one_launch() -> Result<()> {
     let stream = own_device().stream()?;
     for (x, y) in [(2.0f64, 0.3), (-1e300, 7e-310), (0.1, 0.1), (f64::INFINITY, -2.5)] {
-        let (a, b, before) =
-            (stream.scalar(x)?, stream.scalar(y)?, stream.device().stats().launches);
+        let a = stream.scalar(x)?;
+        let b = stream.scalar(y)?;
+        let before = stream.device().stats().launches;
         let both = (a.le(&b) | b.not_equals(0.3)) & !a.equals(&b);
         let results = eval_together(
             &stream,

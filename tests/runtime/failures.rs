@@ -202,7 +202,8 @@ fn handled_errors_are_forgotten() -> Result<()> {
         return Ok(());
     }
     let device = own_device();
-    let (stream, token) = (device.stream()?, device.cancel_token()?);
+    let stream = device.stream()?;
+    let token = device.cancel_token()?;
     let mut y = stream.zeros(4)?;
     token.cancel();
     let before = live_allocations();

@@ -10,7 +10,9 @@ use crate::kernels::{count_up, fail, mix};
 fn a_graph_keeps_its_buffers_and_is_ordered_like_other_work() -> Result<()> {
     let device = own_device();
     let (a, b) = (device.stream()?, device.stream()?);
-    let (x, mut y, mut start) = (a.buffer_from(&[1, 1, 1])?, a.zeros(3)?, a.scalar(0)?);
+    let x = a.buffer_from(&[1, 1, 1])?;
+    let mut y = a.zeros(3)?;
+    let mut start = a.scalar(0)?;
     let graph = a.record(|r| {
         let (mut ramp, mut copy) = (r.zeros(3)?, r.scratch(3)?);
         count_up(r, 3, &start, &mut ramp)?;

@@ -31,7 +31,8 @@ const LEAKS: [fn(Completion<'_>); 4] = [
 
 #[test]
 fn a_leaked_upload_gets_the_old_values() -> Result<()> {
-    let (stream, n) = (stream(), scaled(1000, 1 << 20));
+    let stream = stream();
+    let n = scaled(1000, 1 << 20);
     for leak in LEAKS {
         let [mut a, mut b, mut c] = [stream.zeros(n)?, stream.zeros(n)?, stream.zeros(n)?];
         let (mut plain, mut pinned) = (payload(1, n), stream.device().pinned_from(&payload(2, n))?);
@@ -53,11 +54,13 @@ fn a_leaked_upload_gets_the_old_values() -> Result<()> {
 
 #[test]
 fn a_leaked_download_touches_no_freed_memory() -> Result<()> {
-    let (stream, n) = (stream(), scaled(1000, 1 << 20));
+    let stream = stream();
+    let n = scaled(1000, 1 << 20);
     let source = stream.buffer_from(payload(3, n))?;
     for leak in LEAKS {
-        let (mut kept, mut freed, mut pinned) =
-            (vec![7; n], vec![7; n], stream.device().pinned(n)?);
+        let mut kept = vec![7; n];
+        let mut freed = vec![7; n];
+        let mut pinned = stream.device().pinned(n)?;
         let held = stall(&stream);
         leak(stream.download(&source, &mut kept)?);
         leak(mix(&stream, n, 0, &source, &mut freed)?);
@@ -73,8 +76,11 @@ fn a_leaked_download_touches_no_freed_memory() -> Result<()> {
 
 #[test]
 fn a_scope_waits_for_leaked_work_also_after_a_panic() -> Result<()> {
-    let (stream, n) = (stream(), 300_000);
-    let (x, mut y, mut buffer) = (payload(4, n), vec![0; n], stream.zeros(n)?);
+    let stream = stream();
+    let n = 300_000;
+    let x = payload(4, n);
+    let mut y = vec![0; n];
+    let mut buffer = stream.zeros(n)?;
     let body = || {
         stream.scope::<()>(|s| {
             let held = stall(&stream);
@@ -92,8 +98,12 @@ fn a_scope_waits_for_leaked_work_also_after_a_panic() -> Result<()> {
 
 #[test]
 fn a_scope_returns_at_once_and_hands_its_borrow_back() -> Result<()> {
-    let (stream, n) = (own_device().stream()?, scaled(400_000, 10 << 20));
-    let (x, mut y, mut z, mut buffer) = (payload(5, n), vec![0; n], vec![1; n], stream.zeros(n)?);
+    let stream = own_device().stream()?;
+    let n = scaled(400_000, 10 << 20);
+    let x = payload(5, n);
+    let mut y = vec![0; n];
+    let mut z = vec![1; n];
+    let mut buffer = stream.zeros(n)?;
     stream.scope(|s| {
         let held = stall(&stream);
         s.upload(&x, &mut buffer)?;
@@ -112,7 +122,8 @@ fn a_scope_returns_at_once_and_hands_its_borrow_back() -> Result<()> {
 
 #[test]
 fn leaving_early_finishes_the_work_first() -> Result<()> {
-    let (stream, n) = (stream(), scaled(1000, 1 << 20));
+    let stream = stream();
+    let n = scaled(1000, 1 << 20);
     let source = stream.buffer_from(payload(6, n))?;
     let exits: [fn(Completion<'_>) -> Result<()>; 3] = [
         |_done| Device::cuda(99).map(drop),
@@ -134,7 +145,8 @@ fn leaving_early_finishes_the_work_first() -> Result<()> {
 #[test]
 fn a_helper_that_moves_its_buffer_into_an_upload_never_waits() -> Result<()> {
     let device = own_device();
-    let (stream, n) = (device.stream()?, 500);
+    let stream = device.stream()?;
+    let n = 500;
     let mut buffer = stream.zeros(1000 * n)?;
     let held = stall(&stream);
     for (seed, mut part) in buffer.chunks_mut(n).enumerate() {
@@ -151,7 +163,8 @@ fn a_helper_that_moves_its_buffer_into_an_upload_never_waits() -> Result<()> {
 
 #[test]
 fn a_released_pinned_block_is_not_reused_under_its_upload() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1000, 1 << 20));
+    let device = own_device();
+    let n = scaled(1000, 1 << 20);
     let stream = device.stream()?;
     let (mut a, mut b) = (stream.zeros(n)?, stream.zeros(n)?);
     let held = stall(&stream);
@@ -165,11 +178,14 @@ fn a_released_pinned_block_is_not_reused_under_its_upload() -> Result<()> {
 
 #[test]
 fn downloads_larger_than_the_staging_cap_finish_in_reverse_order() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1 << 19, 1 << 24));
+    let device = own_device();
+    let n = scaled(1 << 19, 1 << 24);
     device.set_pinned_limit(1 << 20);
     let stream = device.stream()?;
     let (a, b) = (stream.buffer_from(payload(1, n))?, stream.buffer_from(payload(2, n))?);
-    let (mut x, mut y, held) = (vec![0; n], vec![0; n], stall(&stream));
+    let mut x = vec![0; n];
+    let mut y = vec![0; n];
+    let held = stall(&stream);
     let (first, second) = (stream.download(&a, &mut x)?, stream.download(&b, &mut y)?);
     drop(held);
     stream.synchronize()?;
@@ -229,7 +245,8 @@ fn takes_output<T: Pod>(_y: Disjoint<T>) {}
 #[test]
 fn host_arguments_get_the_element_checks_of_device_buffers() {
     fn check<T: Pod + Send + Sync>(problem: &str) {
-        let (stream, value) = (stream(), T::zeroed());
+        let stream = stream();
+        let value = T::zeroed();
         let refused = |outcome| expect_error(outcome, ErrorKind::InvalidInput, &[problem, "256"]);
         let owned = refused(takes_slice::<T>(&stream, 1, vec![value; 2]).map(drop));
         assert_eq!(owned.take_buffer::<Vec<T>>().unwrap().len(), 2);

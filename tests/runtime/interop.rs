@@ -41,8 +41,9 @@ fn foreign_ptx_on_the_cpu_is_an_error() -> Result<()> {
 
 #[test]
 fn contiguous_arrays_are_host_memory() -> Result<()> {
-    let (stream, x, mut y) =
-        (stream(), ndarray::arr2(&[[1, 2], [3, 4]]), ndarray::Array2::ones((2, 2)));
+    let stream = stream();
+    let x = ndarray::arr2(&[[1, 2], [3, 4]]);
+    let mut y = ndarray::Array2::ones((2, 2));
     mix(&stream, 4, 10, &x, &mut y)?.wait()?;
     assert_eq!(y, &x + 10);
     expect_error(

@@ -263,7 +263,8 @@ fn a_queue_that_fills_after_many_failures_holds_up_nobody_else() -> Result<()> {
     alone(|| {
         let device = own_device();
         let mut jam = Jam::prepare(&device)?;
-        let (stream, token) = (device.stream()?, device.cancel_token()?);
+        let stream = device.stream()?;
+        let token = device.cancel_token()?;
         let mut y = stream.zeros(LEN)?;
         expect_zeros(&stream, 1000)?;
         token.cancel();

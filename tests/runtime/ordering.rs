@@ -9,10 +9,13 @@ use crate::kernels::{count_up, mix, payload};
 
 #[test]
 fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1000, 1 << 22));
+    let device = own_device();
+    let n = scaled(1000, 1 << 22);
     for drops in [false, true] {
         let [a, b, c] = [device.stream()?, device.stream()?, device.stream()?];
-        let (mut x, mut slow, mut fast) = (c.buffer_from(payload(1, n))?, a.zeros(n)?, b.zeros(n)?);
+        let mut x = c.buffer_from(payload(1, n))?;
+        let mut slow = a.zeros(n)?;
+        let mut fast = b.zeros(n)?;
         device.synchronize()?;
         let held = stall(&a);
         a.copy(&x, &mut slow)?;
@@ -32,7 +35,8 @@ fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
 
 #[test]
 fn memory_is_not_reused_under_another_stream_even_a_dropped_one() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1000, 1 << 22));
+    let device = own_device();
+    let n = scaled(1000, 1 << 22);
     let (a, b) = (device.stream()?, device.stream()?);
     let (x, mut y) = (a.buffer_from(payload(2, n))?, b.zeros(n)?);
     let held = stall(&b);
@@ -50,7 +54,8 @@ fn independent_work_overlaps_also_on_readers_and_on_the_parts_of_a_buffer() -> R
     if in_child(&[]).is_some() {
         return Ok(());
     }
-    let (a, b) = (stream(), device().stream_with_priority(Priority::High)?);
+    let a = stream();
+    let b = device().stream_with_priority(Priority::High)?;
     let (x, mut y) = (a.buffer_from(payload(3, 4))?, a.zeros(8)?);
     let (mut low, mut high) = y.split_at_mut(4);
     mix(&a, 4, 0, &x, &mut low)?.wait()?;

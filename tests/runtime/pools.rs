@@ -44,7 +44,8 @@ fn a_warm_pool_makes_no_driver_call_and_can_be_trimmed() -> Result<()> {
 #[test]
 fn running_out_gives_the_numbers_and_leaves_the_device_usable() -> Result<()> {
     let device = own_device();
-    let (stream, all) = (device.stream()?, device.info().memory_bytes);
+    let stream = device.stream()?;
+    let all = device.info().memory_bytes;
     expect_error(
         stream.zeros::<u8>(all + 1),
         ErrorKind::OutOfMemory,

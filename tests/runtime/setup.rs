@@ -25,7 +25,9 @@ fn a_bad_choice_of_device_is_an_error() {
 }
 
 fn everything_fails_after(stream: &Stream, fault: impl FnOnce() -> Result<()>) -> Result<()> {
-    let (other, mut y, mut host) = (stream.device().stream()?, stream.zeros(4)?, vec![0; 4]);
+    let other = stream.device().stream()?;
+    let mut y = stream.zeros(4)?;
+    let mut host = vec![0; 4];
     count_up(stream, 4, 0, &mut y)?.wait()?;
     let held = stall(stream);
     let (sender, receiver) = std::sync::mpsc::channel();

@@ -8,9 +8,12 @@ use crate::kernels::{count_up, fail, mix, payload};
 
 #[test]
 fn every_kind_of_host_memory_makes_the_round_trip_at_every_size() -> Result<()> {
-    let (stream, device) = (stream(), warplend_tests::device());
+    let stream = stream();
+    let device = warplend_tests::device();
     for n in [0, 1, 255, 257, 65_537, 300_001, scaled(2, 9 << 20)] {
-        let (values, mut buffer, mut back) = (payload(n, n), stream.scratch(n)?, vec![0; n]);
+        let values = payload(n, n);
+        let mut buffer = stream.scratch(n)?;
+        let mut back = vec![0; n];
         stall(&stream).end_soon();
         stream.upload(&values, &mut buffer)?;
         stream.download(&buffer, &mut back)?.wait()?;
@@ -59,18 +62,17 @@ fn views_fills_and_copies_touch_only_their_elements() -> Result<()> {
 
 #[test]
 fn rectangles_are_copied_in_every_direction() -> Result<()> {
-    let (stream, values) = (stream(), payload(0, 20));
+    let stream = stream();
+    let values = payload(0, 20);
     let (inward, outward) = (
         Rectangle::new(3, 2).source_pitch(5).target_pitch(4),
         Rectangle::new(3, 2).source_pitch(4).target_pitch(3),
     );
-    let (mut a, mut b, mut c, mut plain, mut pinned) = (
-        stream.zeros(12)?,
-        stream.zeros(12)?,
-        stream.zeros(12)?,
-        [9; 8],
-        stream.device().pinned_from(&[9; 8])?,
-    );
+    let mut a = stream.zeros(12)?;
+    let mut b = stream.zeros(12)?;
+    let mut c = stream.zeros(12)?;
+    let mut plain = [9; 8];
+    let mut pinned = stream.device().pinned_from(&[9; 8])?;
     stream.upload_2d(&values[6..], &mut a, inward)?;
     stream.upload_2d(stream.device().pinned_from(&values[6..])?, &mut b, inward)?;
     stream.copy_2d(&stream.buffer_from(&values)?.view(6..), &mut c, inward)?;
@@ -143,7 +145,8 @@ fn poison_spreads_until_it_is_overwritten() -> Result<()> {
 
 #[test]
 fn a_pipeline_streams_more_than_the_device_holds() -> Result<()> {
-    let (device, n) = (own_device(), scaled(300_001, 50_000_001));
+    let device = own_device();
+    let n = scaled(300_001, 50_000_001);
     device.set_memory_limit(n);
     let (x, mut y) = (payload(1, n), vec![0; n]);
     device.pipeline().run(&x, &mut y, |stream, start, x, y| {
@@ -160,13 +163,16 @@ fn a_pipeline_streams_more_than_the_device_holds() -> Result<()> {
 
 #[test]
 fn soak_of_mixed_transfers_from_eight_threads_keeps_memory_flat() {
-    let (device, rounds) = (own_device(), scaled(2000, 100_000) / 16);
+    let device = own_device();
+    let rounds = scaled(2000, 100_000) / 16;
     let work = |seed: usize, rounds: usize| -> Result<()> {
-        let (stream, mut random) = (device.stream()?, fastrand::Rng::with_seed(seed as u64));
+        let stream = device.stream()?;
+        let mut random = fastrand::Rng::with_seed(seed as u64);
         for round in 0..rounds {
             let n = if round % 100 == 0 { 300_000 } else { 1 << random.u32(0..12) };
-            let (values, mut buffer, mut back) =
-                (payload(seed + round, n), stream.scratch(n)?, vec![0; n]);
+            let values = payload(seed + round, n);
+            let mut buffer = stream.scratch(n)?;
+            let mut back = vec![0; n];
             match random.u8(0..4) {
                 0 => drop(stream.upload(&values, &mut buffer)?),
                 1 => drop(stream.upload(values.clone(), &mut buffer)?),
