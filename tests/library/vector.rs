@@ -66,11 +66,11 @@ fn agree_with_the_host_fused_or_not<T: Real>() -> Result<()> {
             .map(|(&x, &y)| (-T::ONE * x + (a * a * (a * x + y) + T::ONE)) * x / x)
             .collect();
         let y: Vec<T> = w.iter().map(|&w| a.sqrt() * w).collect();
-        assert!(apart.0 == y, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
-        assert!(fused.0 == y, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
-        assert_eq!(fused.1, apart.1, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
-        assert_eq!(fused.1, on_cpu.1, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
-        assert_eq!(fused.2, 1, "{len}: {:?} {:?} {}", apart.1, fused.1, fused.2);
+        assert!(apart.0 == y, "{len} elements");
+        assert!(fused.0 == y, "{len} elements");
+        assert_eq!(fused.1, apart.1, "{len} elements");
+        assert_eq!(fused.1, on_cpu.1, "{len} elements");
+        assert_eq!(fused.2, 1, "the launches for {len} elements");
 
         let wide = || y.iter().map(|y| y.to_f64());
         let dot = |other: &[T]| wide().zip(other).map(|(y, x)| y * x.to_f64()).sum::<f64>();

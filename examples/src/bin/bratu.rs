@@ -35,8 +35,8 @@ struct Options {
 
 /// The five-point equations and their derivatives, all times the square of the grid's spacing.
 ///
-/// `offsets` and `columns` are the Jacobian's pattern, in compressed rows. Rows differ in length, so
-/// no form of `Disjoint` divides its values, and they are `Cells`, which any thread may write.
+/// `offsets` and `columns` are the Jacobian's pattern, in compressed rows. Rows differ in length,
+/// so no form of `Disjoint` divides its values, and they are `Cells`, which any thread may write.
 #[kernel]
 fn linearise(
     t: Thread,

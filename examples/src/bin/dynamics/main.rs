@@ -1,7 +1,8 @@
 //! Simulates a fluid by molecular dynamics, and checks that its energy is conserved.
 //!
 //! It shows a whole application: parallel algorithms with closures, random numbers, a kernel of its
-//! own, and a step that is recorded as a graph. This file drives it, and `fluid.rs` has the physics.
+//! own, and a step that is recorded as a graph. This file drives it, and `fluid.rs` has the
+//! physics.
 //!
 //! Run it with `cargo run --release --bin dynamics -- --plot energy.svg`.
 
