@@ -11,32 +11,30 @@ fn every_example_runs() {
     macro_rules! programs {
         ($($name:literal)*) => { [$(env!(concat!("CARGO_BIN_EXE_", $name))),*] };
     }
-    for program in programs!("arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring" "saxpy" "softmax" "stencil" "uploads")
-    {
+    let programs = programs!(
+        "arena" "batches" "burn" "cg" "compaction" "histogram" "interop" "matmul" "nbody" "ring"
+        "saxpy" "softmax" "stencil" "uploads"
+    );
+    for program in programs {
         let output = run(program, &[]);
-        assert!(output.status.success() && !output.stdout.is_empty(), "{program}: {output:?}");
+        assert!(output.status.success(), "{program}: {output:?}");
+        assert!(!output.stdout.is_empty(), "{program}: {output:?}");
     }
 }
 
 #[test]
 fn solve_prints_json_draws_its_history_and_explains_a_bad_file() {
-    let (solve, plot) =
-        (env!("CARGO_BIN_EXE_solve"), concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg"));
-    let json: serde_json::Value = serde_json::from_slice(
-        &run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]).stdout,
-    )
-    .unwrap();
-    assert!(
-        json["iterations"] == 62
-            && json["reason"] == "CONVERGED_RTOL"
-            && json["true_residual"].as_f64().unwrap() < 1e-6,
-        "{json}"
-    );
+    let solve = env!("CARGO_BIN_EXE_solve");
+    let plot = concat!(env!("CARGO_TARGET_TMPDIR"), "/history.svg");
+    let output = run(solve, &["--laplace", "2d:32", "--rtol", "1e-8", "--json", "--plot", plot]);
+    let json: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(json["iterations"], 62, "{json}");
+    assert_eq!(json["reason"], "CONVERGED_RTOL", "{json}");
+    assert!(json["true_residual"].as_f64().unwrap() < 1e-6, "{json}");
     assert!(std::fs::read_to_string(plot).unwrap().contains("</svg>"));
     let refused = run(solve, &[plot]);
-    assert!(
-        !refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("line 1")
-    );
+    assert!(!refused.status.success());
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("line 1"));
 }
 
 #[test]
@@ -79,12 +77,13 @@ fn bratu_finds_the_known_peak_and_says_when_there_is_no_solution() {
 
 #[test]
 fn dynamics_conserves_energy_draws_it_and_notices_too_long_a_step() {
-    let (dynamics, plot) =
-        (env!("CARGO_BIN_EXE_dynamics"), concat!(env!("CARGO_TARGET_TMPDIR"), "/energy.svg"));
+    let dynamics = env!("CARGO_BIN_EXE_dynamics");
+    let plot = concat!(env!("CARGO_TARGET_TMPDIR"), "/energy.svg");
     let output = run(dynamics, &["--side", "7", "--steps", "20", "--plot", plot]);
     assert!(output.status.success(), "{output:?}");
     assert!(std::fs::read_to_string(plot).unwrap().contains("potential"));
     let refused = run(dynamics, &["--side", "7", "--steps", "3", "--time-step", "0.1"]);
     let message = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && message.contains("shorter --time-step"), "{refused:?}");
+    assert!(!refused.status.success(), "{refused:?}");
+    assert!(message.contains("shorter --time-step"), "{refused:?}");
 }

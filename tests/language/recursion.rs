@@ -49,7 +49,8 @@ fn stated(t: Thread, depth: u32, out: Disjoint<u32>) {
 
 #[test]
 fn recursion_that_fits_gives_the_hosts_results() -> Result<()> {
-    let (stream, mut out) = (stream(), [0; 100]);
+    let stream = stream();
+    let mut out = [0; 100];
     for is_dyn in [false, true] {
         unstated(&stream, 100, is_dyn, 2, 8, &mut out)?.wait()?;
         assert_eq!(out, std::array::from_fn(|i| indirectly(is_dyn, 2, 8 + i as u32 % 3)));
@@ -62,7 +63,8 @@ fn recursion_that_fits_gives_the_hosts_results() -> Result<()> {
 #[test]
 #[ignore = "needs a GPU"]
 fn a_stack_overflow_is_a_panic_and_the_device_goes_on() -> Result<()> {
-    let (stream, mut out) = (gpu(), vec![0; 4096]);
+    let stream = gpu();
+    let mut out = vec![0; 4096];
     let parts = ["run out of stack", "stack = "];
     for is_dyn in [false, true] {
         let outcome = unstated(&stream, 4096, is_dyn, 2, 1 << 20, &mut out)?.wait();
@@ -92,7 +94,8 @@ fn only_calls_of_unknown_depth_check_the_stack() -> Result<()> {
     let ptx = device().inspect(|q| unstated(q, 1, true, 2, 0, &mut [0]).map(drop))?.ptx;
     assert!(checks(ptx) >= 4, "{ptx}");
     let ptx = device().inspect(|q| bounded(q, 1, 0, &mut [0]).map(drop))?.ptx;
-    assert!(ptx.contains("twice") && !ptx.contains("stack"), "{ptx}");
+    assert!(ptx.contains("twice"), "{ptx}");
+    assert!(!ptx.contains("stack"), "{ptx}");
     Ok(())
 }
 

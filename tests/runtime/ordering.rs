@@ -9,10 +9,13 @@ use crate::kernels::{count_up, mix, payload};
 
 #[test]
 fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1000, 1 << 22));
+    let device = own_device();
+    let n = scaled(1000, 1 << 22);
     for drops in [false, true] {
         let [a, b, c] = [device.stream()?, device.stream()?, device.stream()?];
-        let (mut x, mut slow, mut fast) = (c.buffer_from(payload(1, n))?, a.zeros(n)?, b.zeros(n)?);
+        let mut x = c.buffer_from(payload(1, n))?;
+        let mut slow = a.zeros(n)?;
+        let mut fast = b.zeros(n)?;
         device.synchronize()?;
         let held = stall(&a);
         a.copy(&x, &mut slow)?;
@@ -23,18 +26,17 @@ fn a_write_or_a_drop_waits_for_a_slow_reader_behind_a_fast_one() -> Result<()> {
         }
         c.fill(&mut x, 9)?;
         held.end_soon();
-        assert!(
-            x.to_vec()?[0] == 9
-                && slow.to_vec()? == payload(1, n)
-                && fast.to_vec()? == payload(1, n)
-        );
+        assert_eq!(x.to_vec()?[0], 9);
+        assert!(slow.to_vec()? == payload(1, n));
+        assert!(fast.to_vec()? == payload(1, n));
     }
     Ok(())
 }
 
 #[test]
 fn memory_is_not_reused_under_another_stream_even_a_dropped_one() -> Result<()> {
-    let (device, n) = (own_device(), scaled(1000, 1 << 22));
+    let device = own_device();
+    let n = scaled(1000, 1 << 22);
     let (a, b) = (device.stream()?, device.stream()?);
     let (x, mut y) = (a.buffer_from(payload(2, n))?, b.zeros(n)?);
     let held = stall(&b);
@@ -52,14 +54,16 @@ fn independent_work_overlaps_also_on_readers_and_on_the_parts_of_a_buffer() -> R
     if in_child(&[]).is_some() {
         return Ok(());
     }
-    let (a, b) = (stream(), device().stream_with_priority(Priority::High)?);
+    let a = stream();
+    let b = device().stream_with_priority(Priority::High)?;
     let (x, mut y) = (a.buffer_from(payload(3, 4))?, a.zeros(8)?);
     let (mut low, mut high) = y.split_at_mut(4);
     mix(&a, 4, 0, &x, &mut low)?.wait()?;
     let held = stall(&a);
     let slow = mix(&a, 4, 1, &x, &mut low)?;
     mix(&b, 4, 1, &x, &mut high)?.wait()?;
-    assert!(held.is_on() && !slow.is_done());
+    assert!(held.is_on());
+    assert!(!slow.is_done());
     Ok(())
 }
 
@@ -98,7 +102,8 @@ fn events_forks_and_joins_order_work_that_shares_nothing() -> Result<()> {
     std::thread::sleep(std::time::Duration::from_millis(5));
     assert!(!(forked.is_done() || end.is_done()) || !held.is_on());
     drop(held);
-    assert!(end.since(&start)? > std::time::Duration::ZERO && forked.is_done());
+    assert!(end.since(&start)? > std::time::Duration::ZERO);
+    assert!(forked.is_done());
     main.synchronize()
 }
 

@@ -10,7 +10,8 @@ use crate::kernels::count_up;
 #[test]
 fn without_a_gpu_auto_gives_the_cpu_and_says_why() -> Result<()> {
     if in_child(&[("CUDA_VISIBLE_DEVICES", ""), ("WARPLEND_DEVICE", "")]).is_none() {
-        assert!(Device::auto()?.why_cpu().unwrap().contains("driver") && Device::cuda_count() == 0);
+        assert!(Device::auto()?.why_cpu().unwrap().contains("driver"));
+        assert_eq!(Device::cuda_count(), 0);
         expect_error(Device::cuda(0), ErrorKind::Unavailable, &["driver"]);
     }
     Ok(())
@@ -24,7 +25,9 @@ fn a_bad_choice_of_device_is_an_error() {
 }
 
 fn everything_fails_after(stream: &Stream, fault: impl FnOnce() -> Result<()>) -> Result<()> {
-    let (other, mut y, mut host) = (stream.device().stream()?, stream.zeros(4)?, vec![0; 4]);
+    let other = stream.device().stream()?;
+    let mut y = stream.zeros(4)?;
+    let mut host = vec![0; 4];
     count_up(stream, 4, 0, &mut y)?.wait()?;
     let held = stall(stream);
     let (sender, receiver) = std::sync::mpsc::channel();

@@ -9,7 +9,8 @@ use super::invocation::Arguments;
 use super::profile::read_toml;
 use crate::Error;
 
-/// What cargo was given with `--config`, strongest first. Only Linux tells.
+/// What cargo was given with `--config`, strongest first. It is empty on systems without Linux's
+/// `/proc`.
 pub fn configuration() -> Result<Vec<Table>, Error> {
     let parent = |process: &String| {
         let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
@@ -44,6 +45,7 @@ mod tests {
         let line = "cargo run --config=a.b=1 --config Cargo.toml -- --config c=2";
         let tables = tables(line.split(' '), Path::new(env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert_eq!(tables.len(), 2);
-        assert!(tables[0].contains_key("package") && tables[1].contains_key("a"));
+        assert!(tables[0].contains_key("package"));
+        assert!(tables[1].contains_key("a"));
     }
 }

@@ -40,7 +40,8 @@ impl From<Blocked> for Setback {
 impl Job<'_> {
     /// Gives the PTX of each entry, and the source that it was compiled from.
     pub fn search(&self, program: &mut Program) -> Result<(Vec<String>, Source), Error> {
-        let (mut libraries, mut built) = (Libraries::new(), Built::new());
+        let mut libraries = Libraries::new();
+        let mut built = Built::new();
         let mut first_error = None;
         loop {
             libraries.extend(self.everything(program).surely_needed(&[]));
@@ -84,7 +85,8 @@ impl Job<'_> {
         Selection::new(program, self.anchor, Plan::everything())
     }
 
-    /// `None` if a crate does not compile as it is, and has been read instead.
+    /// Builds each library whole. If one does not compile as it is, its source is read instead, and
+    /// this gives `None` so that the search starts again.
     fn build(
         &self,
         program: &mut Program,
@@ -212,7 +214,8 @@ impl Job<'_> {
             );
             return Err(Error::new(message).into());
         };
-        let (ptx, options) = (Ptx::parse(ptx), &self.request.options);
+        let ptx = Ptx::parse(ptx);
+        let options = &self.request.options;
         let variants = self.variants(ptx, ir);
         for (index, entry) in self.request.entries.iter().enumerate() {
             if let Some(flaw) = variants.modules(index).find_map(|it| it.flaw(entry, options, ir)) {
@@ -267,7 +270,7 @@ impl Job<'_> {
             chain.pop_if(|last| last.name == step.name && last.site.file == step.site.file);
             chain.push(step);
         }
-        // The cause knows the very place in a stub.
+        // A stub has no lines of its own, so its step gives way to the exact one in the cause.
         chain.pop_if(|last| {
             is_stub && blocked.error.chain.first().is_some_and(|it| it.name == last.name)
         });

@@ -12,7 +12,8 @@ use crate::{Entry, Options};
 
 pub use checks::{Flaw, mutable_static};
 
-/// The static that holds the values of an entry's layout probes, before its index.
+/// The prefix of the static that holds the values of an entry's layout probes. The entry's index
+/// follows.
 pub const LAYOUTS: &str = "__WARPLEND_LAYOUTS_";
 const HEADER: &str = "__warplend_header";
 
@@ -37,7 +38,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(is_name)
 }
 
-/// The driver refuses any other byte, even in a comment.
+/// Escapes `%` and all but printable ASCII as `%XX`. The driver refuses any other byte, even in a
+/// comment.
 pub fn ascii(text: impl AsRef<[u8]>) -> String {
     text.as_ref()
         .iter()
@@ -56,7 +58,7 @@ pub fn note_layouts(layouts: &[u64]) -> String {
     format!("// layouts{}\n", layouts.iter().map(|value| format!(" {value}")).collect::<String>())
 }
 
-/// The values of that comment.
+/// Reads the values back from the comment that [`note_layouts`] makes.
 pub fn layouts(ptx: &str) -> Vec<u64> {
     let line = ptx.lines().find_map(|line| line.strip_prefix("// layouts")).unwrap_or_default();
     line.split_whitespace().filter_map(|number| number.parse().ok()).collect()
@@ -84,8 +86,10 @@ impl Item {
 
 impl Ptx {
     pub fn parse(text: &str) -> Self {
-        let (mut preamble, mut items, mut current, mut depth) =
-            (String::new(), Vec::new(), String::new(), 0);
+        let mut preamble = String::new();
+        let mut items = Vec::new();
+        let mut current = String::new();
+        let mut depth = 0;
         for line in text.lines() {
             // Strings occur only in pragmas, which hold no slashes.
             let line = line.split("//").next().unwrap_or_default().trim_end();
@@ -109,8 +113,9 @@ impl Ptx {
     }
 
     pub fn reachable_from(&self, entry: &Entry) -> Self {
-        let (by_name, mut reached, mut pending) =
-            (self.by_name(), BTreeSet::new(), vec![&*entry.symbol]);
+        let by_name = self.by_name();
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![&*entry.symbol];
         while let Some(name) = pending.pop() {
             if let Some(item) = by_name.get(name).filter(|_| reached.insert(name)) {
                 pending.extend(item.mentions.iter().map(String::as_str));

@@ -22,7 +22,7 @@ pub enum Edit<'a> {
 }
 
 impl Edit<'_> {
-    /// `None` if the text lacks what this would change.
+    /// The edited text, or `None` if it lacks what this would change.
     pub fn applied_to(self, text: &str) -> Option<String> {
         let mut file = File::new(text);
         match self {
@@ -206,7 +206,8 @@ impl<'a> File<'a> {
     /// The changed text. A change inside a part that another replaces is void.
     pub fn finish(mut self) -> String {
         self.changes.sort_by_key(|(bytes, _)| (bytes.start, bytes.end));
-        let (mut changed, mut done) = (String::new(), 0);
+        let mut changed = String::new();
+        let mut done = 0;
         for (bytes, new) in &self.changes {
             if bytes.start >= done {
                 changed.extend([&self.text[done..bytes.start], new]);

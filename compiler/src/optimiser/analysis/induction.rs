@@ -10,7 +10,8 @@ use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate};
 pub struct Progression {
     pub first: Id,
     pub step: Id,
-    /// The widening casts on the way. It is right only while their operands do not wrap.
+    /// The widening casts that the value comes through. The progression is right only while their
+    /// operands do not wrap.
     pub extensions: BTreeSet<Id>,
 }
 
@@ -22,7 +23,8 @@ pub struct Test {
     pub limit: Id,
 }
 
-/// What it makes can run before the loop, and is in its builder.
+/// Finds the progressions of one loop. The instructions that it makes collect in `builder`, and can
+/// run before the loop.
 pub struct Induction<'a> {
     pub builder: Builder<'a>,
     the_loop: &'a Loop,
@@ -42,7 +44,7 @@ impl<'a> Induction<'a> {
         Self { builder: Builder::new(function), the_loop, known: HashMap::new() }
     }
 
-    /// As [`root`], but from before the loop.
+    /// As [`root`], but a pointer that the loop moves is followed to where it starts.
     pub fn root(&self, pointer: Id) -> Id {
         let function = &*self.builder.function;
         let own = root(function, pointer);
@@ -56,7 +58,7 @@ impl<'a> Induction<'a> {
         if let Some(known) = self.known.get(&id) {
             return known.clone();
         }
-        // A value that depends on itself in another way than by a step finds this.
+        // This entry ends the recursion for a value that depends on itself other than by a step.
         self.known.insert(id, None);
         let found = self.find(id);
         self.known.insert(id, found.clone());
@@ -108,7 +110,8 @@ impl<'a> Induction<'a> {
                 Some(self.sum(if node.op == Op::Sub { Op::Sub } else { Op::Add }, a, b))
             }
             (Op::Xor, &[a, b]) if self.builder.function.as_number(b) == Some(-1) => {
-                let (ones, a) = (self.fixed(b), self.progression(a)?);
+                let ones = self.fixed(b);
+                let a = self.progression(a)?;
                 Some(self.sum(Op::Sub, ones, a))
             }
             (Op::Mul, &[a, b]) => match (self.progression(a)?, self.progression(b)?) {
@@ -119,8 +122,8 @@ impl<'a> Induction<'a> {
             (Op::Shl, &[value, places]) => {
                 let places =
                     self.builder.function.as_number(places).filter(|it| (0..64).contains(it))?;
-                let (value, factor) =
-                    (self.progression(value)?, self.builder.number(1 << places, id));
+                let value = self.progression(value)?;
+                let factor = self.builder.number(1 << places, id);
                 Some(self.scaled(value, factor))
             }
             (Op::Trunc | Op::ZExt | Op::SExt, &[value])
@@ -168,8 +171,9 @@ impl<'a> Induction<'a> {
             let step = self.write(change, first);
             return Some(Progression { first, step, extensions: BTreeSet::new() });
         }
-        // It may follow another value by one turn.
-        let (is_integer, leader) = (function[phi].bits > 0, self.progression(next)?);
+        // The phi may lag one turn behind another progression.
+        let is_integer = function[phi].bits > 0;
+        let leader = self.progression(next)?;
         let gap = [(leader.first, 1), (leader.step, -1), (start, -1)];
         (is_integer && Sum::of_all(self.builder.function, &gap).as_constant() == Some(0))
             .then_some(Progression { first: start, ..leader })
@@ -206,8 +210,10 @@ impl<'a> Induction<'a> {
 
     /// A number of turns from the first on which a test is sure to pass. It may pass on more.
     pub fn passes(&mut self, test: &Test) -> Option<Id> {
-        let (distance, builder) = (self.distance(test)?, &mut self.builder);
-        let (Test { predicate, limit, .. }, Progression { first, step, .. }) = (test, &test.value);
+        let distance = self.distance(test)?;
+        let builder = &mut self.builder;
+        let Test { predicate, limit, .. } = test;
+        let Progression { first, step, .. } = &test.value;
         let stride = match builder.function.as_number(*step) {
             Some(step) => builder.number(step.abs(), distance),
             // The division runs also if the test never does, so it must be harmless.
@@ -221,7 +227,8 @@ impl<'a> Induction<'a> {
         }
         let room = builder.with_number(Op::Sub, distance, i128::from(!predicate.equal));
         let further = builder.binary(Op::UDiv, room, stride);
-        let (all, none) = (builder.with_number(Op::Add, further, 1), builder.number(0, distance));
+        let all = builder.with_number(Op::Add, further, 1);
+        let none = builder.number(0, distance);
         let passes_first = builder.compare(*predicate, *first, *limit);
         Some(builder.select(passes_first, all, none))
     }
@@ -233,7 +240,7 @@ impl<'a> Induction<'a> {
         let distance = Sum::of_all(function, &[(*limit, 1), (value.first, -1)]);
         let meets_limit =
             distance.terms.values().chain([&distance.constant]).all(|it| it % stride == 0);
-        // `<=` may pass for ever.
+        // A test with `<=` may pass for ever.
         !predicate.equal && stride.count_ones() == 1 && meets_limit
     }
 

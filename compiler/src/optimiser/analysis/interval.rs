@@ -2,7 +2,7 @@
 
 use crate::optimiser::ir::{Op, Predicate};
 
-/// Both ends belong to it. Values are taken as signed.
+/// A range of signed integers that includes both of its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
     pub low: i128,
@@ -12,7 +12,7 @@ pub struct Range {
 impl Range {
     pub const I32: Self = Self::signed(32);
     pub const U32: Self = Self::new(0, u32::MAX as i128);
-    /// What is the same whether 32 bits are signed or not.
+    /// The values whose 32 bits mean the same, signed or unsigned.
     pub const U31: Self = Self::new(0, i32::MAX as i128);
 
     pub const fn new(low: i128, high: i128) -> Self {
@@ -32,7 +32,8 @@ impl Range {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
-    /// An empty range is in code that never runs, where any answer is right.
+    /// The intersection with `low..=high`. That is empty only in code that never runs, where any
+    /// answer is right, so the range then stays as it is.
     pub fn meet(self, low: i128, high: i128) -> Self {
         Some(Self::new(self.low.max(low), self.high.min(high)))
             .filter(|it| it.low <= it.high)
@@ -41,7 +42,8 @@ impl Range {
 
     /// What is left of it once `predicate` holds against `other`.
     pub fn given(self, predicate: Predicate, other: Self) -> Self {
-        let (gap, Self { low, high }) = (i128::from(!predicate.equal), self);
+        let gap = i128::from(!predicate.equal);
+        let Self { low, high } = self;
         match (predicate.less, predicate.greater) {
             (false, false) => self.meet(other.low, other.high),
             (true, true) if other.low != other.high => self,
@@ -127,8 +129,9 @@ mod tests {
     #[test]
     fn the_range_of_an_operation_holds_all_of_its_results() {
         for (a, b, x, y) in pairs() {
-            let (u, v, places) =
-                (unsigned(x), unsigned(y), (0..i128::from(BITS)).contains(&y).then_some(y));
+            let u = unsigned(x);
+            let v = unsigned(y);
+            let places = (0..i128::from(BITS)).contains(&y).then_some(y);
             let results = [
                 (Op::Add, Some(x + y)),
                 (Op::Sub, Some(x - y)),

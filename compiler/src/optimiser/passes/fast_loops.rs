@@ -9,18 +9,19 @@ use crate::optimiser::ir::{Builder, Function, Id, Op, Predicate, Renaming};
 
 /// Sizes are in instructions. A larger loop gains too little from a second copy.
 const LARGEST_LOOP: usize = 2000;
-/// What an unrolled body may come to, for a constant count and for any other.
+/// The largest size of an unrolled body: first for a loop with a constant count, then for any
+/// other.
 const UNROLLED_SIZES: [usize; 2] = [800, 240];
 const MOST_COPIES: [usize; 2] = [32, 4];
 /// With a step that is no constant, each load of an unrolled body has registers for its own address.
 const MOST_STRIDED_LOADS: usize = 16;
 
-/// Loops that take few turns or seldom run, so that nothing is gained by unrolling them.
+/// The loops that take few turns or seldom run, so that LLVM gains nothing by unrolling them.
 #[derive(Default)]
 pub struct Latches {
-    /// Of the loops that have got a fast copy.
+    /// The latches of the loops that have got a fast copy.
     pub slow: Vec<Id>,
-    /// Of the copies that take the turns which an unrolled one leaves.
+    /// The latches of the copies that take the turns which an unrolled copy leaves.
     pub remainders: Vec<Id>,
 }
 
@@ -94,15 +95,16 @@ struct FastLoop<'a> {
 struct Arrival {
     from: Id,
     turns_left: Id,
-    /// For the loop's phis and its widened values.
+    /// The values with which the loop's phis and its widening casts start.
     values: Renaming,
 }
 
 impl FastLoop<'_> {
     /// Gives the latch of the copy for the turns that are left over, if there is one.
     fn add(&mut self, copies: usize) -> Option<Id> {
-        let (&Loop { preheader, header, .. }, plan) = (self.the_loop, self.plan);
-        // Without checks, the loop itself is as good as a copy for those.
+        let &Loop { preheader, header, .. } = self.the_loop;
+        let plan = self.plan;
+        // If the loop has no checks, it takes the turns that are left over as well as a copy would.
         let divides = plan.constant_turns.is_some_and(|it| it % copies as i128 == 0);
         let has_remainder = plan.has_checks && copies > 1 && !divides;
         let [guard, choice, unrolled] = [(); 3].map(|()| self.function.new_block());
@@ -160,7 +162,8 @@ impl FastLoop<'_> {
         let phis: Vec<_> = carried.into_iter().map(new_phi).collect();
         let turns_left = self.function.new_phi(start, "i32");
 
-        let (mut latch, mut values) = (start, Renaming(phis.iter().copied().collect()));
+        let mut latch = start;
+        let mut values = Renaming(phis.iter().copied().collect());
         let mut turn = Renaming::default();
         for copy in 1..=copies {
             let next = self.function.new_block();
@@ -189,7 +192,8 @@ impl FastLoop<'_> {
 
     /// Ends `block` as the loop's latch would after `turn`. `is_over` says that the loop ends there.
     fn leave(&mut self, block: Id, turn: &Renaming, is_over: bool) {
-        let (&Loop { header, latch, .. }, function) = (self.the_loop, &mut *self.function);
+        let &Loop { header, latch, .. } = self.the_loop;
+        let function = &mut *self.function;
         match self.the_loop.exit(function, latch).filter(|_| !self.plan.at_latch.is_empty()) {
             Some((_, _, exit)) if is_over => function.jump(block, exit),
             Some((condition, stays, exit)) => {
@@ -224,7 +228,9 @@ impl FastLoop<'_> {
 
     /// Copies the loop's body from the block `first` on. The copy goes on to `next`.
     fn copy_turn(&mut self, mut turn: Renaming, [first, next]: [Id; 2], is_last: bool) -> Renaming {
-        let (function, the_loop, plan) = (&mut *self.function, self.the_loop, self.plan);
+        let function = &mut *self.function;
+        let the_loop = self.the_loop;
+        let plan = self.plan;
         for &[index, half] in &plan.halves {
             let whole =
                 function.instruction(&format!("zext nneg i32 {} to i64", turn.of(half)), true);

@@ -45,7 +45,8 @@ pub fn narrow(function: &mut Function) {
     for (id, position, cast) in pass.beside {
         pass.builder.function[id].operands[position] = cast;
     }
-    let (wide, doomed) = (pass.wide, flow.order.iter().filter(|&&it| flow.is_doomed(it)));
+    let wide = pass.wide;
+    let doomed = flow.order.iter().filter(|&&it| flow.is_doomed(it));
     originals.extend(doomed.flat_map(|&it| function.code(it)));
     for id in originals {
         function[id].operands.iter_mut().for_each(|it| *it = wide.of(*it));
@@ -59,7 +60,7 @@ struct Narrowing<'a> {
     halves: HashMap<Id, Id>,
     /// What takes the place of an instruction.
     wide: Renaming,
-    /// The new phis, which get their entries last, and the old ones.
+    /// Each new phi of 32 bits, with the old one that it stands for. They get their entries last.
     phis: Vec<(Id, Id)>,
     /// Instructions, each with the position of an operand and a cast that is to take its place.
     beside: Vec<(Id, usize, Id)>,
@@ -139,7 +140,8 @@ impl Narrowing<'_> {
 
     fn visit(&mut self, id: Id, block: Id) {
         let function = &*self.builder.function;
-        let (node, own) = (function[id].clone(), self.ranges.anywhere(function, id));
+        let node = function[id].clone();
+        let own = self.ranges.anywhere(function, id);
         let range = |operand: usize| self.ranges.at(function, node.operands[operand], block);
         if let (Op::Compare(predicate), &[left, right]) = (node.op, &*node.operands) {
             if function[left].bits == 64 && compares_alike(predicate, range(0), range(1)) {

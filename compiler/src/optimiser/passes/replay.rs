@@ -29,7 +29,8 @@ pub fn failure_path(function: &Function, start: Id) -> Option<Vec<Id>> {
 pub fn add_replay(function: &mut Function, flow: &Flow, chain: &[Id]) -> Id {
     let needed = needed(function, flow, chain);
     let start = function.new_block();
-    let (mut block, mut renaming) = (start, hide_inputs(function, chain, &needed, start));
+    let mut block = start;
+    let mut renaming = hide_inputs(function, chain, &needed, start);
     for (position, &original) in chain.iter().enumerate() {
         if position > 0 {
             let is_needed = |id| needed.contains(&id);
@@ -119,10 +120,12 @@ fn copy_code(
 /// The instructions of a chain on which its checks and their messages may depend.
 fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
     // In a loop, a phi may want a value that comes later in the chain, of the turn before.
-    let (mut wanted, mut needed, mut is_read_later) =
-        (BTreeSet::<Id>::new(), BTreeSet::new(), false);
+    let mut wanted = BTreeSet::<Id>::new();
+    let mut needed = BTreeSet::new();
+    let mut is_read_later = false;
     let reads = |id: Id| match function[id].op {
-        // These two are all of a panic whose message is a constant.
+        // A panic with a constant message uses only these two, which read nothing that the kernel
+        // writes.
         _ if ["__warplend_header", RECORD].iter().any(|it| function[id].text.contains(it)) => false,
         op => matches!(op, Op::Load(_) | Op::Copy | Op::Quiet | Op::Effect | Op::Opaque),
     };
@@ -134,7 +137,7 @@ fn needed(function: &Function, flow: &Flow, chain: &[Id]) -> BTreeSet<Id> {
         }
         for &id in function.code(block).iter().rev() {
             let is_needed = match function[id].op {
-                // A buffer, whose address the kernel gets as a number.
+                // This stores into a buffer, since the kernel gets a buffer's address as a number.
                 Op::Store(_)
                     if function[root(function, function[id].operands[1])]
                         .text

@@ -11,7 +11,7 @@ use crate::reach::tree::{CrateId, FileId, ItemId, Kind, Tree};
 
 pub const START: &str = "\"warplend: start\"";
 pub const END: &str = "\"warplend: end\"";
-/// The tokens of `const _: &str =`.
+/// The number of tokens in `const _: &str =`, which stands before each marker.
 pub const BEFORE_MARKER: usize = 6;
 /// Shows how this compiler prints a `$crate`.
 const DOLLAR_CRATE_SAMPLE: &str = "\nmacro_rules! __warplend_sample { () => { const _: () = { use $crate::{}; }; } } __warplend_sample!();";
@@ -72,7 +72,8 @@ pub fn write(
     ])
 }
 
-/// It fails where the copy has that name already. Otherwise rustc reports a file that it misses.
+/// A failure is ignored: either the copy has that name already, or rustc will report the missing
+/// file.
 fn link(original: &Path, link: &Path) {
     #[cfg(unix)]
     let _ = std::os::unix::fs::symlink(original, link);
@@ -110,11 +111,13 @@ impl Skeleton<'_> {
     fn visit(&mut self, items: &[ItemId]) {
         let tree = self.tree;
         for &id in items {
-            let (item, tokens) = (&tree.items[id], tree.tokens(id));
+            let item = &tree.items[id];
+            let tokens = tree.tokens(id);
             let outline = item.outline;
             match (&item.kind, outline.body) {
                 _ if self.expanded.binary_search(&id).is_ok() => {
-                    let (start, last) = (start_with_comments(tree, id), tokens.0[outline.end - 1]);
+                    let start = start_with_comments(tree, id);
+                    let last = tokens.0[outline.end - 1];
                     let end = last.offset + last.text.len();
                     let edits = self.edits.entry(item.file).or_default();
                     edits.push((start..start, format!(" const _: &str = {START};")));
@@ -154,7 +157,8 @@ impl Skeleton<'_> {
         }
         let mut edits = self.edits.remove(&id).unwrap_or_default();
         edits.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut text, mut at) = (String::new(), 0);
+        let mut text = String::new();
+        let mut at = 0;
         for (range, replacement) in edits {
             // An edit inside a removed body has nothing left to change.
             if range.start >= at {
@@ -169,7 +173,8 @@ impl Skeleton<'_> {
 
 /// Where an item starts in bytes, with its documentation, which a derive may read.
 fn start_with_comments(tree: &Tree, id: ItemId) -> usize {
-    let (file, start) = (&tree.files[tree.items[id].file], tree.items[id].outline.start);
+    let file = &tree.files[tree.items[id].file];
+    let start = tree.items[id].outline.start;
     let first = file.tokens.0[start].offset;
     let gap =
         start.checked_sub(1).map_or(0, |it| file.tokens.0[it].offset + file.tokens.text(it).len());

@@ -59,7 +59,8 @@ impl<'a> Namer<'a> {
     }
 
     fn concrete_path(&mut self, written: &syn::Path) -> Result<String, Error> {
-        let (path, arguments) = (segments(written), arguments(written));
+        let path = segments(written);
+        let arguments = arguments(written);
         let (export, arguments) = match &path[..] {
             [name] if is_primitive(name) => return Ok(format!("::core::primitive::{name}")),
             [.., name] if name.starts_with("{closure_env#") => self.closure(written)?,
@@ -122,7 +123,7 @@ fn compound(
     }))
 }
 
-/// Those of a path's last segment.
+/// The generic arguments of a path's last segment.
 fn arguments(path: &syn::Path) -> Vec<&GenericArgument> {
     match path.segments.last().map(|it| &it.arguments) {
         Some(PathArguments::AngleBracketed(list)) => list.args.iter().collect(),
