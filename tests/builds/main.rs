@@ -14,22 +14,16 @@ use std::process::Command;
 
 use project::{Project, REPOSITORY, stderr_of, stdout_of};
 
-const PUBLISHED: [&str; 8] = [
-    "warplend",
-    "warplend-algorithms",
-    "warplend-compiler",
-    "warplend-device",
-    "warplend-macros",
-    "warplend-kernels",
-    "warplend-random",
-    "cargo-warplend",
-];
+/// The crates that users depend on, besides `warplend` and `warplend-mpi`.
+const LIBRARIES: [&str; 3] = ["warplend-algorithms", "warplend-kernels", "warplend-random"];
+const OTHERS_PUBLISHED: [&str; 5] =
+    ["warplend", "warplend-compiler", "warplend-device", "warplend-macros", "cargo-warplend"];
 
 /// A workspace that knows warplend as `gpu`, and has two crates with kernels of one name.
 fn outside(name: &str, source: &str, patches: &str) -> Project {
     let project = Project::new(name);
-    let dependencies =
-        format!("gpu = {{ package = \"warplend\", {source} }}\nwarplend-kernels = {{ {source} }}");
+    let dependencies = format!("gpu = {{ package = \"warplend\", {source} }}");
+    let libraries = LIBRARIES.map(|name| format!("{name} = {{ {source}, optional = true }}\n"));
     let package = |name| {
         format!(
             "[package]\nname = \"{name}\"\nedition = \"2024\"\n[dependencies]\ngpu.workspace = true\n"
@@ -39,10 +33,7 @@ fn outside(name: &str, source: &str, patches: &str) -> Project {
     project.write("Cargo.toml", &format!("[workspace]\nresolver = \"3\"\nmembers = [\"app\", \"one\", \"two\"]\n[workspace.dependencies]\n{dependencies}\n[profile.dev]\npanic = \"abort\"\ndebug = false\n{patches}"));
     project.write(
         "app/Cargo.toml",
-        &(package("app")
-            + "warplend-kernels = { workspace = true, optional = true }\n"
-            + "one.path = \"../one\"\ntwo.path = \"../two\"\n"
-            + "[features]\nsolver = [\"dep:warplend-kernels\"]\n"),
+        &(package("app") + &libraries.concat() + "one.path = \"../one\"\ntwo.path = \"../two\"\n"),
     );
     project.write("app/src/main.rs", include_str!("app.rs.in"));
     for (name, value) in [("one", "1"), ("two", "if cfg!(feature = \"more\") { 20 } else { 2 }")] {
@@ -137,25 +128,38 @@ fn an_outside_workspace_builds_from_the_packages() {
         .args(["package", "--no-verify", "--allow-dirty", "--target-dir"])
         .arg(&packages.folder)
         .current_dir(REPOSITORY);
-    stdout_of(package.args(PUBLISHED.map(|name| format!("--package={name}"))));
+    let published = [&LIBRARIES[..], &OTHERS_PUBLISHED].concat();
+    stdout_of(package.args(published.iter().map(|name| format!("--package={name}"))));
     let mut patches = "[patch.crates-io]\n".to_owned();
-    for name in PUBLISHED {
+    for name in published {
         let folder = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
         stdout_of(
             Command::new("tar")
                 .args(["-xmzf", &format!("package/{folder}.crate")])
                 .current_dir(&packages.folder),
         );
-        patches += &format!("{name}.path = {:?}\n", packages.folder.join(folder));
+        let folder = packages.folder.join(folder);
+        for file in ["README.md", "LICENSE-APACHE", "LICENSE-MIT"] {
+            assert!(folder.join(file).exists(), "{name} lacks {file}");
+        }
+        patches += &format!("{name}.path = {folder:?}\n");
     }
     let project = outside(
         "from packages",
         concat!("version = \"", env!("CARGO_PKG_VERSION"), "\""),
         &patches,
     );
-    // The library's kernels are slow to build, so of the two sources only this one has them.
+    // Cargo's own lock must be enough for two builds at once.
     let runs = [(); 2]
-        .map(|()| project.cargo("run --features solver"))
+        .map(|()| project.cargo("run"))
         .map(|mut run| std::thread::spawn(move || stdout_of(&mut run)));
-    assert!(runs.into_iter().all(|run| run.join().unwrap().starts_with("5 1 2\nCONVERGED_RTOL\n")));
+    assert!(runs.into_iter().all(|run| run.join().unwrap().starts_with("5 1 2\n")));
+
+    // docs.rs has no rust-src, and no place for a cache.
+    let nowhere = project.folder.join("nowhere");
+    let mut doc = project.cargo("doc --no-deps --all-features --package=app --package=warplend");
+    doc.args(LIBRARIES.map(|name| format!("--package={name}")));
+    stdout_of(doc.env("WARPLEND_RUST_SRC", &nowhere).env("WARPLEND_CACHE", &nowhere));
+    assert!(Project::built("doc/warplend_kernels/struct.Vector.html").exists());
+    assert!(!nowhere.exists());
 }

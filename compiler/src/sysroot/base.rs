@@ -7,7 +7,7 @@ use super::sources::Sources;
 use super::{Failure, Libraries, patches, probes, target};
 use crate::Error;
 use crate::child::{self, TARGET};
-use crate::toolchain::NEWEST;
+use crate::toolchain::TESTED;
 
 /// The files of the sysroot that list, one on a line, warnings and flags for the device crate.
 pub const WARNINGS: &str = "warnings";
@@ -73,7 +73,7 @@ pub fn build(libraries: &Libraries<'_>, sysroot: &Path) -> Result<(), Error> {
     write(DEVICE_FLAGS, probes::device_flags(compiler)?.join("\n"))?;
     let warning = |loss| {
         format!(
-            "kernels may be slower on Rust {}, since {loss}; update warplend, or use Rust {NEWEST}\n",
+            "kernels may be slower on Rust {}, since {loss}; update warplend, or use Rust {TESTED}\n",
             toolchain.release
         )
     };

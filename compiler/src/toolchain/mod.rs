@@ -12,8 +12,8 @@ pub(crate) use libllvm::Llvm;
 
 /// The oldest Rust that cargo lets build warplend. Only `cargo warplend` can meet an older one.
 const OLDEST: &str = env!("CARGO_PKG_RUST_VERSION");
-/// The newest Rust that warplend is tested on.
-pub(crate) const NEWEST: &str = "1.100.0";
+/// The Rust with which the whole suite has passed on a GPU. Errors advise it.
+pub(crate) const TESTED: &str = "1.95.0";
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
 /// A `rustc` and what belongs to it.
@@ -78,7 +78,7 @@ impl Toolchain {
     /// The error for a compiler that cannot build kernels.
     pub(crate) fn unfit(&self, cause: &str) -> Error {
         Error::new(format!(
-            "Rust {} cannot build kernels: {cause}\nto use rustup's Rust {NEWEST}, put these lines in `rust-toolchain.toml`:\n[toolchain]\nchannel = \"{NEWEST}\"",
+            "Rust {} cannot build kernels: {cause}\nto use rustup's Rust {TESTED}, put these lines in `rust-toolchain.toml`:\n[toolchain]\nchannel = \"{TESTED}\"",
             self.release
         ))
     }
@@ -198,7 +198,7 @@ impl Toolchain {
 mod tests {
     use super::*;
 
-    const FIX: &str = "\n[toolchain]\nchannel = \"1.100.0\"";
+    const FIX: &str = "\n[toolchain]\nchannel = \"1.95.0\"";
 
     fn described(release: &str) -> Result<Toolchain, Error> {
         Toolchain::described_by(format!("release: {release}\n"), "no-such-rustc".into())
