@@ -99,8 +99,57 @@ number!(f64, u64, Float, core::ops::Add::add, core::ops::Neg::neg);
 
 /// One element of [`Cells`](crate::Cells) or [`Shared`](crate::Shared) memory, used atomically.
 ///
-/// Orderings mean what they do in `core`. Integers wrap around. On the GPU, adding `f32`s in device
-/// memory treats subnormal numbers as zero.
+/// Their method `atomic(index)` gives it. For a plain counter, their own `fetch_add` is enough.
+/// Choose this type for [`compare_exchange`](Self::compare_exchange), or for an ordering that shows
+/// one thread's other writes to another. A loop that waits for another thread must call
+/// [`Thread::spin`](crate::Thread::spin).
+///
+/// Orderings mean what they do in `core`, but only among the threads of the [`scope`](Self::scope).
+/// Integers wrap around. On the GPU, adding `f32`s in device memory treats subnormal numbers as
+/// zero.
+///
+/// # Examples
+///
+/// Each thread puts its key into the first free slot of a hash set, in which zero marks a free
+/// slot.
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn insert(t: Thread, keys: &[u32], slots: Cells<u32>) {
+///     use core::sync::atomic::Ordering::Relaxed;
+///
+///     let Some(&key) = keys.get(t.global_index()) else { return };
+///     for probe in 0..slots.len() {
+///         let slot = slots.atomic((key as usize + probe) % slots.len());
+///         match slot.compare_exchange(0, key, Relaxed) {
+///             Err(other) if other != key => continue,
+///             _ => return,
+///         }
+///     }
+///     panic!("the set is full");
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut slots = [0; 4];
+/// insert(&stream, 4, &[5, 9, 5, 2], &mut slots)?.wait()?;
+/// slots.sort();
+/// assert_eq!(slots, [0, 2, 5, 9]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// `atomic(index)` panics if the index is out of bounds. No method of this type panics, whatever
+/// the ordering.
+///
+/// # Cost
+///
+/// On the GPU a `Relaxed` operation is one instruction, but for `fetch_min` and `fetch_max` of
+/// floats, which are loops of `compare_exchange`. An ordering that releases adds a fence before it,
+/// and one that acquires a fence after it. Fences are slow, and more so in a wider scope. Updates
+/// of one element by many threads take turns.
 #[derive(Clone, Copy)]
 pub struct Atomic<'k, T> {
     place: Place,

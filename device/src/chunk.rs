@@ -47,6 +47,29 @@ mod sealed {
 }
 
 /// Wide reads from a slice.
+///
+/// The GPU can load 16 bytes with one instruction, which helps a kernel that does little but move
+/// memory. These methods read an input in that way, as [`Wide`](crate::Wide) does for an output.
+/// They never panic: elements past the end are padded.
+///
+/// # Examples
+///
+/// `Wide` shows them in a kernel. They work on the host too:
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// let x = [1, 2, 3, 4, 5, 6];
+/// assert_eq!(x.chunk::<4>(0), [1, 2, 3, 4]);
+/// assert_eq!(x.chunk::<4>(4), [5, 6, 0, 0]);
+/// assert_eq!(x.chunk_or::<4>(4, i32::MAX), [5, 6, i32::MAX, i32::MAX]);
+/// ```
+///
+/// # Cost
+///
+/// A call tests the chunk's bounds and alignment, and then takes one load for every 16 bytes. A
+/// chunk whose size is no multiple of 16 takes narrower loads. One that is unaligned or passes the
+/// end is read element by element.
 pub trait SliceExt<T>: sealed::Sealed {
     /// The `N` elements from `start` on, with zeros for those past the end.
     ///

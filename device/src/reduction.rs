@@ -20,19 +20,43 @@ const ABSENT: u64 = 1 << 32;
 
 /// Combines one value from each thread of a launch, with the same bits on every run.
 ///
+/// Choose it for a sum, a maximum or the like over all of a kernel's threads. Atomic additions on
+/// [`Cells`](crate::Cells) can sum too, but in an order that varies, so a sum of floats rounds
+/// differently from run to run. Here the order depends only on the shape of the launch, and the
+/// value can be of any `Pod` type.
+///
 /// The host passes a `&mut DeviceScalar<T>` for the result, or any other output of one element. A
-/// kernel can have one such parameter.
+/// kernel can have one such parameter. For several results, reduce an array or a struct.
+///
+/// # Examples
 ///
 /// ```
-/// # use warplend_device::{GridReduction, Thread};
-/// fn largest(t: Thread, x: &[u32], result: GridReduction<u32>) {
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn largest(t: Thread, x: &[u32], result: warplend::GridReduction<u32>) {
 ///     let own = x.iter().skip(t.global_index()).step_by(t.global_size()).max();
+///     // A thread with no element takes part too, with a value that changes nothing.
 ///     result.reduce(own.copied().unwrap_or(0), u32::max);
 /// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let x = stream.buffer_from((0..5000).collect::<Vec<u32>>())?;
+/// let mut result = stream.scalar(0)?;
+/// largest(&stream, 1024, &x, &mut result)?;
+/// assert_eq!(result.get()?, 4999);
+/// # Ok::<(), warplend::Error>(())
 /// ```
 ///
-/// Each block costs an atomic operation, and one block combines the totals of all. So for a long
-/// input, launch a few thousand blocks at most, and let each thread loop.
+/// # Panics
+///
+/// [`reduce`](Self::reduce) panics if some threads of the launch call it and others end without it.
+///
+/// # Cost
+///
+/// Each block combines its threads' values with shuffles and a few barriers, stores its total in a
+/// temporary buffer, and makes one atomic operation. The last block to finish combines the totals
+/// of all. So for a long input, launch a few thousand blocks at most, and let each thread loop.
 pub struct GridReduction<'k, T: Pod> {
     t: Thread<'k>,
     result: Span<'k, T>,

@@ -13,8 +13,53 @@ const BLOCK_ALIGNMENT: usize = 128;
 
 /// An array in shared memory, used like [`Cells`](crate::Cells). Each block has its own.
 ///
+/// Shared memory is a small, fast memory on the GPU's chip, which lasts as long as the block.
+/// Choose it to pass data between the threads of a block, or to keep data that they read many
+/// times. Put a [`sync_block`](crate::Thread::sync_block) between one thread's write and another's
+/// read.
+///
 /// The host passes nothing for a `Shared<[T; N]>`, and a length for a `Shared<[T]>`. The contents
-/// are unspecified until they are written.
+/// are unspecified until they are written. A launch that needs more than a block can have fails
+/// with `ErrorKind::InvalidInput`.
+///
+/// # Examples
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel(block = 4)]
+/// fn reverse_each_block(t: Thread, x: Disjoint<u32>, copy: Shared<[u32; 4]>) {
+///     // Unlike `each`, this gives all threads of a block as many turns, so all reach the barriers.
+///     for (_, x) in x.each_uniform(t) {
+///         copy.set(t.local_index(), x.as_deref().copied().unwrap_or(0));
+///         t.sync_block();
+///         if let Some(x) = x {
+///             *x = copy.get(3 - t.local_index());
+///         }
+///         t.sync_block();
+///     }
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut x = [1, 2, 3, 4, 5, 6, 7, 8];
+/// reverse_each_block(&stream, x.len(), &mut x)?.wait()?;
+/// assert_eq!(x, [4, 3, 2, 1, 8, 7, 6, 5]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// Each method that takes an index, a range or the sides of a matrix panics if that is out of
+/// bounds.
+///
+/// # Cost
+///
+/// Each call is a bounds check, unless the compiler can prove it, and a load or a store that is
+/// much faster than one in device memory.
+///
+/// The memory has 32 *banks*, which hold consecutive 4-byte words in rotation. Lanes of a warp that
+/// use different words of one bank take turns, so a stride of 32 words is the slowest. Also, the
+/// more shared memory a block takes, the fewer blocks the GPU runs at once.
 pub struct Shared<'k, A: ?Sized> {
     place: sys::SharedPlace,
     len: u32,
@@ -81,6 +126,37 @@ impl<'k, T: Pod> Shared<'k, [T]> {
 }
 
 /// A row-major matrix in shared memory.
+///
+/// It is a view that spares you the arithmetic on indices, and no parameter of a kernel. Get one
+/// from [`Shared::as_2d`] or [`Arena::view_2d`]. The rules of [`Shared`] apply to it.
+///
+/// # Examples
+///
+/// [`Tiles`](crate::Tiles) shows a whole kernel with its launch. This is a function for a kernel to
+/// call, in which a block of 32 by 32 threads swaps values across its diagonal:
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// fn mirror(t: Thread, own: f32, memory: Shared<[f32; 32 * 33]>) -> f32 {
+///     let matrix = memory.as_2d(32, 33);
+///     let (row, column) = (t.thread_idx().y as usize, t.thread_idx().x as usize);
+///     matrix.set(row, column, own);
+///     t.sync_block();
+///     matrix.get(column, row)
+/// }
+/// ```
+///
+/// # Panics
+///
+/// [`get`](Self::get), [`set`](Self::set) and [`row`](Self::row) panic if an index is out of
+/// bounds.
+///
+/// # Cost
+///
+/// An access checks both indices, and is otherwise one of [`Shared`]'s. With rows of 32 words, a
+/// whole column lies in one bank, and a warp reads it one element at a time. A spare column, as
+/// above, spreads it over all banks.
 #[derive(Clone, Copy)]
 pub struct Shared2d<'k, T: Pod> {
     elements: Shared<'k, [T]>,
@@ -136,7 +212,46 @@ impl<'k, T: Pod> Shared2d<'k, T> {
 
 /// An untyped block of shared memory, aligned to 128 bytes. The host passes its size in bytes.
 ///
-/// Its views may overlap, so that the phases of a kernel reuse the space.
+/// Its views are [`Shared`] arrays of any type, and may overlap. Choose it when the phases of a
+/// kernel should reuse the same space, with a barrier between them. Otherwise a `Shared` parameter
+/// for each array is simpler.
+///
+/// # Examples
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel(block = 4)]
+/// fn reverse_both(t: Thread, ids: Cells<u32>, masses: Cells<f64>, arena: Arena) {
+///     fn reverse<T: Pod>(t: Thread, x: Cells<T>, arena: Arena) {
+///         let copy = arena.view::<T>(0, 4);
+///         copy.set(t.local_index(), x.get(t.local_index()));
+///         t.sync_block();
+///         x.set(t.local_index(), copy.get(3 - t.local_index()));
+///         // After this, the bytes are free for another view.
+///         t.sync_block();
+///     }
+///     reverse(t, ids, arena);
+///     reverse(t, masses, arena);
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut ids = [1, 2, 3, 4];
+/// let mut masses = [0.1, 0.2, 0.3, 0.4];
+/// reverse_both(&stream, 4, &mut ids, &mut masses, size_of::<[f64; 4]>())?.wait()?;
+/// assert_eq!(ids, [4, 3, 2, 1]);
+/// assert_eq!(masses, [0.4, 0.3, 0.2, 0.1]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// [`view`](Self::view) and [`view_2d`](Self::view_2d) panic if the view does not fit into the
+/// arena, or if its offset is not a multiple of the element's alignment.
+///
+/// # Cost
+///
+/// Making a view takes those two checks, and copies nothing. Using it costs what [`Shared`] does.
 #[derive(Clone, Copy)]
 pub struct Arena<'k>(Shared<'k, [u8]>);
 

@@ -42,7 +42,62 @@ fn along_axis(blocks: u32, block_side: u32, threads: u32) -> usize {
 
 /// The thread that runs this call of the kernel: its indices, and its ways to work with others.
 ///
-/// The host passes nothing for it.
+/// Every thread of a launch runs the same function with the same arguments, so only this parameter
+/// tells them apart. The host passes nothing for it. Many kernels just hand it to a
+/// [`Disjoint`](crate::Disjoint), which picks the thread's elements.
+///
+/// The GPU groups threads in three levels. The smaller the group, the cheaper it is to cooperate.
+///
+/// | Group | What it is | This thread's index in it |
+/// |---|---|---|
+/// | warp | 32 threads, its *lanes*, which the GPU runs together | [`lane`](Self::lane) |
+/// | block | up to 1,024 threads, which have [`Shared`](crate::Shared) memory in common | [`local_index`](Self::local_index) |
+/// | grid | all blocks of the launch, which run in any order | [`global_index`](Self::global_index) |
+///
+/// A *barrier*, such as [`sync_block`](Self::sync_block), makes the threads of a group wait for
+/// each other. A *collective*, such as [`block_reduce`](Self::block_reduce), also combines a value
+/// from each. All threads of the group must make the same such calls in the same order.
+///
+/// # Examples
+///
+/// A launch has whole blocks, and so may have more threads than it asked for. Here 100 threads
+/// become two blocks of 64, and the spare threads add zero.
+///
+/// ```
+/// use warplend::prelude::*;
+///
+/// #[kernel(block = 64)]
+/// fn sum_by_block(t: Thread, x: &[u32], sums: Cells<u32>) {
+///     let own = x.get(t.global_index()).copied().unwrap_or(0);
+///     let sum = t.block_reduce(own, |a, b| a + b);
+///     if t.local_index() == 0 {
+///         sums.set(t.block_index(), sum);
+///     }
+/// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let mut sums = [0; 2];
+/// sum_by_block(&stream, 100, &[1; 100], &mut sums)?.wait()?;
+/// assert_eq!(sums, [64, 36]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// Threads that wait for each other in different calls may panic, or get unspecified values.
+/// [`sync_grid`](Self::sync_grid) has conditions of its own.
+///
+/// # Cost
+///
+/// On the GPU an index is a few instructions on special registers, and fewer if the kernel states
+/// its `block`. Where the lanes of a warp take different branches, the warp runs each in turn.
+///
+/// A shuffle is one instruction for every 4 bytes, and uses no memory. A warp's reduction or scan
+/// is five rounds of shuffles. A block's adds two barriers and a pass through shared memory. At a
+/// barrier, every thread waits for the slowest.
+///
+/// On the CPU a block is a plain loop over its threads. A thread that has to wait gets a stack of
+/// its own, so barriers and collectives are much slower there than the code around them.
 #[derive(Clone, Copy)]
 pub struct Thread<'k> {
     pub(crate) context: sys::Context,

@@ -2,15 +2,34 @@
 
 /// Runs the body for each index in `0..COUNT`, with no loop left in the GPU's code.
 ///
-/// An array stays in registers only if every index into it is a constant, and the compiler
-/// unrolls only short loops by itself. `COUNT` is a constant of at most 64; nest calls for more.
+/// A thread's array stays in registers only if every index into it is a constant. Otherwise it lies
+/// in memory, which is much slower. Unrolling makes a loop's index a constant, but the compiler
+/// unrolls only short loops by itself. Use this macro where `cargo warplend slow` shows an array
+/// that is left in local memory.
+///
+/// `COUNT` is a constant of at most 64; nest calls for more. The body is a closure, so it cannot
+/// `break`, and `return` ends only one turn.
+///
+/// # Examples
+///
+/// A kernel can call this function, and so can the host:
 ///
 /// ```
-/// # use warplend_device::unroll;
-/// let mut squares = [0; 16];
-/// unroll!(16, |i| squares[i] = i * i);
-/// assert_eq!(squares[15], 225);
+/// use warplend::prelude::*;
+///
+/// fn running_sums(mut x: [u32; 16]) -> [u32; 16] {
+///     unroll!(15, |i| x[i + 1] += x[i]);
+///     x
+/// }
+///
+/// assert_eq!(running_sums([2; 16])[15], 32);
 /// ```
+///
+/// # Cost
+///
+/// The GPU's code holds `COUNT` copies of the body, so it is longer and takes longer to compile. A
+/// large array takes many registers, and the more a thread takes, the fewer threads the GPU runs at
+/// once. On the CPU this is a plain loop.
 #[macro_export]
 macro_rules! unroll {
     ($count:expr, |$index:pat_param| $body:expr) => {

@@ -29,9 +29,33 @@ macro_rules! float_ext {
     ($($(#[$doc:meta])* fn $name:ident($x:ident $(, $y:ident)?) { precise: $precise:expr, gpu: $gpu:expr })+) => {
         /// Float functions that GPUs have and `std` lacks.
         ///
-        /// The `fast_` methods of `f32` are one or two instructions on the GPU. They trade accuracy
-        /// for speed, and treat subnormal numbers as zero. For `f64`, and on the CPU, they are the
-        /// precise functions.
+        /// A kernel can call the usual methods, such as `exp` and `sin`, which are precise. Choose
+        /// a `fast_` method where one of those takes much of the kernel's time, and fewer correct
+        /// digits will do. `#[kernel(fast_math)]` makes that choice for a whole kernel.
+        ///
+        /// The `fast_` methods of `f32` trade accuracy for speed, and treat subnormal numbers as
+        /// zero. For `f64`, and on the CPU, they are the precise functions. So results differ
+        /// between devices, and a test needs a tolerance. An *ulp* is the gap between neighbouring
+        /// floats.
+        ///
+        /// # Examples
+        ///
+        /// A kernel can call this function, and so can the host:
+        ///
+        /// ```
+        /// use warplend::prelude::*;
+        ///
+        /// fn sigmoid(x: f32) -> f32 {
+        ///     (1.0 + (-x).fast_exp()).fast_recip()
+        /// }
+        ///
+        /// assert!((sigmoid(1.0) - 0.731_058_6).abs() < 1e-6);
+        /// ```
+        ///
+        /// # Cost
+        ///
+        /// On the GPU, each `fast_` method of `f32` is one or two instructions, where a precise
+        /// function such as `exp` evaluates a polynomial. For `f64` they gain nothing.
         pub trait FloatExt: Copy + sealed::Sealed {$(
             $(#[$doc])*
             #[must_use]
