@@ -10,10 +10,10 @@
 
 /// `f32` or `f64`. The trait is sealed.
 #[expect(private_bounds, reason = "a public supertrait would lend its methods to generic code")]
-pub trait Argument: Copy + Functions {}
+pub trait Real: Copy + Functions {}
 
-impl Argument for f32 {}
-impl Argument for f64 {}
+impl Real for f32 {}
+impl Real for f64 {}
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident = $single:ident, $double:ident;)*) => {
@@ -39,7 +39,7 @@ macro_rules! functions {
             $(#[$doc])*
             #[inline]
             #[must_use]
-            pub fn $name<F: Argument>(x: F) -> F {
+            pub fn $name<F: Real>(x: F) -> F {
                 F::$name(x)
             }
         )*
