@@ -85,8 +85,12 @@ impl<'k> Thread<'k> {
     fn share_warp_totals<T: Pod>(self, total: T, live: u32) -> (Span<'k, T>, u32) {
         const {
             assert!(
-                size_of::<T>() <= VALUE_BYTES && align_of::<T>() <= 16,
-                "a block reduces or scans values of up to 32 bytes, aligned to at most 16; split this one"
+                size_of::<T>() <= VALUE_BYTES,
+                "a block reduces or scans values of up to 32 bytes; split this one"
+            );
+            assert!(
+                align_of::<T>() <= 16,
+                "a block reduces or scans values that are aligned to at most 16 bytes; pass its fields"
             );
         }
         let scratch = self.context.scratch();

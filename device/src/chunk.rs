@@ -94,7 +94,8 @@ impl<T: Pod> SliceExt<T> for [T] {
             // SAFETY: the chunk is in bounds and aligned.
             return unsafe { sys::read_wide(self.as_ptr().add(start).cast()) };
         }
-        let (rest, mut values) = (self.get(start..).unwrap_or_default(), [padding; N]);
+        let rest = self.get(start..).unwrap_or_default();
+        let mut values = [padding; N];
         each_index::<N>(
             #[inline(always)]
             |index| {

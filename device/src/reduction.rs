@@ -175,7 +175,8 @@ fn launch_total<T: Pod>(t: Thread<'_>, totals: Span<'_, T>, combine: &impl Fn(T,
     // The runtime keeps the number of blocks to 32 bits, in which division is much shorter.
     let blocks = totals.len as u32;
     let run = blocks.div_ceil(t.block_size() as u32).max(1);
-    let (runs, first) = (blocks.div_ceil(run) as usize, t.local_index() * run as usize);
+    let runs = blocks.div_ceil(run) as usize;
+    let first = t.local_index() * run as usize;
     let mut total = T::zeroed();
     if first < totals.len {
         total = totals.get(first);
@@ -218,7 +219,8 @@ fn fold_step<T: Pod>(
     count: usize,
     combine: &impl Fn(T, T) -> T,
 ) -> T {
-    let (above, me) = (t.shuffle_down(value, distance), t.local_index());
+    let above = t.shuffle_down(value, distance);
+    let me = t.local_index();
     if (me & (2 * distance - 1) == 0) & (me + distance < count) {
         combine(value, above)
     } else {
@@ -248,7 +250,8 @@ fn gather_warp_totals<T: Pod>(t: Thread<'_>, own: T, warps: usize) -> T {
         }
         if t.lane() == 0 {
             for index in 0..words {
-                let ((start, len), mut word) = (bytes_of(index), 0u32);
+                let (start, len) = bytes_of(index);
+                let mut word = 0u32;
                 // SAFETY: the bytes lie inside the value, and a `Pod` has no padding.
                 unsafe { from.add(start).copy_to_nonoverlapping((&raw mut word).cast(), len) };
                 scratch.set(t.warp_index() * WORDS + index, word);
@@ -257,7 +260,8 @@ fn gather_warp_totals<T: Pod>(t: Thread<'_>, own: T, warps: usize) -> T {
         t.sync_block();
         if t.local_index() < warps {
             for index in 0..words {
-                let ((start, len), word) = (bytes_of(index), scratch.get(t.lane() * WORDS + index));
+                let (start, len) = bytes_of(index);
+                let word = scratch.get(t.lane() * WORDS + index);
                 // SAFETY: the bytes lie inside the value, and any bytes make a `Pod`.
                 unsafe { to.add(start).copy_from_nonoverlapping((&raw const word).cast(), len) };
             }

@@ -64,7 +64,8 @@ impl<'k, T: Pod> Span<'k, T> {
     #[inline(always)]
     #[track_caller]
     pub fn get_chunk<const N: usize>(self, start: usize) -> [T; N] {
-        let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
+        let place = self.slice(start, N).place;
+        let wide = const { crate::chunk::width::<T, N>() };
         // SAFETY: the chunk is in bounds, and as aligned as stated.
         unsafe {
             match place.if_aligned::<T>(wide) {
@@ -77,7 +78,8 @@ impl<'k, T: Pod> Span<'k, T> {
     #[inline(always)]
     #[track_caller]
     pub fn set_chunk<const N: usize>(self, start: usize, values: [T; N]) {
-        let (place, wide) = (self.slice(start, N).place, const { crate::chunk::width::<T, N>() });
+        let place = self.slice(start, N).place;
+        let wide = const { crate::chunk::width::<T, N>() };
         // SAFETY: the chunk is in bounds, and as aligned as stated.
         unsafe {
             match place.if_aligned::<T>(wide) {

@@ -161,7 +161,8 @@ impl Thread<'_> {
         let mut result = MaybeUninit::<T>::uninit();
         let (from, to) = ((&raw const value).cast::<u8>(), result.as_mut_ptr().cast::<u8>());
         for index in 0..size_of::<T>().div_ceil(4) {
-            let (mut word, bytes) = (0u32, (size_of::<T>() - index * 4).min(4));
+            let mut word = 0u32;
+            let bytes = (size_of::<T>() - index * 4).min(4);
             // SAFETY: the bytes lie inside the values, and a `Pod` has no padding.
             unsafe {
                 from.add(index * 4).copy_to_nonoverlapping((&raw mut word).cast(), bytes);

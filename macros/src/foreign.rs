@@ -11,7 +11,9 @@ use crate::wrapper::Wrapper;
 
 pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> {
     let ForeignItemFn { attrs, vis, sig, .. } = syn::parse2(tokens.clone())?;
-    let (mut ptx, mut entry, mut is_rust_cuda) = (None::<Expr>, sig.ident.to_string(), false);
+    let mut ptx = None::<Expr>;
+    let mut entry = sig.ident.to_string();
+    let mut is_rust_cuda = false;
     let parser = syn::meta::parser(|option| {
         match option.path.require_ident()?.to_string().as_str() {
             "ptx" => ptx = Some(option.value()?.parse()?),
@@ -35,10 +37,11 @@ pub fn expand(options: TokenStream, tokens: TokenStream) -> Result<TokenStream> 
         ));
     }
 
-    let (krate, call) = (runtime_crate(), Wrapper::call());
+    let krate = runtime_crate();
+    let call = Wrapper::call();
     let private = quote!(#krate::__private);
-    let (mut wrapper, mut checks) =
-        (Wrapper::new(&krate, Names::avoiding(tokens), &sig.generics), TokenStream::new());
+    let mut wrapper = Wrapper::new(&krate, Names::avoiding(tokens), &sig.generics);
+    let mut checks = TokenStream::new();
     for input in &sig.inputs {
         let FnArg::Typed(parameter) = input else {
             return Err(refuse("a kernel is a free function"));

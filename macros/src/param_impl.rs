@@ -52,8 +52,11 @@ pub fn param_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
     };
     let abi = quote!(#krate::__private::abi);
     let mut generics = input.generics.clone();
-    let (mut words, mut shared, mut parts) = (vec![], vec![], vec![]);
-    let (mut reads, mut initialisers) = (vec![], vec![]);
+    let mut words = vec![];
+    let mut shared = vec![];
+    let mut parts = vec![];
+    let mut reads = vec![];
+    let mut initialisers = vec![];
     for (index, (member, _, kind)) in fields.iter().enumerate() {
         let ty = kind.ty(krate, launch);
         let mut numbers: Vec<_> =
@@ -72,7 +75,8 @@ pub fn param_impl(input: &DeriveInput, krate: &Path) -> TokenStream {
         parts.push(fingerprint(&format!("{}: {}", label(member), kind.name()), &numbers, krate));
 
         let variable = format_ident!("__warplend_field{index}");
-        let (cursor, frame) = (quote!(&mut __warplend_words), quote!(__warplend_frame));
+        let cursor = quote!(&mut __warplend_words);
+        let frame = quote!(__warplend_frame);
         reads.push(kind.read(krate, launch, &variable, &cursor, &frame));
         reads.extend(kind.note_size(krate, &variable));
         initialisers.push(quote!(#member: #variable));

@@ -35,8 +35,16 @@ impl<'a> Wrapper<'a> {
         generics.params = kept.collect();
         let is_generic = !generics.params.is_empty();
         generics.params.insert(0, parse_quote!(#host));
-        let (variables, inputs, bindings) = Default::default();
-        Self { krate, names, variables, host, generics, is_generic, inputs, bindings }
+        Self {
+            krate,
+            names,
+            variables: HashSet::new(),
+            host,
+            generics,
+            is_generic,
+            inputs: Vec::new(),
+            bindings: Vec::new(),
+        }
     }
 
     /// The variable that holds the `Call`.
@@ -71,7 +79,9 @@ impl<'a> Wrapper<'a> {
 
     /// Adds the argument for a kernel's parameter, if it takes one.
     pub fn add(&mut self, name: &Ident, kind: &Kind) {
-        let (krate, host, call) = (self.krate, self.host.clone(), Self::call());
+        let krate = self.krate;
+        let host = self.host.clone();
+        let call = Self::call();
         let usize = quote!(::core::primitive::usize);
         let (ty, value) = match kind {
             Kind::Thread | Kind::StaticShared(_) => return,
@@ -103,7 +113,8 @@ impl<'a> Wrapper<'a> {
 
     /// Makes the argument `name`, which was just added, a constant of the launch.
     pub fn fix(&mut self, name: &Ident) {
-        let (krate, call) = (self.krate, Self::call());
+        let krate = self.krate;
+        let call = Self::call();
         self.bindings
             .push(quote_spanned!(name.span()=> #krate::__private::Call::fix(&mut #call, #name)));
     }
@@ -117,7 +128,8 @@ impl<'a> Wrapper<'a> {
         role: &str,
         element: &Type,
     ) -> (TokenStream, TokenStream) {
-        let (krate, host) = (self.krate, &self.host);
+        let krate = self.krate;
+        let host = &self.host;
         let name = name.unraw().to_string();
         let borrow = self.names.lifetime(&name);
         let lifetimes = self.generics.lifetimes().count();
@@ -128,7 +140,8 @@ impl<'a> Wrapper<'a> {
             let bounds = quote!(#target<#borrow, #host, #element> + ?::core::marker::Sized);
             return (quote!(&#borrow mut (impl #bounds)), quote!(#target::lend(#value)));
         }
-        let (target, role) = (self.names.ty(&name), Ident::new(role, Span::call_site()));
+        let target = self.names.ty(&name);
+        let role = Ident::new(role, Span::call_site());
         self.generics.params.push(parse_quote!(#target: ?::core::marker::Sized));
         let bound = parse_quote!(&#borrow mut #target: #krate::#role<#host, #element>);
         self.generics.make_where_clause().predicates.push(bound);
@@ -145,7 +158,8 @@ impl<'a> Wrapper<'a> {
     ) -> TokenStream {
         let (queue, shape) = (self.fresh_variable("queue"), self.fresh_variable("shape"));
         let Self { krate, host, generics, inputs, bindings, .. } = self;
-        let (call, bounds) = (Self::call(), &generics.where_clause);
+        let call = Self::call();
+        let bounds = &generics.where_clause;
         let chosen = Ident::new("__warplend_kernel", Span::mixed_site());
         let launch = match kernel {
             // The kernel's body is among the items, and would hide an argument of its own name.

@@ -9,7 +9,8 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
     /// This thread's indices in a line, or in each plane of lines, in ascending order.
     #[inline(always)]
     pub(super) fn line_indices(&self, t: Thread<'_>) -> impl Iterator<Item = usize> + use<T, F> {
-        let (first, just_one) = (t.global_index(), t.context.owns_just_one());
+        let first = t.global_index();
+        let just_one = t.context.owns_just_one();
         // SAFETY: the runtime has compared this thread's index with the line's length.
         unsafe { core::hint::assert_unchecked(!just_one | (first < self.width)) };
         // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.

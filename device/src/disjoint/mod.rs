@@ -482,7 +482,8 @@ fn strided(mut start: usize, step: usize, end: usize, stops: bool) -> impl Itera
 #[inline(always)]
 fn strided_2d(rows: [usize; 3], columns: [usize; 3]) -> impl Iterator<Item = [usize; 2]> {
     let (mut row, mut column) = (rows[0], columns[0]);
-    let (mut is_done, stops) = (false, marks::is_covered());
+    let mut is_done = false;
+    let stops = marks::is_covered();
     core::iter::from_fn(
         #[inline(always)]
         move || {

@@ -19,7 +19,9 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
     /// The row and column of each of this thread's cells in a matrix, in ascending order.
     #[inline(always)]
     pub(super) fn grid_cells(&self, t: Thread<'_>) -> impl Iterator<Item = [usize; 2]> + use<T, F> {
-        let ([down, across], thread, block) = (block_axes(t), t.thread_idx(), t.block_dim());
+        let [down, across] = block_axes(t);
+        let thread = t.thread_idx();
+        let block = t.block_dim();
         let axis = |[block, blocks]: [usize; 2], thread: u32, threads: u32, end| {
             let [thread, threads] = [thread as usize, threads as usize];
             [marks::size(block * threads + thread), marks::size(blocks * threads), end]
@@ -51,7 +53,11 @@ impl<'k, T: Pod, const H: usize, const W: usize> Disjoint<'k, T, Tiles<H, W>> {
         self,
         t: Thread<'_>,
     ) -> impl Iterator<Item = ([usize; 2], Tile<'k, T, H, W>)> + use<'k, T, H, W> {
-        const { assert!(H > 0 && W > 0 && H * W <= 1 << 31, "a tile holds from 1 to 2^31 cells") };
+        const {
+            assert!(H > 0, "a tile has at least one row");
+            assert!(W > 0, "a tile has at least one column");
+            assert!(H * W <= 1 << 31, "a tile holds at most 2^31 cells");
+        }
         let [[row, rows], [column, columns]] = block_axes(t);
         let (member, members) = (t.local_index(), t.block_size());
         strided_2d([row * H, rows * H, self.height], [column * W, columns * W, self.width]).map(

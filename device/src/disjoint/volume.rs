@@ -13,7 +13,8 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
     ) -> impl Iterator<Item = ([usize; 3], usize)> + use<T, F> {
         let (start, step) = (t.global_position(), t.global_extents());
         let (width, height, depth) = (self.width, self.height, self.depth);
-        let ([mut x, mut y, mut z], stops) = (start, marks::is_covered());
+        let [mut x, mut y, mut z] = start;
+        let stops = marks::is_covered();
         let mut is_done = x >= width || y >= height || z >= depth;
         core::iter::from_fn(
             #[inline(always)]

@@ -129,7 +129,9 @@ impl<'a> Meetings<'a> {
     }
 
     fn settle_warp(&mut self, warp: usize) -> Result<(), Failure> {
-        let (waiting, live, warps) = (&self.waiting[warp], self.live[warp], warp..warp + 1);
+        let waiting = &self.waiting[warp];
+        let live = self.live[warp];
+        let warps = warp..warp + 1;
         if live == 0 {
             return Ok(());
         }

@@ -109,7 +109,8 @@ impl Scheduler<'_> {
             let first_warp = slot * self.grid.warps_per_block();
             self.running_warp = first_warp;
             self.turn.block.set(Some(self.block(slot, index)));
-            let (first_seat, mut first) = (first_warp * 32, 0);
+            let first_seat = first_warp * 32;
+            let mut first = 0;
             while first < size {
                 self.turn.first.set(first);
                 let pause = self.fibers.start(first_seat + first)?;

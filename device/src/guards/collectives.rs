@@ -186,7 +186,8 @@ impl Writer<'_> {
 
     /// Lines of which the first has the collective `instruction`.
     fn run(&mut self, instruction: &str, lines: &[&str]) {
-        let (guards, comparison) = (self.guards, self.guards.comparison(instruction));
+        let guards = self.guards;
+        let comparison = self.guards.comparison(instruction);
         match lines {
             _ if comparison.is_empty() => lines.iter().for_each(|line| self.copy(line)),
             [line] => {

@@ -11,7 +11,8 @@ macro_rules! hinted_load {
         pub fn $name<T: Pod>(value: &T) -> T {
             #[cfg(target_arch = "nvptx64")]
             if align_of::<T>() >= 4 && crate::sys::is_global(core::ptr::from_ref(value).cast()) {
-                let (mut copy, piece) = (core::mem::MaybeUninit::<T>::uninit(), align_of::<T>().min(8));
+                let mut copy = core::mem::MaybeUninit::<T>::uninit();
+                let piece = align_of::<T>().min(8);
                 for index in 0..size_of::<T>() / piece {
                     // SAFETY: the pieces cover the value, which is in device memory.
                     unsafe {

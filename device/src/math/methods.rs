@@ -40,7 +40,8 @@ macro_rules! common_methods {
             #[must_use]
             #[inline]
             pub fn powi(self, n: i32) -> Self {
-                let (mut square, mut bits) = (self, n.unsigned_abs());
+                let mut square = self;
+                let mut bits = n.unsigned_abs();
                 let mut power = if bits & 1 != 0 { self } else { 1.0 };
                 while bits > 1 {
                     bits >>= 1;

@@ -24,7 +24,8 @@ pub fn pack(modules: &[(Facts, String)], constants: &[usize]) -> String {
             let test = |first| cancellation_test(parameters.first().unwrap_or(&""), first);
             let wait = "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
             let read = |(number, &position): (usize, &usize)| {
-                let (register, parameter) = (constant_register(number), parameters[position]);
+                let register = constant_register(number);
+                let parameter = parameters[position];
                 format!("\t.reg .b64 {register}; ld.param.b64 {register}, [{parameter}];\n")
             };
             part("target", target);

@@ -173,7 +173,8 @@ fn arguments(call: &syn::Macro) -> Option<Vec<Expr>> {
 
 /// Reads `value, pattern if guard,`.
 fn as_match(input: ParseStream<'_>) -> syn::Result<Expr> {
-    let (value, _) = (input.parse::<Expr>()?, input.parse::<Token![,]>()?);
+    let value = input.parse::<Expr>()?;
+    input.parse::<Token![,]>()?;
     let pattern = Pat::parse_multi_with_leading_vert(input)?;
     let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse::<Expr>()).transpose()?;
     input.parse::<Option<Token![,]>>()?;

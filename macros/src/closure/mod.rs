@@ -17,12 +17,14 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
         Err(error) => return error.into_compile_error(),
     };
     let key = compiler::key_of(tokens.clone(), site_of(Span::call_site()).as_ref());
-    let (krate, mark) = (runtime_crate(), format_ident!("{CLOSURE_MARK}{key}"));
+    let krate = runtime_crate();
+    let mark = format_ident!("{CLOSURE_MARK}{key}");
     // The GPU's build knows the types of variables, but not those of their fields.
     let wholes = captures::partly_used(&closure).into_iter().map(|variable| {
         quote_spanned!(generated(variable.span())=> #krate::__private::capture(&#variable);)
     });
-    let (wholes, body): (TokenStream, _) = (wholes.collect(), statements(&closure.body));
+    let wholes: TokenStream = wholes.collect();
+    let body = statements(&closure.body);
     closure.capture = Some(Default::default());
 
     if compiler::is_expanding() {
@@ -32,8 +34,8 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
     }
     closure.body = parse_quote!({ let #mark = (); #wholes #body });
     let items = table::items(Span::call_site());
-    let (references, errors) =
-        (captured_references(&key, &tokens), table::errors_of(&key, &tokens));
+    let references = captured_references(&key, &tokens);
+    let errors = table::errors_of(&key, &tokens);
     let errors = if references.is_empty() { errors } else { references };
     quote!({ #items #errors #closure })
 }

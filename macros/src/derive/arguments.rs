@@ -20,18 +20,26 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 
 fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
     let ArgumentsStruct { launch, fields } = ArgumentsStruct::of(input)?;
-    let (name, vis, twin) = (&input.ident, &input.vis, twin_name(input)?);
+    let name = &input.ident;
+    let vis = &input.vis;
+    let twin = twin_name(input)?;
     let mut names = Names::avoiding(input.to_token_stream());
-    let (host, call, forever) = (names.lifetime("h"), Wrapper::call(), parse_quote!('static));
+    let host = names.lifetime("h");
+    let call = Wrapper::call();
+    let forever = parse_quote!('static);
     let (_, arguments, _) = input.generics.split_for_impl();
     let kernel_side = with_lifetime(&parse_quote!(#name #arguments), &forever);
     let mut on_host = OnHost { launch, kernel_side: &kernel_side };
     let mut generics = on_host.generics(&input.generics);
     generics.params.insert(0, parse_quote!(#host));
-    let (private, usize) = (quote!(#krate::__private), quote!(::core::primitive::usize));
+    let private = quote!(#krate::__private);
+    let usize = quote!(::core::primitive::usize);
 
-    let (mut declared, mut parameters, mut twin_arguments) = (vec![], vec![], vec![]);
-    let (mut bindings, mut checks) = (vec![], TokenStream::new());
+    let mut declared = vec![];
+    let mut parameters = vec![];
+    let mut twin_arguments = vec![];
+    let mut bindings = vec![];
+    let mut checks = TokenStream::new();
     for (member, field, kind) in fields.iter().filter(|(.., kind)| kind.takes_argument()) {
         let mut kind = kind.clone();
         kind.change_types(|ty| on_host.visit_type_mut(ty));
@@ -84,7 +92,8 @@ fn twin(input: &DeriveInput, krate: &Path) -> Result<TokenStream> {
         };
         bindings.push(binding(&kind, &value, &quote!(#call), krate, &host));
         let docs = field.attrs.iter().filter(|it| it.path().is_ident("doc"));
-        let (vis, label) = (&field.vis, field.ident.iter());
+        let vis = &field.vis;
+        let label = field.ident.iter();
         declared.push(quote!(#(#docs)* #vis #(#label:)* #ty));
     }
     if bindings.is_empty() {

@@ -11,14 +11,16 @@ use crate::names::runtime_crate;
 /// input. So it runs on a copy of the type, and the type has the trait wherever the copy does.
 pub fn expand(name: &str, input: &DeriveInput) -> TokenStream {
     let krate = runtime_crate();
-    let (bytemuck, marker) =
-        (quote!(#krate::__private::bytemuck), Ident::new(name, Span::call_site()));
-    let (original, (_, arguments, _)) = (&input.ident, input.generics.split_for_impl());
+    let bytemuck = quote!(#krate::__private::bytemuck);
+    let marker = Ident::new(name, Span::call_site());
+    let original = &input.ident;
+    let (_, arguments, _) = input.generics.split_for_impl();
 
     let mut copy = input.clone();
     copy.ident = format_ident!("__Warplend{original}", span = original.span());
     Copier(parse_quote!(#original #arguments)).visit_derive_input_mut(&mut copy);
-    let (path, copied) = (bytemuck.to_string(), &copy.ident);
+    let path = bytemuck.to_string();
+    let copied = &copy.ident;
     let mut generics = copy.generics.clone();
     let bounds = &mut generics.make_where_clause().predicates;
     bounds.push(parse_quote!(#copied #arguments: #bytemuck::#marker));
@@ -65,7 +67,8 @@ impl VisitMut for Copier {
             && expr.path.segments.len() == 2
             && expr.path.segments[0].ident == "Self"
         {
-            let (ty, member) = (&self.0, &expr.path.segments[1]);
+            let ty = &self.0;
+            let member = &expr.path.segments[1];
             *expr = parse_quote!(<#ty>::#member);
         }
         visit_mut::visit_expr_path_mut(self, expr);

@@ -30,7 +30,8 @@ pub fn passed(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Passed> {
             _ => Vec::new(),
         };
         for ty in types {
-            let (mut hasher, item) = (DefaultHasher::new(), kernel.item);
+            let mut hasher = DefaultHasher::new();
+            let item = kernel.item;
             let mark = compiler::kernel_mark(item, report::site_of(item.sig.ident.span()).as_ref());
             (mark, &entry.label, ty.to_token_stream().to_string()).hash(&mut hasher);
             let key = hasher.finish();
@@ -62,7 +63,8 @@ pub fn unproven(kernel: &Kernel<'_>, entry: &Entry, module: &Module) -> Vec<Pass
 impl Passed {
     /// An item that puts the type into the debug information.
     pub fn probe(&self) -> TokenStream {
-        let (name, ty) = (format_ident!("{TYPE_PROBE}{:x}", self.key), &self.ty);
+        let name = format_ident!("{TYPE_PROBE}{:x}", self.key);
+        let ty = &self.ty;
         quote!(#[used] static mut #name: *const #ty = ::core::ptr::null();)
     }
 

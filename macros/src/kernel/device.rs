@@ -120,7 +120,8 @@ pub fn unexpanded(kernel: &Kernel<'_>) -> Definitions {
 
 /// An expression for the `Frame` of an entry point.
 pub fn enter(kernel: &Kernel<'_>, numbers: &Numbers<u32>) -> TokenStream {
-    let (krate, cooperative) = (kernel.krate, kernel.options.cooperative);
+    let krate = kernel.krate;
+    let cooperative = kernel.options.cooperative;
     let block = match numbers.block {
         Some([x, y, z]) => quote!(::core::option::Option::Some([#x, #y, #z])),
         None => quote!(::core::option::Option::None),
@@ -138,7 +139,9 @@ fn entry_point(
     let abi = quote!(#krate::__private::abi);
     let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
     let mut inputs = vec![quote!(__warplend_header: #abi::Header)];
-    let (mut reads, mut arguments, mut constants) = (Vec::new(), Vec::new(), Vec::new());
+    let mut reads = Vec::new();
+    let mut arguments = Vec::new();
+    let mut constants = Vec::new();
     for (index, kind) in entry.kinds.iter().enumerate() {
         // A parameter of no words would vanish from the PTX, so it is not declared.
         let cursor = if kind.takes_argument() {
@@ -149,8 +152,8 @@ fn entry_point(
         } else {
             quote!(&mut ::core::ptr::dangling())
         };
-        let (argument, frame) =
-            (format_ident!("__warplend_argument{index}"), quote!(&mut __warplend_frame));
+        let argument = format_ident!("__warplend_argument{index}");
+        let frame = quote!(&mut __warplend_frame);
         match (kind, kernel.constants.iter().position(|&it| it == index)) {
             (Kind::Value(ty), Some(number)) => {
                 constants.push(inputs.len() - 1);
@@ -163,7 +166,8 @@ fn entry_point(
         arguments.push(argument);
     }
     let (name, turbofish) = (&kernel.item.sig.ident, entry.instance.turbofish());
-    let (symbol, enter) = (symbol_in(module, &entry.label), enter(kernel, numbers));
+    let symbol = symbol_in(module, &entry.label);
+    let enter = enter(kernel, numbers);
     let function = format_ident!("__warplend_{symbol}");
     let unsafety = kernel.item.sig.unsafety.map(|_| quote!(unsafe));
     let glue = quote! {

@@ -21,7 +21,8 @@ pub fn select(kernel: &Kernel<'_>, modules: &[Module], is_here: &TokenStream) ->
     if kernel.options.instances.is_empty() {
         return quote!({ #(#instances)* });
     }
-    let (krate, name) = (kernel.krate, kernel.name());
+    let krate = kernel.krate;
+    let name = kernel.name();
     let tests = kernel.entries.iter().map(|entry| entry.instance.is_called(krate));
     let listed = kernel.entries.iter().map(|entry| entry.instance.label());
     let called_with = kernel.entries[0].instance.called_with();
@@ -110,7 +111,8 @@ fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let krate = kernel.krate;
     let abi = quote!(#krate::__private::abi);
     let (forever, inferred) = (parse_quote!('static), parse_quote!('_));
-    let (cursor, frame) = (quote!(&mut __warplend_words), quote!(__warplend_frame));
+    let cursor = quote!(&mut __warplend_words);
+    let frame = quote!(__warplend_frame);
     let arguments: Vec<_> =
         (0..entry.kinds.len()).map(|index| format_ident!("__warplend_argument{index}")).collect();
     let reads = (entry.kinds.iter().zip(&arguments))

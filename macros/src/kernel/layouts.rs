@@ -131,7 +131,9 @@ pub fn assertions(
         quote_spanned!(*span=> #krate::__private::#function::<#ty, { #first != #index }, #value>();)
     };
     let requirements = probes.iter().zip(device).enumerate().map(require);
-    let (exprs, indices, none) = (probes.iter().map(|it| &it.expr), 0..probes.len(), probes.len());
+    let exprs = probes.iter().map(|it| &it.expr);
+    let indices = 0..probes.len();
+    let none = probes.len();
     quote! {
         const _: () = {
             const #first: ::core::primitive::usize = if !(#applies) { #none }

@@ -34,8 +34,8 @@ pub fn manifest() -> Option<TokenStream> {
 /// An expression that gives the `&'static Kernel` to launch.
 pub fn select(kernel: &Kernel<'_>) -> Result<TokenStream> {
     let failed = |error| {
-        let (failure, selection) =
-            (report::failure(kernel.item, &error), host::select(kernel, &[], &quote!(true)));
+        let failure = report::failure(kernel.item, &error);
+        let selection = host::select(kernel, &[], &quote!(true));
         Ok(quote!({ #failure #selection }))
     };
     let name = &kernel.item.sig.ident;

@@ -4,12 +4,14 @@ use super::real::Real;
 
 #[inline]
 pub fn hypot<F: Real>(x: F, y: F) -> F {
-    let (x, y, infinity) = (x.magnitude(), y.magnitude(), F::from(f32::INFINITY));
+    let (x, y) = (x.magnitude(), y.magnitude());
+    let infinity = F::from(f32::INFINITY);
     if x == infinity || y == infinity {
         return infinity;
     }
     let (long, short) = if x > y { (x, y) } else { (y, x) };
-    let (moderate, step) = (F::BIAS / 3, F::BIAS * 3 / 4);
+    let moderate = F::BIAS / 3;
+    let step = F::BIAS * 3 / 4;
     let exponent = if long > F::power_of_two(moderate) {
         -step
     } else if long < F::power_of_two(-moderate) {

@@ -77,7 +77,8 @@ macro_rules! real {
 
             #[inline(always)]
             fn decompose(self) -> (u64, i32) {
-                let (bits, places) = (u64::from(self.to_bits()), Self::MANTISSA_DIGITS as i32 - 1);
+                let bits = u64::from(self.to_bits());
+                let places = Self::MANTISSA_DIGITS as i32 - 1;
                 let significand = (bits & ((1 << places) - 1)) | (1 << places);
                 (significand, (bits >> places) as i32 - Self::BIAS - places)
             }

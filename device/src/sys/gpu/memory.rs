@@ -100,7 +100,8 @@ impl Place {
         } else if core::intrinsics::is_val_statically_known(is_aligned) {
             return is_aligned.then_some(self);
         }
-        let (mut rounded, mask) = (self, alignment.min(16).wrapping_neg());
+        let mut rounded = self;
+        let mask = alignment.min(16).wrapping_neg();
         // SAFETY: arithmetic on an address. LLVM would remove a mask that it could see.
         unsafe {
             match &mut rounded {
@@ -133,7 +134,8 @@ impl Place {
     /// The place holds a `V`. `alignment` divides its address and size. Any bytes make a `V`.
     #[inline(always)]
     pub unsafe fn load<E, V>(self, alignment: usize) -> V {
-        let (mut value, piece) = (MaybeUninit::<V>::uninit(), alignment.min(16));
+        let mut value = MaybeUninit::<V>::uninit();
+        let piece = alignment.min(16);
         for index in 0..size_of::<V>() / piece {
             // SAFETY: the piece lies inside the place and the value.
             unsafe {

@@ -274,7 +274,8 @@ impl Context {
             let header = header();
             let share = if self.block_idx() == [0; 3] { FLIP - (self.blocks() - 1) } else { 1 };
             let counter = state!(header, arrived).pointer();
-            let (mut before, mut tries) = (0u32, 0u32);
+            let mut before = 0u32;
+            let mut tries = 0u32;
             // SAFETY: the state outlives the launch.
             unsafe {
                 asm!(

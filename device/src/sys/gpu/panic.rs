@@ -106,7 +106,8 @@ fn win(header: Header) -> &'static mut Report {
 #[inline(always)]
 fn claim(header: Header, location: &Location<'_>) -> &'static mut Report {
     let report = win(header);
-    let (context, file) = (Context::new(None, false), location.file().as_bytes());
+    let context = Context::new(None, false);
+    let file = location.file().as_bytes();
     *report.status.get_mut() = Report::PANICKED;
     (report.tag, report.line, report.column) = (header.tag, location.line(), location.column());
     (report.block, report.thread) = (context.block_idx(), context.thread_idx());
@@ -118,7 +119,8 @@ fn claim(header: Header, location: &Location<'_>) -> &'static mut Report {
 /// Gives the number of bytes that fitted.
 #[inline(always)]
 fn copy(from: &[u8], to: &mut [u8]) -> u32 {
-    let (len, mut index) = (from.len().min(to.len()) as u32, 0);
+    let len = from.len().min(to.len()) as u32;
+    let mut index = 0;
     while index < len {
         // SAFETY: in bounds of both. The opaque step keeps the loop from being unrolled, which
         // would cost registers.

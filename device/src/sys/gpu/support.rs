@@ -29,7 +29,8 @@ unsafe extern "C" fn strlen(text: *const u8) -> usize {
 pub use libm::{fmod, fmodf};
 
 pub fn f64_to_u128(x: f64) -> u128 {
-    let (bits, bias) = (x.to_bits(), 1075);
+    let bits = x.to_bits();
+    let bias = 1075;
     let (significand, exponent) =
         (u128::from(bits & ((1 << 52) - 1) | 1 << 52), (bits >> 52) as u32);
     match x {

@@ -22,7 +22,8 @@ pub struct Number {
 
 /// The words of each parameter come first, and the options in their usual order.
 pub fn numbers(kernel: &Kernel<'_>) -> Vec<Number> {
-    let (krate, forever) = (kernel.krate, parse_quote!('static));
+    let krate = kernel.krate;
+    let forever = parse_quote!('static);
     let number = |expr, subject| Number { expr, subject, is_option: false };
     let words = |(index, kind): (usize, &Kind)| {
         number(
@@ -49,8 +50,8 @@ pub fn numbers(kernel: &Kernel<'_>) -> Vec<Number> {
         }
     }
     kernel.options.numbers.map(|it| {
-        let (expr, subject) =
-            (quote!((#it) as ::core::primitive::usize), format!("`{}`", display(it)));
+        let expr = quote!((#it) as ::core::primitive::usize);
+        let subject = format!("`{}`", display(it));
         numbers.push(Number { expr, subject, is_option: true });
     });
     // The IR would not write out numbers that are all zero.

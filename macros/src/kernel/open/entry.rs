@@ -21,17 +21,21 @@ pub fn request(
     let values = kernel.options.numbers.map(|_| values.next().map_or(0, |(_, &value)| value));
     let options = kernel.options.numbers.check(&values).map_err(|error| error.to_string())?;
 
-    let (krate, ty) = (kernel.krate, Ident::new(INSTANCE_TYPE, Span::call_site()));
+    let krate = kernel.krate;
+    let ty = Ident::new(INSTANCE_TYPE, Span::call_site());
     let abi = quote!(#krate::__private::abi);
     let mut inputs = vec![quote!(__warplend_header: #abi::Header)];
-    let (mut starts, mut constants, mut fixed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut starts = Vec::new();
+    let mut constants = Vec::new();
+    let mut fixed = Vec::new();
     for (index, (kind, &words)) in kernel.kinds.iter().zip(&instance.numbers).enumerate() {
         // A parameter of no words would vanish from the PTX, so it is not declared.
         if !kind.takes_argument() {
             starts.push(quote!(::core::ptr::dangling()));
             continue;
         }
-        let (name, words) = (format_ident!("__warplend_words{index}"), words as usize);
+        let name = format_ident!("__warplend_words{index}");
+        let words = words as usize;
         if let Some(number) = kernel.constants.iter().position(|&it| it == index) {
             constants.push(inputs.len());
             fixed.push(
@@ -41,7 +45,8 @@ pub fn request(
         inputs.push(quote!(#name: #abi::Words<#words>));
         starts.push(quote!(#abi::Words::start(&#name)));
     }
-    let (function, enter) = (format_ident!("__warplend_{symbol}"), device::enter(kernel, &options));
+    let function = format_ident!("__warplend_{symbol}");
+    let enter = device::enter(kernel, &options);
     let glue = quote! {
         const _: () = #abi::require_send::<#ty>();
         #[unsafe(export_name = #symbol)]

@@ -38,7 +38,8 @@ impl Marker {
 
     /// Its fields put the parameters' types into the debug information.
     fn definition(&self, kernel: &Kernel<'_>) -> TokenStream {
-        let (krate, Self { name, generics }) = (kernel.krate, self);
+        let krate = kernel.krate;
+        let Self { name, generics } = self;
         let field = |(index, kind): (usize, &Kind)| {
             let ty = kind.ty(krate, &parse_quote!('static));
             let (prefix, ty) = match kind {
@@ -50,7 +51,8 @@ impl Marker {
             Some(quote!(#name: #ty))
         };
         let fields = kernel.kinds.iter().enumerate().filter_map(field);
-        let (types, bounds) = (generics.type_params().map(|it| &it.ident), &generics.where_clause);
+        let types = generics.type_params().map(|it| &it.ident);
+        let bounds = &generics.where_clause;
         quote! {
             struct #name #generics #bounds {
                 generics: ::core::marker::PhantomData<fn(#(*const #types),*)>,
@@ -61,7 +63,8 @@ impl Marker {
 
     /// `checks_lifetimes` keeps the body from choosing the lifetime of what it is given.
     fn open_impl(&self, kernel: &Kernel<'_>, checks_lifetimes: bool) -> TokenStream {
-        let (krate, name) = (kernel.krate, &self.name);
+        let krate = kernel.krate;
+        let name = &self.name;
         let abi = quote!(#krate::__private::abi);
         let (parameters, generic_arguments, bounds) = self.generics.split_for_impl();
         let (body, turbofish) = (&kernel.item.sig.ident, generic_arguments.as_turbofish());
@@ -70,7 +73,8 @@ impl Marker {
         let types = kernel.kinds.iter().map(|kind| kind.ty(krate, &any));
         let ty = checks_lifetimes.then(|| quote!(: for<#any> #unsafety fn(#(#types),*)));
 
-        let (mut reads, mut arguments) = (TokenStream::new(), Vec::new());
+        let mut reads = TokenStream::new();
+        let mut arguments = Vec::new();
         for (index, kind) in kernel.kinds.iter().enumerate() {
             let argument = format_ident!("__warplend_argument{index}");
             let cursor = quote!(&mut { __warplend_words[#index] });
@@ -99,7 +103,9 @@ impl Marker {
     }
 
     fn host_impl(&self, kernel: &Kernel<'_>, options: &TokenStream) -> TokenStream {
-        let (krate, name, signature) = (kernel.krate, &self.name, &kernel.item.sig);
+        let krate = kernel.krate;
+        let name = &self.name;
+        let signature = &kernel.item.sig;
         let private = quote!(#krate::__private);
         let (parameters, arguments, bounds) = self.generics.split_for_impl();
         let declaration = quote!(#[kernel(#options)] #signature {}).to_string();
@@ -107,8 +113,8 @@ impl Marker {
             let indices = 0..end;
             quote!(0 #(+ <Self as #private::abi::Open>::NUMBERS[#indices])*)
         };
-        let (starts, words) =
-            ((0..kernel.kinds.len()).map(words_before), words_before(kernel.kinds.len()));
+        let starts = (0..kernel.kinds.len()).map(words_before);
+        let words = words_before(kernel.kinds.len());
         let spec = host::spec(
             kernel,
             &kernel.entries[0],
@@ -140,17 +146,22 @@ impl Marker {
 /// The kernel as the GPU's build finds it in an expanded crate. Its struct has the same path as on
 /// the host.
 pub fn marked(kernel: &Kernel<'_>) -> TokenStream {
-    let (marker, name) = (Marker::of(kernel), &kernel.item.sig.ident);
-    let (mark, body) = (compiler::kernel_mark(kernel.item, None), signature::body(kernel.item));
-    let (definition, open) = (marker.definition(kernel), marker.open_impl(kernel, false));
+    let marker = Marker::of(kernel);
+    let name = &kernel.item.sig.ident;
+    let mark = compiler::kernel_mark(kernel.item, None);
+    let body = signature::body(kernel.item);
+    let definition = marker.definition(kernel);
+    let open = marker.open_impl(kernel, false);
     quote!(#[doc = #mark] fn #name() { #body pub #definition #open })
 }
 
 /// An expression for the wrapper that gives the `&'static Kernel` it was called as.
 pub fn select(kernel: &Kernel<'_>, options: &TokenStream) -> Result<TokenStream> {
     device::check_literals(kernel)?;
-    let (krate, marker) = (kernel.krate, Marker::of(kernel));
-    let (definition, open) = (marker.definition(kernel), marker.open_impl(kernel, true));
+    let krate = kernel.krate;
+    let marker = Marker::of(kernel);
+    let definition = marker.definition(kernel);
+    let open = marker.open_impl(kernel, true);
     let host = marker.host_impl(kernel, options);
     let values = kernel.kinds.iter().flat_map(|kind| match kind {
         Kind::Value(ty) => leaves(ty),
@@ -159,8 +170,10 @@ pub fn select(kernel: &Kernel<'_>, options: &TokenStream) -> Result<TokenStream>
     let values = values.map(
         |ty| quote_spanned!(generated(ty.span())=> #krate::__private::require_open_value::<#ty>();),
     );
-    let (table, manifest) = (table::items(kernel.item.sig.ident.span()), places::manifest());
-    let (name, arguments) = (&marker.name, marker.generics.split_for_impl().1);
+    let table = table::items(kernel.item.sig.ident.span());
+    let manifest = places::manifest();
+    let name = &marker.name;
+    let arguments = marker.generics.split_for_impl().1;
     Ok(quote!({
         #table
         #manifest

@@ -74,7 +74,8 @@ fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream
     let kernels =
         declared.iter().map(check).collect::<syn::Result<Vec<_>>>().map_err(unreadable)?;
 
-    let (mut items, mut symbols) = (TokenStream::new(), HashSet::new());
+    let mut items = TokenStream::new();
+    let mut symbols = HashSet::new();
     let (mut requests, mut requested) = (Vec::new(), Vec::new());
     for (instance, kernel) in instances.into_iter().zip(&kernels) {
         let name = kernel.name() + &instance.label();
@@ -116,7 +117,8 @@ fn kernel_of<'a>(krate: &'a syn::Path, item: &'a ItemFn) -> syn::Result<Kernel<'
 }
 
 fn definition(krate: &syn::Path, instance: &Instance, name: &str, module: &Module) -> TokenStream {
-    let (compiled, link_name) = (quote!(#krate::__private::CompiledInstance), &instance.link_name);
+    let compiled = quote!(#krate::__private::CompiledInstance);
+    let link_name = &instance.link_name;
     let symbol = Literal::c_string(&CString::new(&*module.symbol).unwrap_or_default());
     let ptx = Literal::string(&format!("{}\0", module.ptx));
     quote! {
