@@ -84,11 +84,11 @@ pub struct Report {
     pub message_len: u32,
     /// The `Violation` that a guard found, in place of a file and a message. Otherwise zero.
     pub violation: u32,
-    /// The numbers of a constant message and of its place, which then stand for both. Otherwise zero.
+    /// The numbers under which the PTX lists a constant message and its place. Otherwise zero.
     pub texts: [u32; 2],
     /// What stands for each [`NUMBER`] in the message.
     pub numbers: [usize; 3],
-    /// The end of the path.
+    /// The source file's path, or as much of its end as fits.
     pub file: [u8; 168],
     pub message: [u8; 256],
 }
@@ -187,7 +187,7 @@ constants! {
     bool: |value| value.into(), |word| word as u8 != 0;
 }
 
-/// Before a constant's number, the PTX register that holds its word.
+/// With a constant's number after it, this names the PTX register that holds the constant's word.
 pub const CONSTANT_REGISTER: &str = "%warplend_constant_";
 
 #[cfg(target_arch = "nvptx64")]

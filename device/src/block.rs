@@ -9,7 +9,8 @@ use crate::{Pod, Thread};
 
 /// The largest value that a block can reduce or scan.
 pub(crate) const VALUE_BYTES: usize = 32;
-/// A value for each warp, then the set of live warps, then a flag for the grid's reduction.
+/// The size of a block's scratch area in shared memory. It holds a value for each warp, then the
+/// set of live warps, then a flag for the grid's reduction.
 pub(crate) const SCRATCH_BYTES: usize = 32 * VALUE_BYTES + 16;
 pub(crate) const HAS_REDUCED_AT: usize = 32 * VALUE_BYTES + 4;
 
@@ -90,7 +91,7 @@ impl<'k> Thread<'k> {
             );
             assert!(
                 align_of::<T>() <= 16,
-                "a block reduces or scans values that are aligned to at most 16 bytes; pass its fields"
+                "a block reduces or scans values aligned to at most 16 bytes; split this one"
             );
         }
         let scratch = self.context.scratch();

@@ -43,9 +43,8 @@ use crate::span::{Span, span_methods};
 ///
 /// # Cost
 ///
-/// Each call is a bounds check and an access to device memory, which the compiler does not merge
-/// with others. So keep a value in a variable rather than `get` it twice. Accesses are fastest when
-/// neighbouring threads use neighbouring elements.
+/// Each call is a bounds check and an access to device memory, so keep a value in a variable rather
+/// than `get` it twice. Accesses are fastest when neighbouring threads use neighbouring elements.
 ///
 /// Atomic updates of one element take turns. If many threads update a few elements, combine their
 /// values first, in [`Shared`](crate::Shared) memory or with

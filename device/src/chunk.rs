@@ -15,7 +15,8 @@ fn is_wide<T, const N: usize>(data: &[T], start: usize) -> bool {
         & address.is_multiple_of(const { width::<T, N>() })
 }
 
-/// A loop would move the chunk from registers to the stack, also on the wide path.
+/// Calls `body` for each index below `N`. The first 16 are unrolled, since a loop would move the
+/// chunk from registers to the stack, also on the wide path.
 #[inline(always)]
 pub(crate) fn each_index<const N: usize>(mut body: impl FnMut(usize)) {
     crate::unroll!(16, |index| if index < N {

@@ -93,7 +93,7 @@ impl<T: Pod> GridReduction<'_, T> {
     }
 }
 
-/// Not zero once the block has counted itself. Only its first thread uses it.
+/// A word that is not zero once the block has counted itself. Only the first thread uses it.
 #[inline(always)]
 fn has_reduced(t: Thread<'_>) -> Span<'_, u32> {
     // SAFETY: the scratch area has this aligned word, and no reference to it exists.

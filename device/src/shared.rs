@@ -29,7 +29,7 @@ const BLOCK_ALIGNMENT: usize = 128;
 ///
 /// #[kernel(block = 4)]
 /// fn reverse_each_block(t: Thread, x: Disjoint<u32>, copy: Shared<[u32; 4]>) {
-///     // Unlike `each`, this gives all threads of a block as many turns, so all reach the barriers.
+///     // Unlike `each`, this gives every thread of a block a turn, so all reach the barriers.
 ///     for (_, x) in x.each_uniform(t) {
 ///         copy.set(t.local_index(), x.as_deref().copied().unwrap_or(0));
 ///         t.sync_block();

@@ -1,6 +1,6 @@
 //! The error function and the gamma function, for `f32` and `f64`, in kernels and on the host.
 //!
-//! They are no methods, since `std` has reserved those names.
+//! They are not methods, since `std` has reserved those names.
 //!
 //! ```
 //! # use warplend_device::special::{erfc, gamma};

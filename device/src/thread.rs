@@ -48,11 +48,12 @@ fn along_axis(blocks: u32, block_side: u32, threads: u32) -> usize {
 ///
 /// The GPU groups threads in three levels. The smaller the group, the cheaper it is to cooperate.
 ///
-/// | Group | What it is | This thread's index in it |
-/// |---|---|---|
-/// | warp | 32 threads, its *lanes*, which the GPU runs together | [`lane`](Self::lane) |
-/// | block | up to 1,024 threads, which have [`Shared`](crate::Shared) memory in common | [`local_index`](Self::local_index) |
-/// | grid | all blocks of the launch, which run in any order | [`global_index`](Self::global_index) |
+/// - A *warp* is 32 threads, its *lanes*, which the GPU runs together. [`lane`](Self::lane) numbers
+///   them.
+/// - A *block* is up to 1,024 threads, which have [`Shared`](crate::Shared) memory in common.
+///   [`local_index`](Self::local_index) numbers them.
+/// - The *grid* is all blocks of the launch, which run in any order.
+///   [`global_index`](Self::global_index) numbers its threads.
 ///
 /// A *barrier*, such as [`sync_block`](Self::sync_block), makes the threads of a group wait for
 /// each other. A *collective*, such as [`block_reduce`](Self::block_reduce), also combines a value

@@ -131,7 +131,8 @@ impl Thread<'_> {
         value
     }
 
-    /// Folds the lanes that are both `live` and `wanted`, one by one. The lowest live one is wanted.
+    /// Folds the lanes that are both `live` and `wanted`, one by one. The lowest live lane must be
+    /// among the wanted.
     #[inline(always)]
     #[track_caller]
     fn fold_lanes<T: Pod>(

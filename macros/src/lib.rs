@@ -143,10 +143,10 @@ use syn::parse_macro_input;
 ///
 /// # Cost
 ///
-/// At build time, the macro runs a second compiler on the kernel and all that it reaches, once for
-/// each instance. The result is PTX, the GPU's portable assembly, which is embedded in the program.
-/// It is cached by content, so an unchanged kernel is not compiled again. The very first build also
-/// compiles `core` for the GPU. `cargo check`, clippy and rustdoc do none of this.
+/// At build time, the macro runs a second compiler on the kernel and all that it reaches. The
+/// result is PTX, the GPU's portable assembly, which is embedded in the program. It is cached by
+/// content, so an unchanged kernel is not compiled again. The very first build also compiles `core`
+/// for the GPU. `cargo check`, clippy and rustdoc do none of this.
 ///
 /// At the first launch on a GPU, the driver turns the PTX into machine code, so leave that launch
 /// out of timings. It does so again when a launch of another kind needs another variant of the

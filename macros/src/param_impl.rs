@@ -239,7 +239,8 @@ fn variant_fingerprints(data: &DataEnum, repr: &[String], krate: &Path) -> Vec<T
     parts
 }
 
-/// Such as `C` and `u8`. An alignment is left out, since the type itself shows it.
+/// The words in `#[repr(..)]`, such as `C` and `u8`. An alignment is left out, since the type
+/// itself shows it.
 fn repr_words(input: &DeriveInput) -> Vec<String> {
     fn words(tokens: TokenStream) -> Vec<String> {
         let word = |token| match token {

@@ -56,7 +56,7 @@ pub enum Extents {
 }
 
 impl Extents {
-    /// Those of a form, as it is written.
+    /// The extents that the host passes for `form`, judged by how it is written.
     pub fn of(form: &Type) -> Self {
         let Type::Path(form) = bare(form) else { return Self::Matrix };
         let (name, arguments) = last_segment(&form.path);
@@ -378,7 +378,7 @@ pub(crate) fn option_contents(ty: &Type) -> Option<&Type> {
     }
 }
 
-/// Catches the usual cases early. The `Value` and `Pod` bounds catch the rest.
+/// Knows only the usual types, for an early error. The `Value` and `Pod` bounds catch the rest.
 fn owns_host_memory(ty: &Type) -> bool {
     let Type::Path(path) = ty else { return false };
     let (name, arguments) = last_segment(&path.path);

@@ -13,7 +13,7 @@ impl<T: Pod, F: Form> Disjoint<'_, T, F> {
         let just_one = t.context.owns_just_one();
         // SAFETY: the runtime has compared this thread's index with the line's length.
         unsafe { core::hint::assert_unchecked(!just_one | (first < self.width)) };
-        // Where the launch allows, this loop goes away, so that the CPU's over threads vectorises.
+        // Where the launch allows, this loop goes away, so the CPU's loop over threads vectorises.
         strided(first, t.global_size(), self.width, t.context.owns_at_most_one())
     }
 }

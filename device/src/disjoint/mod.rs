@@ -39,7 +39,7 @@ pub use tiles::Tile;
 /// | [`Wide`] | the same, several at a time | `&mut buffer` |
 /// | [`Grid`] | the cells of a matrix or an image | `(&mut buffer, width)` |
 /// | [`Tiles`] | rectangles on which a block works together | `(&mut buffer, width)` |
-/// | [`Rows`], [`WarpRows`] | rows on which a block or a warp works together | `(&mut buffer, width)` |
+/// | [`Rows`], [`WarpRows`] | rows that a block or a warp shares | `(&mut buffer, width)` |
 /// | [`Volume`] | the cells of a 3-D array | `(&mut buffer, [width, height, depth])` |
 /// | [`Planes`] | several arrays in one buffer | the same as for one of them |
 ///

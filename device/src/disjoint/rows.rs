@@ -35,7 +35,8 @@ impl<T: Pod> Row<'_, T> {
 }
 
 impl<'k, T: Pod, F: Form> Disjoint<'k, T, F> {
-    /// Each argument is a place among the groups, or in a group, and their number.
+    /// Deals the rows out to groups, which are blocks or warps, and each row to a group's members.
+    /// Each argument is an index and a count.
     #[inline(always)]
     fn deal(
         self,

@@ -19,7 +19,7 @@ pub(crate) struct Block {
     pub blocks: [u32; 3],
     pub threads: [u32; 3],
     pub memory: *mut u8,
-    /// One for each of its warps.
+    /// A mailbox for each of the block's warps.
     pub(super) mailboxes: *const Mailbox,
     /// The global index of its first thread.
     pub start: usize,
@@ -28,10 +28,10 @@ pub(crate) struct Block {
 /// What the scheduler and the fiber that runs tell each other.
 #[derive(Default)]
 pub(super) struct Turn {
-    /// An idle fiber runs the threads of this block from `first` on. Without one, it returns.
+    /// An idle fiber runs the threads of this block from `first` on. With no block, it returns.
     pub block: Cell<Option<Block>>,
     pub first: Cell<usize>,
-    /// For a thread that has waited.
+    /// The scheduler's answer to a thread that has waited.
     pub answer: Cell<u32>,
     /// Where a thread that unwinds leaves its index.
     pub culprit: Cell<usize>,

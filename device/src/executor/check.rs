@@ -41,7 +41,7 @@ impl Touch {
 
 #[derive(Clone, Copy)]
 struct Access {
-    /// The global index.
+    /// The global index of the thread.
     thread: usize,
     time: u64,
     touch: Touch,
@@ -59,7 +59,7 @@ struct History {
 struct BlockClock {
     barrier: u64,
     warp_barriers: [u64; 32],
-    /// The latest acquire by any thread, and that as of the last barrier.
+    /// The time of any thread's latest acquire, and what that time was at the last barrier.
     acquired: u64,
     acquired_by_all: u64,
     /// The time and thread of each release, and the time of the barrier before it.
@@ -76,9 +76,9 @@ struct Checker {
     grid_barrier: u64,
     clocks: HashMap<usize, BlockClock>,
     acquired: HashMap<usize, u64>,
-    /// By element.
+    /// The history of each element of device memory.
     global: HashMap<usize, History>,
-    /// By byte, since views of different types may overlap.
+    /// The history of each byte of shared memory, since views of different types may overlap.
     shared: Vec<History>,
     shared_start: usize,
     finding: Option<String>,

@@ -21,7 +21,7 @@ const FULL: u32 = u32::MAX;
 /// A thread that has offered it is still waiting.
 pub(super) type Collective = unsafe fn(&[Mailbox], &[u32]) -> bool;
 
-/// Each gives `None` if the thread has to take the steps.
+/// Each method gives `None` if the scheduler declines, so that the thread has to go step by step.
 impl Local<'_> {
     #[inline(always)]
     pub fn warp_reduce<T: Pod, F: Fn(T, T) -> T>(&self, value: T, combine: &F) -> Option<T> {

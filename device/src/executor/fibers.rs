@@ -13,7 +13,7 @@ use super::{Failure, Grid, Progress, panics};
 type Fiber = Coroutine<(), Pause, (), Staggered>;
 
 thread_local! {
-    /// Empty, and kept between launches so that a plain one allocates nothing.
+    /// An empty list, kept so that a launch whose threads never wait allocates nothing.
     static SPARE_SEATS: Cell<Vec<Option<Fiber>>> = const { Cell::new(Vec::new()) };
 }
 
@@ -21,7 +21,8 @@ pub(super) struct Fibers<'a> {
     grid: &'a Grid<'a>,
     progress: &'a Progress,
     turn: &'a Turn,
-    /// 32 for each resident warp. A thread that waits has its fiber in its own seat.
+    /// A seat is the place where one thread's fiber is kept while that thread waits. There are 32
+    /// for each resident warp.
     seats: Vec<Option<Fiber>>,
     /// For each warp, the lanes whose fiber is in the middle of a thread.
     busy: Vec<u32>,
@@ -38,7 +39,7 @@ impl<'a> Fibers<'a> {
         Self { grid, progress, turn, seats, busy: Vec::new(), stacks }
     }
 
-    /// Until this is called there is one seat, and no thread can keep it.
+    /// Gives each thread of this many blocks a seat. Before that, all threads use the first.
     pub fn make_room(&mut self, blocks: usize) {
         let warps = blocks * self.grid.warps_per_block();
         self.stacks.reserve(blocks * self.grid.block_size());

@@ -14,7 +14,7 @@ use super::{Failure, Grid, Progress, SHARED_START, check, panics, unflatten};
 struct Line(#[expect(dead_code)] [u8; 128]);
 
 thread_local! {
-    /// These are kept between launches, so that a plain one allocates nothing.
+    /// These are kept so that a launch whose threads never wait allocates nothing.
     static SPARE_MEMORY: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
     static SPARE_MAILBOXES: Cell<Vec<Mailbox>> = const { Cell::new(Vec::new()) };
 }

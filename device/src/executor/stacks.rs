@@ -74,7 +74,7 @@ unsafe impl Stack for Staggered {
 /// The stacks of one worker.
 pub(super) struct Stacks {
     bytes: usize,
-    /// The only one that a plain kernel needs.
+    /// The only stack that a kernel needs if its threads never wait.
     first: Option<DefaultStack>,
     idle: Vec<DefaultStack>,
     reserved: usize,

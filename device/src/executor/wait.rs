@@ -49,7 +49,8 @@ impl Wait {
         Self::Ended,
     ];
 
-    /// The same for waits that are one instruction on a GPU, in which threads can therefore meet.
+    /// This wait, whichever way the thread votes. On a GPU both are one instruction, so threads
+    /// that vote differently still meet.
     pub fn without_vote(self) -> Self {
         match self {
             Self::BlockVote => Self::Block,

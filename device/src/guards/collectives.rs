@@ -103,7 +103,7 @@ impl CollectiveGuards {
         })
     }
 
-    /// The same number for instructions in which lanes may meet, once they are guarded.
+    /// Numbers an instruction. Those in which lanes may meet, once guarded, get the same number.
     fn kind(&self, instruction: &str) -> usize {
         let is_same = |it: &String| it == instruction || is_barrier(instruction) && is_barrier(it);
         self.used.iter().position(is_same).unwrap_or_default()
@@ -122,7 +122,7 @@ impl CollectiveGuards {
         )
     }
 
-    /// One of those functions with its guards.
+    /// Adds the guards to the text of one of the kernel's functions.
     pub fn add_to(&self, function: &str) -> String {
         let lines: Vec<_> = function.lines().collect();
         let mut writer =
@@ -167,7 +167,8 @@ impl Writer<'_> {
         self.text.extend([line, "\n"]);
     }
 
-    /// A whole warp runs `together`, and other lanes what `apart` makes of its label.
+    /// Writes a branch. A warp that arrives whole runs `together`. Other lanes run the code that
+    /// `apart` returns, which is given the label of `together`.
     fn fork(&mut self, together: &str, apart: impl FnOnce(&str) -> String) {
         self.forks += 1;
         let [start, aside, end] =

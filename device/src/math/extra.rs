@@ -55,7 +55,7 @@ macro_rules! float_ext {
         /// # Cost
         ///
         /// On the GPU, each `fast_` method of `f32` is one or two instructions, where a precise
-        /// function such as `exp` evaluates a polynomial. For `f64` they gain nothing.
+        /// function such as `sin` evaluates a polynomial. For `f64` they gain nothing.
         pub trait FloatExt: Copy + sealed::Sealed {$(
             $(#[$doc])*
             #[must_use]

@@ -6,12 +6,12 @@ use crate::disjoint::{Form, Kind};
 /// Which loops over a `Disjoint` take at most one turn in every thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Coverage {
-    /// None is known to.
+    /// Any loop may take several turns.
     #[default]
     Partial,
-    /// Those of `rows` and `tiles`, but not those over one row or tile.
+    /// The loops of `rows` and `tiles` take at most one, but those over one row or tile may not.
     Outer,
-    /// All of them.
+    /// Every loop takes at most one.
     Whole,
 }
 

@@ -17,7 +17,7 @@ pub const SMALL: usize = 1 << 31;
 /// What is true of a launch, or what a body needs to be true.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
-    /// That of the `Disjoint` which is covered least.
+    /// The least coverage among the kernel's `Disjoint`s.
     pub coverage: Coverage,
     /// Every length, every `usize` argument and the number of threads is below [`SMALL`].
     pub is_small: bool,
@@ -83,7 +83,7 @@ pub struct Variant {
 impl Variant {
     pub const COUNT: usize = 3 * 3 * 8;
 
-    /// A number of its own, below [`COUNT`](Self::COUNT).
+    /// A number below [`COUNT`](Self::COUNT), which no other variant has.
     #[inline]
     pub fn index(self) -> usize {
         let flags = usize::from(self.facts.is_small)

@@ -8,7 +8,7 @@ use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Expr, ExprClosure, Pat, Token, parse_quote};
 
-/// Their arguments are expressions, and bind no names for each other.
+/// The macros whose arguments are expressions, and bind no names for each other.
 const PLAIN_MACROS: [&str; 19] = [
     "assert",
     "assert_eq",
@@ -31,7 +31,7 @@ const PLAIN_MACROS: [&str; 19] = [
     "writeln",
 ];
 
-/// Their arguments start as those of `matches!` do.
+/// The macros whose arguments start as those of `matches!` do.
 const MATCHING_MACROS: [&str; 3] = ["assert_matches", "debug_assert_matches", "matches"];
 
 /// Also gives those that are indexed or have a method called, since they are often buffers. Any

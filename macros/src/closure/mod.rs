@@ -40,7 +40,7 @@ pub fn expand(tokens: TokenStream) -> TokenStream {
     quote!({ #items #errors #closure })
 }
 
-/// A block inside the new one would be linted for its braces.
+/// The body without its braces, which would be linted inside the block that `expand` adds.
 fn statements(body: &syn::Expr) -> TokenStream {
     match body {
         syn::Expr::Block(syn::ExprBlock { attrs, label: None, block }) if attrs.is_empty() => {

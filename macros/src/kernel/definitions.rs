@@ -43,7 +43,7 @@ pub fn passed(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Passed> {
     all
 }
 
-/// Those of them that the layouts in `module` do not prove alike.
+/// The passed types that the layouts in `module` do not prove alike on the host and the GPU.
 pub fn unproven(kernel: &Kernel<'_>, entry: &Entry, module: &Module) -> Vec<Passed> {
     let assurances = layouts::assurances(kernel, entry, module);
     if !module.has_gpu_definitions && assurances.iter().all(|(_, it)| it.is_some()) {

@@ -106,7 +106,7 @@ pub fn spec(
     })
 }
 
-/// A kernel for one architecture gets this too, unused, since it holds the check on lifetimes.
+/// The CPU's entry point. A kernel with an `arch` never runs it, but needs its check on lifetimes.
 fn cpu_entry(kernel: &Kernel<'_>, entry: &Entry) -> TokenStream {
     let krate = kernel.krate;
     let abi = quote!(#krate::__private::abi);

@@ -50,9 +50,9 @@ impl Parse for Choice {
 /// What one generic parameter stands for.
 #[derive(Clone)]
 enum Binding {
-    /// With the trait that `T::Name` is taken to come from.
+    /// A type, with the trait that `T::Name` is taken to come from.
     Type(Type, Option<Path>),
-    /// With the parameter's type.
+    /// A constant, with the parameter's type.
     Const(Expr, Type),
 }
 

@@ -52,7 +52,7 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
             add(Subject::Size, ty, quote!(::core::mem::size_of::<#ty>()));
             add(Subject::Alignment, ty, quote!(::core::mem::align_of::<#ty>()));
         }
-        // Any bytes make an element of a buffer, so only these two need more.
+        // Any bytes make an element of a buffer, so only values and structs need more probes.
         match kind {
             Kind::Value(ty) => {
                 let known = |leaf: &Type, name: TokenStream| {

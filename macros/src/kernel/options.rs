@@ -221,7 +221,7 @@ fn shape(expr: Expr) -> Result<[Expr; 3]> {
     Ok([(); 3].map(|()| sides.next().unwrap_or_else(|| parse_quote!(1))))
 }
 
-/// 90 for `sm_90a`.
+/// The number in an architecture's name, such as 90 for `sm_90a`.
 fn generation(arch: &str) -> Option<u32> {
     let digits = arch.strip_prefix("sm_")?;
     digits.strip_suffix(['a', 'f']).unwrap_or(digits).parse().ok()

@@ -19,7 +19,7 @@ pub fn site_of(span: Span) -> Option<Site> {
 
 /// Whether this is the first time that `message` is given. What is wrong with the set-up is wrong
 /// for every kernel, and is said once.
-pub fn is_news(message: &str) -> bool {
+pub fn is_first_report(message: &str) -> bool {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_owned())
 }
@@ -36,7 +36,7 @@ pub fn failure(kernel: &ItemFn, error: &Error) -> TokenStream {
 
 /// Items that fail the build with `message`, which tells of `error`.
 pub fn failure_at(span: Span, message: &str, error: &Error) -> TokenStream {
-    if !error.fails_on_host && (!error.chain.is_empty() || is_news(&error.message)) {
+    if !error.fails_on_host && (!error.chain.is_empty() || is_first_report(&error.message)) {
         return syn::Error::new(span, message).into_compile_error();
     }
     // Another error is on its way. Should it not come, this one does when rustc generates code.
@@ -58,7 +58,7 @@ pub fn warnings(span: Span, warnings: &[String]) -> TokenStream {
             let _ = SlowKernels;
         }}
     };
-    warnings.iter().filter(|warning| is_news(warning)).map(warn).collect()
+    warnings.iter().filter(|warning| is_first_report(warning)).map(warn).collect()
 }
 
 /// The token that stands at `site`.

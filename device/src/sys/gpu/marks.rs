@@ -46,7 +46,7 @@ pub fn is_covered() -> bool {
     fact!("covered")
 }
 
-/// Whether a loop over one row or tile does too.
+/// Whether a loop over one row or tile takes at most one turn.
 #[inline(always)]
 pub fn is_covered_inside() -> bool {
     fact!("inside")

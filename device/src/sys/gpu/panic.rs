@@ -56,7 +56,7 @@ macro_rules! read_again {
     }};
 }
 
-/// The same for constant texts, which the host looks up by their numbers. It is inlined at each
+/// Panics with constant texts, which the host looks up by their numbers. It is inlined at each
 /// panic, and writes single words: a pair would tie two of the working code's registers together.
 #[cold]
 #[unsafe(no_mangle)]

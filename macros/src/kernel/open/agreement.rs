@@ -15,7 +15,7 @@ const SAME_DEFINITION: &str =
 /// A constant `usize` expression, which may use the kernel's generic parameters.
 pub struct Number {
     pub expr: TokenStream,
-    /// Such as "the size of `T`".
+    /// What an error calls the number, such as "the size of `T`".
     subject: String,
     pub is_option: bool,
 }

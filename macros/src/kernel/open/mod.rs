@@ -19,7 +19,7 @@ use crate::param_kind::{Kind, leaves};
 /// The struct whose types stand for a kernel's instances.
 struct Marker {
     name: Ident,
-    /// The kernel's, without lifetimes.
+    /// The kernel's generic parameters, without lifetimes.
     generics: Generics,
 }
 

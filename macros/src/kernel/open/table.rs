@@ -102,7 +102,9 @@ fn compile(span: Span, pending: &mut Vec<(String, Fault)>) -> Result<TokenStream
                 items.extend(quote!({ #warnings #definition }));
             }
             Err(Failure { error, closure: Some(key) }) => pending.push((key, (name, error))),
-            Err(Failure { error, closure: None }) if report::is_news(&error.to_string()) => {
+            Err(Failure { error, closure: None })
+                if report::is_first_report(&error.to_string()) =>
+            {
                 items.extend(message(span, &name, &error))
             }
             Err(_) => {}
