@@ -136,8 +136,7 @@ use syn::parse_macro_input;
 ///
 /// - `KernelPanic`, if a thread panicked, or an input came from a kernel that did. The message has
 ///   the line and the thread, and the device stays usable.
-/// - `Check`, if the CPU found a deadlock or, with `WARPLEND_CHECK=1`, a race or a divergent
-///   barrier.
+/// - `Check`, if the CPU found a race, a divergent barrier or a deadlock under `WARPLEND_CHECK=1`.
 /// - `Cancelled`, if the launch was cancelled, or an input came from work that was.
 /// - `Fault`, if the GPU faulted, as it can in `unsafe` code.
 ///
