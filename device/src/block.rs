@@ -9,7 +9,8 @@ use crate::{Pod, Thread};
 
 /// The largest value that a block can reduce or scan.
 pub(crate) const VALUE_BYTES: usize = 32;
-/// A value for each warp, then the set of live warps, then a flag for the grid's reduction.
+/// The size of a block's scratch area in shared memory. It holds a value for each warp, then the
+/// set of live warps, then a flag for the grid's reduction.
 pub(crate) const SCRATCH_BYTES: usize = 32 * VALUE_BYTES + 16;
 pub(crate) const HAS_REDUCED_AT: usize = 32 * VALUE_BYTES + 4;
 
@@ -85,8 +86,12 @@ impl<'k> Thread<'k> {
     fn share_warp_totals<T: Pod>(self, total: T, live: u32) -> (Span<'k, T>, u32) {
         const {
             assert!(
-                size_of::<T>() <= VALUE_BYTES && align_of::<T>() <= 16,
-                "a block reduces or scans values of up to 32 bytes, aligned to at most 16; split this one"
+                size_of::<T>() <= VALUE_BYTES,
+                "a block reduces or scans values of up to 32 bytes; split this one"
+            );
+            assert!(
+                align_of::<T>() <= 16,
+                "a block reduces or scans values aligned to at most 16 bytes; split this one"
             );
         }
         let scratch = self.context.scratch();

@@ -20,19 +20,43 @@ const ABSENT: u64 = 1 << 32;
 
 /// Combines one value from each thread of a launch, with the same bits on every run.
 ///
+/// Choose it for a sum, a maximum or the like over all of a kernel's threads. Atomic additions on
+/// [`Cells`](crate::Cells) can sum too, but in an order that varies, so a sum of floats rounds
+/// differently from run to run. Here the order depends only on the shape of the launch, and the
+/// value can be of any `Pod` type.
+///
 /// The host passes a `&mut DeviceScalar<T>` for the result, or any other output of one element. A
-/// kernel can have one such parameter.
+/// kernel can have one such parameter. For several results, reduce an array or a struct.
+///
+/// # Examples
 ///
 /// ```
-/// # use warplend_device::{GridReduction, Thread};
-/// fn largest(t: Thread, x: &[u32], result: GridReduction<u32>) {
+/// use warplend::prelude::*;
+///
+/// #[kernel]
+/// fn largest(t: Thread, x: &[u32], result: warplend::GridReduction<u32>) {
 ///     let own = x.iter().skip(t.global_index()).step_by(t.global_size()).max();
+///     // A thread with no element takes part too, with a value that changes nothing.
 ///     result.reduce(own.copied().unwrap_or(0), u32::max);
 /// }
+///
+/// let stream = Device::auto()?.stream()?;
+/// let x = stream.buffer_from((0..5000).collect::<Vec<u32>>())?;
+/// let mut result = stream.scalar(0)?;
+/// largest(&stream, 1024, &x, &mut result)?;
+/// assert_eq!(result.get()?, 4999);
+/// # Ok::<(), warplend::Error>(())
 /// ```
 ///
-/// Each block costs an atomic operation, and one block combines the totals of all. So for a long
-/// input, launch a few thousand blocks at most, and let each thread loop.
+/// # Panics
+///
+/// [`reduce`](Self::reduce) panics if some threads of the launch call it and others end without it.
+///
+/// # Cost
+///
+/// Each block combines its threads' values with shuffles and a few barriers, stores its total in a
+/// temporary buffer, and makes one atomic operation. The last block to finish combines the totals
+/// of all. So for a long input, launch a few thousand blocks at most, and let each thread loop.
 pub struct GridReduction<'k, T: Pod> {
     t: Thread<'k>,
     result: Span<'k, T>,
@@ -69,7 +93,7 @@ impl<T: Pod> GridReduction<'_, T> {
     }
 }
 
-/// Not zero once the block has counted itself. Only its first thread uses it.
+/// A word that is not zero once the block has counted itself. Only the first thread uses it.
 #[inline(always)]
 fn has_reduced(t: Thread<'_>) -> Span<'_, u32> {
     // SAFETY: the scratch area has this aligned word, and no reference to it exists.
@@ -151,7 +175,8 @@ fn launch_total<T: Pod>(t: Thread<'_>, totals: Span<'_, T>, combine: &impl Fn(T,
     // The runtime keeps the number of blocks to 32 bits, in which division is much shorter.
     let blocks = totals.len as u32;
     let run = blocks.div_ceil(t.block_size() as u32).max(1);
-    let (runs, first) = (blocks.div_ceil(run) as usize, t.local_index() * run as usize);
+    let runs = blocks.div_ceil(run) as usize;
+    let first = t.local_index() * run as usize;
     let mut total = T::zeroed();
     if first < totals.len {
         total = totals.get(first);
@@ -194,7 +219,8 @@ fn fold_step<T: Pod>(
     count: usize,
     combine: &impl Fn(T, T) -> T,
 ) -> T {
-    let (above, me) = (t.shuffle_down(value, distance), t.local_index());
+    let above = t.shuffle_down(value, distance);
+    let me = t.local_index();
     if (me & (2 * distance - 1) == 0) & (me + distance < count) {
         combine(value, above)
     } else {
@@ -224,7 +250,8 @@ fn gather_warp_totals<T: Pod>(t: Thread<'_>, own: T, warps: usize) -> T {
         }
         if t.lane() == 0 {
             for index in 0..words {
-                let ((start, len), mut word) = (bytes_of(index), 0u32);
+                let (start, len) = bytes_of(index);
+                let mut word = 0u32;
                 // SAFETY: the bytes lie inside the value, and a `Pod` has no padding.
                 unsafe { from.add(start).copy_to_nonoverlapping((&raw mut word).cast(), len) };
                 scratch.set(t.warp_index() * WORDS + index, word);
@@ -233,7 +260,8 @@ fn gather_warp_totals<T: Pod>(t: Thread<'_>, own: T, warps: usize) -> T {
         t.sync_block();
         if t.local_index() < warps {
             for index in 0..words {
-                let ((start, len), word) = (bytes_of(index), scratch.get(t.lane() * WORDS + index));
+                let (start, len) = bytes_of(index);
+                let word = scratch.get(t.lane() * WORDS + index);
                 // SAFETY: the bytes lie inside the value, and any bytes make a `Pod`.
                 unsafe { to.add(start).copy_from_nonoverlapping((&raw const word).cast(), len) };
             }

@@ -14,7 +14,7 @@ use super::{Failure, Grid, Progress, SHARED_START, check, panics, unflatten};
 struct Line(#[expect(dead_code)] [u8; 128]);
 
 thread_local! {
-    /// These are kept between launches, so that a plain one allocates nothing.
+    /// These are kept so that a launch whose threads never wait allocates nothing.
     static SPARE_MEMORY: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
     static SPARE_MAILBOXES: Cell<Vec<Mailbox>> = const { Cell::new(Vec::new()) };
 }
@@ -109,7 +109,8 @@ impl Scheduler<'_> {
             let first_warp = slot * self.grid.warps_per_block();
             self.running_warp = first_warp;
             self.turn.block.set(Some(self.block(slot, index)));
-            let (first_seat, mut first) = (first_warp * 32, 0);
+            let first_seat = first_warp * 32;
+            let mut first = 0;
             while first < size {
                 self.turn.first.set(first);
                 let pause = self.fibers.start(first_seat + first)?;

@@ -52,7 +52,7 @@ pub fn probes(kernel: &Kernel<'_>, entry: &Entry) -> Vec<Probe> {
             add(Subject::Size, ty, quote!(::core::mem::size_of::<#ty>()));
             add(Subject::Alignment, ty, quote!(::core::mem::align_of::<#ty>()));
         }
-        // Any bytes make an element of a buffer, so only these two need more.
+        // Any bytes make an element of a buffer, so only values and structs need more probes.
         match kind {
             Kind::Value(ty) => {
                 let known = |leaf: &Type, name: TokenStream| {
@@ -131,7 +131,9 @@ pub fn assertions(
         quote_spanned!(*span=> #krate::__private::#function::<#ty, { #first != #index }, #value>();)
     };
     let requirements = probes.iter().zip(device).enumerate().map(require);
-    let (exprs, indices, none) = (probes.iter().map(|it| &it.expr), 0..probes.len(), probes.len());
+    let exprs = probes.iter().map(|it| &it.expr);
+    let indices = 0..probes.len();
+    let none = probes.len();
     quote! {
         const _: () = {
             const #first: ::core::primitive::usize = if !(#applies) { #none }
