@@ -108,7 +108,8 @@ pub(crate) fn length(count: &[u32], len: usize) -> usize {
 
 /// Each length comes with the name of its argument.
 pub(crate) fn check_lengths(first: (&str, usize), second: (&str, usize)) -> Result<()> {
-    let ((name, len), (other_name, other_len)) = (first, second);
+    let (name, len) = first;
+    let (other_name, other_len) = second;
     if len == other_len {
         return Ok(());
     }

@@ -71,7 +71,8 @@ fn split<T: Pod, F, const N: usize, const LOADS: usize, const PACKED: usize, con
 
     // The elements that pass come first, and then the rest.
     let slot = |index: usize| (t.warp_index() * share + index) % PACKED;
-    let (mut in_loads_before, mut last_index) = (0, None);
+    let mut in_loads_before = 0;
+    let mut last_index = None;
     unroll!(LOADS, |k| {
         let mut rank = in_loads_before + usize::from(in_lanes_below[k]);
         unroll!(N, |i| {

@@ -89,7 +89,9 @@ impl<'k> Tile<'k> {
             }
         };
         publish(TOTAL, total);
-        let (mut own, mut end, mut tries) = (0, self.index, 0u32);
+        let mut own = 0;
+        let mut end = self.index;
+        let mut tries = 0u32;
         loop {
             let status = end
                 .checked_sub(1 + t.lane())

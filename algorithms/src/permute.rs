@@ -76,7 +76,8 @@ pub fn scatter<'h, T: Pod>(
     let (indices, count) = indices.parts();
     check_lengths(("indices", indices.len()), ("x", x.as_view().len()))?;
     check_fits_u32("indices", indices.len())?;
-    let (count, threads) = (Count::new(queue, count)?, indices.len().max(1));
+    let count = Count::new(queue, count)?;
+    let threads = indices.len().max(1);
     let mut winners = queue.zeros(y.as_view().len())?;
     claim_places(queue, threads, count.view(), indices, &mut winners)?;
     scatter_elements::<T>(queue, threads, count.view(), indices, &winners, x, y).map(drop)

@@ -41,7 +41,8 @@ fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
     F: Fn(J::Item) -> U + Copy + 'static,
     Op: Fn(U, U) -> U + Copy + 'static,
 {
-    let (len, step) = (length(count, a.len()), 32 * N * LOADS);
+    let len = length(count, a.len());
+    let step = 32 * N * LOADS;
     let stretch = len.div_ceil(step).div_ceil(t.block_count() * WARPS) * step;
     let mut start = (t.block_index() * WARPS + t.warp_index()) * stretch;
     let end = len.min(start + stretch);

@@ -40,7 +40,8 @@ fn load_lane<K: Pod, V: Pod, const N: usize>(
         && is_aligned::<K, N>(keys)
         && is_aligned::<V, N>(values)
     {
-        let (own, after, values) = (keys.chunk::<N>(0), keys[N], values.chunk(0));
+        let (own, after) = (keys.chunk::<N>(0), keys[N]);
+        let values = values.chunk(0);
         unroll!(N, |i| ends |= u32::from(differ(&own[i], own.get(i + 1).unwrap_or(&after))) << i);
         return Lane { values, len: N, ends };
     }
@@ -167,7 +168,8 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
     Op: Fn(V, V) -> V + Copy + 'static,
 {
     let len = length(count, totals.len()) / span;
-    let (labels, start) = (&labels[..len], t.global_index() * N);
+    let labels = &labels[..len];
+    let start = t.global_index() * N;
     let run = |label: u64| label as u32 as usize;
     let lane = load_lane::<u64, V, N>(labels, &carries[..len], start, |&a, &b| run(a) != run(b));
     total_runs(t, lane, op, |i, total, is_carry| {

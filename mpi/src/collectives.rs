@@ -35,7 +35,8 @@ async fn reduce(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
 }
 
 async fn broadcast(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
-    let (root, failure) = (call.detail as usize, parcel.failure.clone());
+    let root = call.detail as usize;
+    let failure = parcel.failure.clone();
     let (outgoing, room) = parcel.sides();
     let own = agree(wire, call, own_bytes(outgoing, failure).await).await?;
     // MPI takes the root's data as writable too.
@@ -165,7 +166,8 @@ impl Team for Ranks<'_> {
     fn sum(&self, values: ViewMut<'_, f64>, failure: Option<Error>) -> Verdict {
         let (call, mut parcel) = self.0.stage_reduction(failure, values, Reduction::Sum);
         let call = call.about(self.1);
-        let (wire, (sender, receipt)) = (self.0.link().wire, Receipt::new());
+        let wire = self.0.link().wire;
+        let (sender, receipt) = Receipt::new();
         // If the engine refuses the task, the receipt says so.
         let _ = self.0.link().submit(Lane::Collectives, async move {
             let outcome = reduce(wire, call, &mut parcel).await;

@@ -83,13 +83,12 @@ impl Communicator {
     fn open(link: Arc<Link>, device: Result<Device>) -> Result<Self> {
         let device = link.block_on(agree(link.wire, Call::plain(Operation::Agree), device));
         let device = device.inspect_err(|_| link.close())?;
-        let (streams, exchanges) = Default::default();
         Ok(Self(Rc::new(Inner {
             link,
             device,
             next_subject: Subject::FIRST_MADE.into(),
-            streams,
-            exchanges,
+            streams: RefCell::default(),
+            exchanges: RefCell::default(),
         })))
     }
 
@@ -129,7 +128,8 @@ impl Communicator {
 
     /// Makes it an error on every rank if `text`, which describes `what`, is not the same on all.
     pub(crate) fn check_same(&self, what: &str, text: &str) -> Result<()> {
-        let (wire, mut first) = (self.link().wire, text.as_bytes().to_vec());
+        let wire = self.link().wire;
+        let mut first = text.as_bytes().to_vec();
         let first = self.link().block_on(async move {
             agree(wire, Call::plain(Operation::Compare), Ok(())).await?;
             let mut len = (first.len() as u64).to_le_bytes();

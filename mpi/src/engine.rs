@@ -105,7 +105,8 @@ pub fn enter<R>(ranks: &impl Communicator, set_up: impl FnOnce() -> Result<R>) -
         warplend::raw::call_while_held(help);
     }
     // Another rank may need this one's earlier messages before it gets here.
-    let (mut barrier, since) = (pin!(async { wire::barrier(ranks).await }), Instant::now());
+    let mut barrier = pin!(async { wire::barrier(ranks).await });
+    let since = Instant::now();
     loop {
         let turn = sole_caller();
         if barrier.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {

@@ -29,7 +29,8 @@ impl Communicator {
         to: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(to)?;
-        let (from, lane) = (from.as_view(), Lane::To(to, Route::User));
+        let from = from.as_view();
+        let lane = Lane::To(to, Route::User);
         let mut parcel = Parcel::new(self.device(), None);
         parcel.read(self.stream(Purpose::Downloads(lane)), from);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
@@ -46,8 +47,10 @@ impl Communicator {
         from: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(from)?;
-        let (to, lane) = (to.as_view_mut(), Lane::From(from, Route::User));
-        let (len, mut parcel) = (to.len(), Parcel::new(self.device(), None));
+        let to = to.as_view_mut();
+        let lane = Lane::From(from, Route::User);
+        let len = to.len();
+        let mut parcel = Parcel::new(self.device(), None);
         parcel.write(self.stream(Purpose::Arrivals(lane)), to);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
         self.post(lane, message::<T>(len), parcel).and(completion)

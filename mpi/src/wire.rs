@@ -181,7 +181,8 @@ impl Wire {
 
     /// Rank `i` gives `lengths[i]` bytes.
     pub async fn all_gather(self, own: &[u8], all: &mut [u8], lengths: &[usize]) {
-        assert_eq!((lengths.len(), lengths[self.rank]), (self.size, own.len()));
+        assert_eq!(lengths.len(), self.size);
+        assert_eq!(lengths[self.rank], own.len());
         // The address of an empty slice can be the one that stands for `MPI_IN_PLACE`.
         let own = if own.is_empty() { &b"\0"[..0] } else { own };
         if all.is_empty() || all.len() > PIECE {

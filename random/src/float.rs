@@ -15,7 +15,8 @@ pub(crate) trait Draws: Copy {
 
 /// `1 / n!`, with the sign that it has in the series of the sine or the cosine.
 const fn circular_term(n: usize) -> f64 {
-    let (mut factorial, mut factor) = (1.0, 2);
+    let mut factorial = 1.0;
+    let mut factor = 2;
     while factor <= n {
         factorial *= factor as f64;
         factor += 1;
@@ -27,7 +28,8 @@ const fn circular_term(n: usize) -> f64 {
 macro_rules! series {
     ($float:ident, $terms:expr, |$index:ident| $term:expr) => {
         const {
-            let (mut terms, mut $index) = ([0.0; $terms], 0);
+            let mut terms = [0.0; $terms];
+            let mut $index = 0;
             while $index < $terms {
                 terms[$index] = $term as $float;
                 $index += 1;

@@ -40,7 +40,9 @@ impl Statuses<'_> {
     /// The count of all tiles before this one.
     #[inline(always)]
     pub fn look_back(self, t: Thread, tile: usize) -> u32 {
-        let (mut unread, mut sum, mut tries) = (tile, 0, 0u32);
+        let mut unread = tile;
+        let mut sum = 0;
+        let mut tries = 0u32;
         while unread > 0 {
             let mut window = [0; WINDOW];
             unroll!(WINDOW, |back| {

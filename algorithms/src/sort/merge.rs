@@ -30,7 +30,8 @@ struct Tile<'k, I: Pod> {
 impl<'k, I: Pod> Tile<'k, I> {
     #[inline(always)]
     fn pair(items: Shared<'k, [I]>, origins: Shared<'k, [u32]>) -> [Self; 2] {
-        let (len, tracked) = (share::<I>() * THREADS, origins.len() / 2);
+        let len = share::<I>() * THREADS;
+        let tracked = origins.len() / 2;
         let half = |k: usize| Self {
             items: items.slice(k * len, len),
             origins: origins.slice(k * tracked, tracked),
@@ -61,7 +62,8 @@ impl<'k, I: Pod> Tile<'k, I> {
     #[inline(always)]
     fn sort_into(self, to: Self, places: Range<usize>, is_less: impl Fn(&I, &I) -> bool) {
         for i in places.clone() {
-            let (item, mut place) = (self.items.get(i), i);
+            let item = self.items.get(i);
+            let mut place = i;
             while place > places.start {
                 let earlier = to.items.get(place - 1);
                 if !is_less(&item, &earlier) {
@@ -206,7 +208,8 @@ fn merge_runs<T: Pod, I: Pod, F: Fn(&[T], &I, &I) -> bool + Copy + 'static>(
 ) {
     let is_less = |a: &I, b: &I| is_less(table, a, b);
     let [from, to] = Tile::pair(shared_items, shared_origins);
-    let (start, len) = (t.block_index() * from.items.len(), length(count, x.len()));
+    let start = t.block_index() * from.items.len();
+    let len = length(count, x.len());
     if start >= len {
         return;
     }
@@ -242,9 +245,11 @@ pub(super) fn sort<'h, T: Pod, I: Pod, F: Fn(&[T], &I, &I) -> bool + Copy + 'sta
     mut items: ViewMut<'_, I>,
     mut origins: ViewMut<'_, u32>,
 ) -> Result<()> {
-    let (len, tile_len) = (items.len(), share::<I>() * THREADS);
+    let len = items.len();
+    let tile_len = share::<I>() * THREADS;
     let tiles = len.div_ceil(tile_len).max(1);
-    let (threads, passes) = (tiles * THREADS, tiles.next_power_of_two().ilog2());
+    let threads = tiles * THREADS;
+    let passes = tiles.next_power_of_two().ilog2();
     let shared_items = 2 * tile_len;
     let shared_origins = if origins.is_empty() { 0 } else { shared_items };
     let (mut spare, mut spare_origins) = (queue.scratch(len)?, queue.scratch(origins.len())?);

@@ -74,7 +74,8 @@ fn count_digits<T: Pod, F: KeyOf<T>>(
 /// This thread's element of each row, where a warp has `rows` consecutive rows of 32.
 #[inline(always)]
 fn load_rows<T: Pod>(t: Thread, tile: &[T], rows: usize) -> [T; MAX_ROWS] {
-    let (tile, first) = (&tile[..rows * THREADS], t.warp_index() * rows * 32 + t.lane());
+    let tile = &tile[..rows * THREADS];
+    let first = t.warp_index() * rows * 32 + t.lane();
     let mut own = [T::zeroed(); MAX_ROWS];
     unroll!(MAX_ROWS, |row| if row < rows {
         own[row] = tile[first + 32 * row];
@@ -138,7 +139,8 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     ordered_values: Shared<[V]>,
 ) {
     let rows = const { rows::<T, V>(HAS_VALUES) };
-    let (me, tile_len) = (t.local_index(), rows * THREADS);
+    let me = t.local_index();
+    let tile_len = rows * THREADS;
     let x = &x[..length(count, x.len())];
     if t.block_index() * tile_len >= x.len() {
         return;
@@ -161,7 +163,8 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     let tile = ticket.get(0) as usize;
     let x = &x[tile * tile_len..];
     let x_values = if HAS_VALUES { &x_values[tile * tile_len..] } else { x_values };
-    let (filled, is_whole) = (x.len().min(tile_len), x.len() >= tile_len);
+    let filled = x.len().min(tile_len);
+    let is_whole = x.len() >= tile_len;
     // The last tile takes plain loops over these, which keeps tests out of the others' way.
     let warp_start = t.warp_index() * rows * 32;
     let row_starts = (warp_start..filled.min(warp_start + rows * 32)).step_by(32);
@@ -184,7 +187,8 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
         }
     }
     t.sync_block();
-    let (mut before_warp, mut in_tile) = ([0; WARPS], 0);
+    let mut before_warp = [0; WARPS];
+    let mut in_tile = 0;
     unroll!(WARPS, |warp| {
         before_warp[warp] = in_tile;
         in_tile += positions.get(warp * DIGITS + me);
@@ -257,7 +261,8 @@ pub(super) fn sort<'h, T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     mut x: ViewMut<'_, T>,
     mut values: ViewMut<'_, V>,
 ) -> Result<()> {
-    let (len, places) = (x.len(), size_of::<F::Key>());
+    let len = x.len();
+    let places = size_of::<F::Key>();
     let tile_len = rows::<T, V>(HAS_VALUES) * THREADS;
     let tiles = len.div_ceil(tile_len);
     // Whole rows of statuses keep each place's aligned.

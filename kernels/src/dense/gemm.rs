@@ -89,7 +89,8 @@ fn multiply(
     stash(0, fetch());
     let mut next = read(0, 0);
     for slab in 0..count as u32 {
-        let (half, carried) = (slab as usize % 2, fetch());
+        let half = slab as usize % 2;
+        let carried = fetch();
         unroll!(DEPTH, |depth| {
             let (left, right) = next;
             if depth + 1 < DEPTH {
@@ -115,7 +116,8 @@ fn multiply(
 /// The corner of this block's tile, and that of this thread's part within it.
 #[inline(always)]
 fn corners(t: Thread, columns: usize) -> [[usize; 2]; 2] {
-    let (block, across) = (t.block_idx().x, columns.div_ceil(SIDE).max(1) as u32);
+    let block = t.block_idx().x;
+    let across = columns.div_ceil(SIDE).max(1) as u32;
     let own =
         [t.warp_index() / 2 * 64 + t.lane() / 8 * 4, t.warp_index() % 2 * 64 + t.lane() % 8 * 4];
     [[(block / across) as usize * SIDE, (block % across) as usize * SIDE], own]
@@ -168,8 +170,9 @@ fn gemm_whole(
     c: Cells<f32>,
     slabs: Shared<[f32; 2 * SLAB]>,
 ) {
-    let (Dimensions { n, k, .. }, [[top, left], own], [[row, depth], [level, column]]) =
-        (size, corners(t, size.n), places(t));
+    let Dimensions { n, k, .. } = size;
+    let [[top, left], own] = corners(t, size.n);
+    let [[row, depth], [level, column]] = places(t);
     let (mut in_a, mut in_b) =
         ((((top + row) * k + depth) / 4) as u32, ((level * n + left + column) / 4) as u32);
     let [step_a, step_b, slab_b] =
@@ -208,8 +211,10 @@ fn gemm_ragged(
     c: Cells<f32>,
     slabs: Shared<[f32; 2 * SLAB]>,
 ) {
-    let (Dimensions { m, n, k }, [[top, left], own], [[row, depth], [level, column]], mut start) =
-        (size, corners(t, size.n), places(t), 0);
+    let Dimensions { m, n, k } = size;
+    let [[top, left], own] = corners(t, size.n);
+    let [[row, depth], [level, column]] = places(t);
+    let mut start = 0;
     let sums = multiply(
         t,
         k.div_ceil(DEPTH),

@@ -33,7 +33,8 @@ fn count_bytes(t: Thread, words: &[u32], counts: Cells<u32>, table: Shared<[u32;
         unroll!(4, |byte| _ =
             table.fetch_add((word >> (8 * byte) & 255) as usize * 32 + t.lane(), 1))
     };
-    let (mut start, stride) = (4 * t.global_index(), 4 * t.global_size());
+    let mut start = 4 * t.global_index();
+    let stride = 4 * t.global_size();
     while start + stride + 4 <= words.len() {
         let chunks = [words.chunk::<4>(start), words.chunk::<4>(start + stride)];
         unroll!(8, |k| count(chunks[k / 4][k % 4]));
@@ -75,7 +76,8 @@ pub fn histogram<'h, T: Bin>(
     x: &impl DeviceSlice<Element = T>,
     counts: &mut impl DeviceSliceMut<Element = u32>,
 ) -> Result<()> {
-    let (x, bins) = (x.as_view(), counts.as_view().len());
+    let x = x.as_view();
+    let bins = counts.as_view().len();
     queue.fill(counts, 0)?;
     let mut rest: [View<'_, T>; 2] = [x, x.view(..0)];
     if T::IS_BYTE {

@@ -29,7 +29,8 @@ const ARENA_BYTES: usize = 2 * ELEMENTS + 128 + 1024;
 const BAND: u32 = 8;
 
 pub fn fits(device: &Device, size: Dimensions, matrices: [View<'_, u16>; 3]) -> bool {
-    let (info, Dimensions { m, n, k }) = (device.info(), size);
+    let info = device.info();
+    let Dimensions { m, n, k } = size;
     let is_supported =
         info.compute_capability == Some((9, 0)) && info.driver_version >= Some((12, 3));
     is_supported
@@ -45,8 +46,8 @@ pub fn launch<'h, F: Float16>(
     b: View<'_, u16>,
     c: ViewMut<'_, u16>,
 ) -> Result<()> {
-    let (Dimensions { m, n, k }, tiling) =
-        (size, |matrix| Tiling::new(matrix, [SIDE; 2], Swizzle::Bytes128));
+    let Dimensions { m, n, k } = size;
+    let tiling = |matrix| Tiling::new(matrix, [SIDE; 2], Swizzle::Bytes128);
     let counts = [m.div_ceil(256), n.div_ceil(256), k.div_ceil(SIDE)].map(|count| count as u32);
     let clusters = (counts[0] * counts[1]).min(queue.device().info().multiprocessors / 2);
     let (a, b, c) =
@@ -130,10 +131,11 @@ unsafe fn hopper_gemm<F: Float16>(
     c: TensorMapMut<'_, u16>,
     arena: Arena,
 ) {
-    let (cluster, slabs) =
-        (Cluster::of(t), SharedPtr::from(arena.view::<u16>(0, 0)).align_up(1024));
-    let (group, me, depth) =
-        (t.shuffle(t.local_index() as u32 / 128, 0) as usize % 4, t.local_index() % 128, counts[2]);
+    let cluster = Cluster::of(t);
+    let slabs = SharedPtr::from(arena.view::<u16>(0, 0)).align_up(1024);
+    let (group, me) =
+        (t.shuffle(t.local_index() as u32 / 128, 0) as usize % 4, t.local_index() % 128);
+    let depth = counts[2];
     let slab = |turn: u32| slabs.offset((turn % STAGES) as usize * SLAB);
     // SAFETY: the arena holds the slabs, the staging panels and the barriers, in that order. A slab
     // is refilled only after all four warpgroups of the cluster have released it, and read only
@@ -151,7 +153,8 @@ unsafe fn hopper_gemm<F: Float16>(
         if group == 2 {
             wgmma::lower_registers::<40>();
             if me == 0 {
-                let (a, b, rank) = (a.acquire(), b.acquire(), cluster.rank() as usize % 2);
+                let (a, b) = (a.acquire(), b.acquire());
+                let rank = cluster.rank() as usize % 2;
                 for [row, column] in corners(t, counts) {
                     for level in (0..depth as i32).map(|level| level << 6) {
                         wait(emptied(turn), (turn / STAGES).wrapping_sub(1));
@@ -184,7 +187,8 @@ unsafe fn hopper_gemm<F: Float16>(
                 }
             };
             let mut sums = Accumulator::<128>([0.0; 128]);
-            let (mut results, mut finished) = ([[[0; 4]; 4]; 4], None::<[i32; 2]>);
+            let mut results = [[[0; 4]; 4]; 4];
+            let mut finished = None::<[i32; 2]>;
             for corner in corners(t, counts) {
                 for level in 0..depth {
                     wait(filled(turn), turn / STAGES);

@@ -25,7 +25,8 @@ fn reduce_with<T: Element>(
     identity: T,
     combine: impl Fn(T, T) -> T + Copy,
 ) {
-    let (mut total, mut tile) = (identity, t.block_index() * TILE);
+    let mut total = identity;
+    let mut tile = t.block_index() * TILE;
     while tile < x.len() {
         let mut chunks = [[identity; 4]; LOADS];
         let first = tile + 4 * t.local_index();

@@ -40,7 +40,9 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
         }
     };
     publish(TOTAL, total);
-    let (mut own, mut end, mut tries) = (T::NOTHING, tile, 0u32);
+    let mut own = T::NOTHING;
+    let mut end = tile;
+    let mut tries = 0u32;
     loop {
         let status = end
             .checked_sub(1 + t.lane())
@@ -118,7 +120,8 @@ fn place(t: Thread, k: usize) -> usize {
 
 #[inline(always)]
 fn load_tile<T: Element>(t: Thread, x: &[T], tile: usize) -> [[T; 4]; CHUNKS] {
-    let (rest, mut chunks) = (&x[tile * TILE..], [[T::NOTHING; 4]; CHUNKS]);
+    let rest = &x[tile * TILE..];
+    let mut chunks = [[T::NOTHING; 4]; CHUNKS];
     match rest.first_chunk::<TILE>().filter(|whole| whole.as_ptr().addr().is_multiple_of(16)) {
         Some(whole) => unroll!(CHUNKS, |k| chunks[k] = whole.chunk(place(t, k))),
         None => unroll!(CHUNKS, |k| chunks[k] = rest.chunk(place(t, k))),
@@ -144,7 +147,8 @@ fn scan<T: Word>(
         prefetch(line);
     }
     let tile = take_tile(t, statuses, slot);
-    let (mut chunks, mut totals) = (load_tile(t, x, tile), [T::NOTHING; 4]);
+    let mut chunks = load_tile(t, x, tile);
+    let mut totals = [T::NOTHING; 4];
     // Later tiles wait for the total, so that comes first, by the shortest way.
     unroll!(CHUNKS, |k| unroll!(4, |i| totals[i] = totals[i].plus(chunks[k][i])));
     let total = totals[0].plus(totals[1]).plus(totals[2].plus(totals[3]));
@@ -180,7 +184,9 @@ fn keep_flagged<T: Element>(
     warps: Shared<[u32; WARPS + 1]>,
 ) {
     let tile = take_tile(t, statuses, slot);
-    let (mut kept, mut places, mut warp_total) = ([[0; 4]; CHUNKS], [0; CHUNKS], 0);
+    let mut kept = [[0; 4]; CHUNKS];
+    let mut places = [0; CHUNKS];
+    let mut warp_total = 0;
     unroll!(CHUNKS, |k| kept[k] = flags.chunk(tile * TILE + place(t, k)));
     unroll!(CHUNKS, |k| {
         let count = kept[k].iter().filter(|&&flag| flag != 0).count() as u32;
@@ -244,7 +250,8 @@ pub fn compact<'h, T: Element>(
     flags: &impl DeviceSlice<Element = u8>,
     y: &mut impl DeviceSliceMut<Element = T>,
 ) -> Result<DeviceScalar<u32>> {
-    let (len, mut count) = (x.as_view().len(), queue.scalar(0)?);
+    let len = x.as_view().len();
+    let mut count = queue.scalar(0)?;
     check_lengths(len, y.as_view().len())?;
     if flags.as_view().len() != len || len > u32::MAX as usize {
         return Err(crate::invalid(format!(

@@ -11,10 +11,11 @@ const EACH: usize = 4 * CHUNKS;
 #[kernel(max_threads = 1024)]
 fn softmax_in_registers(t: Thread, columns: usize, x: &[f32], y: Cells<f32>) {
     let start = t.block_index() * columns;
-    let (x, y, place) = (&x[start..][..columns], y.slice(start, columns), |k: usize| {
-        4 * (k * t.block_size() + t.local_index())
-    });
-    let (mut values, mut largest, mut sum) = ([[0.0; 4]; CHUNKS], f32::NEG_INFINITY, 0.0);
+    let (x, y) = (&x[start..][..columns], y.slice(start, columns));
+    let place = |k: usize| 4 * (k * t.block_size() + t.local_index());
+    let mut values = [[0.0; 4]; CHUNKS];
+    let mut largest = f32::NEG_INFINITY;
+    let mut sum = 0.0;
     unroll!(CHUNKS, |k| values[k] = x.chunk_or(place(k), f32::NEG_INFINITY));
     unroll!(EACH, |k| largest = largest.max(values[k / 4][k % 4]));
     let largest = t.block_reduce(largest, f32::max);

@@ -19,9 +19,10 @@ fn transpose_tiles<T: Element>(
     tile: Shared<[T; SIDE * (SIDE + 1)]>,
 ) {
     // The odd width puts a column's elements in different banks.
-    let (tile, across, down) =
-        (tile.as_2d(SIDE, SIDE + 1), t.thread_idx().x as usize, t.thread_idx().y as usize);
-    let (block, tiles_down) = (t.block_idx().x, rows.div_ceil(SIDE).max(1) as u32);
+    let tile = tile.as_2d(SIDE, SIDE + 1);
+    let (across, down) = (t.thread_idx().x as usize, t.thread_idx().y as usize);
+    let block = t.block_idx().x;
+    let tiles_down = rows.div_ceil(SIDE).max(1) as u32;
     let (top, left) = ((block % tiles_down) as usize * SIDE, (block / tiles_down) as usize * SIDE);
     let mut values = [T::NOTHING; SIDE / ROWS];
     unroll!(SIDE / ROWS, |k| values[k] =

@@ -126,7 +126,8 @@ impl<T: Real> CsrMatrix<T> {
                 self.values[kept] = same.iter().map(|entry| entry.2).sum();
                 kept += 1;
             }
-            (start, *offset) = (end, kept as u32);
+            start = end;
+            *offset = kept as u32;
         }
         self.indices.truncate(kept);
         self.values.truncate(kept);

@@ -17,7 +17,8 @@ const MOST_BLOCKS: usize = 2048;
 ///
 /// The CPU is fastest with no fibers, and so one thread to a block.
 pub fn shape(device: &Device, len: usize, blocks_per_core: usize) -> Launch {
-    let (tiles, cores) = (len.div_ceil(TILE), device.info().multiprocessors as usize);
+    let tiles = len.div_ceil(TILE);
+    let cores = device.info().multiprocessors as usize;
     match device.is_gpu() {
         true => Launch::new(tiles.clamp(1, (blocks_per_core * cores).min(MOST_BLOCKS)) as u32, 256),
         false => Launch::new((tiles / 16).clamp(1, 64) as u32, 1),
@@ -29,7 +30,9 @@ pub fn shape(device: &Device, len: usize, blocks_per_core: usize) -> Launch {
 pub fn groups(t: Thread, len: usize) -> impl Iterator<Item = [usize; GROUP]> {
     // With a constant spacing, a group's addresses share one register.
     const SPACING: usize = TILE / GROUP;
-    let (size, local, stride) = (t.block_size(), t.local_index(), t.block_count() * TILE);
+    let size = t.block_size();
+    let local = t.local_index();
+    let stride = t.block_count() * TILE;
     let (mut tile, mut within) = (t.block_index() * TILE, local);
     std::iter::from_fn(move || {
         let first = tile + within;

@@ -26,7 +26,8 @@ pub(super) unsafe fn run<T: Real>(
 ) {
     let coefficients: SmallVec<[T; 8]> = values.iter().copied().map(decode).collect();
     let len = words[0] as usize;
-    let (tile, blocks) = (plan.tile(), plan.blocks(len));
+    let tile = plan.tile();
+    let blocks = plan.blocks(len);
     let blocks_per_task = TILES_PER_TASK.div_ceil(len.div_ceil(tile * blocks).max(1));
 
     // Each block's totals. There is room for one even where there are no accumulators.

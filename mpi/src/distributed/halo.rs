@@ -70,14 +70,16 @@ impl Halo {
     /// # Errors
     /// If any rank's ghosts do not ascend, or are not rows of the partition.
     pub fn new(stream: &Stream, partition: &Partition, ghosts: &[usize]) -> Result<Self> {
-        let (ranks, needs) = (partition.communicator(), by_owner(partition, ghosts));
+        let ranks = partition.communicator();
+        let needs = by_owner(partition, ghosts);
         let wire = ranks.link().wire;
         let call = Call::new::<u8>(Operation::Halo, partition.rows(), 0);
         let (receives, wanted) = ranks.link().block_on(async move {
             let needs = agree(wire, call, needs).await?;
             Ok((counts(&needs), swap_lists(wire, needs).await))
         })?;
-        let (sends, wanted) = (counts(&wanted), wanted.concat());
+        let sends = counts(&wanted);
+        let wanted = wanted.concat();
         let uploaded = match wanted.iter().all(|&row| (row as usize) < partition.owned().len()) {
             true => stream.buffer_from(wanted),
             false => {

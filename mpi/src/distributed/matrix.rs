@@ -160,7 +160,8 @@ impl<T: Real> LinearOperator<T> for Scripted<'_, T> {
         let DistributedMatrix { block, border, halo, .. } = self.matrix;
         let packed = halo.pack(recorder, x.as_view())?;
         let ghosts = Rc::new(RefCell::new(Vector::from(recorder.scratch(halo.ghosts())?)));
-        let (halo, target) = (Rc::clone(halo), Rc::clone(&ghosts));
+        let halo = Rc::clone(halo);
+        let target = Rc::clone(&ghosts);
         self.script.call(recorder, move || {
             halo.swap(Ok((&packed, target.borrow_mut().as_view_mut())), None)
         })?;

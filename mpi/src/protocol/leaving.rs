@@ -10,7 +10,8 @@ use crate::engine::{self, Lane, Route, lock, until};
 
 pub fn leave(link: Arc<Link>) {
     let have_all_left = Arc::new(AtomicBool::new(false));
-    let (own, flag) = (Arc::clone(&link), Arc::clone(&have_all_left));
+    let own = Arc::clone(&link);
+    let flag = Arc::clone(&have_all_left);
     engine::submit_last((link.number, Lane::Collectives), async move {
         outlast_the_others(&own).await;
         flag.store(true, Relaxed);

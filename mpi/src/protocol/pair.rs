@@ -27,7 +27,8 @@ pub fn is_called(wire: Wire, lane: Lane) -> bool {
 
 /// Sends this side's call, and compares it with the other's.
 pub async fn shake_hands(wire: Wire, lane: Lane, call: Call, failure: Option<Error>) -> Result<()> {
-    let (peer, tags) = (lane.peer(), tags(lane));
+    let peer = lane.peer();
+    let tags = tags(lane);
     let own = [bytemuck::bytes_of(&call), &notice::write(failure.as_ref(), wire.rank)].concat();
     let mut theirs = vec![0; size_of::<Call>() + notice::MOST_BYTES];
     let answer = wire.receive(&mut theirs, peer, tags[1]);
@@ -49,7 +50,8 @@ async fn all(requests: Vec<Request<'_>>) {
 }
 
 pub async fn send(wire: Wire, lane: Lane, call: Call, parcel: &Parcel) -> Result<()> {
-    let (to, [.., tag]) = (lane.peer(), tags(lane));
+    let to = lane.peer();
+    let [.., tag] = tags(lane);
     shake_hands(wire, lane, call, parcel.failure.clone()).await?;
     let data = parcel.outgoing.bytes().await;
     let notice = notice::write(data.as_ref().err(), wire.rank);
@@ -61,7 +63,8 @@ pub async fn send(wire: Wire, lane: Lane, call: Call, parcel: &Parcel) -> Result
 }
 
 pub async fn receive(wire: Wire, lane: Lane, call: Call, parcel: &mut Parcel) -> Result<()> {
-    let (from, [.., tag]) = (lane.peer(), tags(lane));
+    let from = lane.peer();
+    let [.., tag] = tags(lane);
     shake_hands(wire, lane, call, parcel.failure.clone()).await?;
     let mut notice = vec![0; notice::MOST_BYTES];
     wire.receive(&mut notice, from, tag).await;

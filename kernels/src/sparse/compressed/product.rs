@@ -118,7 +118,8 @@ impl Pattern {
             let mut slots = stream.scratch(total)?;
             stream.fill(&mut slots, NONE)?;
             let mut counts = stream.zeros(rows + 1)?;
-            let (a, entries) = (entries_of_a(), a.indices.len());
+            let entries = a.indices.len();
+            let a = entries_of_a();
             collect_columns(stream, entries, a, b.arguments(), &starts, &mut slots, &mut counts)?;
             let mut has_grown = stream.scalar(0)?;
             grow_crowded_tables(stream, rows + 1, &counts, &mut sizes, &mut has_grown)?;
@@ -152,7 +153,8 @@ fn multiply_by_entry<T: Real>(
     values: Disjoint<T>,
 ) {
     for (entry, value) in values.each(t) {
-        let (column, mut sum) = (product.column(entry), T::ZERO);
+        let column = product.column(entry);
+        let mut sum = T::ZERO;
         for left in a.entries.of_row(product.row(entry)) {
             if let Some(right) = b.entries.find(a.entries.column(left), column) {
                 sum += a.values[left] * b.values[right];
@@ -195,7 +197,8 @@ impl Pattern {
     ) -> Result<()> {
         let [a, b] =
             factors.map(|(pattern, values)| FactorArgs { entries: pattern.arguments(), values });
-        let (product, values) = (self.arguments(), write_only(values));
+        let product = self.arguments();
+        let values = write_only(values);
         if runs_as_on_gpu(stream.device(), self.rows()) {
             multiply_by_entry::<T>(stream, self.entries(), a, b, product, values).map(drop)
         } else {

@@ -40,7 +40,8 @@ fn bicgstab_decide(control: Control<'_>, then: Then, sums: &Sums) {
     if control.has_stopped() {
         return;
     }
-    let (state, norm) = (control.state, sums.norm());
+    let state = control.state;
+    let norm = sums.norm();
     let [alpha, omega, _, rho] = state.get_chunk(ALPHA);
     match then {
         Then::ChooseAlpha if !sums.dot.is_finite() => control.stop(Some(Reason::DivergedNanOrInf)),
@@ -107,7 +108,8 @@ fn bicgstab_step<T: Real>(
     if *running == 0 {
         return;
     }
-    let (length, mut sums) = (T::from_f64(length[0]), Sums::ZERO);
+    let length = T::from_f64(length[0]);
+    let mut sums = Sums::ZERO;
     for group in groups(t, r.len()) {
         let (old_r, old_x) = (gather(group, |i| get(r, i)), gather(group, |i| get(x, i)));
         let along = gather(group, |i| at(direction, i, T::ZERO));
@@ -162,7 +164,8 @@ impl<T: Real> BiCgStab<T> {
     ) -> Result<()> {
         let Self { p, v, w, shadow, between, sums } = self;
         let (from, partner, image) = if is_first { (&*p, &*shadow, v) } else { (&*r, &*r, w) };
-        let (scales, partner) = (Arc::clone(&step.system.scales), partner.as_view());
+        let scales = Arc::clone(&step.system.scales);
+        let partner = partner.as_view();
         let is_from_right = step.system.settings.is_from_right();
         if !step.system.has_preconditioner() {
             step.multiply_and_sum(from, scales.as_view(), partner, image, sums)?;

@@ -60,9 +60,11 @@ fn cg_residual<T: Real>(
     if control.has_stopped() {
         return;
     }
-    let (state, mut sums) = (control.state, Sums::ZERO);
+    let state = control.state;
+    let mut sums = Sums::ZERO;
     let step = if w.is_empty() { T::ZERO } else { T::from_f64(state.get(STEP)) };
-    let (is_stepping, is_scaled) = (!w.is_empty(), z.is_empty());
+    let is_stepping = !w.is_empty();
+    let is_scaled = z.is_empty();
     let z_or_scales = if is_scaled { scales } else { z };
     for group in groups(t, r.len()) {
         let old = gather(group, |i| get(r, i));
@@ -216,7 +218,8 @@ impl<T: Real> Cg<T> {
             w = w.view(..0);
         }
         let Step { system, controls, .. } = step;
-        let (control, tests_r) = (controls.arguments(), system.settings.true_residual);
+        let control = controls.arguments();
+        let tests_r = system.settings.true_residual;
         let scales = &*system.scales;
         cg_residual::<T>(
             q,
@@ -264,7 +267,8 @@ impl<T: Real> Iteration<T> for Cg<T> {
     }
 
     fn finish(&mut self, step: &mut Step<'_, '_, T>, x: &mut Vector<T>) -> Result<()> {
-        let (control, none) = (step.controls.arguments(), self.w.view(..0));
+        let control = step.controls.arguments();
+        let none = self.w.view(..0);
         cg_direction::<T>(step.q, self.shape, control, true, none, none, &mut self.p, x).map(drop)
     }
 }

@@ -47,8 +47,8 @@ fn cg_single_step<T: Real>(
     let turn = |new: T, old: T| if carry == T::ZERO { new } else { new + carry * old };
     let mut sums = Sums::ZERO;
     for group in groups(t, r.len()) {
-        let (mut new_r, scales) =
-            (gather(group, |i| get(r, i)), gather(group, |i| at(scales, i, T::ONE)));
+        let mut new_r = gather(group, |i| get(r, i));
+        let scales = gather(group, |i| at(scales, i, T::ONE));
         if !x.is_empty() {
             let new_p = gather(group, |i| turn(get(z, i), get(p, i)));
             let new_s = gather(group, |i| turn(at(w, i, T::ZERO), get(s, i)));
@@ -76,7 +76,8 @@ fn cg_single_decide(control: Control<'_>, stage: Stage, sums: &[Sums]) {
     if control.has_stopped() || !control.judge(stage, sums[0].norm()) {
         return;
     }
-    let (state, r_dot_z) = (control.state, sums[0].dot);
+    let state = control.state;
+    let r_dot_z = sums[0].dot;
     let [old_r_dot_z, old_curvature] =
         if stage == Stage::Start { [0.0; 2] } else { state.get_chunk(R_DOT_Z) };
     let carry = if stage == Stage::Start { 0.0 } else { r_dot_z / old_r_dot_z };

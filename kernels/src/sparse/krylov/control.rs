@@ -146,7 +146,8 @@ impl Control<'_> {
         }
         let [stated, at_start, estimate] = self.state.get_chunk(REFERENCE);
         let reference = if stated == 0.0 { norm } else { stated };
-        let (iterations, scale) = (self.state.get(ITERATIONS) as usize, self.state.get(SCALE));
+        let iterations = self.state.get(ITERATIONS) as usize;
+        let scale = self.state.get(SCALE);
         if stage == Stage::Start
             && self.state.get(REASON) == Restart::InDoubt.code()
             && norm < estimate + self.drift * reference

@@ -52,7 +52,8 @@ pub fn record<T: Real>(
         Method::BiCgStab => &mut BiCgStab::new(q, system)?,
         Method::Minres => &mut Minres::new(q, system)?,
     };
-    let (mut r, mut running) = (system.vector(q)?, q.scalar(1)?);
+    let mut r = system.vector(q)?;
+    let mut running = q.scalar(1)?;
     let step = &mut Step { q, system, controls: Controls { scalars, running: &mut running } };
     let residual_of = |step: &Step<'_, '_, T>, x: &Vector<T>, r: &mut Vector<T>| {
         step.system.multiply(q, x, r)?;

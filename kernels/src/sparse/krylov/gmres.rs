@@ -60,13 +60,16 @@ fn gmres_dots<T: Real>(
     scales: &[T],
     dots: Cells<f64>,
 ) {
-    let (len, piece, k, pieces) =
-        (w.len(), t.block_idx().x as usize, t.block_idx().y as usize, t.grid_dim().x as usize);
+    let len = w.len();
+    let (piece, k) = (t.block_idx().x as usize, t.block_idx().y as usize);
+    let pieces = t.grid_dim().x as usize;
     if *running == 0 || k > state[COLUMNS] as usize {
         return;
     }
     let end = len.min((piece + 1) * len.div_ceil(pieces));
-    let (v, size, mut sum) = (&basis[k * len..][..end], t.block_size(), 0.0);
+    let v = &basis[k * len..][..end];
+    let size = t.block_size();
+    let mut sum = 0.0;
     for first in (piece * len.div_ceil(pieces) + t.local_index()..end).step_by(GROUP * size) {
         let products = gather(std::array::from_fn(|k| first + k * size), |i| {
             at(v, i, T::ZERO) * (at(scales, i, T::ONE) * at(&w[..end], i, T::ZERO))
@@ -99,7 +102,9 @@ fn gmres_extend<T: Real>(
     column: Shared<[f64]>,
     rotations: Shared<[[f64; 2]]>,
 ) {
-    let (state, len, restart) = (control.state, w.len(), column.len());
+    let state = control.state;
+    let len = w.len();
+    let restart = column.len();
     if control.has_stopped() {
         return;
     }
@@ -134,9 +139,11 @@ fn gmres_extend<T: Real>(
         Pass::First => return (0..count).for_each(|k| stored.set(k, column.get(k))),
         Pass::Second => (0..count).for_each(|k| column.set(k, column.get(k) + stored.get(k))),
     }
-    let (mut upper, mut largest) = (column.get(0), column.get(0).abs());
+    let mut upper = column.get(0);
+    let mut largest = column.get(0).abs();
     for k in 0..count - 1 {
-        let ([cosine, sine], lower) = (rotations.get(k), column.get(k + 1));
+        let [cosine, sine] = rotations.get(k);
+        let lower = column.get(k + 1);
         stored.set(k, cosine * upper + sine * lower);
         upper = cosine * lower - sine * upper;
         largest = largest.max(lower.abs());
@@ -155,12 +162,15 @@ fn close_column(
     [upper, length]: [f64; 2],
     negligible: f64,
 ) {
-    let (state, last, pivot) = (control.state, column.len() - 1, upper.hypot(length));
+    let state = control.state;
+    let last = column.len() - 1;
+    let pivot = upper.hypot(length);
     if pivot <= negligible && pivot.is_finite() {
         // The matrix is singular on this space, so the column is of no use.
         return control.restart(Restart::InDoubt);
     }
-    let (cosine, sine, weight) = (upper / pivot, length / pivot, cycle.weights.get(last));
+    let (cosine, sine) = (upper / pivot, length / pivot);
+    let weight = cycle.weights.get(last);
     column.set(last, pivot);
     cycle.rotations.set(last, [cosine, sine]);
     cycle.weights.set_chunk(last, [cosine * weight, -sine * weight]);
@@ -186,7 +196,8 @@ fn combination<T: Real>(
     weight: impl Fn(usize) -> f64,
 ) -> T {
     const BATCH: usize = 8;
-    let (basis, mut sum) = (&basis[..count * len], T::ZERO);
+    let basis = &basis[..count * len];
+    let mut sum = T::ZERO;
     for first in (0..count).step_by(BATCH) {
         let mut elements = [T::ZERO; BATCH];
         unroll!(BATCH, |k| elements[k] = at(basis, (first + k) * len + i, T::ZERO));
@@ -207,7 +218,8 @@ fn gmres_normalise<T: Real>(
     basis: Cells<T>,
 ) {
     if *running != 0 {
-        let (start, factor) = (state[COLUMNS] as usize * u.len(), state[LENGTH].recip());
+        let start = state[COLUMNS] as usize * u.len();
+        let factor = state[LENGTH].recip();
         for (i, u) in u.each(t) {
             *u = scaled(*u, factor);
             basis.set(start + i, *u);
@@ -278,7 +290,9 @@ impl Projection {
         u: &mut Vector<T>,
     ) -> Result<()> {
         let Self { dots, triangle, rotations, weights, sums } = self;
-        let (q, restart, is_gpu) = (step.q, rotations.len(), step.q.device().is_gpu());
+        let q = step.q;
+        let restart = rotations.len();
+        let is_gpu = step.q.device().is_gpu();
         let scales = Arc::clone(&step.system.scales);
         let scales = scales.view(..if pass == Pass::Second { 0 } else { scales.len() });
         if stage == Stage::Iteration {
@@ -299,8 +313,8 @@ impl Projection {
                 rotations: &mut *rotations,
                 weights: &mut *weights,
             };
-            let (control, w, u) =
-                (step.controls.arguments(), w.view(..len), &mut u.view_mut(..len));
+            let control = step.controls.arguments();
+            let (w, u) = (w.view(..len), &mut u.view_mut(..len));
             gmres_extend::<T>(
                 q, shape, control, result, cycle, stage, pass, share, total, basis, &*dots, w,
                 scales, u, restart, restart,
@@ -321,7 +335,8 @@ impl Projection {
 
 impl<T: Real> Gmres<T> {
     pub fn new(q: &Recorder, system: &System<'_, T>) -> Result<Self> {
-        let (len, settings) = (system.len, system.settings);
+        let len = system.len;
+        let settings = system.settings;
         let restart = settings.restart;
         let pieces = if q.device().is_gpu() { len.div_ceil(2048).clamp(1, 128) } else { 1 };
         let kept = if settings.method == Method::FlexibleGmres { restart } else { 0 };
@@ -404,7 +419,8 @@ impl<T: Real> Iteration<T> for Gmres<T> {
     fn finish(&mut self, step: &mut Step<'_, '_, T>, x: &mut Vector<T>) -> Result<()> {
         let Self { u, z, basis, preconditioned, projection } = self;
         let Projection { triangle, rotations, weights, .. } = projection;
-        let (q, state) = (step.q, &step.controls.scalars.state);
+        let q = step.q;
+        let state = &step.controls.scalars.state;
         let lanes = Launch::new(1, if q.device().is_gpu() { 32 } else { 1 });
         gmres_weights(q, lanes, state, CycleArgs { triangle, rotations, weights: &mut *weights })?;
         let shape = shape(q.device(), x.len(), 4);

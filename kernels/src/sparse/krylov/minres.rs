@@ -195,7 +195,8 @@ impl<T: Real> Minres<T> {
         if step.system.settings.true_residual || !matches!(then, Then::Judge(_)) {
             step.combine(&mut self.sums)?;
         }
-        let (tests_r, epsilon) = (step.system.settings.true_residual, T::EPSILON.to_f64());
+        let tests_r = step.system.settings.true_residual;
+        let epsilon = T::EPSILON.to_f64();
         minres_decide(step.q, 1, step.controls.arguments(), then, tests_r, epsilon, &self.sums)
             .map(drop)
     }

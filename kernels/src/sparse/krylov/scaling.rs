@@ -68,7 +68,8 @@ fn measure_inputs<T: Real>(
         let scales = gather(group, |i| at(scales, i, T::ONE));
         let guess = gather(group, |i| at(guess, i, T::ZERO));
         unroll!(GROUP, |k| {
-            let (b, scale) = (own[k].to_f64(), scales[k].to_f64());
+            let b = own[k].to_f64();
+            let scale = scales[k].to_f64();
             sums = plus(sums, [b, b.abs(), (scale * b).abs(), guess[k].to_f64().abs()]);
         });
     }
@@ -126,7 +127,8 @@ fn store_solution<T: Real>(
     own_x: &[T],
     x: Cells<T>,
 ) {
-    let (scale, mut losses) = (state[SCALE], Losses::NONE);
+    let scale = state[SCALE];
+    let mut losses = Losses::NONE;
     for group in groups(t, x.len()) {
         let own = gather(group, |i| at(own_x, i, T::ZERO));
         unroll!(GROUP, |k| put(x, group[k], losses.unscale(own[k], scale)));
@@ -176,7 +178,8 @@ impl<T: Real> ScaledVectors<T> {
         b: &Vector<T>,
         guess: View<'_, T>,
     ) -> Result<()> {
-        let (shape, state) = (shape(queue.device(), b.len(), 8), write_only(state));
+        let shape = shape(queue.device(), b.len(), 8);
+        let state = write_only(state);
         let (own_b, own_x) = (write_only(&mut self.b), write_only(&mut self.x));
         load_vectors::<T>(queue, shape, self.whole, &self.sizes, b, guess, state, own_b, own_x)
             .map(drop)
@@ -189,7 +192,8 @@ impl<T: Real> ScaledVectors<T> {
         x: &mut Vector<T>,
     ) -> Result<()> {
         let (state, mut rest) = state.split_at_mut(LOSSES);
-        let (shape, losses) = (shape(queue.device(), x.len(), 8), &mut rest.view_mut(..2).cast()?);
+        let shape = shape(queue.device(), x.len(), 8);
+        let losses = &mut rest.view_mut(..2).cast()?;
         store_solution::<T>(queue, shape, losses, &state, &self.x, write_only(x)).map(drop)
     }
 }

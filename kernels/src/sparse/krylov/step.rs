@@ -63,7 +63,8 @@ impl<T: Real> Step<'_, '_, T> {
         y: &mut Vector<T>,
         sums: &mut impl DeviceSliceMut<Element = Sums>,
     ) -> Result<()> {
-        let (running, sums) = (&*self.controls.running, &mut sums.as_view_mut());
+        let running = &*self.controls.running;
+        let sums = &mut sums.as_view_mut();
         scale_and_sum::<T>(self.q, self.shape(), running, sums, scales, u, y).map(drop)
     }
 
@@ -80,7 +81,8 @@ impl<T: Real> Step<'_, '_, T> {
             self.system.multiply(self.q, x, y)?;
             return self.scale_and_sum(scales, u, y, sums);
         };
-        let (running, sums) = (&*self.controls.running, &mut sums.as_view_mut());
+        let running = &*self.controls.running;
+        let sums = &mut sums.as_view_mut();
         multiply_and_sum::<T>(self.q, self.shape(), running, sums, a.arguments(), x, scales, u, y)
             .map(drop)
     }

@@ -141,7 +141,8 @@ impl<T: Real> Assembly<T> {
         queue: &impl Queue<'h>,
         values: &impl DeviceSlice<Element = T>,
     ) -> Result<()> {
-        let (values, Groups { offsets, items }) = (values.as_view(), &self.terms);
+        let values = values.as_view();
+        let Groups { offsets, items } = &self.terms;
         if values.len() != items.len() {
             return Err(invalid(format!(
                 "there are {} values for {} triplets: give one for each, or make a new `Assembly` \

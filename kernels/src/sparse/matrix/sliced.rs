@@ -50,7 +50,8 @@ pub fn place_values<T: Real>(
     if row + 1 >= offsets.len() {
         return;
     }
-    let (mut entry, mut diagonal) = (offsets[row] as usize, T::ZERO);
+    let mut entry = offsets[row] as usize;
+    let mut diagonal = T::ZERO;
     slices.for_each_place(row, |place, column| {
         let value = if column == NONE { T::ZERO } else { ordered[entry] };
         entry += usize::from(column != NONE);
@@ -218,7 +219,8 @@ impl<T: Real> Sliced<'_, T> {
         if self.slices.diagonals > 0 {
             let per_row = self.slices.diagonals.div_ceil(BATCH as u32) as usize;
             while done < self.slices.diagonals && done < end {
-                let (batch, count) = (done as usize / BATCH, self.slices.diagonals - done);
+                let batch = done as usize / BATCH;
+                let count = self.slices.diagonals - done;
                 let place = (slice * self.slices.diagonals as usize + done as usize) * SLICE + lane;
                 let values = &self.values[place..place + REACH];
                 let mut columns = self.slices.offsets[batch];

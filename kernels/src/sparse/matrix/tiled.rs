@@ -39,7 +39,8 @@ impl<T: Real> TiledMatrix<T> {
         };
         let first_rows: Vec<_> = (0..=tiles).map(first_row).collect();
         let crossing = |tile: usize| {
-            let (row, start) = (first_rows[tile], offsets[first_rows[tile] as usize] as usize);
+            let row = first_rows[tile];
+            let start = offsets[first_rows[tile] as usize] as usize;
             (row < first_rows[tile + 1] && start < tile * TILE).then_some([
                 row,
                 (start / TILE) as u32,
@@ -120,7 +121,8 @@ fn tile_product<T: Real>(
     carries: Cells<T>,
     products: Shared<[T; TILE]>,
 ) {
-    let (tile, me) = (t.block_index(), t.local_index());
+    let tile = t.block_index();
+    let me = t.local_index();
     let start = tile * TILE;
     let (indices, values) = (&indices[start..start + TILE], &values[start..start + TILE]);
     let (first, last) = (first_rows[tile] as usize, first_rows[tile + 1] as usize);

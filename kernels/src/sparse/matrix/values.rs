@@ -56,10 +56,12 @@ impl<T: Real> DeviceMatrix<T> {
         };
         // SAFETY: no call below gets one of these buffers twice, since the caller cannot name them.
         let (mut stored, mut inverse) = unsafe { (stored.alias(), self.inverse_diagonal.alias()) };
-        let (rows, inverse) = (self.rows(), write_only(&mut inverse));
+        let rows = self.rows();
+        let inverse = write_only(&mut inverse);
         match &*self.storage {
             Storage::Sliced(a) => {
-                let (slices, stored) = (a.layout.arguments(), write_only(&mut stored));
+                let slices = a.layout.arguments();
+                let stored = write_only(&mut stored);
                 place_values::<T>(queue, rows, slices, &*self.offsets, values, stored, inverse)?;
             }
             Storage::Tiled(a) => {

@@ -80,7 +80,8 @@ fn blend_compressed<T: Real>(
     let [rest, factor] = if is_writer { blend.terms(row, || y.get(row)) } else { [T::ZERO; 2] };
     let entries = if row < y.len() { a.of_row(row) } else { 0..0 };
     let (columns, values) = (&a.indices[entries.clone()], &values[entries]);
-    let (mut first, mut sum) = (lane, T::ZERO);
+    let mut first = lane;
+    let mut sum = T::ZERO;
     while first < columns.len() {
         let mut batch = [(NONE, T::ZERO); GROUP];
         unroll!(GROUP, |k| batch[k] =
@@ -160,7 +161,8 @@ impl<T: Real> Operand<'_, T> {
         x: &DeviceBuffer<T>,
         y: &mut DeviceBuffer<T>,
     ) -> Result<()> {
-        let (rows, none) = (y.len(), x.view(..0));
+        let rows = y.len();
+        let none = x.view(..0);
         let radius: View<'_, f64> = inputs.radius.map_or(none.cast()?, DeviceSlice::as_view);
         let [scales, b] = [inputs.scales, inputs.b].map(|it| it.map_or(none, DeviceSlice::as_view));
         let blend = BlendArgs { weights, radius, scales, b, x };

@@ -66,7 +66,8 @@ fn next_vector<T: Real>(t: Thread, dots: &[[f64; 2]], v: &[T], w: &[T], other: C
 /// The largest eigenvalue of the steps' tridiagonal matrix, by bisection.
 #[kernel(block = 1)]
 fn largest_eigenvalue(dots: &[[f64; 2]], radius: Cells<f64>) {
-    let (mut diagonal, mut squares, mut steps) = ([0.0; STEPS], [0.0; STEPS], 0);
+    let (mut diagonal, mut squares) = ([0.0; STEPS], [0.0; STEPS]);
+    let mut steps = 0;
     for k in 0..STEPS {
         diagonal[k] = dots[k][0] / dots[k][1];
         squares[k] = if k == 0 { 0.0 } else { dots[k][1] / dots[k - 1][1] };

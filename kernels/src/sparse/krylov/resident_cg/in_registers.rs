@@ -113,7 +113,8 @@ pub fn cg_in_registers<T: Real>(
     state: Cells<f64>,
     shared: Shared<[f64; shared_len(THREADS)]>,
 ) {
-    let (Problem { a, scales, b, .. }, index) = (problem, t.global_index());
+    let Problem { a, scales, b, .. } = problem;
+    let index = t.global_index();
     let mut row = Row {
         t,
         a,

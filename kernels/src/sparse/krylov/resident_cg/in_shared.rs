@@ -173,7 +173,8 @@ pub fn cg_in_shared<T: Real>(
     run.each(
         #[inline(always)]
         |place, row| {
-            let (r, guess) = (b[row], if first_guess { x.get(row) } else { T::ZERO });
+            let r = b[row];
+            let guess = if first_guess { x.get(row) } else { T::ZERO };
             sizes[0] += (at(scales, row, T::ONE).to_f64() * r.to_f64()).abs();
             sizes[1] += guess.to_f64().abs();
             run.r.set(place, r);

@@ -77,7 +77,8 @@ pub fn iterate<T: Real, const THREADS: usize>(
     let is_leader = t.global_index() == 0;
     let mut reference =
         if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
-    let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
+    let mut iterations = 0usize;
+    let (mut old_r_dot_z, mut old_curvature) = (0.0, 0.0);
     let (mut reason, residual, recorded) = loop {
         let mut terms = rows.precondition();
         if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
@@ -90,7 +91,8 @@ pub fn iterate<T: Real, const THREADS: usize>(
         let [r_dot_z, square] = grid.sum(terms);
         // The tests run while `p` travels.
         rows.turn(T::from_f64(if iterations == 0 { 0.0 } else { r_dot_z / old_r_dot_z }));
-        let (residual, recorded) = (square.sqrt(), iterations + 1);
+        let residual = square.sqrt();
+        let recorded = iterations + 1;
         reference = if reference == 0.0 { residual } else { reference };
         if is_leader {
             put(state, HISTORY + iterations, residual / scale);

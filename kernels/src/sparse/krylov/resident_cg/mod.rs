@@ -92,7 +92,8 @@ impl<T: Real> Workspace<T> {
     ) -> Result<()> {
         let problem =
             ProblemArgs { a: a.arguments(), scales, b, rules: &scalars.rules, first_guess };
-        let (posts, state) = (write_only(&mut self.posts), write_only(&mut scalars.state));
+        let posts = write_only(&mut self.posts);
+        let state = write_only(&mut scalars.state);
         let shape = |threads: usize| Launch::new(self.blocks, threads as u32);
         // Without a guess `x` is write-only, which is another type.
         macro_rules! launch {

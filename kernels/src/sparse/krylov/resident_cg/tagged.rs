@@ -47,7 +47,8 @@ impl<'k> Tagged<'k> {
     #[inline(always)]
     pub fn wait_for<const N: usize>(self, t: Thread, indices: [usize; N], tag: u32) -> [f64; N] {
         const TRIES_PER_POLL: u32 = 16;
-        let (mut words, mut tries) = ([[0; WORDS]; N], 0u32);
+        let mut words = [[0; WORDS]; N];
+        let mut tries = 0u32;
         loop {
             unroll!(N, |k| unroll!(WORDS, |half| words[k][half] =
                 self.halves[half].atomic(indices[k]).load(Relaxed)));

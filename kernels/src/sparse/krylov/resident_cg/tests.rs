@@ -4,13 +4,15 @@ use super::*;
 use crate::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
 
 fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
-    let (stream, len) = (Device::auto()?.stream()?, a.rows());
+    let stream = Device::auto()?.stream()?;
+    let len = a.rows();
     let settings =
         Settings::new(Method::Cg).max_iterations(4).history(true).first_guess(first_guess);
     let vector = |period: usize| {
         Vector::from_slice(&stream, &(0..len).map(|i| (i % period) as f64).collect::<Vec<_>>())
     };
-    let (b, mut x, mut expected_x) = (vector(7)?, vector(3)?, vector(3)?);
+    let b = vector(7)?;
+    let (mut x, mut expected_x) = (vector(3)?, vector(3)?);
 
     let matrix = a.upload(&stream)?;
     let operator =
@@ -19,12 +21,14 @@ fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
     let expected = graph.solve(&stream, &b, &mut expected_x)?.wait()?;
 
     let sliced = matrix.sliced().expect("the rows are even");
-    let (ones, mut scalars) = (stream.zeros(0)?, Scalars::new::<f64>(&stream, &settings)?);
+    let ones = stream.zeros(0)?;
+    let mut scalars = Scalars::new::<f64>(&stream, &settings)?;
     let mut workspace = Workspace::new(&stream, len, home)?;
     workspace.solve(&stream, sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
     let report = scalars.report(&stream)?.wait()?;
 
-    assert_eq!((report.reason, report.history.len()), (expected.reason, 5));
+    assert_eq!(report.reason, expected.reason);
+    assert_eq!(report.history.len(), 5);
     for (got, wanted) in [(report.history, expected.history), (x.to_vec()?, expected_x.to_vec()?)] {
         let worst = got
             .iter()

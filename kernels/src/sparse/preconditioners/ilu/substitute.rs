@@ -55,7 +55,8 @@ pub fn substitute<T: Real>(
 ) {
     let rows = x.len();
     let begin = |task: usize| {
-        let (index, is_down) = (order[task] as usize, task < rows);
+        let index = order[task] as usize;
+        let is_down = task < rows;
         // Going up, a row starts from its own element of the first sweep.
         let mut row = Row {
             index,

@@ -63,7 +63,8 @@ fn keep_strong<T: Real>(
     let row = t.global_index();
     if row < strongest.len() {
         for entry in a.entries.of_row(row) {
-            let (column, strength) = (a.entries.column(entry), a.strength(row, entry));
+            let column = a.entries.column(entry);
+            let strength = a.strength(row, entry);
             let is_strong =
                 strength > 0.0 && strength >= share * strongest[row].min(strongest[column]);
             strong.set(entry, if is_strong { column } else { row } as u32);

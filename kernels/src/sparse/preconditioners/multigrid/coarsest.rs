@@ -55,7 +55,8 @@ pub fn invert<T: Real>(
     inverse_diagonal: &DeviceBuffer<T>,
     inverse: &mut Compressed<T>,
 ) -> Result<()> {
-    let (rows, len) = (a.pattern.rows(), inverse.values.len());
+    let rows = a.pattern.rows();
+    let len = inverse.values.len();
     if rows == 0 {
         return Ok(());
     }

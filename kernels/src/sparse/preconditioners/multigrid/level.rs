@@ -53,7 +53,8 @@ impl<T: Real> Level<T> {
         }
         smoother.refresh(stream, square)?;
         let spare = stream.scratch(rows)?;
-        let (inverse_diagonal, block_size) = (square.inverse_diagonal, null_space.block_size);
+        let inverse_diagonal = square.inverse_diagonal;
+        let block_size = null_space.block_size;
         let aggregation =
             Aggregation::new(stream, a, inverse_diagonal, block_size, settings.threshold)?;
         let coarse_rows = aggregation.count * null_space.vectors;
@@ -162,7 +163,8 @@ fn with_diagonal<'a, T: Real>(
     matrix: &'a Compressed<T>,
     inverse_diagonal: &'a mut DeviceBuffer<T>,
 ) -> Result<Square<'a, T>> {
-    let (entries, rows) = (matrix.pattern.arguments(), inverse_diagonal.len());
+    let entries = matrix.pattern.arguments();
+    let rows = inverse_diagonal.len();
     invert_diagonal::<T>(stream, rows, entries, &matrix.values, write_only(inverse_diagonal))?;
     Ok(Square { matrix: matrix.into(), inverse_diagonal })
 }

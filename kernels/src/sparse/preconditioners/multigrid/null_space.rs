@@ -53,7 +53,8 @@ fn orthonormalise<T: Real>(
         let original = dot(own, own).sqrt();
         // Far from the origin a rotation is nearly a translation, and one pass leaves too much of that.
         for earlier in (0..own).chain(0..own) {
-            let (share, place) = (dot(earlier, own), earlier * vectors + own);
+            let share = dot(earlier, own);
+            let place = earlier * vectors + own;
             coarse.set(place, coarse.get(place) + T::from_f64(share));
             for row in rows() {
                 values.set(row + own, T::from_f64(get(row + own) - share * get(row + earlier)));

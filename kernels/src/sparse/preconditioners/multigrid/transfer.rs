@@ -52,7 +52,8 @@ fn list_tentative(
     offsets: Disjoint<u32>,
     indices: Cells<u32>,
 ) {
-    let (rows, vectors) = (offsets.len() - 1, tentative.vectors);
+    let rows = offsets.len() - 1;
+    let vectors = tentative.vectors;
     for (row, offset) in offsets.each(t) {
         *offset = row as u32 * vectors;
         for k in (0..vectors).filter(|_| row < rows) {
