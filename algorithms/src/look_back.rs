@@ -24,7 +24,8 @@ pub(crate) fn statuses<'h>(queue: &impl Queue<'h>, tiles: usize) -> Result<Devic
     queue.zeros(tiles + 1)
 }
 
-/// How many tiles ahead to prefetch. From about three times as far, the cache drops them unused.
+/// How many tiles ahead to prefetch. At about three times this distance, the cache drops them
+/// before they are used.
 pub(crate) fn prefetch_distance<'h>(queue: &impl Queue<'h>) -> usize {
     queue.device().info().multiprocessors as usize / 3
 }

@@ -2,7 +2,8 @@
 
 use warplend::{Error, ErrorKind, Result};
 
-/// Runs a launch that writes all of `output` if `is_whole`, and so cures it if it is poisoned.
+/// Runs a launch. If `is_whole`, it writes all of `output`, which is then passed as write-only so
+/// that earlier poison in it is cleared.
 macro_rules! replacing {
     ($output:ident if $is_whole:expr, $launch:expr) => {
         if $is_whole {

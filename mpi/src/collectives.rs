@@ -9,7 +9,7 @@ use crate::communicator::Purpose;
 use crate::engine::{Lane, Receipt};
 use crate::parcel::{Outgoing, Parcel};
 use crate::protocol::{Call, INLINE_BYTES, Operation, Subject, agree, reduce_inline};
-use crate::reduction::Recipe;
+use crate::reduction::ReductionCode;
 use crate::wire::Wire;
 use crate::{Communicator, Reducible, Reduction};
 
@@ -30,7 +30,7 @@ async fn reduce(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
         return reduce_inline(wire, call, own, totals).await;
     }
     let own = agree(wire, call, own).await?;
-    wire.all_reduce(own, totals, Recipe(call.detail).arithmetic()).await;
+    wire.all_reduce(own, totals, ReductionCode(call.detail).arithmetic()).await;
     Ok(())
 }
 
@@ -108,8 +108,11 @@ impl Communicator {
         values: ViewMut<'_, T>,
         reduction: Reduction,
     ) -> (Call, Parcel) {
-        let call =
-            Call::new::<T>(Operation::AllReduce, values.len(), Recipe::new::<T>(reduction).0);
+        let call = Call::new::<T>(
+            Operation::AllReduce,
+            values.len(),
+            ReductionCode::new::<T>(reduction).0,
+        );
         let mut parcel = Parcel::new(self.device(), failure);
         parcel.read(self.stream(DOWNLOADS), values.as_view());
         parcel.write(self.stream(ARRIVALS), values);
@@ -140,10 +143,11 @@ impl Communicator {
         own: &(impl DeviceSlice<Element = T> + ?Sized),
         all: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
     ) -> Result<Completion<'static>> {
-        self.gather_unless(Subject::USER, Ok((own.as_view(), all.as_view_mut())))
+        self.post_gather(Subject::USER, Ok((own.as_view(), all.as_view_mut())))
     }
 
-    pub(crate) fn gather_unless<T: Pod>(
+    /// If `views` is an error, it still joins the collective, to tell the other ranks.
+    pub(crate) fn post_gather<T: Pod>(
         &self,
         subject: Subject,
         views: Result<(View<'_, T>, ViewMut<'_, T>)>,
@@ -159,7 +163,7 @@ impl Communicator {
     }
 }
 
-/// The ranks of a solve, and its solver.
+/// The ranks of a solve, and the subject that marks its solver's sums.
 pub(crate) struct Ranks<'a>(pub &'a Communicator, pub Subject);
 
 impl Team for Ranks<'_> {

@@ -12,7 +12,7 @@ use warplend::prelude::*;
 
 use crate::engine::Lane;
 use crate::invalid;
-use crate::parcel::Joint;
+use crate::parcel::SharedOutcome;
 use crate::protocol::{Call, Link, Operation, Subject, agree};
 
 /// Moves device memory between the ranks of an MPI communicator.
@@ -38,8 +38,8 @@ struct Inner {
     device: Device,
     next_subject: Cell<Subject>,
     streams: RefCell<BTreeMap<Purpose, Stream>>,
-    /// The lanes and the joint of the latest exchange on each stream for exchanges.
-    exchanges: RefCell<Vec<(Vec<Lane>, Weak<Joint>)>>,
+    /// For each stream that serves exchanges: the lanes and the outcome of its latest one.
+    exchanges: RefCell<Vec<(Vec<Lane>, Weak<SharedOutcome>)>>,
 }
 
 /// What a stream of the communicator is for. Each keeps its work in order, so none is shared by calls
@@ -169,19 +169,22 @@ impl Communicator {
 
     /// A completion for one exchange. It queues behind another only if that uses the same lanes, and so
     /// ends first anyway.
-    pub(crate) fn joint(&self, lanes: &[Lane]) -> Result<(Arc<Joint>, Completion<'static>)> {
+    pub(crate) fn shared_outcome(
+        &self,
+        lanes: &[Lane],
+    ) -> Result<(Arc<SharedOutcome>, Completion<'static>)> {
         let mut latest = self.0.exchanges.borrow_mut();
         let same = latest.iter().position(|(own, _)| own == lanes);
-        let free = || latest.iter().position(|(_, joint)| joint.strong_count() == 0);
+        let free = || latest.iter().position(|(_, shared)| shared.strong_count() == 0);
         let place = same.or_else(free).unwrap_or(latest.len());
-        let (joint, completion) = Joint::new(&self.stream(Purpose::Exchanges(place))?)?;
-        let own = (lanes.to_vec(), Arc::downgrade(&joint));
+        let (shared, completion) = SharedOutcome::new(&self.stream(Purpose::Exchanges(place))?)?;
+        let own = (lanes.to_vec(), Arc::downgrade(&shared));
         if place < latest.len() {
             latest[place] = own
         } else {
             latest.push(own)
         }
-        Ok((joint, completion))
+        Ok((shared, completion))
     }
 
     pub(crate) fn check_rank(&self, rank: usize) -> Result<()> {

@@ -20,9 +20,10 @@ use crate::wire;
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// Tasks with the same key run one after another. The first part is the communicator's.
+/// Tasks with the same key run one after another. The first part numbers the communicator.
 pub type Key = (usize, Lane);
 
+/// A sequence of tasks that keeps its order: the messages to or from one rank, for example.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     To(usize, Route),

@@ -8,7 +8,7 @@ use warplend::{Error, Result, View, ViewMut};
 use crate::Communicator;
 use crate::communicator::Purpose;
 use crate::engine::{Lane, Route};
-use crate::parcel::{Joint, Parcel};
+use crate::parcel::{Parcel, SharedOutcome};
 use crate::protocol::{self, Call, Operation, Subject};
 
 fn message<T>(len: usize) -> Call {
@@ -68,8 +68,8 @@ impl Communicator {
         let receives: Vec<_> = receives.into_iter().collect();
         let lanes = sends.iter().map(|it| Lane::To(it.0, Route::User));
         let lanes = lanes.chain(receives.iter().map(|it| Lane::From(it.0, Route::User))).collect();
-        self.with_completion(lanes, |joint| {
-            self.swap((Route::User, Subject::USER), sends, receives, Some(joint))
+        self.with_completion(lanes, |shared| {
+            self.swap((Route::User, Subject::USER), sends, receives, Some(shared))
         })
     }
 
@@ -77,11 +77,11 @@ impl Communicator {
     pub(crate) fn with_completion(
         &self,
         lanes: Vec<Lane>,
-        queue: impl FnOnce(&Arc<Joint>) -> Result<()>,
+        queue: impl FnOnce(&Arc<SharedOutcome>) -> Result<()>,
     ) -> Result<Completion<'static>> {
         let are_known = lanes.iter().try_for_each(|lane| self.check_rank(lane.peer()));
-        match are_known.and_then(|()| self.joint(&lanes)) {
-            Ok((joint, completion)) => queue(&joint).map(|()| completion),
+        match are_known.and_then(|()| self.shared_outcome(&lanes)) {
+            Ok((shared, completion)) => queue(&shared).map(|()| completion),
             Err(error) => Err(self.refuse(lanes, error)),
         }
     }
@@ -92,14 +92,14 @@ impl Communicator {
         (route, subject): (Route, Subject),
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,
         receives: impl IntoIterator<Item = (usize, ViewMut<'b, T>)>,
-        joint: Option<&Arc<Joint>>,
+        shared: Option<&Arc<SharedOutcome>>,
     ) -> Result<()> {
         let mut failure = None;
         let mut post = |lane, len, stage: &mut dyn FnMut(&mut Parcel)| {
             let mut parcel = Parcel::new(self.device(), failure.clone());
             stage(&mut parcel);
             failure.clone_from(&parcel.failure);
-            joint.into_iter().for_each(|joint| parcel.join(joint));
+            shared.into_iter().for_each(|shared| parcel.join(shared));
             self.post(lane, message::<T>(len).about(subject), parcel)
         };
         for (rank, from) in sends {

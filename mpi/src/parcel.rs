@@ -12,14 +12,16 @@ use warplend::{Error, Result, View, ViewMut};
 
 use crate::engine::{lock, until};
 
+/// One call's staged data, and the promise that the device waits for.
 pub struct Parcel {
     /// Why this rank cannot take part. The other ranks are told all the same.
     pub failure: Option<Error>,
     pub outgoing: Outgoing,
     promise: Promise,
-    joint: Option<Arc<Joint>>,
+    shared: Option<Arc<SharedOutcome>>,
 }
 
+/// A snapshot of what is sent, if this rank sends anything.
 pub struct Outgoing(Option<Snapshot>);
 
 impl Outgoing {
@@ -33,7 +35,7 @@ impl Outgoing {
 
 impl Parcel {
     pub fn new(device: &Device, failure: Option<Error>) -> Self {
-        Self { failure, outgoing: Outgoing(None), promise: Promise::new(device), joint: None }
+        Self { failure, outgoing: Outgoing(None), promise: Promise::new(device), shared: None }
     }
 
     fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
@@ -61,8 +63,8 @@ impl Parcel {
         completion.inspect_err(|error| self.failure = Some(error.clone()))
     }
 
-    pub fn join(&mut self, joint: &Arc<Joint>) {
-        self.joint = Some(Arc::clone(joint));
+    pub fn join(&mut self, shared: &Arc<SharedOutcome>) {
+        self.shared = Some(Arc::clone(shared));
     }
 
     /// What is sent, and the room for what is received.
@@ -71,20 +73,20 @@ impl Parcel {
     }
 
     pub fn finish(self, outcome: Result<()>) {
-        if let (Some(joint), Err(error)) = (&self.joint, &outcome) {
-            lock(&joint.failure).get_or_insert_with(|| error.clone());
+        if let (Some(shared), Err(error)) = (&self.shared, &outcome) {
+            lock(&shared.failure).get_or_insert_with(|| error.clone());
         }
         self.promise.keep(outcome);
     }
 }
 
 /// One outcome for several parcels. It is given when the last of them has finished.
-pub struct Joint {
+pub struct SharedOutcome {
     promise: Option<Promise>,
     failure: Mutex<Option<Error>>,
 }
 
-impl Joint {
+impl SharedOutcome {
     pub fn new(stream: &Stream) -> Result<(Arc<Self>, Completion<'static>)> {
         let promise = Promise::new(stream.device());
         let completion = promise.completion(stream)?;
@@ -92,7 +94,7 @@ impl Joint {
     }
 }
 
-impl Drop for Joint {
+impl Drop for SharedOutcome {
     fn drop(&mut self) {
         if let Some(promise) = self.promise.take() {
             promise.keep(lock(&self.failure).take().map_or(Ok(()), Err));

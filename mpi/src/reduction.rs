@@ -31,9 +31,9 @@ trait Sealed {
 
 /// A reduction and its element type, as a number that the ranks can compare.
 #[derive(Clone, Copy)]
-pub struct Recipe(pub u64);
+pub struct ReductionCode(pub u64);
 
-impl Recipe {
+impl ReductionCode {
     pub fn new<T: Reducible>(reduction: Reduction) -> Self {
         Self(T::CODE << 8 | reduction as u64)
     }
@@ -53,7 +53,7 @@ macro_rules! elements {
             }
         )*
 
-        impl Recipe {
+        impl ReductionCode {
             pub fn element_name(self) -> &'static str {
                 [$(stringify!($type)),*][(self.0 >> 8) as usize]
             }

@@ -183,7 +183,7 @@ fn merge_sort<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
     }
 }
 
-// These are apart, so that the closures' types do not depend on the kind of queue.
+// These are functions of their own, so that the closures' types do not depend on the kind of queue.
 
 fn by_element<T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
     compare: F,

@@ -165,7 +165,7 @@ fn sort_by_digit<T: Pod, V: Pod, F: KeyOf<T>, const HAS_VALUES: bool>(
     let x_values = if HAS_VALUES { &x_values[tile * tile_len..] } else { x_values };
     let filled = x.len().min(tile_len);
     let is_whole = x.len() >= tile_len;
-    // The last tile takes plain loops over these, which keeps tests out of the others' way.
+    // Only the last tile loops over these rows, so whole tiles need no bounds tests.
     let warp_start = t.warp_index() * rows * 32;
     let row_starts = (warp_start..filled.min(warp_start + rows * 32)).step_by(32);
 

@@ -72,14 +72,15 @@ fn corners(t: Thread, [down, across, _]: [u32; 3]) -> impl Iterator<Item = [i32;
     })
 }
 
-/// Unlike [`Mbarrier::wait`] it has no way out, for which ptxas would serialise the products. No
+/// Unlike [`Mbarrier::wait`] it never gives up, since an exit would make ptxas serialise the
+/// products. No
 /// thread here can panic and leave the others waiting.
 #[inline(always)]
 fn wait(barrier: Mbarrier<'_>, phase: u32) {
     while !barrier.has_ended(phase) {}
 }
 
-/// The way out for a warpgroup's results.
+/// Stores a warpgroup's results, through shared memory.
 struct Output<'k> {
     c: TileStores<'k, u16>,
     /// Two aligned panels of the warpgroup's own.

@@ -210,7 +210,7 @@ fn run<'h, T: Word>(
 ) -> Result<()> {
     check_lengths(x.len(), y.len())?;
     let tiles = x.len().div_ceil(TILE);
-    // In tiles. From about three times as far, the cache drops them before their turn.
+    // The tiles to prefetch ahead. At about three times this, the cache drops them unused.
     let ahead = queue.device().info().multiprocessors as usize / 3;
     scan::<T>(
         queue,

@@ -201,7 +201,7 @@ pub(super) struct Footprint {
     rows: usize,
     columns: usize,
     entries: usize,
-    /// Those of the triplets and of the matrix.
+    /// The bytes of the triplets and of the matrix together.
     bytes: usize,
 }
 

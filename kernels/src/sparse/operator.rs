@@ -97,7 +97,7 @@ pub trait Preconditioner<T: Real> {
     }
 }
 
-/// A preconditioner that multiplies each element by a factor. No factors stand for ones.
+/// A preconditioner that multiplies each element by a factor. `None` stands for all ones.
 pub struct Scaling<T>(pub(super) Option<Arc<DeviceBuffer<T>>>);
 
 impl<T: Real, F> Preconditioner<T> for F

@@ -28,7 +28,7 @@ macro_rules! unary {
     };
 }
 
-/// The methods of both the trait and `Vector`, whose own need no import.
+/// Defines the methods for the trait, and again for `Vector`, where they then need no import.
 macro_rules! reductions {
     ($($visibility:ident)?) => {
         /// The sum of `self[i] * x[i]`.

@@ -7,7 +7,7 @@ use super::pass::Operation;
 use super::plan::Update;
 use super::{Real, Sealed, Vector, VectorOperand, VectorQueue};
 
-/// The methods of both the trait and `Vector`, whose own need no import.
+/// Defines the methods for the trait, and again for `Vector`, where they then need no import.
 macro_rules! updates {
     ($($visibility:ident)?) => {
         /// `self[i] = value`

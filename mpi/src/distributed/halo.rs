@@ -8,7 +8,7 @@ use warplend::{Error, Result, View, ViewMut};
 use super::Partition;
 use crate::engine::{Lane, Route};
 use crate::invalid;
-use crate::parcel::Joint;
+use crate::parcel::SharedOutcome;
 use crate::protocol::{Call, Operation, Subject, agree, swap_lists};
 
 /// A plan for bringing each rank the elements that it needs of the others: its ghosts.
@@ -119,10 +119,10 @@ impl Halo {
                 Err(invalid(format!("there is room for {room} ghosts, but the halo has {needed}")))
             }
         };
-        self.partition.communicator().with_completion(self.lanes(), |joint| {
+        self.partition.communicator().with_completion(self.lanes(), |shared| {
             self.swap(
                 packed.as_ref().map(|packed| (packed, ghosts)).map_err(Error::clone),
-                Some(joint),
+                Some(shared),
             )
         })
     }
@@ -166,7 +166,7 @@ impl Halo {
     pub(super) fn swap<T: Pod>(
         &self,
         buffers: Result<(&DeviceBuffer<T>, ViewMut<'_, T>)>,
-        joint: Option<&Arc<Joint>>,
+        shared: Option<&Arc<SharedOutcome>>,
     ) -> Result<()> {
         let ranks = self.partition.communicator();
         let (packed, ghosts) = buffers.map_err(|error| ranks.refuse(self.lanes(), error))?;
@@ -179,6 +179,6 @@ impl Halo {
             *rest = Some(others);
             Some((rank, own))
         });
-        ranks.swap((Route::Halos, self.subject), sends, receives, joint)
+        ranks.swap((Route::Halos, self.subject), sends, receives, shared)
     }
 }

@@ -137,7 +137,7 @@ impl<T: Real> DistributedVector<T> {
         let mut all = stream.scratch(len);
         let views =
             own.and_then(|own| Ok((own, all.as_mut().map_err(|it| it.clone())?.as_view_mut())));
-        self.partition.communicator().gather_unless(subject, views)?;
+        self.partition.communicator().post_gather(subject, views)?;
         all.map(Vector::from)
     }
 }

@@ -7,25 +7,27 @@ use mpi::ffi;
 use warplend::{Error, Pod, Result, Zeroable};
 
 use super::{Call, Operation, notice};
-use crate::reduction::Recipe;
+use crate::reduction::ReductionCode;
 use crate::wire::{Arithmetic, Handle, Wire};
 
 /// An all-reduce of no more than this needs no other call.
 pub const INLINE_BYTES: usize = 256;
 const NOBODY: u64 = u64::MAX;
 
+/// A call, and the rank that made it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
-pub struct Signed {
+pub struct RankedCall {
     pub call: Call,
     rank: u64,
 }
 
+/// What an agreement reduces. The ranks agree if their least and greatest calls are equal.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Ballot {
-    pub least: Signed,
-    greatest: Signed,
+    pub least: RankedCall,
+    greatest: RankedCall,
     first_failed: u64,
     values: [u64; INLINE_BYTES / 8],
 }
@@ -37,7 +39,7 @@ impl Ballot {
         self.first_failed = self.first_failed.min(other.first_failed);
         let call = self.least.call;
         if call == self.greatest.call && call.is(Operation::AllReduce) {
-            Recipe(call.detail).combine(&other.values, &mut self.values);
+            ReductionCode(call.detail).combine(&other.values, &mut self.values);
         }
     }
 }
@@ -76,13 +78,13 @@ fn arithmetic() -> Arithmetic {
 
 /// Gives the ballot of all ranks, and the error of this rank or else of the first that has one.
 pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Option<Error>) {
-    let signed = Signed { call, rank: wire.rank as u64 };
-    let mut own = Ballot { least: signed, greatest: signed, first_failed: NOBODY, values: [0; _] };
+    let ranked = RankedCall { call, rank: wire.rank as u64 };
+    let mut own = Ballot { least: ranked, greatest: ranked, first_failed: NOBODY, values: [0; _] };
     match values {
         Ok(values) => {
             bytemuck::bytes_of_mut(&mut own.values)[..values.len()].copy_from_slice(values)
         }
-        Err(_) => own.first_failed = signed.rank,
+        Err(_) => own.first_failed = ranked.rank,
     }
     let mut all = own;
     wire.all_reduce(bytemuck::bytes_of(&own), bytemuck::bytes_of_mut(&mut all), arithmetic()).await;

@@ -5,7 +5,7 @@ use std::fmt;
 use warplend::raw::untold_error;
 use warplend::{Error, ErrorKind, Pod, Zeroable};
 
-use crate::reduction::Recipe;
+use crate::reduction::ReductionCode;
 
 /// Leaving comes last, so that the greatest call of an agreement shows it.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ const NAMES: [&str; 8] = [
     "a new `Halo`",
 ];
 
-/// On whose behalf a call is made. Calls of equal size differ by it.
+/// The solver, halo or vector operation that a call serves. It tells apart calls of equal size.
 #[derive(Clone, Copy, Debug)]
 pub struct Subject(u64);
 
@@ -60,7 +60,7 @@ pub struct Call {
     operation: u64,
     len: u64,
     pub element_bytes: u64,
-    /// A broadcast's root, or an all-reduce's [`Recipe`].
+    /// A broadcast's root, or an all-reduce's [`ReductionCode`].
     pub detail: u64,
     subject: u64,
 }
@@ -123,8 +123,8 @@ impl fmt::Display for Call {
         }
         f.write_str(NAMES[operation as usize])?;
         if self.is(Operation::AllReduce) {
-            let recipe = Recipe(detail);
-            return write!(f, " with {:?} of {len} {}", recipe.reduction(), recipe.element_name());
+            let code = ReductionCode(detail);
+            return write!(f, " with {:?} of {len} {}", code.reduction(), code.element_name());
         }
         if element_bytes > 0 {
             write!(f, " of {len} elements of {element_bytes} bytes")?;

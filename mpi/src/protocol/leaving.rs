@@ -13,7 +13,7 @@ pub fn leave(link: Arc<Link>) {
     let own = Arc::clone(&link);
     let flag = Arc::clone(&have_all_left);
     engine::submit_last((link.number, Lane::Collectives), async move {
-        outlast_the_others(&own).await;
+        vote_until_all_have_left(&own).await;
         flag.store(true, Relaxed);
     });
     engine::submit_last((link.number, Lane::Refusals), async move {
@@ -23,7 +23,7 @@ pub fn leave(link: Arc<Link>) {
     });
 }
 
-async fn outlast_the_others(link: &Link) {
+async fn vote_until_all_have_left(link: &Link) {
     loop {
         let is_idle = lock(&link.unfinished).is_empty();
         let call = Call::plain(if is_idle { Operation::Left } else { Operation::Leaving });

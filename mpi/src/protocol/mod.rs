@@ -30,7 +30,7 @@ pub struct Link {
     unfinished: Mutex<BTreeMap<Lane, usize>>,
 }
 
-/// A task's part of `unfinished`, also if the engine refuses the task.
+/// Counts a task in `unfinished` until it is dropped, which it is also if the engine refuses it.
 struct Counted(Arc<Link>, Lane);
 
 impl Drop for Counted {
@@ -60,7 +60,8 @@ impl Link {
         Ok(link)
     }
 
-    /// Starts to leave. The last to be closed waits for its calls. Another must not, since the ranks
+    /// Starts to leave. The process's last link waits for its calls. Any other must not, since the
+    /// ranks
     /// that it waits for may be waiting for this one elsewhere.
     pub fn close(&self) {
         let is_last = !engine::close(|number| number == self.number);

@@ -17,7 +17,7 @@ const MERGE_BITS: u32 = 3;
 
 /// Where groups start, when they are laid end to end.
 pub struct Extents {
-    /// The last is the total.
+    /// The start of each group, and then the total.
     pub offsets: DeviceBuffer<u32>,
     pub total: usize,
     pub largest: usize,
@@ -43,7 +43,8 @@ fn total_and_largest(t: Thread, counts: &[u32], result: GridReduction<[u64; 2]>)
     result.reduce(own.fold([0; 2], combine), combine);
 }
 
-/// Lays out groups of `counts` items, and waits for that. A zero follows the last group's count.
+/// Lays the groups end to end, and waits for their total. `counts` has each group's size, and then
+/// a zero.
 pub fn count_up(stream: &Stream, counts: &DeviceBuffer<u32>) -> Result<Extents> {
     let mut offsets = stream.scratch(counts.len())?;
     let mut summary = stream.scratch_scalar()?;

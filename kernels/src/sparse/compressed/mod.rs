@@ -123,7 +123,8 @@ impl<T: Real> Compressed<T> {
         (&self.pattern, &self.values)
     }
 
-    /// Refuses a row whose diagonal entry is missing, zero or not finite. `who` divides by it.
+    /// Refuses a row whose diagonal entry is missing, zero or not finite. `who` names the
+    /// preconditioner, for the message.
     pub fn check_diagonal(&self, stream: &Stream, who: &str) -> Result<()> {
         let Self { pattern, values } = self;
         let mut first = stream.scalar(NONE)?;

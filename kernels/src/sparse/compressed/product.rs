@@ -19,7 +19,8 @@ fn is_crowded(count: u32, size: u32) -> bool {
     count >= size - size / 8
 }
 
-/// In the products of multigrid, few of a row's terms fall into a column of their own.
+/// The guess is far below a row's number of terms, since in the products of multigrid most terms
+/// share their column with others.
 #[kernel]
 fn guess_table_sizes(t: Thread, a: Entries<'_>, b: Entries<'_>, sizes: Disjoint<u32>) {
     for (row, size) in sizes.each(t) {
@@ -164,7 +165,7 @@ fn multiply_by_entry<T: Real>(
     }
 }
 
-/// For the CPU. It adds the terms in the same order.
+/// For the CPU. It adds the terms in the order of [`multiply_by_entry`], so the bits are the same.
 #[kernel(instances(T = [f32, f64]))]
 fn multiply_by_row<T: Real>(
     t: Thread,

@@ -22,36 +22,39 @@ const OMEGA: usize = OWN + 1;
 const BETA: usize = OWN + 2;
 /// The residual's dot product with the shadow, which is the first residual at length one.
 const RHO: usize = OWN + 3;
-/// One in a cycle's first iteration.
+/// A flag: 1 in a cycle's first iteration, and 0 afterwards.
 const IS_FIRST: usize = OWN + 4;
 
-/// What the sums are for.
+/// What is decided from the latest sums.
 #[derive(Clone, Copy, Value)]
-enum Then {
+enum Decision {
+    /// The sums are of the residual.
     Judge(Stage),
-    /// They are of the image of `p`.
+    /// The sums are of the preconditioned operator times `p`.
     ChooseAlpha,
-    /// They are of the image of the residual.
+    /// The sums are of the preconditioned operator times the residual.
     ChooseOmega,
 }
 
 #[kernel(block = 1)]
-fn bicgstab_decide(control: Control<'_>, then: Then, sums: &Sums) {
+fn bicgstab_decide(control: Control<'_>, decision: Decision, sums: &Sums) {
     if control.has_stopped() {
         return;
     }
     let state = control.state;
     let norm = sums.norm();
     let [alpha, omega, _, rho] = state.get_chunk(ALPHA);
-    match then {
-        Then::ChooseAlpha if !sums.dot.is_finite() => control.stop(Some(Reason::DivergedNanOrInf)),
-        Then::ChooseAlpha if sums.dot == 0.0 => control.stop(Some(Reason::DivergedBreakdown)),
-        Then::ChooseAlpha => state.set(ALPHA, rho / sums.dot),
+    match decision {
+        Decision::ChooseAlpha if !sums.dot.is_finite() => {
+            control.stop(Some(Reason::DivergedNanOrInf))
+        }
+        Decision::ChooseAlpha if sums.dot == 0.0 => control.stop(Some(Reason::DivergedBreakdown)),
+        Decision::ChooseAlpha => state.set(ALPHA, rho / sums.dot),
         // The first step may have left no residual.
-        Then::ChooseOmega => {
+        Decision::ChooseOmega => {
             state.set(OMEGA, if norm == 0.0 { 0.0 } else { sums.dot / norm / norm })
         }
-        Then::Judge(Stage::Iteration) => {
+        Decision::Judge(Stage::Iteration) => {
             state.set(ITERATIONS, state.get(ITERATIONS) + 1.0);
             if control.judge(Stage::Iteration, norm) {
                 control
@@ -59,7 +62,7 @@ fn bicgstab_decide(control: Control<'_>, then: Then, sums: &Sums) {
                 state.set_chunk(BETA, [sums.dot / rho * (alpha / omega), sums.dot, 0.0]);
             }
         }
-        Then::Judge(stage) => {
+        Decision::Judge(stage) => {
             control.judge(stage, norm);
             state.set_chunk(RHO, [norm, 1.0]);
         }
@@ -149,9 +152,9 @@ impl<T: Real> BiCgStab<T> {
         })
     }
 
-    fn decide(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+    fn decide(&mut self, step: &mut Step<'_, '_, T>, decision: Decision) -> Result<()> {
         step.combine(&mut self.sums)?;
-        bicgstab_decide(step.q, 1, step.controls.arguments(), then, &self.sums).map(drop)
+        bicgstab_decide(step.q, 1, step.controls.arguments(), decision, &self.sums).map(drop)
     }
 
     /// Takes the first step of an iteration, or the second.
@@ -177,10 +180,10 @@ impl<T: Real> BiCgStab<T> {
             step.precondition(between, image)?;
             step.scale_and_sum(scales.as_view(), partner, image, sums)?;
         }
-        let (then, length) =
-            if is_first { (Then::ChooseAlpha, ALPHA) } else { (Then::ChooseOmega, OMEGA) };
+        let (decision, length) =
+            if is_first { (Decision::ChooseAlpha, ALPHA) } else { (Decision::ChooseOmega, OMEGA) };
         step.combine(sums)?;
-        bicgstab_decide(step.q, 1, step.controls.arguments(), then, &*sums)?;
+        bicgstab_decide(step.q, 1, step.controls.arguments(), decision, &*sums)?;
 
         let none = p.view(..0);
         let direction = match (is_from_right, is_first) {
@@ -219,7 +222,7 @@ impl<T: Real> Iteration<T> for BiCgStab<T> {
         }
         let scales = Arc::clone(&step.system.scales);
         step.scale_and_sum(scales.as_view(), scales.view(..0), r, &mut self.sums)?;
-        self.decide(step, Then::Judge(stage))
+        self.decide(step, Decision::Judge(stage))
     }
 
     fn iterate(
@@ -233,6 +236,6 @@ impl<T: Real> Iteration<T> for BiCgStab<T> {
         bicgstab_direction::<T>(step.q, r.len(), state, running, &*r, &*v, p, shadow)?;
         self.advance(step, true, r, x)?;
         self.advance(step, false, r, x)?;
-        self.decide(step, Then::Judge(Stage::Iteration))
+        self.decide(step, Decision::Judge(Stage::Iteration))
     }
 }

@@ -30,7 +30,7 @@ pub const RESIDUAL: usize = 2;
 pub const RECORDED: usize = 3;
 /// The factor of `b` and `x` during the solve. `RESIDUAL` and the history are without it.
 pub const SCALE: usize = 4;
-/// One if `b` is not zero.
+/// A flag: 1 if `b` is not zero.
 pub const HAS_RHS: usize = 5;
 /// The norm that the tolerances are relative to.
 const REFERENCE: usize = 6;
@@ -67,7 +67,7 @@ impl Restart {
 /// What a norm is measured for.
 #[derive(Clone, Copy, PartialEq, Value)]
 pub enum Stage {
-    /// It is that of `b`, which differs from the first residual if there is a first guess.
+    /// The norm of `b`, which differs from that of the first residual if there is a first guess.
     Reference,
     Start,
     Iteration,
@@ -96,12 +96,14 @@ impl Rules {
 }
 
 /// How far the residual of `x` may exceed an estimate that has converged, as a share of the reference.
-/// Rounding parts the two a little, and a system with no solution by far more.
+/// Rounding makes the two differ a little. In a system with no solution they differ far more.
 #[inline(always)]
 pub fn allowed_drift<T>() -> f64 {
     if size_of::<T>() == 4 { 0.1 } else { 1e-4 }
 }
 
+/// A solve's state and stopping tests, as a kernel sees them.
+///
 /// Every thread may read it before the launch's reduction. After that, only the thread with the
 /// totals uses it.
 #[derive(Clone, Copy, Arguments)]
@@ -176,7 +178,7 @@ impl Control<'_> {
         reason.is_none()
     }
 
-    /// Every `x` would pass the tests of a preconditioner that gives zeros.
+    /// Refuses a preconditioner that turns `b` into zeros, since every `x` would then pass.
     #[inline(always)]
     fn check_reference(self, norm: f64) -> Option<Reason> {
         (norm == 0.0 && self.state.get(HAS_RHS) != 0.0).then_some(Reason::DivergedPcFailed)
@@ -217,7 +219,7 @@ pub fn resume(state: &[f64], running: Cells<u32>, again: Cells<u32>, is_stale: C
 
 #[inline(always)]
 fn final_reason(state: &[f64]) -> Reason {
-    match Losses([state[LOSSES], state[LOSSES + 1]]).are_grave() {
+    match Losses([state[LOSSES], state[LOSSES + 1]]).are_significant() {
         true => Reason::DivergedNanOrInf,
         false => REASONS[state[REASON] as usize].0,
     }

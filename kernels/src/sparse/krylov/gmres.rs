@@ -41,11 +41,11 @@ enum Pass {
     Second,
 }
 
-/// What the vectors of a launch are.
+/// Whether a launch has whole vectors, or one rank's part of them.
 #[derive(Clone, Copy, PartialEq, Value)]
 enum Share {
     Whole,
-    /// Their length is not known yet. A launch on no elements follows, with the total of all ranks.
+    /// The norm needs the sums of all ranks, so a second launch, on no elements, finishes the step.
     OneRank,
 }
 
@@ -382,7 +382,7 @@ impl<T: Real> Gmres<T> {
 
 impl<T: Real> Iteration<T> for Gmres<T> {
     fn rounds(&self, system: &System<'_, T>) -> usize {
-        // The product does not look whether the cycle has ended.
+        // The product runs even after the cycle has ended, so spare rounds are dear when it is large.
         system.rounds(if system.len < 1 << 18 { 5 } else { 1 })
     }
 

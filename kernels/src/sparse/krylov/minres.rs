@@ -20,23 +20,24 @@ use crate::{Real, Vector};
 const ALPHA: usize = OWN;
 const BETA: usize = OWN + 1;
 const OLD_BETA: usize = OWN + 2;
-/// The last rotation's. Its cosine comes before, and the top two entries of the next column after.
+/// The last rotation's sine. The place before it has the cosine, and the two after it have the top
+/// two entries of the next column.
 const SINE: usize = OWN + 4;
 /// The residual's norm, by the preconditioner's inner product.
 const LEFT: usize = OWN + 7;
 /// The finished column, from the top, with its last entry inverted; and then the step's length.
 const COLUMN: usize = OWN + 8;
 
-/// What the sums are for.
+/// What is decided from the latest sums.
 #[derive(Clone, Copy, Value)]
-enum Then {
-    /// They are of the first Lanczos vector.
+enum Decision {
+    /// The sums are of the first Lanczos vector.
     Begin,
-    /// They are of the product.
+    /// The sums are of the product.
     TakeAlpha,
-    /// They are of the next Lanczos vector.
+    /// The sums are of the next Lanczos vector.
     Rotate,
-    /// They are of the true residual, if that is tested.
+    /// The sums are of the true residual, if that is tested.
     Judge(Stage),
 }
 
@@ -65,13 +66,19 @@ fn rotate(control: Control<'_>, next_beta: f64, epsilon: f64) {
 }
 
 #[kernel(block = 1)]
-fn minres_decide(control: Control<'_>, then: Then, tests_r: bool, epsilon: f64, sums: &Sums) {
+fn minres_decide(
+    control: Control<'_>,
+    decision: Decision,
+    tests_r: bool,
+    epsilon: f64,
+    sums: &Sums,
+) {
     if control.has_stopped() {
         return;
     }
     let state = control.state;
-    match then {
-        Then::Begin => {
+    match decision {
+        Decision::Begin => {
             let beta = length(control, sums.dot);
             // A product that has underflowed must not pass for a residual of zero.
             let is_lost = beta == 0.0 && sums.norm() != 0.0;
@@ -79,9 +86,9 @@ fn minres_decide(control: Control<'_>, then: Then, tests_r: bool, epsilon: f64, 
             state.set_chunk(ALPHA, [0.0, beta, 0.0, -1.0, 0.0, 0.0, 0.0, beta]);
             state.set_chunk(COLUMN, [0.0; 4]);
         }
-        Then::TakeAlpha => state.set(ALPHA, sums.dot),
-        Then::Rotate => rotate(control, length(control, sums.dot), epsilon),
-        Then::Judge(stage) => {
+        Decision::TakeAlpha => state.set(ALPHA, sums.dot),
+        Decision::Rotate => rotate(control, length(control, sums.dot), epsilon),
+        Decision::Judge(stage) => {
             if stage == Stage::Iteration {
                 state.set(ITERATIONS, state.get(ITERATIONS) + 1.0);
             }
@@ -191,18 +198,18 @@ impl<T: Real> Minres<T> {
         })
     }
 
-    fn decide(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
-        if step.system.settings.true_residual || !matches!(then, Then::Judge(_)) {
+    fn decide(&mut self, step: &mut Step<'_, '_, T>, decision: Decision) -> Result<()> {
+        if step.system.settings.true_residual || !matches!(decision, Decision::Judge(_)) {
             step.combine(&mut self.sums)?;
         }
         let tests_r = step.system.settings.true_residual;
         let epsilon = T::EPSILON.to_f64();
-        minres_decide(step.q, 1, step.controls.arguments(), then, tests_r, epsilon, &self.sums)
+        minres_decide(step.q, 1, step.controls.arguments(), decision, tests_r, epsilon, &self.sums)
             .map(drop)
     }
 
     /// Preconditions the newest Lanczos vector, which `z` holds too, and takes its length.
-    fn measure(&mut self, step: &mut Step<'_, '_, T>, then: Then) -> Result<()> {
+    fn measure(&mut self, step: &mut Step<'_, '_, T>, decision: Decision) -> Result<()> {
         if step.system.has_preconditioner() {
             step.precondition(&self.lanczos[0], &mut self.z)?;
         }
@@ -213,7 +220,7 @@ impl<T: Real> Minres<T> {
             &mut self.z,
             &mut self.sums,
         )?;
-        self.decide(step, then)
+        self.decide(step, decision)
     }
 
     fn advance(
@@ -237,7 +244,7 @@ impl<T: Real> Minres<T> {
             &mut r.view_mut(..tested),
             x,
         )?;
-        self.decide(step, Then::Judge(stage))
+        self.decide(step, Decision::Judge(stage))
     }
 }
 
@@ -253,7 +260,7 @@ impl<T: Real> Iteration<T> for Minres<T> {
         for earlier in self.directions.iter_mut().chain([&mut self.lanczos[1]]) {
             q.fill(earlier, T::ZERO)?;
         }
-        self.measure(step, Then::Begin)?;
+        self.measure(step, Decision::Begin)?;
         self.advance(step, stage, r, &mut Vector::zeros(q, 0)?)
     }
 
@@ -270,11 +277,11 @@ impl<T: Real> Iteration<T> for Minres<T> {
             &mut self.z,
             &mut self.sums,
         )?;
-        self.decide(step, Then::TakeAlpha)?;
+        self.decide(step, Decision::TakeAlpha)?;
         let [newer, older] = &mut self.lanczos;
         let (state, running) = (&step.controls.scalars.state, &*step.controls.running);
         minres_extend::<T>(step.q, r.len(), state, running, &mut self.z, newer, older)?;
-        self.measure(step, Then::Rotate)?;
+        self.measure(step, Decision::Rotate)?;
         self.advance(step, Stage::Iteration, r, x)
     }
 }

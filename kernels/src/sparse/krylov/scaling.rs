@@ -31,7 +31,8 @@ pub fn scaled<T: Real>(value: T, scale: f64) -> T {
     T::from_f64(value.to_f64() * scale)
 }
 
-/// How much of a solution was out of range without its scale, and how much there was.
+/// Two sums of magnitudes: of what overflow or underflow took from a solution when its scale was
+/// removed, and of the whole solution.
 #[derive(Clone, Copy)]
 pub struct Losses(pub [f64; 2]);
 
@@ -47,7 +48,7 @@ impl Losses {
     }
 
     #[inline(always)]
-    pub fn are_grave(self) -> bool {
+    pub fn are_significant(self) -> bool {
         self.0[0] > 1e-6 * self.0[1]
     }
 }

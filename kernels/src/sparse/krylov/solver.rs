@@ -6,7 +6,7 @@ use warplend::prelude::*;
 use warplend::{Error, ErrorKind, Graph, Recorder, Result};
 
 use super::control::Scalars;
-use super::resident_cg::{Home, Workspace};
+use super::resident_cg::{Placement, Workspace};
 use super::scaling::ScaledVectors;
 use super::system::System;
 use super::{DeviceReport, Method, Report, Settings, cycles};
@@ -98,9 +98,12 @@ impl<T: Real> Solver<T> {
             && !settings.true_residual
             && !settings.single_reduction
             && system.is_fused()
-            && let Some(home) = Home::choose::<T>(stream.device(), len)
+            && let Some(placement) = Placement::choose::<T>(stream.device(), len)
         {
-            Plan::Resident { matrix: matrix.clone(), workspace: Workspace::new(stream, len, home)? }
+            Plan::Resident {
+                matrix: matrix.clone(),
+                workspace: Workspace::new(stream, len, placement)?,
+            }
         } else {
             let mut vectors = ScaledVectors::new(stream, &system)?;
             let graph = stream.record(|r| {
@@ -126,7 +129,7 @@ impl<T: Real> Solver<T> {
         if queue.is_recording() {
             return Ok(Completion::without_value(no_report_yet()));
         }
-        // This guard tells any failure of the work before it.
+        // The report is computed from the solve, so its completion carries any failure of that.
         self.scalars.report(queue)
     }
 

@@ -38,7 +38,7 @@ impl<T: Real> Step<'_, '_, T> {
         self.combine_rows(sums.as_view_mut().cast()?, 1)
     }
 
-    /// The same for sums that are each in `pieces`, whose number may differ between the ranks.
+    /// As [`combine`](Self::combine), for sums that are each in `pieces`, whose number may differ between the ranks.
     pub fn combine_rows(&self, sums: ViewMut<'_, f64>, pieces: usize) -> Result<()> {
         self.system.script.map_or(Ok(()), |it| it.sum(self.q, self.controls.running, sums, pieces))
     }
@@ -68,7 +68,7 @@ impl<T: Real> Step<'_, '_, T> {
         scale_and_sum::<T>(self.q, self.shape(), running, sums, scales, u, y).map(drop)
     }
 
-    /// The same for `y = A x`.
+    /// Sets `y = A x`, and then does as [`scale_and_sum`](Self::scale_and_sum) does.
     pub fn multiply_and_sum(
         &self,
         x: &Vector<T>,

@@ -12,7 +12,8 @@ use crate::vector::norm;
 #[repr(C)]
 pub struct Sums {
     pub dot: f64,
-    /// Those of tiny, middling and huge elements, so that none underflows or overflows.
+    /// The sums of squares of tiny, middling and huge elements, kept apart so that none underflows
+    /// or overflows.
     squares: [f64; 3],
 }
 
@@ -71,7 +72,7 @@ pub fn scale_and_sum<T: Real>(
     result.reduce(sums, Sums::plus);
 }
 
-/// The same for `y = A x`, in the one pass.
+/// Sets `y = A x` and does the work of [`scale_and_sum`], in one pass.
 #[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
 pub fn multiply_and_sum<T: Real>(
     t: Thread,

@@ -16,7 +16,7 @@ pub struct System<'a, T: Real> {
     pub settings: Settings,
     /// The factors that the methods' own kernels precondition with. Empty stands for ones.
     pub scales: Arc<DeviceBuffer<T>>,
-    /// What is recorded into, if this is one rank's part of a system.
+    /// The script that the solve is recorded into, if this is one rank's part of a system.
     pub script: Option<&'a Script>,
     operator: &'a dyn LinearOperator<T>,
     /// `None` if `scales` do its work.
@@ -55,13 +55,14 @@ impl<'a, T: Real> System<'a, T> {
         self.operator.as_matrix()?.sliced()
     }
 
-    /// Whether there is one that [`scales`](Self::scales) do not stand for.
+    /// Whether a preconditioner needs launches of its own, beyond [`scales`](Self::scales).
     pub fn has_preconditioner(&self) -> bool {
         self.preconditioner.is_some()
     }
 
     /// The iterations in a round of a graph's loop, `most` at most. A round costs a few microseconds,
-    /// while a kernel that finds the solve stopped costs one. Only the methods' own kernels look.
+    /// while a kernel that finds the solve stopped costs one. Only the methods' own kernels check for
+    /// that, so any other work gets a round for each iteration.
     pub fn rounds(&self, most: usize) -> usize {
         if self.is_fused() { most } else { 1 }
     }

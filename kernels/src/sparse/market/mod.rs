@@ -8,5 +8,5 @@ mod read;
 mod replace;
 mod write;
 
-/// What is wrong with a file. Those who know the line and the path add them.
+/// The error says what is wrong with a file. Callers add the line and the path to it.
 type Parsed<T> = Result<T, String>;

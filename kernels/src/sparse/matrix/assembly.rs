@@ -53,7 +53,8 @@ fn mark_heads(t: Thread, sorted: &[u32], rows: &[u32], columns: &[u32], heads: D
     }
 }
 
-/// `entry_at` counts the heads before each place. The last entry's terms end at the last place.
+/// Lists each entry's first term and its column. `entry_at` counts the entries that start before
+/// each place. The last entry's terms end at the last place.
 #[kernel]
 fn list_heads(
     t: Thread,

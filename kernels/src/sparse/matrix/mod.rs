@@ -28,7 +28,7 @@ use crate::{Real, Vector};
 pub struct DeviceMatrix<T: Real> {
     columns: usize,
     entries: usize,
-    /// Those of its [`Pattern`].
+    /// The row offsets of its [`Pattern`].
     pub(super) offsets: Arc<DeviceBuffer<u32>>,
     pub(super) storage: Arc<Storage<T>>,
     pub(super) inverse_diagonal: Arc<DeviceBuffer<T>>,
@@ -52,7 +52,7 @@ impl<T: Real> CsrMatrix<T> {
 }
 
 impl<T: Real> DeviceMatrix<T> {
-    /// Its values are zero.
+    /// A matrix of zeros with this pattern.
     fn with_pattern(stream: &Stream, pattern: Pattern) -> Result<Self> {
         let storage = match Layout::choose(stream, &pattern, size_of::<T>())? {
             Some(layout) => Storage::Sliced(SlicedMatrix::new(stream, layout)?),

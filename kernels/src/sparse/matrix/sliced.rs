@@ -151,7 +151,8 @@ impl<T: Real> Sliced<'_, T> {
         self.add_batches::<false>(row, 0, T::ZERO, one_by_one(x))
     }
 
-    /// The same, but a matrix too large for the caches leaves them to the vectors.
+    /// As [`row_times`](Self::row_times), but a matrix too large for the caches is read past them,
+    /// so that the vectors stay cached.
     #[inline(always)]
     pub fn streamed_row_times(self, row: usize, x: impl Fn(usize) -> T) -> T {
         match size_of_val(self.values) > CACHED_BYTES {

@@ -21,12 +21,12 @@ pub struct TiledMatrix<T: Real> {
     pub values: DeviceBuffer<T>,
     /// Each tile's first row. Its rows are those that end in it.
     first_rows: DeviceBuffer<u32>,
-    /// Each row that starts before its tile, with the tile that it starts in and that one.
+    /// Each row that spans tiles: the row, the tile where it starts, and the tile where it ends.
     crossings: DeviceBuffer<[u32; 3]>,
 }
 
 impl<T: Real> TiledMatrix<T> {
-    /// Its values are zero.
+    /// A matrix of zeros with this pattern.
     pub fn new(stream: &Stream, pattern: &Pattern) -> Result<Self> {
         let offsets = stream.to_vec(&pattern.offsets)?;
         let tiles = pattern.entries().div_ceil(TILE).max(1);
@@ -92,7 +92,7 @@ impl<T: Real> TiledMatrix<T> {
     }
 }
 
-/// A CPU's threads need no balancing this fine.
+/// For the CPU, whose few threads are balanced well enough by whole rows.
 #[kernel(instances(T = [f32, f64]))]
 fn row_product<T: Real>(
     t: Thread,

@@ -12,7 +12,7 @@ use crate::sparse::matrix::Storage;
 use crate::sparse::matrix::sliced::{Sliced, SlicedMatrix};
 use crate::sparse::sweep::{GROUP, NONE, at, runs_as_on_gpu};
 
-/// Those of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose weight is
+/// The weights of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose weight is
 /// zero is not read.
 #[derive(Clone, Copy, Value)]
 pub struct Weights {
@@ -23,7 +23,7 @@ pub struct Weights {
 
 impl Weights {
     pub const RESIDUAL: Self = Self { of_x: 0.0, of_y: 0.0, of_residual: 1.0 };
-    /// These two are for an empty `b`.
+    /// This and [`ADD_PRODUCT`](Self::ADD_PRODUCT) need an empty `b`.
     pub const PRODUCT: Self = Self { of_x: 0.0, of_y: 0.0, of_residual: -1.0 };
     pub const ADD_PRODUCT: Self = Self { of_x: 0.0, of_y: 1.0, of_residual: -1.0 };
 }

@@ -91,12 +91,12 @@ impl<T: Real> Rows<T> for Row<'_, T> {
     }
 
     #[inline(always)]
-    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64 {
+    fn residual_square(&self, problem: Problem<'_, T>, scale: f64) -> f64 {
         square(self.scale * (scaled(at(problem.b, self.t.global_index(), T::ZERO), scale) - self.w))
     }
 
     #[inline(always)]
-    fn deliver(&self, scale: f64) -> Losses {
+    fn store_solution(&self, scale: f64) -> Losses {
         let mut losses = Losses::NONE;
         put(self.solution, self.t.global_index(), losses.unscale(self.x, scale));
         losses

@@ -40,7 +40,7 @@ impl<T: Real> Run<'_, T> {
         }
     }
 
-    /// The same, with what `load` gives for the row. A group's loads are in flight together.
+    /// As [`each`](Self::each), with what `load` gives for the row. A group's loads are in flight together.
     #[inline(always)]
     fn each_with(&self, load: impl Fn(usize) -> T, mut body: impl FnMut(usize, usize, T)) {
         let mut start = self.t.local_index() as u32;
@@ -122,7 +122,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     }
 
     #[inline(always)]
-    fn misfit(&self, Problem { scales, b, .. }: Problem<'_, T>, scale: f64) -> f64 {
+    fn residual_square(&self, Problem { scales, b, .. }: Problem<'_, T>, scale: f64) -> f64 {
         let mut sum = 0.0;
         self.each(|place, row| {
             sum +=
@@ -132,7 +132,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     }
 
     #[inline(always)]
-    fn deliver(&self, scale: f64) -> Losses {
+    fn store_solution(&self, scale: f64) -> Losses {
         let mut losses = Losses::NONE;
         self.each(|place, row| self.solution.set(row, losses.unscale(self.x.get(place), scale)));
         losses

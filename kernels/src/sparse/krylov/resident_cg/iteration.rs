@@ -39,9 +39,9 @@ pub trait Rows<T: Real> {
     /// Sets `p = x`, as `turn` would. It ends the method.
     fn turn_to_solution(&mut self);
     /// The square of `scales * (b - w)`, where `b` has the factor `scale`.
-    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64;
+    fn residual_square(&self, problem: Problem<'_, T>, scale: f64) -> f64;
     /// Writes `x` out, without its `scale`.
-    fn deliver(&self, scale: f64) -> Losses;
+    fn store_solution(&self, scale: f64) -> Losses;
 }
 
 /// The square of `z`, or more if that would underflow. So no residual seems smaller than it is.
@@ -115,11 +115,11 @@ pub fn iterate<T: Real, const THREADS: usize>(
     if reason.is_converged() && iterations > 0 {
         rows.turn_to_solution();
         rows.multiply();
-        let computed = grid.sum([rows.misfit(problem, scale)])[0].sqrt();
+        let computed = grid.sum([rows.residual_square(problem, scale)])[0].sqrt();
         let is_near = computed < residual + allowed_drift::<T>() * reference;
         reason = if is_near { reason } else { Reason::DivergedBreakdown };
     }
-    let losses = rows.deliver(scale);
+    let losses = rows.store_solution(scale);
     let losses = if scale == 1.0 { [0.0; 2] } else { grid.sum(losses.0) };
     if is_leader {
         state.set_chunk(LOSSES, losses);

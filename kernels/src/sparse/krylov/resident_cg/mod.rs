@@ -24,13 +24,13 @@ const SPARE_SHARED_BYTES: usize = 2048;
 
 /// Where a system's vectors are kept.
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
+pub enum Placement {
     Registers,
     Shared { rows_per_block: usize },
 }
 
-impl Home {
-    /// `None` if they do not fit, with one block to a multiprocessor.
+impl Placement {
+    /// `None` if the vectors do not fit on the chip, with one block to a multiprocessor.
     pub fn choose<T: Real>(device: &Device, len: usize) -> Option<Self> {
         if len == 0 || !device.is_gpu() {
             // On the CPU it would be slow, so there it takes only systems small enough to test it with.
@@ -64,12 +64,12 @@ enum Directions<T: Real> {
 }
 
 impl<T: Real> Workspace<T> {
-    pub fn new(stream: &Stream, len: usize, home: Home) -> Result<Self> {
-        let (rows_per_block, directions) = match home {
-            Home::Registers => {
+    pub fn new(stream: &Stream, len: usize, placement: Placement) -> Result<Self> {
+        let (rows_per_block, directions) = match placement {
+            Placement::Registers => {
                 (in_registers::THREADS, Directions::Tagged(stream.scratch(tagged::WORDS * len)?))
             }
-            Home::Shared { rows_per_block } => {
+            Placement::Shared { rows_per_block } => {
                 (rows_per_block, Directions::Plain { p: stream.scratch(len)?, rows_per_block })
             }
         };

@@ -1,9 +1,10 @@
-//! Each home with several blocks, which a solver on the CPU never chooses, against the graph's CG.
+//! Compares both kernels with the graph's CG. They run with several blocks here, which a solver on
+//! the CPU never chooses.
 
 use super::*;
 use crate::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
 
-fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
+fn compare(a: &CsrMatrix<f64>, placement: Placement, first_guess: bool) -> Result<()> {
     let stream = Device::auto()?.stream()?;
     let len = a.rows();
     let settings =
@@ -23,7 +24,7 @@ fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
     let sliced = matrix.sliced().expect("the rows are even");
     let ones = stream.zeros(0)?;
     let mut scalars = Scalars::new::<f64>(&stream, &settings)?;
-    let mut workspace = Workspace::new(&stream, len, home)?;
+    let mut workspace = Workspace::new(&stream, len, placement)?;
     workspace.solve(&stream, sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
     let report = scalars.report(&stream)?.wait()?;
 
@@ -35,13 +36,13 @@ fn compare(a: &CsrMatrix<f64>, home: Home, first_guess: bool) -> Result<()> {
             .zip(&wanted)
             .map(|(got, wanted)| (got - wanted).abs())
             .max_by(f64::total_cmp);
-        assert!(worst < Some(1e-10), "{home:?} is off by {worst:?}");
+        assert!(worst < Some(1e-10), "{placement:?} is off by {worst:?}");
     }
     Ok(())
 }
 
 #[test]
-fn both_homes_agree_with_the_graph_for_both_storages() -> Result<()> {
+fn both_placements_agree_with_the_graph_for_both_storages() -> Result<()> {
     const LEN: usize = 700;
     let links = (0..5 * LEN).map(|k| (k % LEN, (k % LEN * 13 + k / LEN * 101) % LEN));
     let scattered: Vec<_> =
@@ -50,8 +51,8 @@ fn both_homes_agree_with_the_graph_for_both_storages() -> Result<()> {
         (CsrMatrix::laplacian_2d([28, 25], Stencil::Box)?, false),
         (CsrMatrix::from_triplets(LEN, LEN, &scattered)?, true),
     ] {
-        compare(&a, Home::Registers, first_guess)?;
-        compare(&a, Home::Shared { rows_per_block: 544 }, first_guess)?;
+        compare(&a, Placement::Registers, first_guess)?;
+        compare(&a, Placement::Shared { rows_per_block: 544 }, first_guess)?;
     }
     Ok(())
 }

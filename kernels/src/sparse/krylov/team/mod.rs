@@ -100,9 +100,9 @@ impl<T: Real> TeamSolver<T> {
 struct Run<'a, 'h, Q> {
     queue: &'a Q,
     team: &'a dyn Team,
-    /// After one, this rank queues no more work of its own, but goes on talking to the others.
+    /// After a failure, this rank queues no more work of its own, but goes on talking to the others.
     failure: Option<Error>,
-    /// The latest, whose errors the solve's own stands for.
+    /// The latest replays. If the solve fails they are waited for, so that its error is given once.
     replays: Vec<Completion<'h>>,
 }
 

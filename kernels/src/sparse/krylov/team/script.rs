@@ -15,9 +15,9 @@ pub(super) enum Part {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Loop {
-    /// It ends by its last sum.
+    /// The last sum of a round says whether the loop goes on.
     Cycles,
-    /// It ends by the first sum of the round before, so the device always has a round to work on. The
+    /// The first sum of the round before says whether it goes on, so the device always has a round to work on. The
     /// methods' kernels do nothing in the rounds that are too many.
     Iterations,
 }

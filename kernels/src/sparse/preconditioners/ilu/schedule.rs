@@ -72,7 +72,8 @@ fn find_diagonals(
     }
 }
 
-/// `levels` has the lower triangle's and then the upper one's, and starts as [`NONE`].
+/// `levels` has each row's level in the lower triangle, and then in the upper one. It starts as
+/// [`NONE`].
 #[kernel(max_threads = 128)]
 fn find_levels(t: Thread, a: Triangles<'_>, taken: Cells<u64>, levels: Cells<u32>) {
     let rows = a.entries.rows();

@@ -10,7 +10,7 @@ use crate::Real;
 use crate::sparse::compressed::{Compressed, Entries, EntriesArgs, count_up};
 use crate::sparse::sweep::NONE;
 
-/// The ranks of nodes that are decided. Those of the others lie between.
+/// The ranks of a node that can be no root, and of a root. Undecided nodes rank between the two.
 const OUT: u32 = 0;
 const ROOT: u32 = u32::MAX;
 
@@ -115,7 +115,7 @@ fn first_ranks(t: Thread, links: Links<'_>, ranks: Disjoint<u32>) {
 #[kernel]
 fn spread_ranks(t: Thread, links: Links<'_>, ranks: &[u32], nearby: Disjoint<u32>) {
     for (node, nearby) in nearby.each(t) {
-        // Neither of these can change.
+        // `ROOT` and `OUT` are final, so such a node needs no second look.
         if *nearby != ROOT && *nearby != OUT {
             *nearby = links.highest(node, ranks);
         }

@@ -25,7 +25,7 @@ pub struct Transfer<T: Real> {
     basis: NullSpace<T>,
     pub prolongator: Compressed<T>,
     pub restriction: Compressed<T>,
-    /// That of `A P`.
+    /// The pattern of `A P`.
     halfway: Pattern,
 }
 
