@@ -246,6 +246,10 @@ fn gemm_ragged(
 }
 
 /// Sets `c` to the product of `a` and `b`, in `f32` or `f64`.
+///
+/// # Errors
+/// `InvalidInput` unless `a` has `m * k` elements, `b` has `k * n` and `c` has `m * n`. See also
+/// [the common errors](crate#errors).
 pub fn gemm<'h, T: crate::Real>(
     queue: &impl Queue<'h>,
     size: Dimensions,

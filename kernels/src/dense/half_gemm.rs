@@ -39,6 +39,10 @@ fn narrow_all<F: Float16>(t: Thread, x: &[f32], y: Disjoint<u16>) {
 ///
 /// It uses the tensor cores of an `sm_90` GPU if `n` and `k` are multiples of 8 and the matrices are
 /// aligned to 16 bytes. Otherwise it widens them for [`gemm`].
+///
+/// # Errors
+/// `InvalidInput` unless `a` has `m * k` elements, `b` has `k * n` and `c` has `m * n`.
+/// `OutOfMemory` if the widened matrices do not fit. See also [the common errors](crate#errors).
 pub fn half_gemm<'h, T: Half>(
     queue: &impl Queue<'h>,
     size: Dimensions,

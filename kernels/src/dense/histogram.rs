@@ -71,6 +71,9 @@ fn count_any<T: Bin>(t: Thread, x: &[T], counts: Cells<u32>, table: Shared<[u32]
 
 /// Sets each `counts[b]` to the number of elements that equal `b`. Those with no bin are left out,
 /// and counts wrap at 2^32.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn histogram<'h, T: Bin>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,

@@ -74,6 +74,9 @@ fn run<'h, T: Element>(
 }
 
 /// The sum of the elements, with the same bits on every run.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn sum<'h, T: Element>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -81,7 +84,11 @@ pub fn sum<'h, T: Element>(
     run(queue, Operation::Sum, x.as_view())
 }
 
-/// The smallest element: NaN if any is, and the type's largest value if there is none.
+/// The smallest element, or NaN if any is. With no elements it gives infinity, or the largest
+/// integer of the type.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn min<'h, T: Element>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -89,7 +96,11 @@ pub fn min<'h, T: Element>(
     run(queue, Operation::Min, x.as_view())
 }
 
-/// The largest element: NaN if any is, and the type's smallest value if there is none.
+/// The largest element, or NaN if any is. With no elements it gives minus infinity, or the smallest
+/// integer of the type.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn max<'h, T: Element>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,

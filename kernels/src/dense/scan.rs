@@ -225,6 +225,9 @@ fn run<'h, T: Word>(
 }
 
 /// Sets each `y[i]` to the sum of `x[..=i]`. The rounding of floats may differ between runs.
+///
+/// # Errors
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn inclusive_scan<'h, T: Word>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -234,6 +237,9 @@ pub fn inclusive_scan<'h, T: Word>(
 }
 
 /// Sets each `y[i]` to the sum of `x[..i]`. The rounding of floats may differ between runs.
+///
+/// # Errors
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn exclusive_scan<'h, T: Word>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -243,7 +249,11 @@ pub fn exclusive_scan<'h, T: Word>(
 }
 
 /// Copies the elements of `x` whose flag is not zero to the front of `y`, in order, and gives their
-/// number. All three are equally long, with fewer than 2^32 elements.
+/// number.
+///
+/// # Errors
+/// `InvalidInput` if `x`, `flags` and `y` differ in length, or have 2^32 elements or more. See also
+/// [the common errors](crate#errors).
 pub fn compact<'h, T: Element>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,

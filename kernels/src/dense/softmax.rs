@@ -53,6 +53,10 @@ fn softmax_in_passes(t: Thread, x: &[f32], y: Disjoint<f32, Rows>) {
 /// Sets each row of `y` to the softmax of that of `x`. Both have `[rows, columns]`.
 ///
 /// For `f32` it uses the GPU's approximate `exp`, and for `f64` the precise one.
+///
+/// # Errors
+/// `InvalidInput` unless `x` and `y` each have `rows * columns` elements. See also [the common
+/// errors](crate#errors).
 pub fn softmax_rows<'h, T: crate::Real>(
     queue: &impl Queue<'h>,
     [rows, columns]: [usize; 2],

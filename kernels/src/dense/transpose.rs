@@ -40,6 +40,10 @@ fn transpose_tiles<T: Element>(
 }
 
 /// Sets `y` to the transpose of `x`, which has `[rows, columns]`.
+///
+/// # Errors
+/// `InvalidInput` unless `x` and `y` each have `rows * columns` elements. See also [the common
+/// errors](crate#errors).
 pub fn transpose<'h, T: Element>(
     queue: &impl Queue<'h>,
     [rows, columns]: [usize; 2],

@@ -14,8 +14,30 @@ pub(super) const MAX_ENTRIES: usize = u32::MAX as usize;
 
 /// A sparse matrix on the host, in compressed sparse row form.
 ///
+/// It is for building, reading and writing a matrix: from [triplets](Self::from_triplets), [CSR
+/// arrays](Self::from_csr) or a [Matrix Market file](Self::read_matrix_market).
+/// [`upload`](Self::upload) then gives the [`DeviceMatrix`](super::DeviceMatrix) that a solver
+/// takes.
+///
 /// Indices count from 0. Each row's columns ascend, and none appears twice.
-/// [`upload`](Self::upload) gives the matrix that a device multiplies by.
+///
+/// # Examples
+/// ```
+/// use warplend_kernels::sparse::CsrMatrix;
+///
+/// // The two triplets at (0, 0) are summed.
+/// let a = CsrMatrix::from_triplets(2, 2, &[(0, 0, 1.0), (1, 0, 5.0), (0, 0, 2.0)])?;
+/// assert_eq!(a.entries(), 2);
+/// assert_eq!(a.multiply(&[2.0, 0.0])?, [6.0, 10.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It takes four bytes and a value for each entry, and four bytes for each row. Building it sorts
+/// each row, on the calling thread. Only `upload` uses a device.
+///
+/// # Limits
+/// A matrix has at most 2^31 - 1 rows, as many columns, and 2^32 - 1 entries.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CsrMatrix<T> {
     pub(super) columns: usize,
@@ -27,7 +49,9 @@ pub struct CsrMatrix<T> {
 impl<T: Real> CsrMatrix<T> {
     /// Builds a matrix from `(row, column, value)` in any order. Duplicates are summed.
     ///
-    /// If the system refuses the memory, the error's kind is `OutOfMemory`.
+    /// # Errors
+    /// `InvalidInput` if a triplet lies outside the matrix, or the size is past [the
+    /// limits](Self#limits). `OutOfMemory` if the system refuses the memory.
     pub fn from_triplets(
         rows: usize,
         columns: usize,
@@ -64,6 +88,15 @@ impl<T: Real> CsrMatrix<T> {
 
     /// Builds a matrix from CSR arrays: row `i` holds the entries `offsets[i]..offsets[i + 1]` of
     /// `indices` and `values`. A row's columns may come in any order. Duplicates are summed.
+    ///
+    /// # Errors
+    /// `InvalidInput` if:
+    ///
+    /// - `indices` and `values` differ in length;
+    /// - `offsets` are not `rows + 1` numbers that run from 0 to that length and never fall;
+    /// - an index is not below `columns`, or the size is past [the limits](Self#limits).
+    ///
+    /// `OutOfMemory` if the system refuses the memory to sort a row.
     pub fn from_csr(
         rows: usize,
         columns: usize,
@@ -174,6 +207,9 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// The product with `x`, computed on the calling thread.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless `x` has an element for each column.
     pub fn multiply(&self, x: &[T]) -> Result<Vec<T>> {
         super::check_length("x", x.len(), self.columns, "columns")?;
         let product = |row| {

@@ -20,11 +20,19 @@ impl<T: Real> CsrMatrix<T> {
     ///
     /// Each neighbour has -1, and the diagonal has an inner point's number of neighbours, so the
     /// matrix is symmetric and positive definite.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the matrix is past [the limits](Self#limits), or too large for the host's
+    /// memory.
     pub fn laplacian_2d([x, y]: [usize; 2], stencil: Stencil) -> Result<Self> {
         Self::laplacian([x, y, 1], &steps(stencil, 0))
     }
 
     /// Like [`laplacian_2d`](Self::laplacian_2d), on a grid of `[x, y, z]` points.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the matrix is past [the limits](Self#limits), or too large for the host's
+    /// memory.
     pub fn laplacian_3d(grid: [usize; 3], stencil: Stencil) -> Result<Self> {
         Self::laplacian(grid, &steps(stencil, 1))
     }

@@ -1,5 +1,13 @@
 //! Sparse matrices, preconditioners, and iterative solvers whose stopping tests run on the device.
 //!
+//! 1. Build a [`CsrMatrix`] on the host, and [`upload`](CsrMatrix::upload) it to get a
+//! [`DeviceMatrix`]. If the entries are computed on the device, use an [`Assembly`]. If there is no
+//! matrix, implement [`LinearOperator`].
+//! 2. Choose a [`Method`] and the tolerances, in [`Settings`].
+//! 3. Choose a [`Preconditioner`], or keep the default, which is [`Jacobi`].
+//! 4. Make a [`Solver`] once, and [`solve`](Solver::solve) with it for each right-hand side.
+//!
+//! # Examples
 //! ```
 //! use warplend::prelude::*;
 //! use warplend_kernels::Vector;
@@ -8,7 +16,8 @@
 //! let stream = Device::auto()?.stream()?;
 //! let a = CsrMatrix::<f64>::laplacian_2d([16, 16], Stencil::Star)?.upload(&stream)?;
 //! let mut multigrid = Multigrid::new(&stream, &a)?;
-//! let mut solver = Solver::preconditioned(&stream, &a, &mut multigrid, Settings::new(Method::Cg))?;
+//! let settings = Settings::new(Method::Cg);
+//! let mut solver = Solver::preconditioned(&stream, &a, &mut multigrid, settings)?;
 //!
 //! let b = Vector::from_slice(&stream, &[1.0; 256])?;
 //! let mut x = Vector::zeros(&stream, 256)?;

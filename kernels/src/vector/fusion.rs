@@ -10,6 +10,7 @@ use super::pass::{Operation, Pass};
 /// Runs the vector operations that `region` gives to its [`Fusion`] in as few passes over memory
 /// as it can. The results have the same bits as without fusion.
 ///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::{Vector, fuse};
@@ -26,13 +27,18 @@ use super::pass::{Operation, Pass};
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
-/// A pass ends where a coefficient needs one of its reductions, where the length or the element
-/// type changes, where a view overlaps another without being the same, and where it would need too
-/// many registers. It also ends when this thread queues other work or reads a result, so a region
-/// may hold any code. Other threads see its results once `fuse` has returned.
+/// # Cost
+/// Each pass is one launch, which reads and writes each of its vectors at most once. A pass ends
+/// where a coefficient needs one of its reductions, where the length or the element type changes,
+/// where a view overlaps another without being the same, and where it would need too many
+/// registers. It also ends when this thread queues other work or reads a result, so a region may
+/// hold any code. Other threads see its results once `fuse` has returned.
 ///
-/// A pass is one launch: if any of its inputs is poisoned, so are all its outputs. If a launch is
-/// refused, that is the error, and its message also tells of any later ones.
+/// # Errors
+/// The error that `region` returns, or [a common error](crate#errors) of a pass whose launch is
+/// refused. If there are several, the kind is that of the first, and the message tells of all.
+///
+/// If any input of a pass is poisoned, so are all its outputs.
 pub fn fuse<'h, Q: Queue<'h>, R>(
     queue: &Q,
     region: impl FnOnce(&Fusion<'_, Q>) -> Result<R>,

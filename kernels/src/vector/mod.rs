@@ -25,13 +25,21 @@ pub use reductions::VectorReductions;
 pub use updates::VectorUpdates;
 use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream, View, ViewMut};
 
-/// A vector of `f32` or `f64` on the device. None of its operations makes the host wait.
+/// A vector of `f32` or `f64` on the device, with the operations of level 1 BLAS.
+///
+/// Choose it over a plain [`DeviceBuffer`] for arithmetic on whole vectors, and for the `b` and `x`
+/// of a [`Solver`](crate::sparse::Solver). It dereferences to its buffer, and can be passed to a
+/// kernel in that buffer's place. An operand can also be a buffer or a view, and [`VectorUpdates`]
+/// and [`VectorReductions`] give those the same operations.
 ///
 /// A coefficient is a host number, a [`DeviceScalar`](warplend::DeviceScalar), or an
 /// [`Expr`](warplend::Expr), which the operation's own kernel works out. A reduction returns a
-/// device scalar, with the same bits on every run and every device. The vector dereferences to
-/// its [`DeviceBuffer`], and can be passed to a kernel in its place.
+/// device scalar, with the same bits on every run and every device.
 ///
+/// As in BLAS, a coefficient of zero drops its term, even where the vector holds a NaN or an
+/// infinity. If no term is left, the result is `0.0`.
+///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::Vector;
@@ -44,22 +52,32 @@ use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Queue, Result, Stream,
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
-/// An operand can also be a buffer or a view, and [`VectorUpdates`] and [`VectorReductions`] give
-/// those the same operations. An operation on vectors of different lengths is an error.
+/// # Cost
+/// A vector holds its elements and nothing else. Each operation is one launch and one pass over its
+/// vectors, and [`fuse`] joins consecutive operations into one pass. A reduction also takes a small
+/// workspace from the device's cache.
 ///
-/// As in BLAS, a coefficient of zero drops its term, even where the vector holds a NaN or an
-/// infinity. If no term is left, the result is `0.0`.
+/// No operation waits for its result. On a GPU, the first use of each kind of pass has the driver
+/// compile and load a kernel, which waits until the GPU is idle.
 pub struct Vector<T: Real> {
     buffer: DeviceBuffer<T>,
 }
 
 impl<T: Real> Vector<T> {
     /// A copy of `values`.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for them. See also [the common
+    /// errors](crate#errors).
     pub fn from_slice(stream: &Stream, values: &[T]) -> Result<Self> {
         stream.buffer_from(values).map(Self::from)
     }
 
     /// A vector of `len` zeros.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for them. See also [the common
+    /// errors](crate#errors).
     pub fn zeros<'h>(queue: &impl Queue<'h>, len: usize) -> Result<Self> {
         queue.zeros(len).map(Self::from)
     }

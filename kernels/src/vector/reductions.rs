@@ -10,6 +10,9 @@ use super::{Real, Sealed, Vector, VectorOperand, VectorQueue};
 macro_rules! unary {
     ($(#[$doc:meta])* [$($visibility:ident)?] $name:ident, $into:ident: $reduction:ident) => {
         $(#[$doc])*
+        ///
+        /// # Errors
+        /// Only [the common errors](crate#errors).
         $($visibility)? fn $name<'h>(&self, queue: &impl VectorQueue<'h>) -> Result<DeviceScalar<T>> {
             let mut result = queue.queue().scratch_scalar()?;
             self.$into(queue, &mut result)?;
@@ -17,6 +20,9 @@ macro_rules! unary {
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), into a scalar that exists.")]
+        ///
+        /// # Errors
+        /// Only [the common errors](crate#errors).
         $($visibility)? fn $into<'h>(
             &self,
             queue: &impl VectorQueue<'h>,
@@ -32,6 +38,9 @@ macro_rules! unary {
 macro_rules! reductions {
     ($($visibility:ident)?) => {
         /// The sum of `self[i] * x[i]`.
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn dot<'h, X>(
             &self,
             queue: &impl VectorQueue<'h>,
@@ -43,6 +52,9 @@ macro_rules! reductions {
         }
 
         /// [`dot`](Self::dot), into a scalar that exists.
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn dot_into<'h, X>(
             &self,
             queue: &impl VectorQueue<'h>,
@@ -85,6 +97,10 @@ impl<T: Real> Vector<T> {
     /// The dot product with each of `others`. One pass over memory serves up to 16 of them.
     ///
     /// If they are views, call [`VectorReductions::dots`], as in `x.as_view().dots(queue, views)`.
+    ///
+    /// # Errors
+    /// `InvalidInput` if any of `others` has another length than this vector. See also [the common
+    /// errors](crate#errors).
     // With items of any type, that of an empty list could not be inferred.
     pub fn dots<'h, 'x>(
         &self,
@@ -98,6 +114,7 @@ impl<T: Real> Vector<T> {
 /// The reductions of a [`Vector`], for a [`View`], a [`ViewMut`] or a [`DeviceBuffer`] too. The
 /// trait is sealed.
 ///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::{Vector, VectorReductions};
@@ -112,6 +129,10 @@ pub trait VectorReductions<T: Real>: DeviceSlice<Element = T> + Sealed {
     reductions!();
 
     /// The dot product with each of `others`. One pass over memory serves up to 16 of them.
+    ///
+    /// # Errors
+    /// `InvalidInput` if any of `others` has another length than this vector. See also [the common
+    /// errors](crate#errors).
     fn dots<'h, X>(
         &self,
         queue: &impl VectorQueue<'h>,

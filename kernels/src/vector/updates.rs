@@ -11,6 +11,9 @@ use super::{Real, Sealed, Vector, VectorOperand, VectorQueue};
 macro_rules! updates {
     ($($visibility:ident)?) => {
         /// `self[i] = value`
+        ///
+        /// # Errors
+        /// Only [the common errors](crate#errors).
         $($visibility)? fn fill<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -21,6 +24,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = x[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn copy_from<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -31,6 +37,9 @@ macro_rules! updates {
         }
 
         /// `self[i] *= a`
+        ///
+        /// # Errors
+        /// Only [the common errors](crate#errors).
         $($visibility)? fn scale<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -41,6 +50,9 @@ macro_rules! updates {
         }
 
         /// `self[i] += a * x[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn axpy<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -52,6 +64,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = a * self[i] + x[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn aypx<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -63,6 +78,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = a * x[i] + b * self[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn axpby<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -77,6 +95,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = a * x[i] + y[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn waxpy<'h, X, Y>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -88,6 +109,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = x[i] * y[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn pointwise_mul<'h, X, Y>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -99,6 +123,9 @@ macro_rules! updates {
         }
 
         /// `self[i] = x[i] / y[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn pointwise_div<'h, X, Y>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -110,6 +137,9 @@ macro_rules! updates {
         }
 
         /// `self[i] *= x[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn mul_assign<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -120,6 +150,9 @@ macro_rules! updates {
         }
 
         /// `self[i] /= x[i]`
+        ///
+        /// # Errors
+        /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
         $($visibility)? fn div_assign<'h, X>(
             &mut self,
             queue: &impl VectorQueue<'h>,
@@ -137,6 +170,7 @@ impl<T: Real> Vector<T> {
 
 /// The updates of a [`Vector`], for a [`ViewMut`] or a [`DeviceBuffer`] too. The trait is sealed.
 ///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::{Vector, VectorUpdates};

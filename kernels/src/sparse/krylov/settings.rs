@@ -23,8 +23,45 @@ pub enum Method {
 
 /// A solver's method and stopping tests. The defaults are PETSc's.
 ///
-/// At first, preconditioning is from the left. A solve has then converged when the norm of the
-/// preconditioned residual is at most `atol`, or `rtol` times that of the preconditioned right-hand side.
+/// Start from [`new`](Self::new), and chain the settings that differ. By default, preconditioning
+/// is from the left. A solve has then converged when the norm of the preconditioned residual is at
+/// most `atol`, or `rtol` times that of the preconditioned right-hand side. To test `b - A x`
+/// itself, set [`true_residual`](Self::true_residual).
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::{CsrMatrix, Method, Reason, Settings, Solver, Stencil};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let a = CsrMatrix::<f64>::laplacian_2d([8, 8], Stencil::Star)?.upload(&stream)?;
+/// let settings = Settings::new(Method::Gmres).rtol(1e-12).max_iterations(2).history(true);
+/// let mut solver = Solver::new(&stream, &a, settings)?;
+///
+/// let b = Vector::from_slice(&stream, &[1.0; 64])?;
+/// let mut x = Vector::zeros(&stream, 64)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert_eq!(report.reason, Reason::DivergedMaxIt);
+/// assert_eq!(report.history.len(), 3); // the start, and two iterations
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Settings are a plain value on the host, but some of them make a solver dearer:
+///
+/// - GMRES keeps a vector for each iteration before a [`restart`](Self::restart).
+/// - [`history`](Self::history) takes eight bytes for each of `max_iterations`, and each report
+///   downloads them all.
+/// - [`true_residual`](Self::true_residual) and [`constant_null_space`](Self::constant_null_space)
+///   keep CG from running as a single kernel.
+///
+/// # Limits
+/// The setters check nothing. A solver refuses its settings with `InvalidInput` unless:
+///
+/// - `rtol` is from 0 to below 1, `atol` is at least 0, and `divtol` is above 0;
+/// - `restart` is from 1 to 1,000;
+/// - `right_preconditioning` is off for CG and MINRES.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Settings {
@@ -71,21 +108,21 @@ impl Settings {
     }
 
     setters! {
-        /// The relative tolerance, at first 1e-5.
+        /// The relative tolerance, by default 1e-5.
         rtol: f64 => rules.rtol;
-        /// The absolute tolerance, at first 1e-50.
+        /// The absolute tolerance, by default 1e-50.
         atol: f64 => rules.atol;
-        /// The growth of the residual that counts as divergence, at first 1e4.
+        /// The growth of the residual that counts as divergence, by default 1e4.
         divtol: f64 => rules.divtol;
-        /// The most iterations, at first 10,000.
+        /// The most iterations, by default 10,000.
         max_iterations: usize => rules.max_iterations;
-        /// The iterations after which GMRES restarts, at first 30.
+        /// The iterations after which GMRES restarts, by default 30.
         restart: usize => restart;
-        /// Whether [`Solver::new`](super::Solver::new) preconditions by the diagonal, as it does at first.
+        /// Whether [`Solver::new`](super::Solver::new) preconditions by the diagonal, as it does by default.
         jacobi: bool => jacobi;
-        /// Whether a solve starts from what `x` holds. At first it starts from zero.
+        /// Whether a solve starts from what `x` holds. By default it starts from zero.
         first_guess: bool => first_guess;
-        /// Whether the report has every iteration's residual. At first it does not.
+        /// Whether the report has every iteration's residual. By default it does not.
         history: bool => history;
         /// Whether GMRES and BiCGStab precondition from the right. The tests then see the residual
         /// itself, and not the preconditioned one. CG and MINRES have no side, and refuse it.

@@ -23,10 +23,59 @@ enum Plan<T: Real> {
     Recorded { graph: Graph, vectors: ScaledVectors<T> },
 }
 
-/// Solves systems with one operator. Its workspace is made once, and reused by every solve.
+/// Solves `A x = b` for one operator `A`, by a Krylov [`Method`].
+///
+/// Make it with [`new`](Self::new) for a matrix with Jacobi, with
+/// [`preconditioned`](Self::preconditioned) for any other preconditioner or operator, or with
+/// [`matrix_free`](Self::matrix_free) for closures.
 ///
 /// It sees the [new values](DeviceMatrix::set_values) of its matrix, and what a preconditioner's
 /// `refresh` computes from them, so one solver serves all the steps of a simulation.
+///
+/// # Examples
+/// A solve that does not converge is not an `Err`, so look at the [`Report`].
+///
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::{CsrMatrix, Method, Settings, Solver};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let triplets = [(0, 0, 4.0f64), (0, 1, 1.0), (1, 0, 2.0), (1, 1, 3.0)];
+/// let a = CsrMatrix::from_triplets(2, 2, &triplets)?.upload(&stream)?;
+/// let mut solver = Solver::new(&stream, &a, Settings::new(Method::Gmres))?;
+///
+/// let b = Vector::from_slice(&stream, &[6.0, 8.0])?;
+/// let mut x = Vector::zeros(&stream, 2)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert!(report.reason.is_converged());
+///
+/// let x = x.to_vec()?;
+/// assert!((x[0] - 1.0).abs() < 1e-9);
+/// assert!((x[1] - 2.0).abs() < 1e-9);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// The workspace is made with the solver, and reused by every solve. It holds this many vectors,
+/// and in most methods one more with a preconditioner other than Jacobi:
+///
+/// | Method | Vectors |
+/// |---|---|
+/// | CG | 5 |
+/// | BiCGStab | 7 |
+/// | MINRES | 9 |
+/// | GMRES | `restart + 4` |
+/// | flexible GMRES | `2 * restart + 5` |
+///
+/// The stopping tests run on the device, so the host queues the same work whatever the number of
+/// iterations: three launches, and one replay of a graph with loops. It waits only when you wait
+/// for the report. The exception is a driver before CUDA 12.4, which has no such loops, so that a
+/// solve blocks until it ends.
+///
+/// CG with Jacobi or with no preconditioner is one cooperative launch instead, if the rows are of
+/// similar length and three vectors fit into the GPU's shared memory. That launch needs less
+/// workspace, and can fill the GPU until the solve ends.
 #[derive(Debug)]
 pub struct Solver<T: Real> {
     len: usize,
@@ -52,6 +101,10 @@ impl<T: Real> LinearOperator<T> for MatrixFree<'_, T> {
 
 impl<T: Real> Solver<T> {
     /// A solver for a square matrix, with Jacobi unless the settings turn that off.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the matrix is not square, or the settings are outside [their
+    /// limits](Settings#limits). See also [the common errors](crate#errors).
     pub fn new(stream: &Stream, matrix: &DeviceMatrix<T>, settings: Settings) -> Result<Self> {
         match settings.jacobi {
             true => Self::preconditioned(stream, matrix, &mut Jacobi::new(matrix), settings),
@@ -65,7 +118,9 @@ impl<T: Real> Solver<T> {
     /// with a preconditioner of your own, [`preconditioned`](Self::preconditioned) is faster.
     ///
     /// # Errors
-    /// If either closure uses its vectors on a stream or on the host, or records no write of its output.
+    /// `InvalidInput` if the settings are outside [their limits](Settings#limits), or if either
+    /// closure uses its vectors on a stream or on the host, or records no write of its output. An
+    /// error that a closure returns is passed on. See also [the common errors](crate#errors).
     pub fn matrix_free(
         stream: &Stream,
         len: usize,
@@ -83,7 +138,15 @@ impl<T: Real> Solver<T> {
     /// A solver for any operator, with any preconditioner. It borrows neither beyond this call.
     ///
     /// # Errors
-    /// If the sizes or the settings do not fit, or if either lets work escape its recorder.
+    /// `InvalidInput` if:
+    ///
+    /// - the operator is a matrix that is not square, or the preconditioner is for another size;
+    /// - the settings are outside [their limits](Settings#limits);
+    /// - the operator or the preconditioner uses its vectors on a stream or on the host, or records
+    ///   no write of its output.
+    ///
+    /// An error that either returns from its `apply` is passed on. See also [the common
+    /// errors](crate#errors).
     pub fn preconditioned(
         stream: &Stream,
         operator: &dyn LinearOperator<T>,
@@ -119,6 +182,14 @@ impl<T: Real> Solver<T> {
     /// Later work can use `x` without a wait. On a [`cancellable`](Stream::cancellable) queue, the
     /// solve stops within a few iterations of its token. A solve can be recorded in a graph. It then has
     /// no report to wait for: ask for the [`report`](Self::report) after a replay.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless `b` and `x` each have an element for each row. See also [the common
+    /// errors](crate#errors).
+    ///
+    /// The completion gives `Cancelled` for a cancelled solve, the error of a poisoned input, or
+    /// `Unsupported` if the solve was recorded. A failure to converge is no error: the report has
+    /// its [`Reason`](super::Reason).
     pub fn solve<'h>(
         &mut self,
         queue: &impl Queue<'h>,
@@ -134,6 +205,10 @@ impl<T: Real> Solver<T> {
     }
 
     /// As [`solve`](Self::solve), but the report stays on the device, where a graph can use it.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless `b` and `x` each have an element for each row. See also [the common
+    /// errors](crate#errors).
     pub fn solve_on_device<'h>(
         &mut self,
         queue: &impl Queue<'h>,
@@ -146,6 +221,10 @@ impl<T: Real> Solver<T> {
 
     /// Brings the report of the latest solve to the host, also of one in a graph or in another solver.
     /// Before the first, it tells of no iterations and no convergence.
+    ///
+    /// # Errors
+    /// `Unsupported` if `queue` is recording a graph. The completion gives the error of the latest
+    /// solve, if that failed or was cancelled. See also [the common errors](crate#errors).
     pub fn report<'h>(&self, queue: &impl Queue<'h>) -> Result<Completion<'h, Report>> {
         if queue.is_recording() { Err(no_report_yet()) } else { self.scalars.report(queue) }
     }
@@ -159,7 +238,9 @@ impl<T: Real> Solver<T> {
     /// `solver.set_tolerances(&stream, solver.settings().rtol(1e-3))`. Recorded solves see it too.
     ///
     /// # Errors
-    /// If any other setting differs from the solver's, or if the history has no room for the iterations.
+    /// `InvalidInput` if a tolerance is outside [its limits](Settings#limits), if any other setting
+    /// differs from the solver's, or if there is a history and `max_iterations` is above what the
+    /// solver was made with. See also [the common errors](crate#errors).
     pub fn set_tolerances<'h>(&mut self, queue: &impl Queue<'h>, settings: Settings) -> Result<()> {
         self.scalars.set_tolerances(queue, settings)
     }

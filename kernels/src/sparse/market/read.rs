@@ -45,8 +45,12 @@ impl<T: Real> CsrMatrix<T> {
     /// Reads a Matrix Market file, which may be gzipped.
     ///
     /// It may hold real, integer or pattern entries (which count as 1), as coordinates or as an
-    /// array, and be general, symmetric or skew-symmetric. Duplicates are summed. An error names
-    /// the line at fault. If the system refuses the memory, its kind is `OutOfMemory`.
+    /// array, and be general, symmetric or skew-symmetric. Duplicates are summed.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the file cannot be opened, or for any cause of
+    /// [`from_matrix_market`](Self::from_matrix_market). `OutOfMemory` if the system refuses the
+    /// memory for the matrix. The message names the path.
     pub fn read_matrix_market(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         File::open(path)
@@ -56,6 +60,18 @@ impl<T: Real> CsrMatrix<T> {
     }
 
     /// Like [`read_matrix_market`](Self::read_matrix_market), from any source of bytes.
+    ///
+    /// # Errors
+    /// `InvalidInput`, with the line at fault if there is one, if the source:
+    ///
+    /// - cannot be read, or is packed in another way than by gzip;
+    /// - is malformed or complex, or has more or fewer entries than it declares;
+    /// - has an index outside the matrix, or a value too large for `T`;
+    /// - is symmetric, but lists both an entry and its mirror image;
+    /// - declares a size past [the limits](Self#limits), or millions of rows or columns with few
+    ///   entries.
+    ///
+    /// `OutOfMemory` if the system refuses the memory for the matrix.
     pub fn from_matrix_market(mut source: impl Read) -> Result<Self> {
         read(&mut source).map_err(Problem::into_error)
     }

@@ -17,6 +17,10 @@ impl<T: Real> CsrMatrix<T> {
     /// It lists every stored entry, as `coordinate real general`, with the fewest digits that read
     /// back as the same `T`. An existing file is replaced only once the new one is complete, so its
     /// folder must be writable.
+    ///
+    /// # Errors
+    /// `Driver` if the operating system cannot create, write or rename the file, as when it is
+    /// read-only or the disk is full.
     pub fn write_matrix_market(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let is_gzipped = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("gz"));
@@ -33,6 +37,9 @@ impl<T: Real> CsrMatrix<T> {
 
     /// Like [`write_matrix_market`](Self::write_matrix_market), as plain text to any sink of bytes.
     /// It buffers its writes, and flushes `sink`.
+    ///
+    /// # Errors
+    /// `Driver` if `sink` fails. It may then hold a part of the matrix.
     pub fn to_matrix_market(&self, mut sink: impl Write) -> Result<()> {
         write(self, &mut sink).map_err(|error| unwritten("the matrix", error))
     }

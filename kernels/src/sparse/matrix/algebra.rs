@@ -10,6 +10,10 @@ use crate::sparse::{Pattern, invalid};
 
 impl<T: Real> DeviceMatrix<T> {
     /// The transpose, as a new matrix. It waits for the stream, to learn the sizes.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for the result, and for working copies of both
+    /// matrices. See also [the common errors](crate#errors).
     pub fn transpose(&self, stream: &Stream) -> Result<Self> {
         let a = self.compressed(stream)?;
         let mut transposed = Compressed::with_pattern(stream, a.pattern.transpose(stream)?)?;
@@ -22,7 +26,9 @@ impl<T: Real> DeviceMatrix<T> {
     /// An entry whose terms cancel stays in the pattern. The bits are the same on every run and device.
     ///
     /// # Errors
-    /// If `right` has not as many rows as this has columns, or the product is too large.
+    /// `InvalidInput` unless `right` has as many rows as this has columns, or if the product or the
+    /// tables that collect its pattern need 2^32 entries or more. See also [the common
+    /// errors](crate#errors).
     pub fn product(&self, stream: &Stream, right: &Self) -> Result<Self> {
         if self.columns() != right.rows() {
             return Err(invalid(format!(

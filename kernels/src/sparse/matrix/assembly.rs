@@ -15,6 +15,7 @@ use crate::sparse::{Pattern, invalid};
 /// The triplets' positions are analysed once. After that a kernel of yours writes a value for each,
 /// and [`assemble`](Self::assemble) sums them, with no atomics and the same bits on every run.
 ///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::sparse::Assembly;
@@ -27,6 +28,12 @@ use crate::sparse::{Pattern, invalid};
 /// assert_eq!(assembly.matrix().values(&stream)?.to_vec()?, [3.0, 5.0]);
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// Besides the matrix, it keeps four bytes for each triplet and for each entry. Making it sorts the
+/// triplets on the device, and waits for the stream several times. `assemble` takes one launch and
+/// a temporary value for each entry, and then costs what [`DeviceMatrix::set_values`] does. It
+/// never waits.
 #[derive(Debug)]
 pub struct Assembly<T: Real> {
     matrix: DeviceMatrix<T>,
@@ -90,7 +97,9 @@ impl<T: Real> Assembly<T> {
     /// columns. The values start as zeros. It waits for the stream.
     ///
     /// # Errors
-    /// If the two lengths differ, or a triplet lies outside the matrix.
+    /// `InvalidInput` if `rows` and `columns` differ in length, a triplet lies outside the matrix,
+    /// or the size is past [the limits](crate::sparse::CsrMatrix#limits). See also [the common
+    /// errors](crate#errors).
     pub fn new(
         stream: &Stream,
         size: [usize; 2],
@@ -136,7 +145,8 @@ impl<T: Real> Assembly<T> {
     /// Queues the sums of `values`, one for each triplet, as the matrix's new values. It can be recorded.
     ///
     /// # Errors
-    /// If there is not one value for each triplet.
+    /// `InvalidInput` unless there is one value for each triplet. See also [the common
+    /// errors](crate#errors).
     pub fn assemble<'h>(
         &mut self,
         queue: &impl Queue<'h>,

@@ -20,10 +20,42 @@ use self::tiled::TiledMatrix;
 use super::{CsrMatrix, Pattern, check_length, invalid};
 use crate::{Real, Vector};
 
-/// A sparse matrix on the device, stored to suit the lengths of its rows.
+/// A sparse matrix on the device, for products and for a [`Solver`](super::Solver).
 ///
-/// Its pattern is fixed, and its values can [change](Self::set_values). Clones share the storage,
-/// and so do the solvers that are made of it: they all see new values.
+/// It comes from [`CsrMatrix::upload`] or from an [`Assembly`]. Its pattern is fixed, and its
+/// values can [change](Self::set_values). Clones share the storage, and so do the solvers that are
+/// made of it: they all see new values.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::CsrMatrix;
+///
+/// let stream = Device::auto()?.stream()?;
+/// let triplets = [(0, 0, 2.0f32), (0, 1, 1.0), (1, 1, 3.0)];
+/// let a = CsrMatrix::from_triplets(2, 2, &triplets)?.upload(&stream)?;
+/// let x = Vector::from_slice(&stream, &[1.0, 10.0])?;
+/// let mut y = Vector::zeros(&stream, 2)?;
+/// a.multiply(&stream, &x, &mut y)?;
+/// assert_eq!(y.to_vec()?, [12.0, 30.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// The storage is chosen to suit the pattern:
+///
+/// | Pattern | Storage | A product takes |
+/// |---|---|---|
+/// | a stencil or a band | values by diagonals, with no column indices | one launch |
+/// | other rows of similar length | sliced ELLPACK: values and indices, padded to the longest of each 32 rows | one launch |
+/// | any other | compressed rows | up to two launches |
+///
+/// It also keeps an offset and the inverse of the diagonal entry for each row. A clone copies
+/// nothing on the device.
+///
+/// Making a matrix waits for the device, to choose the storage. [`multiply`](Self::multiply) and
+/// [`set_values`](Self::set_values) never wait, and can be recorded in a graph.
 #[derive(Clone, Debug)]
 pub struct DeviceMatrix<T: Real> {
     columns: usize,
@@ -42,6 +74,13 @@ pub enum Storage<T: Real> {
 
 impl<T: Real> CsrMatrix<T> {
     /// Copies the matrix to the stream's device.
+    ///
+    /// It waits for the analysis of the pattern, which runs on a stream of its own, and not for the
+    /// work that `stream` already has.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for the matrix, and for a second copy while it is
+    /// arranged. See also [the common errors](crate#errors).
     pub fn upload(&self, stream: &Stream) -> Result<DeviceMatrix<T>> {
         // Choosing the storage waits for its stream, so it must not be behind the caller's work.
         let own = stream.device().stream()?;
@@ -85,6 +124,10 @@ impl<T: Real> DeviceMatrix<T> {
     }
 
     /// Queues `y = A x`. It gives the same bits on every run.
+    ///
+    /// # Errors
+    /// `InvalidInput` unless `x` has an element for each column, and `y` one for each row. See also
+    /// [the common errors](crate#errors).
     pub fn multiply<'h>(
         &self,
         queue: &impl Queue<'h>,

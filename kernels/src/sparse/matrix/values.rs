@@ -15,6 +15,7 @@ impl<T: Real> DeviceMatrix<T> {
     /// It can be recorded, and costs little more than a copy. Solvers and [`Jacobi`] follow by
     /// themselves. Other preconditioners keep what they have computed until they are refreshed.
     ///
+    /// # Examples
     /// ```
     /// use warplend::prelude::*;
     /// use warplend_kernels::sparse::{CsrMatrix, Stencil};
@@ -24,7 +25,8 @@ impl<T: Real> DeviceMatrix<T> {
     ///     let row = t.global_index();
     ///     if let Some(&[start, end]) = offsets.get(row..row + 2) {
     ///         for entry in start as usize..end as usize {
-    ///             values.set(entry, if indices[entry] as usize == row { 1.0 + 4.0 * dt } else { -dt });
+    ///             let is_diagonal = indices[entry] as usize == row;
+    ///             values.set(entry, if is_diagonal { 1.0 + 4.0 * dt } else { -dt });
     ///         }
     ///     }
     /// }
@@ -40,7 +42,8 @@ impl<T: Real> DeviceMatrix<T> {
     /// ```
     ///
     /// # Errors
-    /// If there is not one value for each entry.
+    /// `InvalidInput` unless there is one value for each entry. See also [the common
+    /// errors](crate#errors).
     ///
     /// [`Jacobi`]: crate::sparse::Jacobi
     pub fn set_values<'h>(
@@ -75,7 +78,8 @@ impl<T: Real> DeviceMatrix<T> {
     /// Takes the values of a matrix on the host. It waits for the stream, to compare the patterns.
     ///
     /// # Errors
-    /// If the patterns differ. The error names the first such row, and the values stay as they were.
+    /// `InvalidInput` if the sizes or the patterns differ. The message names the first row that
+    /// does, and the values stay as they were. See also [the common errors](crate#errors).
     pub fn upload_values(&mut self, stream: &Stream, matrix: &CsrMatrix<T>) -> Result<()> {
         let (ours, theirs) = ([self.rows(), self.columns], [matrix.rows(), matrix.columns()]);
         if ours != theirs {
@@ -98,6 +102,10 @@ impl<T: Real> DeviceMatrix<T> {
     }
 
     /// Queues a copy of its pattern.
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for the copy. See also [the common
+    /// errors](crate#errors).
     pub fn pattern<'h>(&self, queue: &impl Queue<'h>) -> Result<Pattern> {
         let mut offsets = queue.scratch(self.offsets.len())?;
         let mut indices = queue.scratch(self.entries)?;
@@ -107,6 +115,10 @@ impl<T: Real> DeviceMatrix<T> {
     }
 
     /// Queues a copy of its values, in the order of the [`pattern`](Self::pattern).
+    ///
+    /// # Errors
+    /// `OutOfMemory` if the device has no room for the copy. See also [the common
+    /// errors](crate#errors).
     pub fn values<'h>(&self, queue: &impl Queue<'h>) -> Result<DeviceBuffer<T>> {
         let mut values = queue.scratch(self.entries)?;
         self.list(queue, &mut queue.scratch(0)?, &mut values)?;
@@ -114,6 +126,10 @@ impl<T: Real> DeviceMatrix<T> {
     }
 
     /// Copies the matrix to the host, and waits for that.
+    ///
+    /// # Errors
+    /// The error of the work that set the values, if that failed. `OutOfMemory` if the device has
+    /// no room for a copy in compressed rows. See also [the common errors](crate#errors).
     pub fn download(&self, stream: &Stream) -> Result<CsrMatrix<T>> {
         let Compressed { pattern, values } = self.compressed(stream)?;
         Ok(CsrMatrix {

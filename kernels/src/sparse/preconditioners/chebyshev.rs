@@ -85,8 +85,32 @@ impl Smoother {
 
 /// A polynomial in a matrix, scaled by its diagonal, that comes near its inverse.
 ///
-/// It takes `degree - 1` products and no reduction, so it trades the method's iterations for cheaper
-/// ones. It suits symmetric positive definite matrices, and is then so itself.
+/// It trades the method's iterations, which need reductions, for plain products. It suits symmetric
+/// positive definite matrices, and is then so itself.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::{Chebyshev, CsrMatrix, Method, Settings, Solver, Stencil};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let a = CsrMatrix::<f64>::laplacian_2d([8, 8], Stencil::Star)?.upload(&stream)?;
+/// let mut chebyshev = Chebyshev::new(&stream, &a, 4)?;
+/// let settings = Settings::new(Method::Cg);
+/// let mut solver = Solver::preconditioned(&stream, &a, &mut chebyshev, settings)?;
+///
+/// let b = Vector::from_slice(&stream, &[1.0; 64])?;
+/// let mut x = Vector::zeros(&stream, 64)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert!(report.reason.is_converged());
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It keeps one vector, and shares the matrix. Applying it takes `degree` launches, of which all
+/// but the first are products. The set-up and each [`refresh`](Self::refresh) make a temporary copy
+/// of the matrix, and wait for the stream once.
 #[derive(Debug)]
 pub struct Chebyshev<T: Real> {
     matrix: DeviceMatrix<T>,
@@ -98,7 +122,9 @@ impl<T: Real> Chebyshev<T> {
     /// Estimates the matrix's largest eigenvalue, at the cost of some 20 products. It waits for the stream.
     ///
     /// # Errors
-    /// If the matrix is not square, a diagonal entry is zero, or `degree` is not from 1 to 100.
+    /// `InvalidInput` if the matrix is not square, `degree` is not from 1 to 100, or a diagonal
+    /// entry is missing, zero or not finite. The message names its row. See also [the common
+    /// errors](crate#errors).
     pub fn new(stream: &Stream, matrix: &DeviceMatrix<T>, degree: usize) -> Result<Self> {
         matrix.check_square("Chebyshev")?;
         // A polynomial damps well as far down as the square of its degree allows.
@@ -115,7 +141,8 @@ impl<T: Real> Chebyshev<T> {
     /// Estimates the eigenvalue again, after the matrix has got new values.
     ///
     /// # Errors
-    /// If a diagonal entry is zero. The error names its row.
+    /// `InvalidInput` if a diagonal entry is missing, zero or not finite. The message names its
+    /// row, and the old estimate is kept. See also [the common errors](crate#errors).
     pub fn refresh(&mut self, stream: &Stream) -> Result<()> {
         self.matrix.compressed(stream)?.check_diagonal(stream, "Chebyshev")?;
         self.smoother.refresh(stream, (&self.matrix).into())

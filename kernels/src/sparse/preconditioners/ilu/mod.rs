@@ -18,8 +18,36 @@ use crate::{Real, Vector, invalid};
 
 /// ILU(0): triangular factors on the matrix's own pattern, with the rows in their given order.
 ///
-/// Rows that need nothing of each other are solved at once. On a GPU each step along the longest chain
-/// of rows takes about a microsecond, so it suits 3-D grids, and not a narrow band.
+/// Choose it for general matrices on which Jacobi is too weak, and its
+/// [`symmetric`](Self::symmetric) form for CG and MINRES. Rows that need nothing of each other are
+/// solved at once, so it suits 3-D grids. A narrow band has no such rows.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::{CsrMatrix, Ilu, Method, Settings, Solver, Stencil};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let a = CsrMatrix::<f64>::laplacian_3d([4, 4, 4], Stencil::Star)?.upload(&stream)?;
+/// let mut ilu = Ilu::new(&stream, &a)?;
+/// let settings = Settings::new(Method::Gmres);
+/// let mut solver = Solver::preconditioned(&stream, &a, &mut ilu, settings)?;
+///
+/// let b = Vector::from_slice(&stream, &[1.0; 64])?;
+/// let mut x = Vector::zeros(&stream, 64)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert!(report.reason.is_converged());
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It keeps a copy of the matrix in compressed rows, and 28 more bytes for each row. Applying it
+/// takes two fills and one launch, which does both triangular solves. On a GPU, its time grows with
+/// the longest chain of rows that need each other.
+///
+/// The set-up waits for the stream several times, and a [`refresh`](Self::refresh) once. Both need
+/// a temporary copy of the values.
 #[derive(Debug)]
 pub struct Ilu<T: Real> {
     matrix: DeviceMatrix<T>,
@@ -33,13 +61,18 @@ impl<T: Real> Ilu<T> {
     /// Factorises a square matrix. It waits for the stream.
     ///
     /// # Errors
-    /// If a row has no diagonal entry, or its pivot is zero. The error names the row.
+    /// `InvalidInput` if the matrix is not square, a row has no diagonal entry, or a pivot is zero
+    /// to within rounding or is not finite. The message names the row. For a bad pivot, try
+    /// [`shifted`](Self::shifted). See also [the common errors](crate#errors).
     pub fn new(stream: &Stream, matrix: &DeviceMatrix<T>) -> Result<Self> {
         Self::shifted(stream, matrix, 0.0)
     }
 
     /// As [`new`](Self::new), for the matrix with its diagonal times `1 + shift`. A shift such as 0.1
     /// keeps the pivots away from zero.
+    ///
+    /// # Errors
+    /// Those of [`new`](Self::new), and `InvalidInput` if `shift` is negative or not finite.
     pub fn shifted(stream: &Stream, matrix: &DeviceMatrix<T>, shift: f64) -> Result<Self> {
         Self::with_form(stream, matrix, Form { is_symmetric: false, shift })
     }
@@ -48,7 +81,8 @@ impl<T: Real> Ilu<T> {
     /// is definite if the matrix is. `shift` is as for [`shifted`](Self::shifted), and is best tried at 0.
     ///
     /// # Errors
-    /// Also if the pattern is not symmetric, or a pivot has another sign than its diagonal entry.
+    /// Those of [`shifted`](Self::shifted), and `InvalidInput` if the pattern is not symmetric, or
+    /// a pivot has another sign than its diagonal entry.
     pub fn symmetric(stream: &Stream, matrix: &DeviceMatrix<T>, shift: f64) -> Result<Self> {
         Self::with_form(stream, matrix, Form { is_symmetric: true, shift })
     }
@@ -75,7 +109,9 @@ impl<T: Real> Ilu<T> {
     /// Factorises again, after the matrix has got new values. It waits for the stream.
     ///
     /// # Errors
-    /// If a pivot is bad. The old factors are then kept.
+    /// `InvalidInput` if a pivot is zero to within rounding or is not finite, or in the symmetric
+    /// form has the wrong sign. The message names its row, and the old factors are kept. See also
+    /// [the common errors](crate#errors).
     pub fn refresh(&mut self, stream: &Stream) -> Result<()> {
         let Self { matrix, form, schedule, .. } = self;
         let mut factors = matrix.values(stream)?;

@@ -19,11 +19,43 @@ use crate::sparse::compressed::Compressed;
 use crate::sparse::{DeviceMatrix, Preconditioner};
 use crate::{Real, Vector};
 
-/// Algebraic multigrid, for diffusion, elasticity and the like. With it, the iterations of a solve hardly
-/// grow with the size of the problem.
+/// Algebraic multigrid by smoothed aggregation, for diffusion, elasticity and the like.
 ///
-/// It applies one V-cycle, which never waits for the host, and is symmetric and positive definite if the
-/// matrix is. The set-up runs on the device too, and gives the same bits on every run.
+/// Choose it for large problems, since with it the iterations of a solve hardly grow with the size.
+/// For several unknowns at each node, as in elasticity, give it [`MultigridSettings`].
+///
+/// It applies one V-cycle, which is symmetric and positive definite if the matrix is. The set-up
+/// runs on the device too, and gives the same bits on every run.
+///
+/// # Examples
+/// ```
+/// use warplend::prelude::*;
+/// use warplend_kernels::Vector;
+/// use warplend_kernels::sparse::{CsrMatrix, Method, Multigrid, Settings, Solver, Stencil};
+///
+/// let stream = Device::auto()?.stream()?;
+/// let a = CsrMatrix::<f64>::laplacian_2d([20, 20], Stencil::Star)?.upload(&stream)?;
+/// let mut multigrid = Multigrid::new(&stream, &a)?;
+/// assert!(multigrid.levels().len() > 1);
+/// let settings = Settings::new(Method::Cg);
+/// let mut solver = Solver::preconditioned(&stream, &a, &mut multigrid, settings)?;
+///
+/// let b = Vector::from_slice(&stream, &[1.0; 400])?;
+/// let mut x = Vector::zeros(&stream, 400)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert!(report.reason.is_converged());
+/// assert!(report.iterations < 15);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Each coarse level keeps its matrix, the transfers to and from it, and a few vectors. Together
+/// they typically take more memory than the matrix itself, and the set-up borrows several times as
+/// much from the device's cache.
+///
+/// The set-up waits for the stream many times on each level, so prefer [`refresh`](Self::refresh)
+/// when only the values have changed. A V-cycle never waits. It takes `2 * smoothing_steps + 3`
+/// launches on each level but the last, which takes one if it is inverted.
 #[derive(Debug)]
 pub struct Multigrid<T: Real> {
     matrix: DeviceMatrix<T>,
@@ -34,12 +66,21 @@ impl<T: Real> Multigrid<T> {
     /// Builds the levels, with the default settings. It waits for the stream, to learn their sizes.
     ///
     /// # Errors
-    /// If the matrix is not square, or a diagonal entry is zero. The error names its row.
+    /// `InvalidInput` if the matrix is not square, if a level would need 2^32 entries or more, or
+    /// if a diagonal entry is missing, zero or not finite. The message names its row. See also [the
+    /// common errors](crate#errors).
     pub fn new(stream: &Stream, matrix: &DeviceMatrix<T>) -> Result<Self> {
         Self::with_settings(stream, matrix, MultigridSettings::default())
     }
 
     /// As [`new`](Self::new), with a block size, a near null space or other settings.
+    ///
+    /// # Errors
+    /// Those of [`new`](Self::new), and `InvalidInput` unless:
+    ///
+    /// - the block size is from 1 to 32, and divides the number of rows;
+    /// - the near null space has at most 32 vectors, each with an element for each row;
+    /// - the threshold is from 0 to 1, and the smoothing steps are from 1 to 100.
     pub fn with_settings(
         stream: &Stream,
         matrix: &DeviceMatrix<T>,
@@ -60,7 +101,8 @@ impl<T: Real> Multigrid<T> {
     /// once, to check the diagonal.
     ///
     /// # Errors
-    /// If a diagonal entry is zero. The levels then stay as they were.
+    /// `InvalidInput` if a diagonal entry is missing, zero or not finite. The levels then stay as
+    /// they were. See also [the common errors](crate#errors).
     pub fn refresh(&mut self, stream: &Stream) -> Result<()> {
         let a = checked_entries(stream, &self.matrix)?;
         self.finest.refresh(stream, (&self.matrix).into(), &a)

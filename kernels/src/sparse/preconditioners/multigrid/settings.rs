@@ -25,7 +25,7 @@ impl<T: Real> Default for MultigridSettings<'_, T> {
 }
 
 impl<'a, T: Real> MultigridSettings<'a, T> {
-    /// The unknowns of each node, which are consecutive rows and stay in one aggregate. At first it is 1.
+    /// The unknowns of each node, which are consecutive rows and stay in one aggregate. By default it is 1.
     pub fn block_size(self, block_size: usize) -> Self {
         Self { block_size, ..self }
     }
@@ -38,12 +38,12 @@ impl<'a, T: Real> MultigridSettings<'a, T> {
     }
 
     /// Aggregates do not grow along an entry that is less than this share of the largest in its row, and
-    /// of that in its column's row. At first it is 0.1. Raise it for mildly stretched grids.
+    /// of that in its column's row. By default it is 0.1. Raise it for mildly stretched grids.
     pub fn threshold(self, threshold: f64) -> Self {
         Self { threshold, ..self }
     }
 
-    /// The degree of the Chebyshev smoother before and after each coarse correction, at first 2.
+    /// The degree of the Chebyshev smoother before and after each coarse correction, by default 2.
     pub fn smoothing_steps(self, smoothing_steps: usize) -> Self {
         Self { smoothing_steps, ..self }
     }
