@@ -147,8 +147,29 @@ fn run<'h, T: Pod, const HAS_REST: bool>(
 
 /// Copies the elements that pass `keep` to the start of `kept`, in order, and gives their number.
 ///
+/// The number stays on the device, where [`first`](crate::first) can give it to the next algorithm.
+/// The rest of `kept` is not changed.
+///
+/// # Examples
+/// ```
+/// # use warplend::prelude::*;
+/// # use warplend_algorithms::filter;
+/// # let stream = Device::auto()?.stream()?;
+/// let x = stream.buffer_from(&[3u32, 8, 5, 6])?;
+/// let mut even = stream.zeros(x.len())?;
+/// let count = filter(&stream, &x, &mut even, closure!(|x: u32| x % 2 == 0))?;
+/// assert_eq!(count.get()?, 2);
+/// assert_eq!(even.to_vec()?[..2], [8, 6]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It takes one launch, which reads `x` once, after clearing a workspace of eight bytes for each
+/// block.
+///
 /// # Errors
-/// If `x` and `kept` differ in length, or have 2^32 elements or more.
+/// `InvalidInput` if `x` and `kept` differ in length, or have 2^32 elements or more. See also [the
+/// common errors](crate#errors).
 pub fn filter<'h, T: Pod, F>(
     queue: &impl Queue<'h>,
     x: impl Elements<T>,
@@ -167,7 +188,8 @@ where
 /// number in `kept` and the number in `rest`.
 ///
 /// # Errors
-/// If the three lengths differ, or are 2^32 or more.
+/// `InvalidInput` if `x`, `kept` and `rest` differ in length, or have 2^32 elements or more. See
+/// also [the common errors](crate#errors).
 pub fn partition<'h, T: Pod, F>(
     queue: &impl Queue<'h>,
     x: impl Elements<T>,

@@ -1,8 +1,11 @@
-//! Map, reduce, scan, filter, sort and search, for any `Pod` element and your own closures.
+//! Map, reduce, scan, filter, sort and search on a [`warplend`] device, for any `Pod` element and
+//! your own closures.
 //!
-//! Each algorithm is queued with no wait on the host, can be recorded in a graph, and gives the same
-//! bits on every run. [`first`] takes a length from a device scalar, such as the count of [`filter`].
+//! Each algorithm is queued with no wait on the host, can be recorded in a graph, and gives the
+//! same bits on every run. Write its closure inside `closure!`, so that it is compiled for the GPU
+//! too.
 //!
+//! # Examples
 //! ```
 //! use warplend::prelude::*;
 //! use warplend_algorithms::map_reduce;
@@ -15,8 +18,40 @@
 //! # Ok::<(), warplend::Error>(())
 //! ```
 //!
-//! The kernels are compiled for your types in the crate that calls these functions. If that has no
-//! `closure!`, put `warplend::instances!();` in it.
+//! # Where to start
+//!
+//! | To | Use |
+//! |---|---|
+//! | compute or change each element | [`map`], [`for_each`], [`for_each_with`] |
+//! | combine all elements, or each run of equal keys | [`reduce`], [`map_reduce`], [`reduce_by_key`] |
+//! | keep running totals | [`inclusive_scan`], [`exclusive_scan`] |
+//! | keep the elements that pass a test | [`filter`], [`partition`] |
+//! | move elements by their indices | [`gather`], [`scatter`] |
+//! | sort by a number | [`sort`], [`sort_pairs`], [`sort_by_key`] |
+//! | sort by a comparison | [`sort_by`], [`sort_pairs_by`] |
+//! | search sorted data | [`lower_bound`], [`upper_bound`], [`partition_point`] |
+//!
+//! An input is a `&` of a buffer or view, or for a map [several of them](Inputs). [`first`] takes a
+//! length from a device scalar, such as the count of [`filter`], so that algorithms chain with no
+//! wait.
+//!
+//! # Cost
+//! The kernels are compiled for your types and closures in the crate that calls these functions, so
+//! each new combination adds to its build time. If that crate has no `closure!`, put
+//! `warplend::instances!();` in it. Workspaces come from the device's cache, and return to it when
+//! the work ends.
+//!
+//! # Errors
+//! Each function names its own errors, by their [`ErrorKind`](warplend::ErrorKind). All have these
+//! common errors too:
+//!
+//! - `InvalidInput` if an argument is on another device than the queue.
+//! - `OutOfMemory` if the device has no room for a result or a workspace.
+//! - `Unsupported`, `Driver` or `Fault` if the device cannot load or launch a kernel.
+//!
+//! A panic in a closure, an index out of range, or a count for [`first`] that is above the length
+//! is found only on the device. It poisons the outputs, and whatever waits for them gets a
+//! `KernelPanic`.
 
 #![forbid(unsafe_code)]
 #![allow(private_bounds, reason = "private supertraits seal the public ones")]

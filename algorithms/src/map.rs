@@ -60,6 +60,7 @@ const fn most_items<J: Join, U>() -> usize {
 
 /// Sets each `y[i]` to `f` of item `i` of `x`, which is one buffer or [several](Inputs).
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # use warplend_algorithms::{enumerate, map};
@@ -70,8 +71,12 @@ const fn most_items<J: Join, U>() -> usize {
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
+/// # Cost
+/// It takes one launch, and no workspace.
+///
 /// # Errors
-/// If the lengths differ.
+/// `InvalidInput` if the buffers of `x` and `y` are not all equally long. See also [the common
+/// errors](crate#errors).
 pub fn map<'h, Item: 'static, U: Pod, X: Inputs<Item>, F>(
     queue: &impl Queue<'h>,
     x: X,
@@ -95,6 +100,12 @@ where
 }
 
 /// Calls `f` with the index of each element of `y`, and the element to change.
+///
+/// # Cost
+/// It takes one launch, and no workspace.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn for_each<'h, T: Pod, F>(
     queue: &impl Queue<'h>,
     mut y: impl ElementsMut<T>,
@@ -111,8 +122,12 @@ where
 
 /// Calls `f` with item `i` of `x`, which is one buffer or [several](Inputs), and `y[i]` to change.
 ///
+/// # Cost
+/// It takes one launch, and no workspace.
+///
 /// # Errors
-/// If the lengths differ.
+/// `InvalidInput` if the buffers of `x` and `y` are not all equally long. See also [the common
+/// errors](crate#errors).
 pub fn for_each_with<'h, Item, U: Pod, X: Inputs<Item>, F>(
     queue: &impl Queue<'h>,
     x: X,

@@ -42,8 +42,12 @@ fn scatter_elements<T: Pod>(
 
 /// Sets each `y[i]` to `x[indices[i]]`. An index out of range is a kernel panic.
 ///
+/// # Cost
+/// It takes one launch, and no workspace.
+///
 /// # Errors
-/// If `indices` and `y` differ in length.
+/// `InvalidInput` if `indices` and `y` differ in length. See also [the common
+/// errors](crate#errors).
 pub fn gather<'h, T: Pod>(
     queue: &impl Queue<'h>,
     indices: impl Elements<u32>,
@@ -60,13 +64,15 @@ pub fn gather<'h, T: Pod>(
 }
 
 /// Sets each `y[indices[i]]` to `x[i]`, and leaves the rest of `y`. An index out of range is a
-/// kernel panic.
+/// kernel panic. Where an index is repeated, the last one wins, as in a loop.
 ///
-/// Where an index is repeated, the last one wins, as in a loop. Finding it takes a pass of its own,
-/// and 4 bytes for each element of `y`. So where [`gather`] can do the same, it is faster.
+/// # Cost
+/// It takes two launches, and a cleared workspace of four bytes for each element of `y`, to find
+/// the last of each index. So where [`gather`] can do the same, that is faster.
 ///
 /// # Errors
-/// If `indices` and `x` differ in length, or have 2^32 elements or more.
+/// `InvalidInput` if `indices` and `x` differ in length, or have 2^32 elements or more. See also
+/// [the common errors](crate#errors).
 pub fn scatter<'h, T: Pod>(
     queue: &impl Queue<'h>,
     indices: impl Elements<u32>,

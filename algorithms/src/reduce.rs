@@ -83,8 +83,13 @@ fn reduce_items<J: Join, U: Pod, F, Op, const N: usize>(
 
 /// Combines `f` of each item of `x`, which is one buffer or [several](Inputs), as [`reduce`] does.
 ///
+/// # Cost
+/// That of [`reduce`]. The results of `f` are never stored, so it is cheaper than a
+/// [`map`](crate::map) and then a `reduce`.
+///
 /// # Errors
-/// If the lengths of several buffers differ.
+/// `InvalidInput` if the buffers of `x` differ in length. See also [the common
+/// errors](crate#errors).
 pub fn map_reduce<'h, Item, U: Pod, X: Inputs<Item>, F, Op>(
     queue: &impl Queue<'h>,
     x: X,
@@ -121,6 +126,24 @@ where
 ///
 /// `op` must be associative, but need not commute. `identity` must change nothing on either side of
 /// it, as 0 does for a sum, since it is used any number of times.
+///
+/// # Examples
+/// ```
+/// # use warplend::prelude::*;
+/// # use warplend_algorithms::reduce;
+/// # let stream = Device::auto()?.stream()?;
+/// let x = stream.buffer_from(&[3u32, 9, 4])?;
+/// let largest = reduce(&stream, &x, 0, closure!(|a, b| u32::max(a, b)))?;
+/// assert_eq!(largest.get()?, 9);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It takes one launch, which reads `x` once, and a workspace of one result for each block. The
+/// result stays on the device until you `get` it.
+///
+/// # Errors
+/// Only [the common errors](crate#errors).
 pub fn reduce<'h, T: Pod, Op>(
     queue: &impl Queue<'h>,
     x: impl Elements<T>,

@@ -189,6 +189,7 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 ///
 /// `op` must be associative, but need not commute. To reduce all equal keys, sort by key first.
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # use warplend_algorithms::reduce_by_key;
@@ -204,8 +205,13 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
+/// # Cost
+/// One launch reads the keys and the values. A few far smaller ones then join the runs that span
+/// several warps, in a workspace of one value and eight bytes for each warp.
+///
 /// # Errors
-/// If the four lengths differ, or are 2^32 or more.
+/// `InvalidInput` if the four buffers differ in length, or have 2^32 elements or more. See also
+/// [the common errors](crate#errors).
 pub fn reduce_by_key<'h, K: Pod + PartialEq, V: Pod, Op>(
     queue: &impl Queue<'h>,
     keys: impl Elements<K>,

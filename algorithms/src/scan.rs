@@ -176,6 +176,7 @@ fn scan<'h, T: Pod>(
 
 /// Sets each `y[i]` to `x[..=i]` combined by `op`, which must be associative but need not commute.
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # use warplend_algorithms::inclusive_scan;
@@ -186,8 +187,13 @@ fn scan<'h, T: Pod>(
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
+/// # Cost
+/// A short input takes one launch. A longer one is read twice, which keeps the grouping the same on
+/// every run, and takes two more launches for each level of partial totals. Each level is at least
+/// 128 times shorter than the one before, and the workspace holds two copies of it.
+///
 /// # Errors
-/// If the lengths differ.
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn inclusive_scan<'h, T: Pod, Op>(
     queue: &impl Queue<'h>,
     x: impl Elements<T>,
@@ -203,8 +209,11 @@ where
 /// Sets each `y[i]` to `initial` and `x[..i]` combined by `op`, which must be associative but need
 /// not commute. `initial` is used once, so it can be any value.
 ///
+/// # Cost
+/// That of [`inclusive_scan`].
+///
 /// # Errors
-/// If the lengths differ.
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn exclusive_scan<'h, T: Pod, Op>(
     queue: &impl Queue<'h>,
     x: impl Elements<T>,

@@ -32,8 +32,12 @@ fn search<T: Pod, K: Pod, F>(
 /// Those must all come before the others. If they do not, the position is some number from 0 to the
 /// length.
 ///
+/// # Cost
+/// It takes one launch, with a binary search for each key, and no workspace.
+///
 /// # Errors
-/// If `keys` and `positions` differ in length, or `sorted` has 2^32 elements or more.
+/// `InvalidInput` if `keys` and `positions` differ in length, or `sorted` has 2^32 elements or
+/// more. See also [the common errors](crate#errors).
 pub fn partition_point<'h, T: Pod, K: Pod, F>(
     queue: &impl Queue<'h>,
     sorted: impl Elements<T>,
@@ -67,6 +71,10 @@ where
 /// For each key, counts the elements of `sorted` that are less than it. See [`partition_point`].
 ///
 /// It compares with `<`, so a NaN in `sorted` can give wrong positions.
+///
+/// # Errors
+/// `InvalidInput` if `keys` and `positions` differ in length, or `sorted` has 2^32 elements or
+/// more. See also [the common errors](crate#errors).
 pub fn lower_bound<'h, T: Pod + PartialOrd>(
     queue: &impl Queue<'h>,
     sorted: impl Elements<T>,
@@ -79,6 +87,10 @@ pub fn lower_bound<'h, T: Pod + PartialOrd>(
 /// For each key, counts the elements of `sorted` that are at most it. See [`partition_point`].
 ///
 /// It compares with `<=`, so a NaN in `sorted` can give wrong positions.
+///
+/// # Errors
+/// `InvalidInput` if `keys` and `positions` differ in length, or `sorted` has 2^32 elements or
+/// more. See also [the common errors](crate#errors).
 pub fn upper_bound<'h, T: Pod + PartialOrd>(
     queue: &impl Queue<'h>,
     sorted: impl Elements<T>,

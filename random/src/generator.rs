@@ -5,9 +5,27 @@ use core::ops::RangeBounds;
 use crate::rounds::{halves, philox4x32};
 use crate::{Float, Integer, integer};
 
-/// One of the 2^64 independent sequences of random words that a seed has.
+/// A generator for one of the 2^64 independent sequences of random words that a seed has.
 ///
-/// Words are made four at a time, so four `f32`s from one generator cost little more than one.
+/// Make one where it is needed, with the index of the element as its sequence, and keep no state
+/// between launches. For new numbers in each launch, pass a step's number to
+/// [`at_step`](Self::at_step).
+///
+/// # Examples
+/// ```
+/// use warplend_random::Philox;
+///
+/// let kick = |particle, step| Philox::new(42, particle).at_step(step).normal::<f32>();
+/// assert_eq!(kick(7, 0), kick(7, 0));
+/// assert_ne!(kick(7, 0), kick(8, 0));
+/// assert_ne!(kick(7, 0), kick(7, 1));
+/// ```
+///
+/// # Cost
+/// It lives in a few registers, with no device memory and no launch to set it up.
+/// [`new`](Self::new) and `at_step` compute no words. Words are made four at a time, so four
+/// uniform `f32`s from one generator cost little more than one. A
+/// [`normal_pair`](Self::normal_pair) costs the same as one [`normal`](Self::normal).
 #[derive(Clone, Debug)]
 pub struct Philox {
     seed: u64,

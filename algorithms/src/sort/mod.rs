@@ -16,13 +16,11 @@ pub use key::RadixKey;
 use key::{ByClosure, Itself, KeyOf};
 use look_back::MAX_LEN;
 
-/// Sorts integers or floats into ascending order, by radix.
+/// Sorts integers or floats into ascending order, by radix. Like all the sorts, it is stable.
 ///
-/// Like all the sorts, it is stable, and takes a spare copy of the elements while it runs.
+/// To sort other elements, use [`sort_by_key`] if a number gives their order, and else [`sort_by`].
 ///
-/// # Errors
-/// As for all the sorts, if there are more than 2^32 - 65,537 elements.
-///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// warplend::instances!();
@@ -33,6 +31,15 @@ use look_back::MAX_LEN;
 /// assert_eq!(x.to_vec()?, [-1.0, 0.0, 2.5, f32::INFINITY]);
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// One launch counts the digits, and then one for each byte of the key moves all the elements. So
+/// use the narrowest type that holds the keys. The workspace is a spare copy of the elements, and a
+/// kilobyte of counters for each block of each pass.
+///
+/// # Errors
+/// `InvalidInput` if there are more than 2^32 - 65,537 elements. `OutOfMemory` if the spare copy
+/// does not fit. See also [the common errors](crate#errors).
 pub fn sort<'h, K: RadixKey>(queue: &impl Queue<'h>, mut keys: impl ElementsMut<K>) -> Result<()> {
     let (keys, count) = prepare(queue, &mut keys)?;
     radix_alone(queue, Itself, count.view(), keys)
@@ -40,8 +47,12 @@ pub fn sort<'h, K: RadixKey>(queue: &impl Queue<'h>, mut keys: impl ElementsMut<
 
 /// As [`sort`], and moves each value with its key.
 ///
+/// # Cost
+/// That of [`sort`], with a spare copy of the values too. Values of more than 16 bytes are moved at
+/// the end, after their indices have been sorted in their place.
+///
 /// # Errors
-/// If `keys` and `values` differ in length.
+/// Those of [`sort`], and `InvalidInput` if `keys` and `values` differ in length.
 pub fn sort_pairs<'h, K: RadixKey, V: Pod>(
     queue: &impl Queue<'h>,
     mut keys: impl ElementsMut<K>,
@@ -58,6 +69,13 @@ pub fn sort_pairs<'h, K: RadixKey, V: Pod>(
 ///
 /// `key` may be called several times for each element. If its answers differ, elements can be lost,
 /// or the kernel panics.
+///
+/// # Cost
+/// That of [`sort`]. For elements of more than 16 bytes it first stores the keys, and then costs
+/// what [`sort_pairs`] does.
+///
+/// # Errors
+/// Those of [`sort`].
 pub fn sort_by_key<'h, T: Pod, K: RadixKey, F: Fn(&T) -> K + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut x: impl ElementsMut<T>,
@@ -80,6 +98,14 @@ pub fn sort_by_key<'h, T: Pod, K: RadixKey, F: Fn(&T) -> K + Copy + 'static>(
 ///
 /// If `compare` is not a total order, each place gets some element of the input, so elements can
 /// be lost or repeated.
+///
+/// # Cost
+/// One launch sorts tiles of 768 or 1,792 elements, and each further one doubles the sorted runs.
+/// The workspace is a spare copy of the elements. Those of more than 32 bytes are moved at the end,
+/// after their indices have been sorted in their place.
+///
+/// # Errors
+/// Those of [`sort`].
 pub fn sort_by<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut x: impl ElementsMut<T>,
@@ -91,8 +117,12 @@ pub fn sort_by<'h, T: Pod, F: Fn(&T, &T) -> Ordering + Copy + 'static>(
 
 /// As [`sort_by`], and moves each value with its key.
 ///
+/// # Cost
+/// That of [`sort_by`], with indices that follow the keys. The values are then moved through a
+/// spare copy.
+///
 /// # Errors
-/// If `keys` and `values` differ in length.
+/// Those of [`sort`], and `InvalidInput` if `keys` and `values` differ in length.
 pub fn sort_pairs_by<'h, K: Pod, V: Pod, F: Fn(&K, &K) -> Ordering + Copy + 'static>(
     queue: &impl Queue<'h>,
     mut keys: impl ElementsMut<K>,
