@@ -75,8 +75,9 @@ impl Communicator {
     /// Replaces each element with its reduction over all ranks, which all make this call.
     ///
     /// # Errors
-    /// The completion fails on every rank, and the values are poisoned, if the ranks' calls differ or
-    /// any rank's values are poisoned. The same holds for the other collectives.
+    /// The completion gives `InvalidInput` on every rank if the ranks differ in length, element
+    /// type or reduction. It also fails if any rank's values are poisoned. Either poisons the
+    /// values of all. See also [the common errors](crate#errors).
     pub fn all_reduce<T: Reducible>(
         &self,
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
@@ -120,6 +121,11 @@ impl Communicator {
     }
 
     /// Gives every rank the `values` of rank `root`. All ranks make this call.
+    ///
+    /// # Errors
+    /// `InvalidInput` if there is no rank `root`. The completion gives `InvalidInput` on every rank
+    /// if the ranks differ in root, length or element size. It also fails if the root's values are
+    /// poisoned. See also [the common errors](crate#errors).
     pub fn broadcast<T: Pod>(
         &self,
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
@@ -138,6 +144,11 @@ impl Communicator {
 
     /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ, and add up
     /// to that of `all`. All ranks make this call.
+    ///
+    /// # Errors
+    /// The completion gives `InvalidInput` on every rank unless the lengths of `own` add up to that
+    /// of each rank's `all`. It also fails if any rank's `own` is poisoned. See also [the common
+    /// errors](crate#errors).
     pub fn all_gather<T: Pod>(
         &self,
         own: &(impl DeviceSlice<Element = T> + ?Sized),

@@ -17,19 +17,51 @@ use crate::protocol::{Call, Link, Operation, Subject, agree};
 
 /// Moves device memory between the ranks of an MPI communicator.
 ///
-/// Its transfers take buffers, views and scalars, and return at once. They are ordered with kernels by
-/// the memory that they touch, and hold up no other work. They borrow nothing, so their completions
-/// can be dropped or leaked. There are no tags: messages between two ranks match in their order, and
-/// so do collectives. For an independent sequence, make another communicator.
+/// Its transfers take buffers, views and scalars, and return at once. They are ordered with kernels
+/// by the memory that they touch, and hold up no other work. They borrow nothing, so their
+/// completions can be dropped or leaked. There are no tags: messages between two ranks match in
+/// their order, and so do collectives. For an independent sequence, make another communicator.
 ///
-/// An error reaches every rank that depends on the failed work, as the error of its completion and as
-/// poison in what it would have received.
+/// An error reaches every rank that depends on the failed work, as the error of its completion and
+/// as poison in what it would have received.
 ///
-/// With `Threading::Multiple`, a thread of its own moves the data. Below that, data moves only while
-/// the thread that made the communicator calls it or waits for the device.
+/// Clones are the same communicator. Dropping the last makes the other ranks' unmatched calls fail.
+/// If the process has no other communicator, it also waits for this rank's transfers.
 ///
-/// Clones are the same communicator. Dropping the last makes the other ranks' unmatched calls fail. If
-/// the process has no other communicator, it also waits for this rank's transfers.
+/// # Examples
+/// Each rank passes its number to the next, in a ring.
+///
+/// ```no_run
+/// use warplend::prelude::*;
+/// use warplend_mpi::mpi::{self, Threading};
+/// use warplend_mpi::Communicator;
+///
+/// let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// let ranks = Communicator::new(&universe.world())?;
+/// let stream = ranks.device().stream()?;
+/// let next = (ranks.rank() + 1) % ranks.size();
+/// let previous = (ranks.rank() + ranks.size() - 1) % ranks.size();
+/// let own = stream.buffer_from(&[ranks.rank() as u32])?;
+/// let mut received = stream.zeros::<u32>(1)?;
+///
+/// // Both calls come before either wait, since a send ends only once it is received.
+/// let sending = ranks.send(&own, next)?;
+/// ranks.receive(&mut received, previous)?.wait()?;
+/// sending.wait()?;
+/// assert_eq!(received.to_vec()?, [previous as u32]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A transfer is a download, a call of MPI and an upload, so it needs pinned memory for all of its
+/// data. Before the data moves, the ranks compare their calls in a short exchange. An all-reduce of
+/// up to 256 bytes travels inside that exchange.
+///
+/// With `Threading::Multiple`, a thread of the crate's own moves the data. Below that, data moves
+/// only while the thread that made the communicator calls it or waits for the device.
+///
+/// Making a communicator and [`agree`](Self::agree) wait for all ranks, and
+/// [`synchronize`](Self::synchronize) for this rank's transfers.
 #[derive(Clone)]
 pub struct Communicator(Rc<Inner>);
 
@@ -65,7 +97,8 @@ impl Communicator {
     /// chooses instead, and without a GPU it is the CPU.
     ///
     /// # Errors
-    /// If any rank cannot open its device, or MPI's thread level forbids this thread.
+    /// On every rank, the error of any that cannot open its device, such as `Unavailable`. It also
+    /// has the errors of [`on_device`](Self::on_device).
     pub fn new(ranks: &impl mpi::topology::Communicator) -> Result<Self> {
         let link = Link::open(ranks)?;
         let choice = std::env::var_os("WARPLEND_DEVICE").unwrap_or_default();
@@ -76,6 +109,11 @@ impl Communicator {
     }
 
     /// As [`new`](Self::new), with a device of your choice.
+    ///
+    /// # Errors
+    /// `Unavailable` if MPI is not running, and `InvalidInput` for an intercommunicator.
+    /// `Unsupported` if MPI's thread level is below `Serialized`, and this is not the thread that
+    /// started it.
     pub fn on_device(ranks: &impl mpi::topology::Communicator, device: &Device) -> Result<Self> {
         Self::open(Link::open(ranks)?, Ok(device.clone()))
     }
@@ -108,6 +146,10 @@ impl Communicator {
     }
 
     /// Waits for this rank's transfers, and gives the first of their errors that nobody has seen.
+    ///
+    /// # Errors
+    /// Any of [the common errors](crate#errors), from a transfer. Each call gives one, and leaves
+    /// the others for later calls.
     pub fn synchronize(&self) -> Result<()> {
         let streams: Vec<_> = self.0.streams.borrow().values().cloned().collect();
         // One error is taken at a time, so the others stay for later waits.
@@ -119,6 +161,10 @@ impl Communicator {
     /// this call, and it waits for them.
     ///
     /// It is for a step that can fail on one rank alone, such as reading a file or making a preconditioner.
+    ///
+    /// # Errors
+    /// This rank's own error, or else that of the lowest rank that has one, with that rank's number
+    /// in its message. See also [the common errors](crate#errors).
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
         let own = outcome.as_ref().map(drop).map_err(Clone::clone);
         self.link()

@@ -22,7 +22,9 @@ impl Communicator {
     /// send to each other, make both calls before you wait for either.
     ///
     /// # Errors
-    /// The completion fails on both ranks if their lengths differ, or if `from` is poisoned.
+    /// `InvalidInput` if there is no rank `to`. The completions of both ranks give `InvalidInput`
+    /// if their lengths or element sizes differ, and the error of `from` if that is poisoned. See
+    /// also [the common errors](crate#errors).
     pub fn send<T: Pod>(
         &self,
         from: &(impl DeviceSlice<Element = T> + ?Sized),
@@ -40,7 +42,8 @@ impl Communicator {
     /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the device.
     ///
     /// # Errors
-    /// As for [`send`](Self::send). A failure poisons `to`.
+    /// `InvalidInput` if there is no rank `from`. The completion fails as that of
+    /// [`send`](Self::send) does, and `to` is then poisoned.
     pub fn receive<T: Pod>(
         &self,
         to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
@@ -59,6 +62,11 @@ impl Communicator {
     /// Sends each view to its rank, and receives into each of the others, with one completion.
     ///
     /// It is the halo exchange of a structured grid. For scattered elements, there is [`Halo`](crate::Halo).
+    ///
+    /// # Errors
+    /// `InvalidInput` if one of the ranks does not exist, and then the messages with the others
+    /// fail too. The completion gives the first error of any message, as for [`send`](Self::send)
+    /// and [`receive`](Self::receive).
     pub fn exchange<'a, T: Pod>(
         &self,
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,

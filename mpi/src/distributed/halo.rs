@@ -13,7 +13,36 @@ use crate::protocol::{Call, Operation, Subject, agree, swap_lists};
 
 /// A plan for bringing each rank the elements that it needs of the others: its ghosts.
 ///
-/// It serves any buffer that has an element for each of the rank's rows.
+/// Choose it where those elements are scattered, as in an unstructured mesh. It serves any buffer
+/// that has an element for each of the rank's rows. For whole faces of a grid,
+/// [`Communicator::exchange`](crate::Communicator::exchange) needs no plan.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend::prelude::*;
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_mpi::{Halo, Partition};
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let ranks = Communicator::new(&universe.world())?;
+/// # let stream = ranks.device().stream()?;
+/// // Each rank has one row, and needs that of the next.
+/// let rows = Partition::from_owned(&ranks, 1)?;
+/// let next = (ranks.rank() + 1) % ranks.size();
+/// let halo = Halo::new(&stream, &rows, &[next])?;
+///
+/// let owned = stream.buffer_from(&[ranks.rank() as u32])?;
+/// let mut ghosts = stream.zeros::<u32>(halo.ghosts())?;
+/// halo.exchange(&stream, &owned, &mut ghosts)?.wait()?;
+/// assert_eq!(ghosts.to_vec()?, [next as u32]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It keeps four bytes on the device for each element that it sends. Making it waits for all ranks.
+/// An exchange takes one launch, which packs those elements, and at most one message to and one
+/// from each neighbour.
 #[derive(Debug)]
 pub struct Halo {
     partition: Partition,
@@ -68,7 +97,9 @@ impl Halo {
     /// `ghosts` are the rows that this rank needs, ascending. All ranks make this call, and it waits for them.
     ///
     /// # Errors
-    /// If any rank's ghosts do not ascend, or are not rows of the partition.
+    /// `InvalidInput` on every rank if the ghosts of any do not strictly ascend or are not rows of
+    /// the partition, or if a rank is asked for a row that it does not have. See also [the common
+    /// errors](crate#errors).
     pub fn new(stream: &Stream, partition: &Partition, ghosts: &[usize]) -> Result<Self> {
         let ranks = partition.communicator();
         let needs = by_owner(partition, ghosts);
@@ -105,7 +136,9 @@ impl Halo {
     /// but each waits only for its neighbours.
     ///
     /// # Errors
-    /// If a length does not fit the plan. The neighbours' completions then fail too.
+    /// `InvalidInput` unless `owned` has an element for each of this rank's rows, and `ghosts` one
+    /// for each ghost. The neighbours' completions then fail too. See also [the common
+    /// errors](crate#errors).
     pub fn exchange<T: Pod>(
         &self,
         stream: &Stream,

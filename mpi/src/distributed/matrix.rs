@@ -14,8 +14,38 @@ use crate::invalid;
 
 /// A square sparse matrix of which each rank has its own rows.
 ///
-/// A rank keeps them in two parts: the block in its own columns, and the border, which needs ghosts. A
-/// product multiplies by the block while the ghosts travel.
+/// Choose it over a [`DeviceMatrix`] when one device has too little memory or speed for the
+/// problem. Its values are fixed: for new ones, make a new matrix.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend::prelude::*;
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_mpi::{DistributedMatrix, DistributedVector, Partition};
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let ranks = Communicator::new(&universe.world())?;
+/// # let stream = ranks.device().stream()?;
+/// // This matrix moves each element up one row.
+/// let rows = Partition::even(&ranks, 4)?;
+/// let triplets = rows.owned().map(|row| (row, (row + 1) % 4, 1.0));
+/// let a = DistributedMatrix::from_triplets(&stream, &rows, triplets)?;
+///
+/// let x = DistributedVector::from_fn(&stream, &rows, |row| row as f64)?;
+/// let mut y = DistributedVector::zeros(&stream, &rows)?;
+/// a.multiply(&stream, &x, &mut y)?;
+/// assert_eq!(y.gather(&stream)?.to_vec()?, [1.0, 2.0, 3.0, 0.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A rank keeps its rows as two device matrices: the block in its own columns, and the border,
+/// which needs ghosts. Making it waits for all ranks.
+///
+/// A product is queued with no wait. It starts the exchange of a [`Halo`], multiplies by the block
+/// while the ghosts travel, and then adds the product of the border. So number the rows to keep the
+/// border small.
 #[derive(Debug)]
 pub struct DistributedMatrix<T: Real> {
     partition: Partition,
@@ -77,7 +107,9 @@ impl<T: Real> DistributedMatrix<T> {
     /// All ranks make this call, and it waits for them.
     ///
     /// # Errors
-    /// On every rank, if any has a triplet outside its own rows or outside the matrix, or too little memory.
+    /// On every rank: `InvalidInput` if any has a triplet outside its own rows or outside the
+    /// matrix, and `OutOfMemory` if any has no room for its part. See also [the common
+    /// errors](crate#errors).
     pub fn from_triplets(
         stream: &Stream,
         partition: &Partition,
@@ -121,7 +153,8 @@ impl<T: Real> DistributedMatrix<T> {
     /// Queues `y = A x`. All ranks make this call, but each waits only for its neighbours.
     ///
     /// # Errors
-    /// If a vector is split in another way. The neighbours' `y` is then poisoned, as it is if `x` is.
+    /// `InvalidInput` if `x` or `y` is split in another way than the matrix. The neighbours' `y` is
+    /// then poisoned, as it is if `x` is. See also [the common errors](crate#errors).
     pub fn multiply(
         &self,
         stream: &Stream,

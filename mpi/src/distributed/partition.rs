@@ -14,6 +14,23 @@ use crate::{Communicator, invalid};
 const MOST_OWNED: usize = i32::MAX as usize;
 
 /// Splits rows among the ranks: each has a run of them, in the order of the ranks. A run may be empty.
+///
+/// Make one, and give it to all the vectors and matrices of a problem. Clones are cheap, and use no
+/// device memory.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_mpi::Partition;
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let ranks = Communicator::new(&universe.world())?;
+/// let rows = Partition::even(&ranks, 10 * ranks.size())?;
+/// assert_eq!(rows.owned().len(), 10);
+/// assert_eq!(rows.owner(rows.owned().start), Some(ranks.rank()));
+/// # Ok::<(), warplend::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Partition {
     ranks: Communicator,
@@ -25,7 +42,8 @@ impl Partition {
     /// Splits `rows` as evenly as it can. All ranks make this call, and it waits for them.
     ///
     /// # Errors
-    /// If the ranks give different numbers, or one would have more than 2^31 - 1 rows.
+    /// `InvalidInput` on every rank if they give different numbers, or one would have more than
+    /// 2^31 - 1 rows. See also [the common errors](crate#errors).
     pub fn even(ranks: &Communicator, rows: usize) -> Result<Self> {
         ranks.check_same("the number of rows", &rows.to_string())?;
         let has_extra = ranks.rank() < rows % ranks.size();
@@ -35,7 +53,8 @@ impl Partition {
     /// Gives this rank `owned` rows. All ranks make this call, and it waits for them.
     ///
     /// # Errors
-    /// If a rank asks for more than 2^31 - 1 rows.
+    /// `InvalidInput` on every rank if any asks for more than 2^31 - 1 rows. See also [the common
+    /// errors](crate#errors).
     pub fn from_owned(ranks: &Communicator, owned: usize) -> Result<Self> {
         let fits = (owned <= MOST_OWNED).then_some(()).ok_or_else(|| {
             invalid(format!("a rank can have {MOST_OWNED} rows, not {owned}: use more ranks"))
@@ -67,7 +86,10 @@ impl Partition {
         self.owned_by(self.ranks.rank())
     }
 
-    /// The rows of a rank. It panics if there is no such rank.
+    /// The rows of a rank.
+    ///
+    /// # Panics
+    /// If there is no such rank.
     pub fn owned_by(&self, rank: usize) -> Range<usize> {
         self.starts[rank]..self.starts[rank + 1]
     }

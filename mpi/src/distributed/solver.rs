@@ -16,6 +16,38 @@ use crate::protocol::Subject;
 /// Solves systems with a [`DistributedMatrix`], by the methods and the settings of [`Solver`].
 ///
 /// All ranks make each of its calls, with the same settings, and get the same report.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend::prelude::*;
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_kernels::sparse::{Method, Settings};
+/// use warplend_mpi::{DistributedMatrix, DistributedSolver, DistributedVector, Partition};
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let ranks = Communicator::new(&universe.world())?;
+/// # let stream = ranks.device().stream()?;
+/// let n = 1000;
+/// let rows = Partition::even(&ranks, n)?;
+/// let ring = |i: usize| [(i, (i + n - 1) % n, -1.0), (i, i, 3.0), (i, (i + 1) % n, -1.0)];
+/// let a = DistributedMatrix::from_triplets(&stream, &rows, rows.owned().flat_map(ring))?;
+/// let mut solver = DistributedSolver::new(&stream, &a, Settings::new(Method::Cg))?;
+///
+/// let b = DistributedVector::from_fn(&stream, &rows, |i| (i as f64).sin())?;
+/// let mut x = DistributedVector::zeros(&stream, &rows)?;
+/// let report = solver.solve(&stream, &b, &mut x)?.wait()?;
+/// assert!(report.reason.is_converged());
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// Each rank has about the workspace of a [`Solver`] for its own rows. Each product needs an
+/// exchange of ghosts, and each iteration all-reduces: CG has one, and GMRES two. The host drives
+/// the iterations, so [`solve`](Self::solve) blocks until near the end, and cannot be recorded in a
+/// graph.
+///
+/// With one rank it is a plain `Solver`, whose solve returns at once.
 pub struct DistributedSolver<T: Real> {
     partition: Partition,
     subject: Subject,
@@ -32,7 +64,8 @@ impl<T: Real> DistributedSolver<T> {
     /// A solver with Jacobi, unless the settings turn that off. It waits for the other ranks.
     ///
     /// # Errors
-    /// On every rank, if their settings differ, or if any cannot make its part.
+    /// `InvalidInput` on every rank if their settings differ, or are outside [their
+    /// limits](Settings#limits). See also [the common errors](crate#errors).
     pub fn new(stream: &Stream, matrix: &DistributedMatrix<T>, settings: Settings) -> Result<Self> {
         match settings.wants_jacobi() {
             true => Self::preconditioned(
@@ -49,6 +82,10 @@ impl<T: Real> DistributedSolver<T> {
     /// [`local_block`](DistributedMatrix::local_block), such as ILU or multigrid.
     ///
     /// It sees nothing of the other ranks, so the iterations grow with their number.
+    ///
+    /// # Errors
+    /// Those of [`new`](Self::new). If any rank has an error of [`Solver::preconditioned`], as for
+    /// a preconditioner of the wrong size, all ranks get it.
     pub fn preconditioned(
         stream: &Stream,
         matrix: &DistributedMatrix<T>,
@@ -81,8 +118,12 @@ impl<T: Real> DistributedSolver<T> {
     /// near the solve's end.
     ///
     /// # Errors
-    /// On every rank, if any rank's vectors do not fit, or if its work fails or is
-    /// [cancelled](Stream::cancellable). The solver stays usable.
+    /// On every rank: `InvalidInput` if the `b` or `x` of any is split in another way than the
+    /// matrix, `Unsupported` if its queue is recording a graph, and `Cancelled` if its work is
+    /// [cancelled](Stream::cancellable). The solver stays usable. See also [the common
+    /// errors](crate#errors).
+    ///
+    /// A failure to converge is no error: the report has its reason.
     pub fn solve<'h>(
         &mut self,
         queue: &impl Queue<'h>,
@@ -121,6 +162,10 @@ impl<T: Real> DistributedSolver<T> {
     }
 
     /// As [`Solver::set_tolerances`]. It waits for the other ranks.
+    ///
+    /// # Errors
+    /// `InvalidInput` on every rank if their settings differ, or if [`Solver::set_tolerances`]
+    /// would refuse them. See also [the common errors](crate#errors).
     pub fn set_tolerances(&mut self, stream: &Stream, settings: Settings) -> Result<()> {
         let ranks = self.partition.communicator();
         ranks.check_same("the solver's settings", &format!("{settings:?}"))?;
