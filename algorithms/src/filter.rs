@@ -10,9 +10,9 @@ use crate::items::{chunk_start, items_in, larger, load_chunks, with_items};
 use crate::look_back::{self, SLOTS, THREADS, Tile, WARPS, prefetch_tile};
 use crate::output::check_fits_u32;
 
-/// A thread has `LOADS` chunks of `N` elements: at most 8 of 4. `PACKED` is the length of a tile, or
-/// 1 if a thread has one large element, which it stores itself. Unless `HAS_REST`, the elements that
-/// fail are dropped.
+/// A thread has `LOADS` chunks of `N` elements: at most 8 of 4. `PACKED` is the length of a tile,
+/// or 1 if a thread has one large element, which it stores itself. Unless `HAS_REST`, the elements
+/// that fail are dropped.
 #[kernel(block = 256, min_blocks = if size_of::<T>() <= 16 { 4 } else { 1 })]
 fn split<T: Pod, F, const N: usize, const LOADS: usize, const PACKED: usize, const HAS_REST: bool>(
     t: Thread,

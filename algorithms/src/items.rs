@@ -46,8 +46,8 @@ pub(crate) fn chunk_start<const N: usize>(t: Thread, k: usize) -> usize {
     N * (32 * k + t.lane())
 }
 
-/// This lane's chunks of the start of `x`, if that is long enough and aligned. With one test for all
-/// the loads, they start together.
+/// This lane's chunks of the start of `x`, if that is long enough and aligned. With one test for
+/// all the loads, they start together.
 #[inline(always)]
 pub(crate) fn load_chunks<T: Pod, const N: usize, const LOADS: usize>(
     t: Thread,

@@ -1,8 +1,8 @@
 //! Counting across tiles in a single pass, by Merrill and Garland's decoupled look-back.
 //!
 //! A block takes the next tile, publishes its count, and adds up those of the tiles before it until
-//! it meets one that has published its whole prefix. Tiles are taken in order, so those have started.
-//! The grouping differs between runs, so this is only for integers.
+//! it meets one that has published its whole prefix. Tiles are taken in order, so those have
+//! started. The grouping differs between runs, so this is only for integers.
 
 use std::sync::atomic::Ordering::Relaxed;
 

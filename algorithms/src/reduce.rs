@@ -156,8 +156,8 @@ where
     map_reduce(queue, x, unchanged(), identity, op)
 }
 
-/// A closure's type depends on all generic parameters around it. Inside `reduce`, each kind of queue
-/// and of input would get a kernel of its own.
+/// A closure's type depends on all generic parameters around it. Inside `reduce`, each kind of
+/// queue and of input would get a kernel of its own.
 fn unchanged<T: Pod>() -> impl Fn(T) -> T + Copy + 'static {
     closure!(|element: T| element)
 }

@@ -1,8 +1,8 @@
 //! Reducing each run of equal keys, in one pass over the data.
 //!
 //! A look-back numbers the runs. Each warp reduces its stretch of the input, and stores what it has
-//! of each run that ends there. But it leaves what it has of its last run as a *carry*, since the run
-//! may go on. The carries are then reduced by run in the same way, until none is left. So the
+//! of each run that ends there. But it leaves what it has of its last run as a *carry*, since the
+//! run may go on. The carries are then reduced by run in the same way, until none is left. So the
 //! grouping is fixed, and a run as long as the input is still reduced in parallel.
 
 use warplend::Result;

@@ -100,7 +100,8 @@ pub fn upper_bound<'h, T: Pod + PartialOrd>(
     partition_point(queue, sorted, keys, positions, is_at_most())
 }
 
-// These are functions of their own, so that the closures' types do not depend on the kinds of queue and of buffer.
+// These are functions of their own, so that the closures' types do not depend on the kinds of queue
+// and of buffer.
 
 fn is_less<T: Pod + PartialOrd>() -> impl Fn(T, T) -> bool + Copy + 'static {
     closure!(|element: T, key: T| element < key)

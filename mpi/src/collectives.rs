@@ -142,8 +142,8 @@ impl Communicator {
         self.post_collective(call, parcel)
     }
 
-    /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ, and add up
-    /// to that of `all`. All ranks make this call.
+    /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ,
+    /// and add up to that of `all`. All ranks make this call.
     ///
     /// # Errors
     /// The completion gives `InvalidInput` on every rank unless the lengths of `own` add up to that

@@ -36,7 +36,7 @@ use crate::protocol::{Call, Link, Operation, Subject, agree};
 /// use warplend_mpi::mpi::{self, Threading};
 /// use warplend_mpi::Communicator;
 ///
-/// let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("called once");
 /// let ranks = Communicator::new(&universe.world())?;
 /// let stream = ranks.device().stream()?;
 /// let next = (ranks.rank() + 1) % ranks.size();
@@ -74,8 +74,8 @@ struct Inner {
     exchanges: RefCell<Vec<(Vec<Lane>, Weak<SharedOutcome>)>>,
 }
 
-/// What a stream of the communicator is for. Each keeps its work in order, so none is shared by calls
-/// that may end in another order.
+/// What a stream of the communicator is for. Each keeps its work in order, so none is shared by
+/// calls that may end in another order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Purpose {
     Downloads(Lane),
@@ -157,10 +157,11 @@ impl Communicator {
         streams.iter().try_for_each(Stream::synchronize)
     }
 
-    /// Gives `outcome` back if it is `Ok` on every rank, and else an error on every rank. All ranks make
-    /// this call, and it waits for them.
+    /// Gives `outcome` back if it is `Ok` on every rank, and else an error on every rank. All ranks
+    /// make this call, and it waits for them.
     ///
-    /// It is for a step that can fail on one rank alone, such as reading a file or making a preconditioner.
+    /// It is for a step that can fail on one rank alone, such as reading a file or making a
+    /// preconditioner.
     ///
     /// # Errors
     /// This rank's own error, or else that of the lowest rank that has one, with that rank's number
@@ -213,8 +214,8 @@ impl Communicator {
         })
     }
 
-    /// A completion for one exchange. It queues behind another only if that uses the same lanes, and so
-    /// ends first anyway.
+    /// A completion for one exchange. It queues behind another only if that uses the same lanes,
+    /// and so ends first anyway.
     pub(crate) fn shared_outcome(
         &self,
         lanes: &[Lane],

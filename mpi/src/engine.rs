@@ -1,7 +1,8 @@
 //! Runs the tasks that talk to MPI, on a thread that MPI allows.
 //!
-//! With `MPI_THREAD_MULTIPLE` that is a thread of its own. Below that it is the user's, whenever that
-//! makes a call here or waits for the device. Tasks are polled in a loop, so they need no waker.
+//! With `MPI_THREAD_MULTIPLE` that is a thread of its own. Below that it is the user's, whenever
+//! that makes a call here or waits for the device. Tasks are polled in a loop, so they need no
+//! waker.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{c_int, c_void};
@@ -74,7 +75,8 @@ fn finalised() -> Error {
     )
 }
 
-/// Lets the calling thread use the engine, and runs `set_up`, which may make collective calls on `ranks`.
+/// Lets the calling thread use the engine, and runs `set_up`, which may make collective calls on
+/// `ranks`.
 pub fn enter<R>(ranks: &impl Communicator, set_up: impl FnOnce() -> Result<R>) -> Result<R> {
     if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
         return Err(finalised());
@@ -239,8 +241,8 @@ fn serve() {
     }
 }
 
-/// MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalised. That is the last chance to
-/// end the tasks, also those of a communicator that was leaked.
+/// MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalised. That is the last
+/// chance to end the tasks, also those of a communicator that was leaked.
 fn watch_for_the_end() {
     type Pointer = *mut c_void;
     extern "C" fn never_copy(

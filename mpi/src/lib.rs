@@ -12,7 +12,7 @@
 //! use warplend_mpi::mpi::{self, Threading};
 //! use warplend_mpi::{Communicator, Reduction};
 //!
-//! let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+//! let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("called once");
 //! let ranks = Communicator::new(&universe.world())?;
 //! let stream = ranks.device().stream()?;
 //! let mut total = stream.scalar(ranks.rank() as f64)?;

@@ -18,8 +18,8 @@ fn message<T>(len: usize) -> Call {
 impl Communicator {
     /// Sends what `from` holds after the work queued so far. Later work may overwrite it at once.
     ///
-    /// The completion ends only when rank `to` has made its [`receive`](Self::receive). So where ranks
-    /// send to each other, make both calls before you wait for either.
+    /// The completion ends only when rank `to` has made its [`receive`](Self::receive). So where
+    /// ranks send to each other, make both calls before you wait for either.
     ///
     /// # Errors
     /// `InvalidInput` if there is no rank `to`. The completions of both ranks give `InvalidInput`
@@ -39,7 +39,8 @@ impl Communicator {
         self.post(lane, message::<T>(from.len()), parcel).and(completion)
     }
 
-    /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the device.
+    /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the
+    /// device.
     ///
     /// # Errors
     /// `InvalidInput` if there is no rank `from`. The completion fails as that of
@@ -61,7 +62,8 @@ impl Communicator {
 
     /// Sends each view to its rank, and receives into each of the others, with one completion.
     ///
-    /// It is the halo exchange of a structured grid. For scattered elements, there is [`Halo`](crate::Halo).
+    /// It is the halo exchange of a structured grid. For scattered elements, there is
+    /// [`Halo`](crate::Halo).
     ///
     /// # Errors
     /// `InvalidInput` if one of the ranks does not exist, and then the messages with the others
@@ -123,7 +125,8 @@ impl Communicator {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Tells the ranks that it would have sent to, and received from, why it does not. It gives `error` back.
+    /// Tells the ranks that it would have sent to, and received from, why it does not. It gives
+    /// `error` back.
     pub(crate) fn refuse(&self, lanes: Vec<Lane>, error: Error) -> Error {
         for lane in lanes.into_iter().filter(|lane| lane.peer() < self.size()) {
             // It fails only if MPI is being finalised, which tells them too.

@@ -1,7 +1,8 @@
 //! The device's side of one call: its data on the way out and in, and its outcome.
 //!
-//! This is the only place that knows that MPI sees pinned memory. For CUDA-aware MPI or NCCL, `outgoing`
-//! and `incoming` would give the device's own memory instead, and the protocol would stay as it is.
+//! This is the only place that knows that MPI sees pinned memory. For CUDA-aware MPI or NCCL,
+//! `outgoing` and `incoming` would give the device's own memory instead, and the protocol would
+//! stay as it is.
 
 use std::sync::{Arc, Mutex};
 

@@ -61,9 +61,9 @@ macro_rules! elements {
             /// As MPI's own operation.
             pub fn arithmetic(self) -> Arithmetic {
                 // SAFETY: these are constants.
-                let (types, operations) = unsafe {
-                    ([$((ffi::$datatype, size_of::<$type>())),*], [ffi::RSMPI_SUM, ffi::RSMPI_MIN, ffi::RSMPI_MAX])
-                };
+                let types = unsafe { [$((ffi::$datatype, size_of::<$type>())),*] };
+                // SAFETY: so are these.
+                let operations = unsafe { [ffi::RSMPI_SUM, ffi::RSMPI_MIN, ffi::RSMPI_MAX] };
                 let (datatype, element_bytes) = types[(self.0 >> 8) as usize];
                 let operation = Handle(operations[self.reduction() as usize]);
                 Arithmetic { datatype: Handle(datatype), element_bytes, operation }
@@ -73,7 +73,8 @@ macro_rules! elements {
             pub fn combine(self, from: &[u64], into: &mut [u64]) {
                 $(if self.0 >> 8 == $code {
                     let into = bytemuck::cast_slice_mut::<_, $type>(into);
-                    for (into, &from) in into.iter_mut().zip(bytemuck::cast_slice::<_, $type>(from)) {
+                    let from = bytemuck::cast_slice::<_, $type>(from);
+                    for (into, &from) in into.iter_mut().zip(from) {
                         *into = match self.reduction() {
                             Reduction::Sum => $add(*into, from),
                             Reduction::Min => min_by(*into, from, $type::$order),

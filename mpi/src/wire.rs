@@ -1,6 +1,7 @@
 //! MPI's calls that do not block, as futures.
 //!
-//! Only the engine's tasks make them, which keeps to MPI's thread level. MPI ends the job if one fails.
+//! Only the engine's tasks make them, which keeps to MPI's thread level. MPI ends the job if one
+//! fails.
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -28,7 +29,8 @@ pub struct Request<'a>(Option<Handle<MPI_Request>>, PhantomData<&'a mut [u8]>);
 
 impl Request<'_> {
     /// # Safety
-    /// `start` makes one call that sets the request, with buffers that are borrowed for as long as it.
+    /// `start` makes one call that sets the request, with buffers that are borrowed for as long as
+    /// it.
     unsafe fn new(start: impl FnOnce(*mut MPI_Request) -> c_int) -> Self {
         let mut request = MaybeUninit::uninit();
         start(request.as_mut_ptr());

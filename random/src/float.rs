@@ -1,7 +1,8 @@
 //! Uniform and normal floats.
 //!
 //! `ln`, `sin` and `cos` round differently on each device, so polynomials in exactly rounded
-//! operations stand for them. No product here is followed by a sum, which `fused_math` would change.
+//! operations stand for them. No product here is followed by a sum, which `fused_math` would
+//! change.
 
 use crate::Philox;
 
@@ -40,10 +41,15 @@ macro_rules! series {
 }
 
 /// `logarithm` gives two factors of `-2 ln(x)`, for `x` from `1 / sqrt(2)` to `sqrt(2)`. `sine` and
-/// `cosine` are polynomials in the angle's square, the first without its leading one. Each leaves out
-/// less than an ulp.
+/// `cosine` are polynomials in the angle's square, the first without its leading one. Each leaves
+/// out less than an ulp.
 macro_rules! float {
-    ($module:ident: $float:ident, $word:ident, $signed:ident, $next:ident, sine: $sine:expr, cosine: $cosine:expr, logarithm: |$x:ident| $factors:expr) => {
+    (
+        $module:ident: $float:ident, $word:ident, $signed:ident, $next:ident,
+        sine: $sine:expr,
+        cosine: $cosine:expr,
+        logarithm: |$x:ident| $factors:expr
+    ) => {
         mod $module {
             use core::$float::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 

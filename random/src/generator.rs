@@ -83,7 +83,8 @@ impl Philox {
         F::draw_uniform(self)
     }
 
-    /// A normal number with mean 0 and variance 1: the first of a [`normal_pair`](Self::normal_pair).
+    /// A normal number with mean 0 and variance 1: the first of a
+    /// [`normal_pair`](Self::normal_pair).
     #[inline(always)]
     pub fn normal<F: Float>(&mut self) -> F {
         self.normal_pair()[0]

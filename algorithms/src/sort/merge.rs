@@ -1,4 +1,5 @@
-//! The merge sort. Blocks sort tiles in shared memory, and then each launch doubles the sorted runs.
+//! The merge sort. Blocks sort tiles in shared memory, and then each launch doubles the sorted
+//! runs.
 //!
 //! Green, McColl and Bader's merge path divides a merge among blocks, and again among threads.
 //! Comparisons only choose between items that exist, so whatever they answer, every loop ends and

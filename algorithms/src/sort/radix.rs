@@ -1,8 +1,8 @@
 //! The radix sort: Adinets and Merrill's Onesweep, with digits of 8 bits.
 //!
 //! One launch counts the digits at all places. Then a launch for each place, from the lowest, reads
-//! and writes each element once: a block orders its tile in shared memory, and writes a run for each
-//! digit where the [earlier tiles'](super::look_back) runs end.
+//! and writes each element once: a block orders its tile in shared memory, and writes a run for
+//! each digit where the [earlier tiles'](super::look_back) runs end.
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -137,8 +137,8 @@ fn each_result(
     )));
 }
 
-/// A matrix in chunks of four. Clamping stands in for a bounds check, and also covers the fetch past
-/// the last slab.
+/// A matrix in chunks of four. Clamping stands in for a bounds check, and also covers the fetch
+/// past the last slab.
 #[derive(Clone, Copy)]
 struct Clamped<'k> {
     chunks: &'k [u128],

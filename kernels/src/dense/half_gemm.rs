@@ -37,8 +37,8 @@ fn narrow_all<F: Float16>(t: Thread, x: &[f32], y: Disjoint<u16>) {
 
 /// Sets `c` to the product of `a` and `b`, accumulated in `f32` and rounded once.
 ///
-/// It uses the tensor cores of an `sm_90` GPU if `n` and `k` are multiples of 8 and the matrices are
-/// aligned to 16 bytes. Otherwise it widens them for [`gemm`].
+/// It uses the tensor cores of an `sm_90` GPU if `n` and `k` are multiples of 8 and the matrices
+/// are aligned to 16 bytes. Otherwise it widens them for [`gemm`].
 ///
 /// # Errors
 /// `InvalidInput` unless `a` has `m * k` elements, `b` has `k * n` and `c` has `m * n`.

@@ -73,8 +73,7 @@ fn corners(t: Thread, [down, across, _]: [u32; 3]) -> impl Iterator<Item = [i32;
 }
 
 /// Unlike [`Mbarrier::wait`] it never gives up, since an exit would make ptxas serialise the
-/// products. No
-/// thread here can panic and leave the others waiting.
+/// products. No thread here can panic and leave the others waiting.
 #[inline(always)]
 fn wait(barrier: Mbarrier<'_>, phase: u32) {
     while !barrier.has_ended(phase) {}
@@ -140,7 +139,8 @@ unsafe fn hopper_gemm<F: Float16>(
     let slab = |turn: u32| slabs.offset((turn % STAGES) as usize * SLAB);
     // SAFETY: the arena holds the slabs, the staging panels and the barriers, in that order. A slab
     // is refilled only after all four warpgroups of the cluster have released it, and read only
-    // after all its bytes have arrived. The last barrier keeps each block until its partner is done.
+    // after all its bytes have arrived. The last barrier keeps each block until its partner is
+    // done.
     unsafe {
         let barrier =
             |index: u32| Mbarrier::at(slabs.offset(ELEMENTS).cast::<u64>().offset(index as usize));

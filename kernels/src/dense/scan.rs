@@ -1,7 +1,8 @@
 //! Prefix sums and compaction in a single pass, by Merrill and Garland's decoupled look-back.
 //!
 //! A block takes the next tile, publishes its total, and adds up those of the tiles before it until
-//! it meets one that has published its whole prefix. Tiles are taken in order, so those have started.
+//! it meets one that has published its whole prefix. Tiles are taken in order, so those have
+//! started.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -68,8 +69,8 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
     before
 }
 
-/// The sum of all that comes before this lane's chunk in its warp, given the chunk's `total`. It adds
-/// the chunks of all lanes to `warp_total`.
+/// The sum of all that comes before this lane's chunk in its warp, given the chunk's `total`. It
+/// adds the chunks of all lanes to `warp_total`.
 #[inline(always)]
 fn scan_in_warp<T: Word>(t: Thread, total: T, warp_total: &mut T) -> T {
     let mut inclusive = total;

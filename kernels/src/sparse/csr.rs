@@ -121,7 +121,8 @@ impl<T: Real> CsrMatrix<T> {
         }
         if offsets[0] != 0 || offsets[rows] as usize != entries {
             return Err(invalid(format!(
-                "the row offsets must run from 0 to the number of values, {entries}, not from {} to {}",
+                "the row offsets must run from 0 to the number of values, {entries}, \
+                 not from {} to {}",
                 offsets[0], offsets[rows]
             )));
         }

@@ -58,8 +58,8 @@ pub trait LinearOperator<T: Real> {
 
     /// Records work that sets all of `y` to `A x`.
     ///
-    /// It is called a few times while a solver is made, and the work is replayed in every iteration.
-    /// So all the work must go to `recorder`. Any other use of the vectors is an error.
+    /// It is called a few times while a solver is made, and the work is replayed in every
+    /// iteration. So all the work must go to `recorder`. Any other use of the vectors is an error.
     ///
     /// # Errors
     /// Whatever recording the work gives, such as `InvalidInput` for vectors of the wrong length.

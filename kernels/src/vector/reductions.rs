@@ -13,13 +13,17 @@ macro_rules! unary {
         ///
         /// # Errors
         /// Only [the common errors](crate#errors).
-        $($visibility)? fn $name<'h>(&self, queue: &impl VectorQueue<'h>) -> Result<DeviceScalar<T>> {
+        $($visibility)? fn $name<'h>(
+            &self,
+            queue: &impl VectorQueue<'h>,
+        ) -> Result<DeviceScalar<T>> {
             let mut result = queue.queue().scratch_scalar()?;
             self.$into(queue, &mut result)?;
             Ok(result)
         }
 
-        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "), into a scalar that exists.")]
+        #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), "),")]
+        /// into a scalar that exists.
         ///
         /// # Errors
         /// Only [the common errors](crate#errors).

@@ -24,7 +24,7 @@ use crate::protocol::{Call, Operation, Subject, agree, swap_lists};
 /// # use warplend_mpi::Communicator;
 /// use warplend_mpi::{Halo, Partition};
 ///
-/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
 /// # let ranks = Communicator::new(&universe.world())?;
 /// # let stream = ranks.device().stream()?;
 /// // Each rank has one row, and needs that of the next.
@@ -49,7 +49,8 @@ pub struct Halo {
     subject: Subject,
     /// The own rows that others need, rank by rank.
     wanted: DeviceBuffer<u32>,
-    /// The ranks that it sends to, and those that it receives from, each with its number of elements.
+    /// The ranks that it sends to, and those that it receives from, each with its number of
+    /// elements.
     sends: Vec<(usize, usize)>,
     receives: Vec<(usize, usize)>,
 }
@@ -94,7 +95,8 @@ fn by_owner(partition: &Partition, ghosts: &[usize]) -> Result<Vec<Vec<u32>>> {
 }
 
 impl Halo {
-    /// `ghosts` are the rows that this rank needs, ascending. All ranks make this call, and it waits for them.
+    /// `ghosts` are the rows that this rank needs, ascending. All ranks make this call, and it
+    /// waits for them.
     ///
     /// # Errors
     /// `InvalidInput` on every rank if the ghosts of any do not strictly ascend or are not rows of
@@ -132,8 +134,8 @@ impl Halo {
         self.receives.iter().map(|(_, len)| len).sum()
     }
 
-    /// Queues the exchange that fills `ghosts` from the ranks' `owned` elements. All ranks make this call,
-    /// but each waits only for its neighbours.
+    /// Queues the exchange that fills `ghosts` from the ranks' `owned` elements. All ranks make
+    /// this call, but each waits only for its neighbours.
     ///
     /// # Errors
     /// `InvalidInput` unless `owned` has an element for each of this rank's rows, and `ghosts` one

@@ -24,7 +24,7 @@ use crate::invalid;
 /// # use warplend_mpi::Communicator;
 /// use warplend_mpi::{DistributedMatrix, DistributedVector, Partition};
 ///
-/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
 /// # let ranks = Communicator::new(&universe.world())?;
 /// # let stream = ranks.device().stream()?;
 /// // This matrix moves each element up one row.
@@ -70,7 +70,8 @@ fn add_to_rows<T: Real>(t: Thread, rows: &[u32], terms: &[T], y: Cells<T>) {
 }
 
 impl<T: Real> Border<T> {
-    /// From entries with the rank's own row numbers and global columns. It also gives those columns.
+    /// From entries with the rank's own row numbers and global columns. It also gives those
+    /// columns.
     fn new(stream: &Stream, mut entries: Vec<(usize, usize, T)>) -> Result<(Self, Vec<usize>)> {
         let distinct = |mut numbers: Vec<usize>| {
             numbers.sort_unstable();
@@ -103,8 +104,8 @@ impl<T: Real> Border<T> {
 }
 
 impl<T: Real> DistributedMatrix<T> {
-    /// Builds it from each rank's `(row, column, value)`, counted in the whole matrix. Duplicates are summed.
-    /// All ranks make this call, and it waits for them.
+    /// Builds it from each rank's `(row, column, value)`, counted in the whole matrix. Duplicates
+    /// are summed. All ranks make this call, and it waits for them.
     ///
     /// # Errors
     /// On every rank: `InvalidInput` if any has a triplet outside its own rows or outside the
@@ -121,8 +122,8 @@ impl<T: Real> DistributedMatrix<T> {
             for (row, column, value) in triplets {
                 if !owned.contains(&row) || column >= partition.rows() {
                     return Err(invalid(format!(
-                        "a triplet is at ({row}, {column}), but this rank has {partition:?}: give each \
-                         to the owner of its row (indices count from 0)"
+                        "a triplet is at ({row}, {column}), but this rank has {partition:?}: \
+                         give each to the owner of its row (indices count from 0)"
                     )));
                 } else if owned.contains(&column) {
                     inside.push((row - owned.start, column - owned.start, value));
@@ -144,8 +145,8 @@ impl<T: Real> DistributedMatrix<T> {
         &self.partition
     }
 
-    /// This rank's rows in its own columns, counted from its first row. A preconditioner of it is one of
-    /// the whole matrix.
+    /// This rank's rows in its own columns, counted from its first row. A preconditioner of it is
+    /// one of the whole matrix.
     pub fn local_block(&self) -> &DeviceMatrix<T> {
         &self.block
     }

@@ -13,7 +13,8 @@ use crate::{Communicator, invalid};
 /// A rank's own rows are counted in 31 bits on its device.
 const MOST_OWNED: usize = i32::MAX as usize;
 
-/// Splits rows among the ranks: each has a run of them, in the order of the ranks. A run may be empty.
+/// Splits rows among the ranks: each has a run of them, in the order of the ranks. A run may be
+/// empty.
 ///
 /// Make one, and give it to all the vectors and matrices of a problem. Clones are cheap, and use no
 /// device memory.
@@ -24,7 +25,7 @@ const MOST_OWNED: usize = i32::MAX as usize;
 /// # use warplend_mpi::Communicator;
 /// use warplend_mpi::Partition;
 ///
-/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
 /// # let ranks = Communicator::new(&universe.world())?;
 /// let rows = Partition::even(&ranks, 10 * ranks.size())?;
 /// assert_eq!(rows.owned().len(), 10);

@@ -25,7 +25,7 @@ use crate::protocol::Subject;
 /// use warplend_kernels::sparse::{Method, Settings};
 /// use warplend_mpi::{DistributedMatrix, DistributedSolver, DistributedVector, Partition};
 ///
-/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
 /// # let ranks = Communicator::new(&universe.world())?;
 /// # let stream = ranks.device().stream()?;
 /// let n = 1000;
@@ -114,8 +114,8 @@ impl<T: Real> DistributedSolver<T> {
         Ok(Self { subject: ranks.new_subject(), partition, plan })
     }
 
-    /// Solves `A x = b`. The host drives the iterations, one ahead of the device, so this returns only
-    /// near the solve's end.
+    /// Solves `A x = b`. The host drives the iterations, one ahead of the device, so this returns
+    /// only near the solve's end.
     ///
     /// # Errors
     /// On every rank: `InvalidInput` if the `b` or `x` of any is split in another way than the

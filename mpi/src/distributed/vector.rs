@@ -22,7 +22,7 @@ use crate::protocol::Subject;
 /// # use warplend_mpi::Communicator;
 /// use warplend_mpi::{DistributedVector, Partition};
 ///
-/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).expect("a first call");
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
 /// # let ranks = Communicator::new(&universe.world())?;
 /// # let stream = ranks.device().stream()?;
 /// let rows = Partition::even(&ranks, 100)?;
@@ -169,7 +169,8 @@ impl<T: Real> DistributedVector<T> {
         self.collect(stream, Subject::GATHER, Ok(self.local.as_view()), self.partition.rows())
     }
 
-    /// Reducing the ranks' results on each device, in their order, gives the same bits on every run.
+    /// Reducing the ranks' results on each device, in their order, gives the same bits on every
+    /// run.
     fn combine(
         &self,
         stream: &Stream,

@@ -62,7 +62,8 @@ fn arithmetic() -> Arithmetic {
         }
     }
     static MADE: OnceLock<Arithmetic> = OnceLock::new();
-    // SAFETY: the function has MPI's signature, and commutes. The handles start as others of their type.
+    // SAFETY: the function has MPI's signature, and commutes. The handles start as others of their
+    // type.
     *MADE.get_or_init(|| unsafe {
         let (mut datatype, mut operation) = (ffi::RSMPI_DATATYPE_NULL, ffi::RSMPI_SUM);
         ffi::MPI_Type_contiguous(size_of::<Ballot>() as c_int, ffi::RSMPI_UINT8_T, &mut datatype);
@@ -97,7 +98,8 @@ pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Opt
     (all, values.and(notice::read(&notice)).err())
 }
 
-/// Reduces `own` into `totals`, which are equally long, if all ranks make this call and none has failed.
+/// Reduces `own` into `totals`, which are equally long, if all ranks make this call and none has
+/// failed.
 pub async fn reduce_inline(
     wire: Wire,
     call: Call,
@@ -114,7 +116,8 @@ pub async fn reduce_inline(
     Ok(())
 }
 
-/// Gives `own` back if all ranks make this call and none has failed. It is an error on all or on none.
+/// Gives `own` back if all ranks make this call and none has failed. It is an error on all or on
+/// none.
 pub async fn agree<T>(wire: Wire, call: Call, own: Result<T>) -> Result<T> {
     let nothing = own.as_ref().map(|_| &[][..]).map_err(Error::clone);
     reduce_inline(wire, call, nothing, &mut []).await.and(own)

@@ -61,8 +61,7 @@ impl Link {
     }
 
     /// Starts to leave. The process's last link waits for its calls. Any other must not, since the
-    /// ranks
-    /// that it waits for may be waiting for this one elsewhere.
+    /// ranks that it waits for may be waiting for this one elsewhere.
     pub fn close(&self) {
         let is_last = !engine::close(|number| number == self.number);
         let since = std::time::Instant::now();

@@ -1,7 +1,7 @@
 //! Sorting items into numbered groups, such as entries into rows.
 //!
-//! Atomics deal the items out in any order, and then each group is sorted. So the result is the same
-//! on every run.
+//! Atomics deal the items out in any order, and then each group is sorted. So the result is the
+//! same on every run.
 
 use warplend::prelude::*;
 use warplend::{GridReduction, Result, View};

@@ -1,4 +1,5 @@
-//! The product of two matrices. Its pattern is found once, and its values again whenever they change.
+//! The product of two matrices. Its pattern is found once, and its values again whenever they
+//! change.
 //!
 //! Each row of the product collects its columns in a hash table, which a thread for each entry of
 //! the left matrix fills. A table's size is a guess, so the work is repeated if one runs full.

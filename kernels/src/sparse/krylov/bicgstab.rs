@@ -1,4 +1,5 @@
-//! BiCGStab. An iteration takes two steps: along a direction `p`, and along the residual that is left.
+//! BiCGStab. An iteration takes two steps: along a direction `p`, and along the residual that is
+//! left.
 
 use std::sync::Arc;
 

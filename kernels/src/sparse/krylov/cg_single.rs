@@ -1,4 +1,5 @@
-//! Chronopoulos and Gear's form of conjugate gradients, whose sums all come at the end of an iteration.
+//! Chronopoulos and Gear's form of conjugate gradients, whose sums all come at the end of an
+//! iteration.
 //!
 //! It multiplies `z` where the usual form multiplies `p`, and keeps `A p` up to date by recurrence.
 

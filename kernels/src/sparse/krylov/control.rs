@@ -95,8 +95,9 @@ impl Rules {
     }
 }
 
-/// How far the residual of `x` may exceed an estimate that has converged, as a share of the reference.
-/// Rounding makes the two differ a little. In a system with no solution they differ far more.
+/// How far the residual of `x` may exceed an estimate that has converged, as a share of the
+/// reference. Rounding makes the two differ a little. In a system with no solution they differ far
+/// more.
 #[inline(always)]
 pub fn allowed_drift<T>() -> f64 {
     if size_of::<T>() == 4 { 0.1 } else { 1e-4 }
@@ -112,7 +113,8 @@ pub struct Control<'k> {
     /// Whether the cycle goes on.
     running: Cells<'k, u32>,
     rules: &'k Rules,
-    /// The [`allowed_drift`], or zero if only a residual that is computed from `x` can show convergence.
+    /// The [`allowed_drift`], or zero if only a residual that is computed from `x` can show
+    /// convergence.
     drift: f64,
 }
 

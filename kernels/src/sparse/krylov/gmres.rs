@@ -153,7 +153,8 @@ fn gmres_extend<T: Real>(
     close_column(control, cycle, stored, [upper, length], rounding * largest);
 }
 
-/// Rotates the last two entries of the newest column into one, and judges the residual that is left.
+/// Rotates the last two entries of the newest column into one, and judges the residual that is
+/// left.
 #[inline(always)]
 fn close_column(
     control: Control<'_>,
@@ -321,7 +322,8 @@ impl Projection {
             )
             .map(drop)
         };
-        // A thread takes one element of each basis vector, so this launch can be four times as wide.
+        // A thread takes one element of each basis vector, so this launch can be four times as
+        // wide.
         let shape = shape(q.device(), if is_gpu { 4 * w.len() } else { w.len() }, 4);
         let none = q.scratch(0)?;
         if step.system.script.is_none() {
@@ -382,7 +384,8 @@ impl<T: Real> Gmres<T> {
 
 impl<T: Real> Iteration<T> for Gmres<T> {
     fn rounds(&self, system: &System<'_, T>) -> usize {
-        // The product runs even after the cycle has ended, so spare rounds are dear when it is large.
+        // The product runs even after the cycle has ended, so spare rounds are dear when it is
+        // large.
         system.rounds(if system.len < 1 << 18 { 5 } else { 1 })
     }
 

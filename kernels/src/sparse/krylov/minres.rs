@@ -134,7 +134,8 @@ struct Directions<'k, T: Real> {
     older: Cells<'k, T>,
 }
 
-/// Takes the step in `x`, and in `r` unless that is empty, and makes `v` of `z`. It gives the norm of `r`.
+/// Takes the step in `x`, and in `r` unless that is empty, and makes `v` of `z`. It gives the norm
+/// of `r`.
 #[kernel(instances(T = [f32, f64]), max_threads = 256)]
 fn minres_step<T: Real>(
     t: Thread,

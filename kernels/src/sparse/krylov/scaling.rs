@@ -1,7 +1,7 @@
 //! Keeps a solve's numbers in range, whatever the units of `b`.
 //!
-//! A very large or small `b` is multiplied by a power of two on its way in, and `x` is divided by it
-//! on its way out. That changes no bit of a solve that would have stayed in range without it.
+//! A very large or small `b` is multiplied by a power of two on its way in, and `x` is divided by
+//! it on its way out. That changes no bit of a solve that would have stayed in range without it.
 
 use warplend::prelude::*;
 use warplend::{GridReduction, Result, View};
@@ -11,7 +11,8 @@ use super::system::System;
 use crate::sparse::sweep::{GROUP, at, gather, groups, put, shape};
 use crate::{Real, Vector};
 
-/// The factor for vectors of `len` elements, from the sums of the magnitudes in `b` and in the guess.
+/// The factor for vectors of `len` elements, from the sums of the magnitudes in `b` and in the
+/// guess.
 #[inline(always)]
 pub fn scale_for<T: Real>(len: usize, b: f64, guess: f64) -> f64 {
     // A user's operator may depend on the size of its vector, so ordinary sizes are left alone.

@@ -13,11 +13,11 @@ pub enum Method {
     Gmres,
     /// BiCGStab, for any system. It keeps few vectors, and applies the operator twice an iteration.
     BiCgStab,
-    /// MINRES, for symmetric systems that may be indefinite, with a positive definite preconditioner.
-    /// The norm that it tests is `sqrt(r . M r)`, for the preconditioner `M`.
+    /// MINRES, for symmetric systems that may be indefinite, with a positive definite
+    /// preconditioner. The norm that it tests is `sqrt(r . M r)`, for the preconditioner `M`.
     Minres,
-    /// GMRES for a preconditioner that varies, such as another solver. It preconditions from the right,
-    /// and keeps twice the vectors.
+    /// GMRES for a preconditioner that varies, such as another solver. It preconditions from the
+    /// right, and keeps twice the vectors.
     FlexibleGmres,
 }
 
@@ -118,7 +118,8 @@ impl Settings {
         max_iterations: usize => rules.max_iterations;
         /// The iterations after which GMRES restarts, by default 30.
         restart: usize => restart;
-        /// Whether [`Solver::new`](super::Solver::new) preconditions by the diagonal, as it does by default.
+        /// Whether [`Solver::new`](super::Solver::new) preconditions by the diagonal, as it does by
+        /// default.
         jacobi: bool => jacobi;
         /// Whether a solve starts from what `x` holds. By default it starts from zero.
         first_guess: bool => first_guess;
@@ -129,8 +130,8 @@ impl Settings {
         right_preconditioning: bool => right_preconditioning;
         /// Whether the tests are on the norm of `b - A x`, relative to that of `b`.
         ///
-        /// A method only estimates that, so it is computed anew, and the method starts again unless it
-        /// passes. GMRES and BiCGStab precondition from the right.
+        /// A method only estimates that, so it is computed anew, and the method starts again unless
+        /// it passes. GMRES and BiCGStab precondition from the right.
         true_residual: bool => true_residual;
         /// Whether GMRES orthogonalises each vector twice, which ill-conditioned systems can need.
         reorthogonalise: bool => reorthogonalise;
@@ -140,8 +141,8 @@ impl Settings {
         /// guess. CG and MINRES take it out of `b` too, also for `true_residual`.
         /// The other methods need a `b` that has a solution.
         constant_null_space: bool => constant_null_space;
-        /// Whether CG takes all of an iteration's sums at one point, at the cost of more passes over
-        /// memory. It gains only across machines, where it is always on, so only tests set it.
+        /// Whether CG takes all of an iteration's sums at one point, at the cost of more passes
+        /// over memory. It gains only across machines, where it is always on, so only tests set it.
         #[doc(hidden)]
         single_reduction: bool => single_reduction;
     }
@@ -160,8 +161,8 @@ impl Settings {
         self.method == Method::FlexibleGmres || is_asked && !self.is_symmetric()
     }
 
-    /// Whether the residual of `x` must itself pass the tests, and not only the method's estimate of it.
-    /// Those of BiCGStab and MINRES can drift far.
+    /// Whether the residual of `x` must itself pass the tests, and not only the method's estimate
+    /// of it. Those of BiCGStab and MINRES can drift far.
     pub(super) fn is_strict(&self) -> bool {
         self.true_residual || matches!(self.method, Method::BiCgStab | Method::Minres)
     }
@@ -170,7 +171,8 @@ impl Settings {
         let Rules { rtol, atol, divtol, .. } = self.rules;
         if !((0.0..1.0).contains(&rtol) && atol >= 0.0 && divtol > 0.0) {
             return Err(invalid(format!(
-                "rtol must be from 0 to below 1, atol at least 0 and divtol above 0, but they are {rtol}, {atol} and {divtol}"
+                "rtol must be from 0 to below 1, atol at least 0 and divtol above 0, \
+                 but they are {rtol}, {atol} and {divtol}"
             )));
         }
         if !(1..=1000).contains(&self.restart) {

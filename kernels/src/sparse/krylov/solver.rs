@@ -114,8 +114,9 @@ impl<T: Real> Solver<T> {
 
     /// A solver for an operator on vectors of `len` elements, with a preconditioner or with none.
     ///
-    /// It applies no Jacobi, whatever the settings say, since it cannot see a diagonal. For a matrix
-    /// with a preconditioner of your own, [`preconditioned`](Self::preconditioned) is faster.
+    /// It applies no Jacobi, whatever the settings say, since it cannot see a diagonal. For a
+    /// matrix with a preconditioner of your own, [`preconditioned`](Self::preconditioned) is
+    /// faster.
     ///
     /// # Errors
     /// `InvalidInput` if the settings are outside [their limits](Settings#limits), or if either
@@ -180,8 +181,8 @@ impl<T: Real> Solver<T> {
     /// Queues a whole solve of `A x = b`, and returns at once.
     ///
     /// Later work can use `x` without a wait. On a [`cancellable`](Stream::cancellable) queue, the
-    /// solve stops within a few iterations of its token. A solve can be recorded in a graph. It then has
-    /// no report to wait for: ask for the [`report`](Self::report) after a replay.
+    /// solve stops within a few iterations of its token. A solve can be recorded in a graph. It
+    /// then has no report to wait for: ask for the [`report`](Self::report) after a replay.
     ///
     /// # Errors
     /// `InvalidInput` unless `b` and `x` each have an element for each row. See also [the common
@@ -219,8 +220,8 @@ impl<T: Real> Solver<T> {
         self.scalars.device_report(queue)
     }
 
-    /// Brings the report of the latest solve to the host, also of one in a graph or in another solver.
-    /// Before the first, it tells of no iterations and no convergence.
+    /// Brings the report of the latest solve to the host, also of one in a graph or in another
+    /// solver. Before the first, it tells of no iterations and no convergence.
     ///
     /// # Errors
     /// `Unsupported` if `queue` is recording a graph. The completion gives the error of the latest

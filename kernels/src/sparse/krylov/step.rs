@@ -38,7 +38,8 @@ impl<T: Real> Step<'_, '_, T> {
         self.combine_rows(sums.as_view_mut().cast()?, 1)
     }
 
-    /// As [`combine`](Self::combine), for sums that are each in `pieces`, whose number may differ between the ranks.
+    /// As [`combine`](Self::combine), for sums that are each in `pieces`, whose number may differ
+    /// between the ranks.
     pub fn combine_rows(&self, sums: ViewMut<'_, f64>, pieces: usize) -> Result<()> {
         self.system.script.map_or(Ok(()), |it| it.sum(self.q, self.controls.running, sums, pieces))
     }

@@ -60,9 +60,9 @@ impl<'a, T: Real> System<'a, T> {
         self.preconditioner.is_some()
     }
 
-    /// The iterations in a round of a graph's loop, `most` at most. A round costs a few microseconds,
-    /// while a kernel that finds the solve stopped costs one. Only the methods' own kernels check for
-    /// that, so any other work gets a round for each iteration.
+    /// The iterations in a round of a graph's loop, `most` at most. A round costs a few
+    /// microseconds, while a kernel that finds the solve stopped costs one. Only the methods' own
+    /// kernels check for that, so any other work gets a round for each iteration.
     pub fn rounds(&self, most: usize) -> usize {
         if self.is_fused() { most } else { 1 }
     }

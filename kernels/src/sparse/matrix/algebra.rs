@@ -23,7 +23,8 @@ impl<T: Real> DeviceMatrix<T> {
 
     /// This matrix times `right`, as a new matrix. It waits for the stream, to learn the sizes.
     ///
-    /// An entry whose terms cancel stays in the pattern. The bits are the same on every run and device.
+    /// An entry whose terms cancel stays in the pattern. The bits are the same on every run and
+    /// device.
     ///
     /// # Errors
     /// `InvalidInput` unless `right` has as many rows as this has columns, or if the product or the
@@ -32,7 +33,8 @@ impl<T: Real> DeviceMatrix<T> {
     pub fn product(&self, stream: &Stream, right: &Self) -> Result<Self> {
         if self.columns() != right.rows() {
             return Err(invalid(format!(
-                "a matrix of {} columns cannot be multiplied by one of {} rows: the two must be equal",
+                "a matrix of {} columns cannot be multiplied by one of {} rows: \
+                 the two must be equal",
                 self.columns(),
                 right.rows()
             )));

@@ -93,8 +93,8 @@ fn sum_terms<T: Real>(t: Thread, terms: Entries<'_>, values: &[T], sums: Disjoin
 }
 
 impl<T: Real> Assembly<T> {
-    /// Analyses triplets at `(rows[i], columns[i])`, in any order, for a matrix of `size`, its rows and
-    /// columns. The values start as zeros. It waits for the stream.
+    /// Analyses triplets at `(rows[i], columns[i])`, in any order, for a matrix of `size`, its rows
+    /// and columns. The values start as zeros. It waits for the stream.
     ///
     /// # Errors
     /// `InvalidInput` if `rows` and `columns` differ in length, a triplet lies outside the matrix,
@@ -142,7 +142,8 @@ impl<T: Real> Assembly<T> {
         })
     }
 
-    /// Queues the sums of `values`, one for each triplet, as the matrix's new values. It can be recorded.
+    /// Queues the sums of `values`, one for each triplet, as the matrix's new values. It can be
+    /// recorded.
     ///
     /// # Errors
     /// `InvalidInput` unless there is one value for each triplet. See also [the common

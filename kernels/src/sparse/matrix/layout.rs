@@ -1,8 +1,8 @@
 //! Where a sliced matrix keeps its entries.
 //!
 //! A slice is 32 rows, stored column by column so that a warp's loads coalesce. For stencils and
-//! bands its columns are the matrix's diagonals. Those need no column indices, which saves a third of
-//! the bytes, and no load has to wait for an index. Otherwise it is sliced ELLPACK: the rows are
+//! bands its columns are the matrix's diagonals. Those need no column indices, which saves a third
+//! of the bytes, and no load has to wait for an index. Otherwise it is sliced ELLPACK: the rows are
 //! padded to the longest, and each entry has an index.
 
 use std::sync::atomic::Ordering::Relaxed;

@@ -84,7 +84,8 @@ impl<T: Real> DeviceMatrix<T> {
         let (ours, theirs) = ([self.rows(), self.columns], [matrix.rows(), matrix.columns()]);
         if ours != theirs {
             return Err(invalid(format!(
-                "a {} x {} matrix cannot take the values of a {} x {} one: upload that as a new matrix",
+                "a {} x {} matrix cannot take the values of a {} x {} one: \
+                 upload that as a new matrix",
                 ours[0], ours[1], theirs[0], theirs[1]
             )));
         }

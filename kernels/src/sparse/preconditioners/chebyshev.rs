@@ -9,7 +9,8 @@ use super::spectrum::estimate_radius;
 use crate::sparse::{DeviceMatrix, Preconditioner};
 use crate::{Real, Vector, invalid};
 
-/// The estimate of the largest eigenvalue is from below, so the polynomial reaches this far past it.
+/// The estimate of the largest eigenvalue is from below, so the polynomial reaches this far past
+/// it.
 const MARGIN: f64 = 1.1;
 const MAX_DEGREE: usize = 100;
 
@@ -39,8 +40,8 @@ impl Smoother {
 
     /// Takes `degree` steps towards the solution of `A x = b`, from `x[0]` or else from zero.
     ///
-    /// Each step with a product goes from one of the two vectors into the other, and swaps them. So the
-    /// result is in `x[0]` again.
+    /// Each step with a product goes from one of the two vectors into the other, and swaps them. So
+    /// the result is in `x[0]` again.
     pub fn smooth<T: Real>(
         &self,
         q: &Recorder,
@@ -119,7 +120,8 @@ pub struct Chebyshev<T: Real> {
 }
 
 impl<T: Real> Chebyshev<T> {
-    /// Estimates the matrix's largest eigenvalue, at the cost of some 20 products. It waits for the stream.
+    /// Estimates the matrix's largest eigenvalue, at the cost of some 20 products. It waits for the
+    /// stream.
     ///
     /// # Errors
     /// `InvalidInput` if the matrix is not square, `degree` is not from 1 to 100, or a diagonal

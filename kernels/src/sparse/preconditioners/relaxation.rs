@@ -12,8 +12,8 @@ use crate::sparse::matrix::Storage;
 use crate::sparse::matrix::sliced::{Sliced, SlicedMatrix};
 use crate::sparse::sweep::{GROUP, NONE, at, runs_as_on_gpu};
 
-/// The weights of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose weight is
-/// zero is not read.
+/// The weights of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose
+/// weight is zero is not read.
 #[derive(Clone, Copy, Value)]
 pub struct Weights {
     pub of_x: f64,
@@ -185,7 +185,8 @@ impl<T: Real> Operand<'_, T> {
     }
 }
 
-/// A lane gets about one group of a row's entries, or one entry if the rows are too few to fill a GPU.
+/// A lane gets about one group of a row's entries, or one entry if the rows are too few to fill a
+/// GPU.
 fn lane_bits(device: &Device, rows: usize, entries: usize) -> u32 {
     let each = if entries < 1 << 18 { 1 } else { GROUP };
     let lanes = if runs_as_on_gpu(device, rows) { entries / (each * rows).max(1) } else { 1 };

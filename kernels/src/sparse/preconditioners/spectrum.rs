@@ -7,7 +7,8 @@ use super::relaxation::{Inputs, Square, Weights};
 use crate::Real;
 use crate::sparse::sweep::{GROUP, at, gather, get, groups, put, shape};
 
-/// The steps of Lanczos's method, as many as PETSc takes. The estimate is from below, and within a few per cent.
+/// The steps of Lanczos's method, as many as PETSc takes. The estimate is from below, and within a
+/// few per cent.
 const STEPS: usize = 10;
 
 /// Numbers from -1 to 1, with no pattern that a matrix could share.

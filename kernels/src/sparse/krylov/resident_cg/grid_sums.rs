@@ -1,7 +1,8 @@
 //! Sums across a cooperative launch, at the cost of one trip through the L2 cache.
 //!
 //! Each block posts its totals, tagged with the round, and then reads those of all blocks. Rounds
-//! alternate between two sets of posts: a block that is two rounds on knows that all have read its post.
+//! alternate between two sets of posts: a block that is two rounds on knows that all have read its
+//! post.
 
 use warplend::prelude::*;
 

@@ -1,4 +1,5 @@
-//! For systems with a thread to each row. Neighbours wait for each other's `p`, and not for the grid.
+//! For systems with a thread to each row. Neighbours wait for each other's `p`, and not for the
+//! grid.
 
 use warplend::prelude::*;
 

@@ -1,5 +1,5 @@
-//! For systems whose `r`, `w` and `x` fit into shared memory. Each block has a run of rows, and only
-//! the matrix, the scales and `p` come from device memory.
+//! For systems whose `r`, `w` and `x` fit into shared memory. Each block has a run of rows, and
+//! only the matrix, the scales and `p` come from device memory.
 
 use warplend::prelude::*;
 
@@ -40,7 +40,8 @@ impl<T: Real> Run<'_, T> {
         }
     }
 
-    /// As [`each`](Self::each), with what `load` gives for the row. A group's loads are in flight together.
+    /// As [`each`](Self::each), with what `load` gives for the row. A group's loads are in flight
+    /// together.
     #[inline(always)]
     fn each_with(&self, load: impl Fn(usize) -> T, mut body: impl FnMut(usize, usize, T)) {
         let mut start = self.t.local_index() as u32;
@@ -90,7 +91,8 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     #[inline(always)]
     fn multiply(&mut self) -> f64 {
         self.t.sync_grid();
-        // Clamping keeps the loads free of branches, behind which each would wait for its own index.
+        // Clamping keeps the loads free of branches, behind which each would wait for its own
+        // index.
         let direction = |column: usize| {
             let p = self.p.get(column.min(self.p.len() - 1));
             if column < self.p.len() { p } else { T::ZERO }

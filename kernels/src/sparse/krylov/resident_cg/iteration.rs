@@ -51,7 +51,8 @@ pub fn square<T: Real>(z: T) -> f64 {
     if square < f64::MIN_POSITIVE && z != T::ZERO { f64::MIN_POSITIVE } else { square }
 }
 
-/// The factor of `b` and `x`, from this thread's sums of `|scales * b|` and of the first guess's `|x|`.
+/// The factor of `b` and `x`, from this thread's sums of `|scales * b|` and of the first guess's
+/// `|x|`.
 #[inline(always)]
 pub fn choose_scale<T: Real, const THREADS: usize>(
     problem: Problem<'_, T>,

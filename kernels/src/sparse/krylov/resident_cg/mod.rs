@@ -33,7 +33,8 @@ impl Placement {
     /// `None` if the vectors do not fit on the chip, with one block to a multiprocessor.
     pub fn choose<T: Real>(device: &Device, len: usize) -> Option<Self> {
         if len == 0 || !device.is_gpu() {
-            // On the CPU it would be slow, so there it takes only systems small enough to test it with.
+            // On the CPU it would be slow, so there it takes only systems small enough to test it
+            // with.
             return (1..=16).contains(&len).then_some(Self::Registers);
         }
         let blocks =

@@ -7,8 +7,8 @@ use warplend::prelude::*;
 /// The words that a number takes.
 pub const WORDS: usize = 2;
 
-/// An array of `f64`. Each half of a number shares a word with a tag, which tells its reader whether
-/// it has arrived. The low halves come first, so that neighbours' accesses coalesce.
+/// An array of `f64`. Each half of a number shares a word with a tag, which tells its reader
+/// whether it has arrived. The low halves come first, so that neighbours' accesses coalesce.
 #[derive(Clone, Copy)]
 pub struct Tagged<'k> {
     halves: [Cells<'k, u64>; WORDS],

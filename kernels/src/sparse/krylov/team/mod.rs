@@ -1,8 +1,8 @@
 //! One rank's part of a solve, for `warplend-mpi`. It is not a stable interface.
 //!
 //! The methods record the same work as for one device, into a [`Script`]. The host then drives its
-//! loops. It decides only by the results of sums, which are the same on every rank, so all ranks make
-//! the same calls, also when one has failed.
+//! loops. It decides only by the results of sums, which are the same on every rank, so all ranks
+//! make the same calls, also when one has failed.
 
 mod script;
 
@@ -70,7 +70,8 @@ impl<T: Real> TeamSolver<T> {
         self.scalars.set_tolerances(stream, settings)
     }
 
-    /// It returns once the last iteration has been queued. With a `failure`, it only tells all ranks.
+    /// It returns once the last iteration has been queued. With a `failure`, it only tells all
+    /// ranks.
     pub fn solve<'h>(
         &mut self,
         queue: &impl Queue<'h>,
@@ -100,7 +101,8 @@ impl<T: Real> TeamSolver<T> {
 struct Run<'a, 'h, Q> {
     queue: &'a Q,
     team: &'a dyn Team,
-    /// After a failure, this rank queues no more work of its own, but goes on talking to the others.
+    /// After a failure, this rank queues no more work of its own, but goes on talking to the
+    /// others.
     failure: Option<Error>,
     /// The latest replays. If the solve fails they are waited for, so that its error is given once.
     replays: Vec<Completion<'h>>,

@@ -17,8 +17,8 @@ pub(super) enum Part {
 pub(crate) enum Loop {
     /// The last sum of a round says whether the loop goes on.
     Cycles,
-    /// The first sum of the round before says whether it goes on, so the device always has a round to work on. The
-    /// methods' kernels do nothing in the rounds that are too many.
+    /// The first sum of the round before says whether it goes on, so the device always has a round
+    /// to work on. The methods' kernels do nothing in the rounds that are too many.
     Iterations,
 }
 

@@ -61,7 +61,8 @@ fn eliminate<T: Real>(a: Triangles<'_>, form: Form, factors: Cells<T>, row: usiz
     pivot.is_finite() && is_more_than_rounding && (keeps_sign || !form.is_symmetric)
 }
 
-/// `factors` holds the matrix at first, and `done` zeros. It lowers `bad_row` to the first bad pivot's.
+/// `factors` holds the matrix at first, and `done` zeros. It lowers `bad_row` to the first bad
+/// pivot's.
 #[kernel(instances(T = [f32, f64]), max_threads = 128)]
 pub fn factorise<T: Real>(
     t: Thread,

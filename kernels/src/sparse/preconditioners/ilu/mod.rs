@@ -68,8 +68,8 @@ impl<T: Real> Ilu<T> {
         Self::shifted(stream, matrix, 0.0)
     }
 
-    /// As [`new`](Self::new), for the matrix with its diagonal times `1 + shift`. A shift such as 0.1
-    /// keeps the pivots away from zero.
+    /// As [`new`](Self::new), for the matrix with its diagonal times `1 + shift`. A shift such as
+    /// 0.1 keeps the pivots away from zero.
     ///
     /// # Errors
     /// Those of [`new`](Self::new), and `InvalidInput` if `shift` is negative or not finite.
@@ -77,8 +77,9 @@ impl<T: Real> Ilu<T> {
         Self::with_form(stream, matrix, Form { is_symmetric: false, shift })
     }
 
-    /// The symmetric form, IC(0), for CG and MINRES. It takes its values from the lower triangle, and
-    /// is definite if the matrix is. `shift` is as for [`shifted`](Self::shifted), and is best tried at 0.
+    /// The symmetric form, IC(0), for CG and MINRES. It takes its values from the lower triangle,
+    /// and is definite if the matrix is. `shift` is as for [`shifted`](Self::shifted), and is best
+    /// tried at 0.
     ///
     /// # Errors
     /// Those of [`shifted`](Self::shifted), and `InvalidInput` if the pattern is not symmetric, or

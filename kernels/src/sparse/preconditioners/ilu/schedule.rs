@@ -1,7 +1,7 @@
 //! An order of the rows in which many can be worked on at once.
 //!
-//! A row's level is one more than the highest among the rows that it needs. The rows of a level need
-//! nothing of each other.
+//! A row's level is one more than the highest among the rows that it needs. The rows of a level
+//! need nothing of each other.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -50,8 +50,8 @@ pub struct Schedule {
     pub width: usize,
 }
 
-/// Lowers `faults` to the first row with no diagonal, and to the first with an entry that has no mirror
-/// image.
+/// Lowers `faults` to the first row with no diagonal, and to the first with an entry that has no
+/// mirror image.
 #[kernel]
 fn find_diagonals(
     t: Thread,
@@ -112,14 +112,14 @@ impl Schedule {
             [NONE, NONE] => {}
             [NONE, row] => {
                 return Err(invalid(format!(
-                    "row {row} (counting from 0) has an entry with no mirror image, so the matrix is \
-                     not symmetric: store both triangles, or use `Ilu::new`"
+                    "row {row} (counting from 0) has an entry with no mirror image, so the \
+                     matrix is not symmetric: store both triangles, or use `Ilu::new`"
                 )));
             }
             ref faults => {
                 return Err(invalid(format!(
-                    "row {} (counting from 0) has no diagonal entry, and ILU needs one as its pivot: \
-                     store a zero there if elimination fills it, or reorder the rows",
+                    "row {} (counting from 0) has no diagonal entry, and ILU needs one as its \
+                     pivot: store a zero there if elimination fills it, or reorder the rows",
                     faults[0]
                 )));
             }

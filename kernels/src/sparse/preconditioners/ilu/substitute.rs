@@ -41,7 +41,8 @@ impl<T: Real> Row<T> {
     }
 }
 
-/// Solves `L U y = x`. `known` has the bits of both sweeps' elements as `f64`, and starts as [`UNKNOWN`].
+/// Solves `L U y = x`. `known` has the bits of both sweeps' elements as `f64`, and starts as
+/// [`UNKNOWN`].
 #[kernel(instances(T = [f32, f64]), max_threads = 128)]
 pub fn substitute<T: Real>(
     t: Thread,

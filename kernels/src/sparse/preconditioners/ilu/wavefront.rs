@@ -1,6 +1,7 @@
 //! Runs tasks that wait for earlier ones, all in one launch.
 //!
-//! Threads take the tasks in order. So whatever a task waits for has been taken by a running thread.
+//! Threads take the tasks in order. So whatever a task waits for has been taken by a running
+//! thread.
 
 use warplend::prelude::*;
 
@@ -9,7 +10,8 @@ use crate::sparse::sweep::runs_as_on_gpu;
 /// The tasks that a CPU's thread takes at once.
 const RUN: usize = 512;
 
-/// A launch in which about `width` tasks can run at once. More would only poll, and slow the others.
+/// A launch in which about `width` tasks can run at once. More would only poll, and slow the
+/// others.
 pub fn shape(device: &Device, tasks: usize, width: usize) -> Launch {
     let cores = device.info().multiprocessors as usize;
     match (runs_as_on_gpu(device, tasks / 2), device.is_gpu()) {

@@ -1,7 +1,7 @@
 //! Gathers nodes into aggregates, which are the nodes of the next level.
 //!
-//! The aggregates grow around roots that are at least three strong links apart. Bell, Dalton and Olson
-//! choose those in rounds: a node becomes a root if it has the highest rank within two links.
+//! The aggregates grow around roots that are at least three strong links apart. Bell, Dalton and
+//! Olson choose those in rounds: a node becomes a root if it has the highest rank within two links.
 
 use warplend::Result;
 use warplend::prelude::*;
@@ -138,7 +138,8 @@ fn mark_roots(t: Thread, ranks: &[u32], marks: Disjoint<u32>) {
     marks.each(t).for_each(|(node, mark)| *mark = u32::from(ranks.get(node) == Some(&ROOT)));
 }
 
-/// A root, or else a node beside one, joins its aggregate. `numbers` counts the roots before each node.
+/// A root, or else a node beside one, joins its aggregate. `numbers` counts the roots before each
+/// node.
 #[kernel]
 fn join_roots(t: Thread, links: Links<'_>, ranks: &[u32], numbers: &[u32], homes: Disjoint<u32>) {
     for (node, home) in homes.each(t) {

@@ -18,8 +18,9 @@ fn densify<T: Real>(t: Thread, a: Entries<'_>, values: &[T], dense: Disjoint<T, 
     }
 }
 
-/// A pivot that is only rounding shows a singular matrix, as pure Neumann conditions give. The diagonal
-/// entry takes its place. The inverse is then still exact for every right-hand side that has a solution.
+/// A pivot that is only rounding shows a singular matrix, as pure Neumann conditions give. The
+/// diagonal entry takes its place. The inverse is then still exact for every right-hand side that
+/// has a solution.
 #[kernel(instances(T = [f32, f64]))]
 fn eliminate<T: Real>(
     t: Thread,

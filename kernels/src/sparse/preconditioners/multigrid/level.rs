@@ -75,7 +75,8 @@ impl<T: Real> Level<T> {
         Ok(Self::Smoothed { smoother, spare, coarse: Some(Box::new(coarse)) })
     }
 
-    /// Computes all values again, on the same aggregates and patterns. It never waits for the stream.
+    /// Computes all values again, on the same aggregates and patterns. It never waits for the
+    /// stream.
     pub fn refresh(
         &mut self,
         stream: &Stream,

@@ -96,9 +96,9 @@ impl<T: Real> Multigrid<T> {
 
     /// Computes the levels' values again, after the matrix has got new ones.
     ///
-    /// It keeps the aggregates and the patterns, which are most of the set-up's cost. If other entries
-    /// have become the strong ones, a new `Multigrid` takes fewer iterations. It waits for the stream
-    /// once, to check the diagonal.
+    /// It keeps the aggregates and the patterns, which are most of the set-up's cost. If other
+    /// entries have become the strong ones, a new `Multigrid` takes fewer iterations. It waits for
+    /// the stream once, to check the diagonal.
     ///
     /// # Errors
     /// `InvalidInput` if a diagonal entry is missing, zero or not finite. The levels then stay as

@@ -27,8 +27,8 @@ fn interleave<T: Real>(t: Thread, number: usize, vectors: usize, given: &[T], va
     }
 }
 
-/// A thread makes its aggregate's part of the vectors orthonormal, by Gram-Schmidt. The coefficients are
-/// the aggregate's rows of `coarse`, which starts as zeros.
+/// A thread makes its aggregate's part of the vectors orthonormal, by Gram-Schmidt. The
+/// coefficients are the aggregate's rows of `coarse`, which starts as zeros.
 #[kernel(instances(T = [f32, f64]))]
 fn orthonormalise<T: Real>(
     t: Thread,
@@ -51,7 +51,8 @@ fn orthonormalise<T: Real>(
     let coarse = coarse.slice(aggregate * vectors * vectors, vectors * vectors);
     for own in 0..vectors {
         let original = dot(own, own).sqrt();
-        // Far from the origin a rotation is nearly a translation, and one pass leaves too much of that.
+        // Far from the origin a rotation is nearly a translation, and one pass leaves too much of
+        // that.
         for earlier in (0..own).chain(0..own) {
             let share = dot(earlier, own);
             let place = earlier * vectors + own;
@@ -60,7 +61,8 @@ fn orthonormalise<T: Real>(
                 values.set(row + own, T::from_f64(get(row + own) - share * get(row + earlier)));
             }
         }
-        // A small aggregate cannot tell all the vectors apart. Its unknown for this one then stays zero.
+        // A small aggregate cannot tell all the vectors apart. Its unknown for this one then stays
+        // zero.
         let length = dot(own, own).sqrt();
         let is_new = length > 100.0 * T::EPSILON.to_f64() * original;
         coarse.set(own * vectors + own, if is_new { T::from_f64(length) } else { T::ZERO });

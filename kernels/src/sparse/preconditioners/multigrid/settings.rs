@@ -25,7 +25,8 @@ impl<T: Real> Default for MultigridSettings<'_, T> {
 }
 
 impl<'a, T: Real> MultigridSettings<'a, T> {
-    /// The unknowns of each node, which are consecutive rows and stay in one aggregate. By default it is 1.
+    /// The unknowns of each node, which are consecutive rows and stay in one aggregate. By default
+    /// it is 1.
     pub fn block_size(self, block_size: usize) -> Self {
         Self { block_size, ..self }
     }
@@ -37,8 +38,9 @@ impl<'a, T: Real> MultigridSettings<'a, T> {
         Self { near_null_space, ..self }
     }
 
-    /// Aggregates do not grow along an entry that is less than this share of the largest in its row, and
-    /// of that in its column's row. By default it is 0.1. Raise it for mildly stretched grids.
+    /// Aggregates do not grow along an entry that is less than this share of the largest in its
+    /// row, and of that in its column's row. By default it is 0.1. Raise it for mildly stretched
+    /// grids.
     pub fn threshold(self, threshold: f64) -> Self {
         Self { threshold, ..self }
     }

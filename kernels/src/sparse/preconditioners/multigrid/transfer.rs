@@ -1,7 +1,8 @@
 //! The matrices that lead from a level to the next, and back.
 //!
-//! The tentative prolongator `T` spreads each coarse unknown over its aggregate. A step of Jacobi smooths
-//! that into the prolongator `P`. The restriction is `P`'s transpose `R`, and the coarse matrix is `R A P`.
+//! The tentative prolongator `T` spreads each coarse unknown over its aggregate. A step of Jacobi
+//! smooths that into the prolongator `P`. The restriction is `P`'s transpose `R`, and the coarse
+//! matrix is `R A P`.
 
 use warplend::Result;
 use warplend::prelude::*;
@@ -62,8 +63,9 @@ fn list_tentative(
     }
 }
 
-/// Computes `P = (I - DAMPING D^-1 A / radius) T`. A term that is not in the pattern comes of a weak
-/// entry, and counts as if that were on the diagonal. So the constant is still in the range of `P`.
+/// Computes `P = (I - DAMPING D^-1 A / radius) T`. A term that is not in the pattern comes of a
+/// weak entry, and counts as if that were on the diagonal. So the constant is still in the range of
+/// `P`.
 #[kernel(instances(T = [f32, f64]))]
 fn smooth_tentative<T: Real>(
     t: Thread,
