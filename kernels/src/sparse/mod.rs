@@ -1,8 +1,8 @@
 //! Sparse matrices, preconditioners, and iterative solvers whose stopping tests run on the device.
 //!
 //! 1. Build a [`CsrMatrix`] on the host, and [`upload`](CsrMatrix::upload) it to get a
-//! [`DeviceMatrix`]. If the entries are computed on the device, use an [`Assembly`]. If there is no
-//! matrix, implement [`LinearOperator`].
+//!    [`DeviceMatrix`]. If the entries are computed on the device, use an [`Assembly`]. If there is
+//!    no matrix, implement [`LinearOperator`].
 //! 2. Choose a [`Method`] and the tolerances, in [`Settings`].
 //! 3. Choose a [`Preconditioner`], or keep the default, which is [`Jacobi`].
 //! 4. Make a [`Solver`] once, and [`solve`](Solver::solve) with it for each right-hand side.

@@ -41,6 +41,9 @@ pub struct TeamSolver<T: Real> {
 
 impl<T: Real> TeamSolver<T> {
     /// `operator` works on this rank's rows, and puts its exchanges into `script`.
+    ///
+    /// # Errors
+    /// Those of [`Solver::preconditioned`](super::Solver::preconditioned), on this rank alone.
     pub fn new(
         stream: &Stream,
         script: &Script,
@@ -66,12 +69,19 @@ impl<T: Real> TeamSolver<T> {
     }
 
     /// As for a solver on one device.
+    ///
+    /// # Errors
+    /// Those of [`Solver::set_tolerances`](super::Solver::set_tolerances), on this rank alone.
     pub fn set_tolerances(&mut self, stream: &Stream, settings: Settings) -> Result<()> {
         self.scalars.set_tolerances(stream, settings)
     }
 
     /// It returns once the last iteration has been queued. With a `failure`, it only tells all
     /// ranks.
+    ///
+    /// # Errors
+    /// On every rank: the `failure` of any, `InvalidInput` if its `b` or `x` has the wrong length,
+    /// or the error of its work.
     pub fn solve<'h>(
         &mut self,
         queue: &impl Queue<'h>,

@@ -55,12 +55,18 @@ impl Script {
     }
 
     /// Starts a new graph, so that the work so far does not wait for the inputs of what follows.
+    ///
+    /// # Errors
+    /// `OutOfMemory` or `Driver` if the device cannot make a graph of the work so far.
     pub fn cut(&self, q: &Recorder) -> Result<()> {
         self.parts.borrow_mut().extend(q.cut()?.map(Part::Work));
         Ok(())
     }
 
     /// Has the host make `call` at this point of each solve, also after a failure.
+    ///
+    /// # Errors
+    /// Those of [`cut`](Self::cut). An error of `call` itself fails the solve that makes it.
     pub fn call(&self, q: &Recorder, call: impl FnMut() -> Result<()> + 'static) -> Result<()> {
         self.cut(q)?;
         self.parts.borrow_mut().push(Part::Call(Box::new(call)));
