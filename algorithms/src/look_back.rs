@@ -1,8 +1,8 @@
 //! Counting across tiles in a single pass, by Merrill and Garland's decoupled look-back.
 //!
 //! A block takes the next tile, publishes its count, and adds up those of the tiles before it until
-//! it meets one that has published its whole prefix. Tiles are taken in order, so those have started.
-//! The grouping differs between runs, so this is only for integers.
+//! it meets one that has published its whole prefix. Tiles are taken in order, so those have
+//! started. The grouping differs between runs, so this is only for integers.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,7 +24,8 @@ pub(crate) fn statuses<'h>(queue: &impl Queue<'h>, tiles: usize) -> Result<Devic
     queue.zeros(tiles + 1)
 }
 
-/// How many tiles ahead to prefetch. From about three times as far, the cache drops them unused.
+/// How many tiles ahead to prefetch. At about three times this distance, the cache drops them
+/// before they are used.
 pub(crate) fn prefetch_distance<'h>(queue: &impl Queue<'h>) -> usize {
     queue.device().info().multiprocessors as usize / 3
 }
@@ -89,7 +90,9 @@ impl<'k> Tile<'k> {
             }
         };
         publish(TOTAL, total);
-        let (mut own, mut end, mut tries) = (0, self.index, 0u32);
+        let mut own = 0;
+        let mut end = self.index;
+        let mut tries = 0u32;
         loop {
             let status = end
                 .checked_sub(1 + t.lane())

@@ -1,8 +1,8 @@
 //! Reducing each run of equal keys, in one pass over the data.
 //!
 //! A look-back numbers the runs. Each warp reduces its stretch of the input, and stores what it has
-//! of each run that ends there. But it leaves what it has of its last run as a *carry*, since the run
-//! may go on. The carries are then reduced by run in the same way, until none is left. So the
+//! of each run that ends there. But it leaves what it has of its last run as a *carry*, since the
+//! run may go on. The carries are then reduced by run in the same way, until none is left. So the
 //! grouping is fixed, and a run as long as the input is still reduced in parallel.
 
 use warplend::Result;
@@ -40,7 +40,8 @@ fn load_lane<K: Pod, V: Pod, const N: usize>(
         && is_aligned::<K, N>(keys)
         && is_aligned::<V, N>(values)
     {
-        let (own, after, values) = (keys.chunk::<N>(0), keys[N], values.chunk(0));
+        let (own, after) = (keys.chunk::<N>(0), keys[N]);
+        let values = values.chunk(0);
         unroll!(N, |i| ends |= u32::from(differ(&own[i], own.get(i + 1).unwrap_or(&after))) << i);
         return Lane { values, len: N, ends };
     }
@@ -167,7 +168,8 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
     Op: Fn(V, V) -> V + Copy + 'static,
 {
     let len = length(count, totals.len()) / span;
-    let (labels, start) = (&labels[..len], t.global_index() * N);
+    let labels = &labels[..len];
+    let start = t.global_index() * N;
     let run = |label: u64| label as u32 as usize;
     let lane = load_lane::<u64, V, N>(labels, &carries[..len], start, |&a, &b| run(a) != run(b));
     total_runs(t, lane, op, |i, total, is_carry| {
@@ -187,6 +189,7 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 ///
 /// `op` must be associative, but need not commute. To reduce all equal keys, sort by key first.
 ///
+/// # Examples
 /// ```
 /// # use warplend::prelude::*;
 /// # use warplend_algorithms::reduce_by_key;
@@ -202,8 +205,13 @@ fn reduce_carries<V: Pod, Op, const N: usize>(
 /// # Ok::<(), warplend::Error>(())
 /// ```
 ///
+/// # Cost
+/// One launch reads the keys and the values. A few far smaller ones then join the runs that span
+/// several warps, in a workspace of one value and eight bytes for each warp.
+///
 /// # Errors
-/// If the four lengths differ, or are 2^32 or more.
+/// `InvalidInput` if the four buffers differ in length, or have 2^32 elements or more. See also
+/// [the common errors](crate#errors).
 pub fn reduce_by_key<'h, K: Pod + PartialEq, V: Pod, Op>(
     queue: &impl Queue<'h>,
     keys: impl Elements<K>,

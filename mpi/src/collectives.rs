@@ -9,7 +9,7 @@ use crate::communicator::Purpose;
 use crate::engine::{Lane, Receipt};
 use crate::parcel::{Outgoing, Parcel};
 use crate::protocol::{Call, INLINE_BYTES, Operation, Subject, agree, reduce_inline};
-use crate::reduction::Recipe;
+use crate::reduction::ReductionCode;
 use crate::wire::Wire;
 use crate::{Communicator, Reducible, Reduction};
 
@@ -30,12 +30,13 @@ async fn reduce(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
         return reduce_inline(wire, call, own, totals).await;
     }
     let own = agree(wire, call, own).await?;
-    wire.all_reduce(own, totals, Recipe(call.detail).arithmetic()).await;
+    wire.all_reduce(own, totals, ReductionCode(call.detail).arithmetic()).await;
     Ok(())
 }
 
 async fn broadcast(wire: Wire, call: Call, parcel: &mut Parcel) -> Result<()> {
-    let (root, failure) = (call.detail as usize, parcel.failure.clone());
+    let root = call.detail as usize;
+    let failure = parcel.failure.clone();
     let (outgoing, room) = parcel.sides();
     let own = agree(wire, call, own_bytes(outgoing, failure).await).await?;
     // MPI takes the root's data as writable too.
@@ -74,8 +75,9 @@ impl Communicator {
     /// Replaces each element with its reduction over all ranks, which all make this call.
     ///
     /// # Errors
-    /// The completion fails on every rank, and the values are poisoned, if the ranks' calls differ or
-    /// any rank's values are poisoned. The same holds for the other collectives.
+    /// The completion gives `InvalidInput` on every rank if the ranks differ in length, element
+    /// type or reduction. It also fails if any rank's values are poisoned. Either poisons the
+    /// values of all. See also [the common errors](crate#errors).
     pub fn all_reduce<T: Reducible>(
         &self,
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
@@ -107,8 +109,11 @@ impl Communicator {
         values: ViewMut<'_, T>,
         reduction: Reduction,
     ) -> (Call, Parcel) {
-        let call =
-            Call::new::<T>(Operation::AllReduce, values.len(), Recipe::new::<T>(reduction).0);
+        let call = Call::new::<T>(
+            Operation::AllReduce,
+            values.len(),
+            ReductionCode::new::<T>(reduction).0,
+        );
         let mut parcel = Parcel::new(self.device(), failure);
         parcel.read(self.stream(DOWNLOADS), values.as_view());
         parcel.write(self.stream(ARRIVALS), values);
@@ -116,6 +121,11 @@ impl Communicator {
     }
 
     /// Gives every rank the `values` of rank `root`. All ranks make this call.
+    ///
+    /// # Errors
+    /// `InvalidInput` if there is no rank `root`. The completion gives `InvalidInput` on every rank
+    /// if the ranks differ in root, length or element size. It also fails if the root's values are
+    /// poisoned. See also [the common errors](crate#errors).
     pub fn broadcast<T: Pod>(
         &self,
         values: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
@@ -132,17 +142,23 @@ impl Communicator {
         self.post_collective(call, parcel)
     }
 
-    /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ, and add up
-    /// to that of `all`. All ranks make this call.
+    /// Fills `all` with every rank's `own`, in the order of the ranks. Their lengths may differ,
+    /// and add up to that of `all`. All ranks make this call.
+    ///
+    /// # Errors
+    /// The completion gives `InvalidInput` on every rank unless the lengths of `own` add up to that
+    /// of each rank's `all`. It also fails if any rank's `own` is poisoned. See also [the common
+    /// errors](crate#errors).
     pub fn all_gather<T: Pod>(
         &self,
         own: &(impl DeviceSlice<Element = T> + ?Sized),
         all: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
     ) -> Result<Completion<'static>> {
-        self.gather_unless(Subject::USER, Ok((own.as_view(), all.as_view_mut())))
+        self.post_gather(Subject::USER, Ok((own.as_view(), all.as_view_mut())))
     }
 
-    pub(crate) fn gather_unless<T: Pod>(
+    /// If `views` is an error, it still joins the collective, to tell the other ranks.
+    pub(crate) fn post_gather<T: Pod>(
         &self,
         subject: Subject,
         views: Result<(View<'_, T>, ViewMut<'_, T>)>,
@@ -158,14 +174,15 @@ impl Communicator {
     }
 }
 
-/// The ranks of a solve, and its solver.
+/// The ranks of a solve, and the subject that marks its solver's sums.
 pub(crate) struct Ranks<'a>(pub &'a Communicator, pub Subject);
 
 impl Team for Ranks<'_> {
     fn sum(&self, values: ViewMut<'_, f64>, failure: Option<Error>) -> Verdict {
         let (call, mut parcel) = self.0.stage_reduction(failure, values, Reduction::Sum);
         let call = call.about(self.1);
-        let (wire, (sender, receipt)) = (self.0.link().wire, Receipt::new());
+        let wire = self.0.link().wire;
+        let (sender, receipt) = Receipt::new();
         // If the engine refuses the task, the receipt says so.
         let _ = self.0.link().submit(Lane::Collectives, async move {
             let outcome = reduce(wire, call, &mut parcel).await;

@@ -1,7 +1,8 @@
 //! Runs the tasks that talk to MPI, on a thread that MPI allows.
 //!
-//! With `MPI_THREAD_MULTIPLE` that is a thread of its own. Below that it is the user's, whenever that
-//! makes a call here or waits for the device. Tasks are polled in a loop, so they need no waker.
+//! With `MPI_THREAD_MULTIPLE` that is a thread of its own. Below that it is the user's, whenever
+//! that makes a call here or waits for the device. Tasks are polled in a loop, so they need no
+//! waker.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{c_int, c_void};
@@ -20,9 +21,10 @@ use crate::wire;
 
 type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-/// Tasks with the same key run one after another. The first part is the communicator's.
+/// Tasks with the same key run one after another. The first part numbers the communicator.
 pub type Key = (usize, Lane);
 
+/// A sequence of tasks that keeps its order: the messages to or from one rank, for example.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     To(usize, Route),
@@ -73,7 +75,8 @@ fn finalised() -> Error {
     )
 }
 
-/// Lets the calling thread use the engine, and runs `set_up`, which may make collective calls on `ranks`.
+/// Lets the calling thread use the engine, and runs `set_up`, which may make collective calls on
+/// `ranks`.
 pub fn enter<R>(ranks: &impl Communicator, set_up: impl FnOnce() -> Result<R>) -> Result<R> {
     if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
         return Err(finalised());
@@ -105,7 +108,8 @@ pub fn enter<R>(ranks: &impl Communicator, set_up: impl FnOnce() -> Result<R>) -
         warplend::raw::call_while_held(help);
     }
     // Another rank may need this one's earlier messages before it gets here.
-    let (mut barrier, since) = (pin!(async { wire::barrier(ranks).await }), Instant::now());
+    let mut barrier = pin!(async { wire::barrier(ranks).await });
+    let since = Instant::now();
     loop {
         let turn = sole_caller();
         if barrier.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
@@ -237,8 +241,8 @@ fn serve() {
     }
 }
 
-/// MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalised. That is the last chance to
-/// end the tasks, also those of a communicator that was leaked.
+/// MPI deletes the attributes of `MPI_COMM_SELF` first when it is finalised. That is the last
+/// chance to end the tasks, also those of a communicator that was leaked.
 fn watch_for_the_end() {
     type Pointer = *mut c_void;
     extern "C" fn never_copy(

@@ -8,7 +8,7 @@ use warplend::{Error, Result, View, ViewMut};
 use crate::Communicator;
 use crate::communicator::Purpose;
 use crate::engine::{Lane, Route};
-use crate::parcel::{Joint, Parcel};
+use crate::parcel::{Parcel, SharedOutcome};
 use crate::protocol::{self, Call, Operation, Subject};
 
 fn message<T>(len: usize) -> Call {
@@ -18,36 +18,43 @@ fn message<T>(len: usize) -> Call {
 impl Communicator {
     /// Sends what `from` holds after the work queued so far. Later work may overwrite it at once.
     ///
-    /// The completion ends only when rank `to` has made its [`receive`](Self::receive). So where ranks
-    /// send to each other, make both calls before you wait for either.
+    /// The completion ends only when rank `to` has made its [`receive`](Self::receive). So where
+    /// ranks send to each other, make both calls before you wait for either.
     ///
     /// # Errors
-    /// The completion fails on both ranks if their lengths differ, or if `from` is poisoned.
+    /// `InvalidInput` if there is no rank `to`. The completions of both ranks give `InvalidInput`
+    /// if their lengths or element sizes differ, and the error of `from` if that is poisoned. See
+    /// also [the common errors](crate#errors).
     pub fn send<T: Pod>(
         &self,
         from: &(impl DeviceSlice<Element = T> + ?Sized),
         to: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(to)?;
-        let (from, lane) = (from.as_view(), Lane::To(to, Route::User));
+        let from = from.as_view();
+        let lane = Lane::To(to, Route::User);
         let mut parcel = Parcel::new(self.device(), None);
         parcel.read(self.stream(Purpose::Downloads(lane)), from);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
         self.post(lane, message::<T>(from.len()), parcel).and(completion)
     }
 
-    /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the device.
+    /// Fills `to` with the next message of rank `from`. Later work on it waits for that, on the
+    /// device.
     ///
     /// # Errors
-    /// As for [`send`](Self::send). A failure poisons `to`.
+    /// `InvalidInput` if there is no rank `from`. The completion fails as that of
+    /// [`send`](Self::send) does, and `to` is then poisoned.
     pub fn receive<T: Pod>(
         &self,
         to: &mut (impl DeviceSliceMut<Element = T> + ?Sized),
         from: usize,
     ) -> Result<Completion<'static>> {
         self.check_rank(from)?;
-        let (to, lane) = (to.as_view_mut(), Lane::From(from, Route::User));
-        let (len, mut parcel) = (to.len(), Parcel::new(self.device(), None));
+        let to = to.as_view_mut();
+        let lane = Lane::From(from, Route::User);
+        let len = to.len();
+        let mut parcel = Parcel::new(self.device(), None);
         parcel.write(self.stream(Purpose::Arrivals(lane)), to);
         let completion = parcel.completion(self.stream(Purpose::Arrivals(lane)));
         self.post(lane, message::<T>(len), parcel).and(completion)
@@ -55,7 +62,13 @@ impl Communicator {
 
     /// Sends each view to its rank, and receives into each of the others, with one completion.
     ///
-    /// It is the halo exchange of a structured grid. For scattered elements, there is [`Halo`](crate::Halo).
+    /// It is the halo exchange of a structured grid. For scattered elements, there is
+    /// [`Halo`](crate::Halo).
+    ///
+    /// # Errors
+    /// `InvalidInput` if one of the ranks does not exist, and then the messages with the others
+    /// fail too. The completion gives the first error of any message, as for [`send`](Self::send)
+    /// and [`receive`](Self::receive).
     pub fn exchange<'a, T: Pod>(
         &self,
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,
@@ -65,8 +78,8 @@ impl Communicator {
         let receives: Vec<_> = receives.into_iter().collect();
         let lanes = sends.iter().map(|it| Lane::To(it.0, Route::User));
         let lanes = lanes.chain(receives.iter().map(|it| Lane::From(it.0, Route::User))).collect();
-        self.with_completion(lanes, |joint| {
-            self.swap((Route::User, Subject::USER), sends, receives, Some(joint))
+        self.with_completion(lanes, |shared| {
+            self.swap((Route::User, Subject::USER), sends, receives, Some(shared))
         })
     }
 
@@ -74,11 +87,11 @@ impl Communicator {
     pub(crate) fn with_completion(
         &self,
         lanes: Vec<Lane>,
-        queue: impl FnOnce(&Arc<Joint>) -> Result<()>,
+        queue: impl FnOnce(&Arc<SharedOutcome>) -> Result<()>,
     ) -> Result<Completion<'static>> {
         let are_known = lanes.iter().try_for_each(|lane| self.check_rank(lane.peer()));
-        match are_known.and_then(|()| self.joint(&lanes)) {
-            Ok((joint, completion)) => queue(&joint).map(|()| completion),
+        match are_known.and_then(|()| self.shared_outcome(&lanes)) {
+            Ok((shared, completion)) => queue(&shared).map(|()| completion),
             Err(error) => Err(self.refuse(lanes, error)),
         }
     }
@@ -89,14 +102,14 @@ impl Communicator {
         (route, subject): (Route, Subject),
         sends: impl IntoIterator<Item = (usize, View<'a, T>)>,
         receives: impl IntoIterator<Item = (usize, ViewMut<'b, T>)>,
-        joint: Option<&Arc<Joint>>,
+        shared: Option<&Arc<SharedOutcome>>,
     ) -> Result<()> {
         let mut failure = None;
         let mut post = |lane, len, stage: &mut dyn FnMut(&mut Parcel)| {
             let mut parcel = Parcel::new(self.device(), failure.clone());
             stage(&mut parcel);
             failure.clone_from(&parcel.failure);
-            joint.into_iter().for_each(|joint| parcel.join(joint));
+            shared.into_iter().for_each(|shared| parcel.join(shared));
             self.post(lane, message::<T>(len).about(subject), parcel)
         };
         for (rank, from) in sends {
@@ -112,7 +125,8 @@ impl Communicator {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Tells the ranks that it would have sent to, and received from, why it does not. It gives `error` back.
+    /// Tells the ranks that it would have sent to, and received from, why it does not. It gives
+    /// `error` back.
     pub(crate) fn refuse(&self, lanes: Vec<Lane>, error: Error) -> Error {
         for lane in lanes.into_iter().filter(|lane| lane.peer() < self.size()) {
             // It fails only if MPI is being finalised, which tells them too.

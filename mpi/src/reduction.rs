@@ -31,9 +31,9 @@ trait Sealed {
 
 /// A reduction and its element type, as a number that the ranks can compare.
 #[derive(Clone, Copy)]
-pub struct Recipe(pub u64);
+pub struct ReductionCode(pub u64);
 
-impl Recipe {
+impl ReductionCode {
     pub fn new<T: Reducible>(reduction: Reduction) -> Self {
         Self(T::CODE << 8 | reduction as u64)
     }
@@ -53,7 +53,7 @@ macro_rules! elements {
             }
         )*
 
-        impl Recipe {
+        impl ReductionCode {
             pub fn element_name(self) -> &'static str {
                 [$(stringify!($type)),*][(self.0 >> 8) as usize]
             }
@@ -61,9 +61,9 @@ macro_rules! elements {
             /// As MPI's own operation.
             pub fn arithmetic(self) -> Arithmetic {
                 // SAFETY: these are constants.
-                let (types, operations) = unsafe {
-                    ([$((ffi::$datatype, size_of::<$type>())),*], [ffi::RSMPI_SUM, ffi::RSMPI_MIN, ffi::RSMPI_MAX])
-                };
+                let types = unsafe { [$((ffi::$datatype, size_of::<$type>())),*] };
+                // SAFETY: so are these.
+                let operations = unsafe { [ffi::RSMPI_SUM, ffi::RSMPI_MIN, ffi::RSMPI_MAX] };
                 let (datatype, element_bytes) = types[(self.0 >> 8) as usize];
                 let operation = Handle(operations[self.reduction() as usize]);
                 Arithmetic { datatype: Handle(datatype), element_bytes, operation }
@@ -73,7 +73,8 @@ macro_rules! elements {
             pub fn combine(self, from: &[u64], into: &mut [u64]) {
                 $(if self.0 >> 8 == $code {
                     let into = bytemuck::cast_slice_mut::<_, $type>(into);
-                    for (into, &from) in into.iter_mut().zip(bytemuck::cast_slice::<_, $type>(from)) {
+                    let from = bytemuck::cast_slice::<_, $type>(from);
+                    for (into, &from) in into.iter_mut().zip(from) {
                         *into = match self.reduction() {
                             Reduction::Sum => $add(*into, from),
                             Reduction::Min => min_by(*into, from, $type::$order),

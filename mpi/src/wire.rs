@@ -1,6 +1,7 @@
 //! MPI's calls that do not block, as futures.
 //!
-//! Only the engine's tasks make them, which keeps to MPI's thread level. MPI ends the job if one fails.
+//! Only the engine's tasks make them, which keeps to MPI's thread level. MPI ends the job if one
+//! fails.
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -28,7 +29,8 @@ pub struct Request<'a>(Option<Handle<MPI_Request>>, PhantomData<&'a mut [u8]>);
 
 impl Request<'_> {
     /// # Safety
-    /// `start` makes one call that sets the request, with buffers that are borrowed for as long as it.
+    /// `start` makes one call that sets the request, with buffers that are borrowed for as long as
+    /// it.
     unsafe fn new(start: impl FnOnce(*mut MPI_Request) -> c_int) -> Self {
         let mut request = MaybeUninit::uninit();
         start(request.as_mut_ptr());
@@ -181,7 +183,8 @@ impl Wire {
 
     /// Rank `i` gives `lengths[i]` bytes.
     pub async fn all_gather(self, own: &[u8], all: &mut [u8], lengths: &[usize]) {
-        assert_eq!((lengths.len(), lengths[self.rank]), (self.size, own.len()));
+        assert_eq!(lengths.len(), self.size);
+        assert_eq!(lengths[self.rank], own.len());
         // The address of an empty slice can be the one that stands for `MPI_IN_PLACE`.
         let own = if own.is_empty() { &b"\0"[..0] } else { own };
         if all.is_empty() || all.len() > PIECE {

@@ -1,7 +1,8 @@
 //! Uniform and normal floats.
 //!
 //! `ln`, `sin` and `cos` round differently on each device, so polynomials in exactly rounded
-//! operations stand for them. No product here is followed by a sum, which `fused_math` would change.
+//! operations stand for them. No product here is followed by a sum, which `fused_math` would
+//! change.
 
 use crate::Philox;
 
@@ -15,7 +16,8 @@ pub(crate) trait Draws: Copy {
 
 /// `1 / n!`, with the sign that it has in the series of the sine or the cosine.
 const fn circular_term(n: usize) -> f64 {
-    let (mut factorial, mut factor) = (1.0, 2);
+    let mut factorial = 1.0;
+    let mut factor = 2;
     while factor <= n {
         factorial *= factor as f64;
         factor += 1;
@@ -27,7 +29,8 @@ const fn circular_term(n: usize) -> f64 {
 macro_rules! series {
     ($float:ident, $terms:expr, |$index:ident| $term:expr) => {
         const {
-            let (mut terms, mut $index) = ([0.0; $terms], 0);
+            let mut terms = [0.0; $terms];
+            let mut $index = 0;
             while $index < $terms {
                 terms[$index] = $term as $float;
                 $index += 1;
@@ -38,10 +41,15 @@ macro_rules! series {
 }
 
 /// `logarithm` gives two factors of `-2 ln(x)`, for `x` from `1 / sqrt(2)` to `sqrt(2)`. `sine` and
-/// `cosine` are polynomials in the angle's square, the first without its leading one. Each leaves out
-/// less than an ulp.
+/// `cosine` are polynomials in the angle's square, the first without its leading one. Each leaves
+/// out less than an ulp.
 macro_rules! float {
-    ($module:ident: $float:ident, $word:ident, $signed:ident, $next:ident, sine: $sine:expr, cosine: $cosine:expr, logarithm: |$x:ident| $factors:expr) => {
+    (
+        $module:ident: $float:ident, $word:ident, $signed:ident, $next:ident,
+        sine: $sine:expr,
+        cosine: $cosine:expr,
+        logarithm: |$x:ident| $factors:expr
+    ) => {
         mod $module {
             use core::$float::consts::{FRAC_1_SQRT_2, FRAC_PI_4, LN_2};
 

@@ -1,7 +1,8 @@
 //! Prefix sums and compaction in a single pass, by Merrill and Garland's decoupled look-back.
 //!
 //! A block takes the next tile, publishes its total, and adds up those of the tiles before it until
-//! it meets one that has published its whole prefix. Tiles are taken in order, so those have started.
+//! it meets one that has published its whole prefix. Tiles are taken in order, so those have
+//! started.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -40,7 +41,9 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
         }
     };
     publish(TOTAL, total);
-    let (mut own, mut end, mut tries) = (T::NOTHING, tile, 0u32);
+    let mut own = T::NOTHING;
+    let mut end = tile;
+    let mut tries = 0u32;
     loop {
         let status = end
             .checked_sub(1 + t.lane())
@@ -66,8 +69,8 @@ fn look_back<T: Word>(t: Thread, statuses: Cells<u64>, tile: usize, total: T) ->
     before
 }
 
-/// The sum of all that comes before this lane's chunk in its warp, given the chunk's `total`. It adds
-/// the chunks of all lanes to `warp_total`.
+/// The sum of all that comes before this lane's chunk in its warp, given the chunk's `total`. It
+/// adds the chunks of all lanes to `warp_total`.
 #[inline(always)]
 fn scan_in_warp<T: Word>(t: Thread, total: T, warp_total: &mut T) -> T {
     let mut inclusive = total;
@@ -118,7 +121,8 @@ fn place(t: Thread, k: usize) -> usize {
 
 #[inline(always)]
 fn load_tile<T: Element>(t: Thread, x: &[T], tile: usize) -> [[T; 4]; CHUNKS] {
-    let (rest, mut chunks) = (&x[tile * TILE..], [[T::NOTHING; 4]; CHUNKS]);
+    let rest = &x[tile * TILE..];
+    let mut chunks = [[T::NOTHING; 4]; CHUNKS];
     match rest.first_chunk::<TILE>().filter(|whole| whole.as_ptr().addr().is_multiple_of(16)) {
         Some(whole) => unroll!(CHUNKS, |k| chunks[k] = whole.chunk(place(t, k))),
         None => unroll!(CHUNKS, |k| chunks[k] = rest.chunk(place(t, k))),
@@ -144,7 +148,8 @@ fn scan<T: Word>(
         prefetch(line);
     }
     let tile = take_tile(t, statuses, slot);
-    let (mut chunks, mut totals) = (load_tile(t, x, tile), [T::NOTHING; 4]);
+    let mut chunks = load_tile(t, x, tile);
+    let mut totals = [T::NOTHING; 4];
     // Later tiles wait for the total, so that comes first, by the shortest way.
     unroll!(CHUNKS, |k| unroll!(4, |i| totals[i] = totals[i].plus(chunks[k][i])));
     let total = totals[0].plus(totals[1]).plus(totals[2].plus(totals[3]));
@@ -180,7 +185,9 @@ fn keep_flagged<T: Element>(
     warps: Shared<[u32; WARPS + 1]>,
 ) {
     let tile = take_tile(t, statuses, slot);
-    let (mut kept, mut places, mut warp_total) = ([[0; 4]; CHUNKS], [0; CHUNKS], 0);
+    let mut kept = [[0; 4]; CHUNKS];
+    let mut places = [0; CHUNKS];
+    let mut warp_total = 0;
     unroll!(CHUNKS, |k| kept[k] = flags.chunk(tile * TILE + place(t, k)));
     unroll!(CHUNKS, |k| {
         let count = kept[k].iter().filter(|&&flag| flag != 0).count() as u32;
@@ -204,7 +211,7 @@ fn run<'h, T: Word>(
 ) -> Result<()> {
     check_lengths(x.len(), y.len())?;
     let tiles = x.len().div_ceil(TILE);
-    // In tiles. From about three times as far, the cache drops them before their turn.
+    // The tiles to prefetch ahead. At about three times this, the cache drops them unused.
     let ahead = queue.device().info().multiprocessors as usize / 3;
     scan::<T>(
         queue,
@@ -219,6 +226,9 @@ fn run<'h, T: Word>(
 }
 
 /// Sets each `y[i]` to the sum of `x[..=i]`. The rounding of floats may differ between runs.
+///
+/// # Errors
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn inclusive_scan<'h, T: Word>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -228,6 +238,9 @@ pub fn inclusive_scan<'h, T: Word>(
 }
 
 /// Sets each `y[i]` to the sum of `x[..i]`. The rounding of floats may differ between runs.
+///
+/// # Errors
+/// `InvalidInput` if `x` and `y` differ in length. See also [the common errors](crate#errors).
 pub fn exclusive_scan<'h, T: Word>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
@@ -237,14 +250,19 @@ pub fn exclusive_scan<'h, T: Word>(
 }
 
 /// Copies the elements of `x` whose flag is not zero to the front of `y`, in order, and gives their
-/// number. All three are equally long, with fewer than 2^32 elements.
+/// number.
+///
+/// # Errors
+/// `InvalidInput` if `x`, `flags` and `y` differ in length, or have 2^32 elements or more. See also
+/// [the common errors](crate#errors).
 pub fn compact<'h, T: Element>(
     queue: &impl Queue<'h>,
     x: &impl DeviceSlice<Element = T>,
     flags: &impl DeviceSlice<Element = u8>,
     y: &mut impl DeviceSliceMut<Element = T>,
 ) -> Result<DeviceScalar<u32>> {
-    let (len, mut count) = (x.as_view().len(), queue.scalar(0)?);
+    let len = x.as_view().len();
+    let mut count = queue.scalar(0)?;
     check_lengths(len, y.as_view().len())?;
     if flags.as_view().len() != len || len > u32::MAX as usize {
         return Err(crate::invalid(format!(

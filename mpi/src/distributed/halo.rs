@@ -8,19 +8,49 @@ use warplend::{Error, Result, View, ViewMut};
 use super::Partition;
 use crate::engine::{Lane, Route};
 use crate::invalid;
-use crate::parcel::Joint;
+use crate::parcel::SharedOutcome;
 use crate::protocol::{Call, Operation, Subject, agree, swap_lists};
 
 /// A plan for bringing each rank the elements that it needs of the others: its ghosts.
 ///
-/// It serves any buffer that has an element for each of the rank's rows.
+/// Choose it where those elements are scattered, as in an unstructured mesh. It serves any buffer
+/// that has an element for each of the rank's rows. For whole faces of a grid,
+/// [`Communicator::exchange`](crate::Communicator::exchange) needs no plan.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend::prelude::*;
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_mpi::{Halo, Partition};
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
+/// # let ranks = Communicator::new(&universe.world())?;
+/// # let stream = ranks.device().stream()?;
+/// // Each rank has one row, and needs that of the next.
+/// let rows = Partition::from_owned(&ranks, 1)?;
+/// let next = (ranks.rank() + 1) % ranks.size();
+/// let halo = Halo::new(&stream, &rows, &[next])?;
+///
+/// let owned = stream.buffer_from(&[ranks.rank() as u32])?;
+/// let mut ghosts = stream.zeros::<u32>(halo.ghosts())?;
+/// halo.exchange(&stream, &owned, &mut ghosts)?.wait()?;
+/// assert_eq!(ghosts.to_vec()?, [next as u32]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// It keeps four bytes on the device for each element that it sends. Making it waits for all ranks.
+/// An exchange takes one launch, which packs those elements, and at most one message to and one
+/// from each neighbour.
 #[derive(Debug)]
 pub struct Halo {
     partition: Partition,
     subject: Subject,
     /// The own rows that others need, rank by rank.
     wanted: DeviceBuffer<u32>,
-    /// The ranks that it sends to, and those that it receives from, each with its number of elements.
+    /// The ranks that it sends to, and those that it receives from, each with its number of
+    /// elements.
     sends: Vec<(usize, usize)>,
     receives: Vec<(usize, usize)>,
 }
@@ -65,19 +95,24 @@ fn by_owner(partition: &Partition, ghosts: &[usize]) -> Result<Vec<Vec<u32>>> {
 }
 
 impl Halo {
-    /// `ghosts` are the rows that this rank needs, ascending. All ranks make this call, and it waits for them.
+    /// `ghosts` are the rows that this rank needs, ascending. All ranks make this call, and it
+    /// waits for them.
     ///
     /// # Errors
-    /// If any rank's ghosts do not ascend, or are not rows of the partition.
+    /// `InvalidInput` on every rank if the ghosts of any do not strictly ascend or are not rows of
+    /// the partition, or if a rank is asked for a row that it does not have. See also [the common
+    /// errors](crate#errors).
     pub fn new(stream: &Stream, partition: &Partition, ghosts: &[usize]) -> Result<Self> {
-        let (ranks, needs) = (partition.communicator(), by_owner(partition, ghosts));
+        let ranks = partition.communicator();
+        let needs = by_owner(partition, ghosts);
         let wire = ranks.link().wire;
         let call = Call::new::<u8>(Operation::Halo, partition.rows(), 0);
         let (receives, wanted) = ranks.link().block_on(async move {
             let needs = agree(wire, call, needs).await?;
             Ok((counts(&needs), swap_lists(wire, needs).await))
         })?;
-        let (sends, wanted) = (counts(&wanted), wanted.concat());
+        let sends = counts(&wanted);
+        let wanted = wanted.concat();
         let uploaded = match wanted.iter().all(|&row| (row as usize) < partition.owned().len()) {
             true => stream.buffer_from(wanted),
             false => {
@@ -99,11 +134,13 @@ impl Halo {
         self.receives.iter().map(|(_, len)| len).sum()
     }
 
-    /// Queues the exchange that fills `ghosts` from the ranks' `owned` elements. All ranks make this call,
-    /// but each waits only for its neighbours.
+    /// Queues the exchange that fills `ghosts` from the ranks' `owned` elements. All ranks make
+    /// this call, but each waits only for its neighbours.
     ///
     /// # Errors
-    /// If a length does not fit the plan. The neighbours' completions then fail too.
+    /// `InvalidInput` unless `owned` has an element for each of this rank's rows, and `ghosts` one
+    /// for each ghost. The neighbours' completions then fail too. See also [the common
+    /// errors](crate#errors).
     pub fn exchange<T: Pod>(
         &self,
         stream: &Stream,
@@ -117,10 +154,10 @@ impl Halo {
                 Err(invalid(format!("there is room for {room} ghosts, but the halo has {needed}")))
             }
         };
-        self.partition.communicator().with_completion(self.lanes(), |joint| {
+        self.partition.communicator().with_completion(self.lanes(), |shared| {
             self.swap(
                 packed.as_ref().map(|packed| (packed, ghosts)).map_err(Error::clone),
-                Some(joint),
+                Some(shared),
             )
         })
     }
@@ -164,7 +201,7 @@ impl Halo {
     pub(super) fn swap<T: Pod>(
         &self,
         buffers: Result<(&DeviceBuffer<T>, ViewMut<'_, T>)>,
-        joint: Option<&Arc<Joint>>,
+        shared: Option<&Arc<SharedOutcome>>,
     ) -> Result<()> {
         let ranks = self.partition.communicator();
         let (packed, ghosts) = buffers.map_err(|error| ranks.refuse(self.lanes(), error))?;
@@ -177,6 +214,6 @@ impl Halo {
             *rest = Some(others);
             Some((rank, own))
         });
-        ranks.swap((Route::Halos, self.subject), sends, receives, joint)
+        ranks.swap((Route::Halos, self.subject), sends, receives, shared)
     }
 }

@@ -14,8 +14,38 @@ use crate::invalid;
 
 /// A square sparse matrix of which each rank has its own rows.
 ///
-/// A rank keeps them in two parts: the block in its own columns, and the border, which needs ghosts. A
-/// product multiplies by the block while the ghosts travel.
+/// Choose it over a [`DeviceMatrix`] when one device has too little memory or speed for the
+/// problem. Its values are fixed: for new ones, make a new matrix.
+///
+/// # Examples
+/// ```no_run
+/// # use warplend::prelude::*;
+/// # use warplend_mpi::mpi::{self, Threading};
+/// # use warplend_mpi::Communicator;
+/// use warplend_mpi::{DistributedMatrix, DistributedVector, Partition};
+///
+/// # let (universe, _) = mpi::initialize_with_threading(Threading::Multiple).unwrap();
+/// # let ranks = Communicator::new(&universe.world())?;
+/// # let stream = ranks.device().stream()?;
+/// // This matrix moves each element up one row.
+/// let rows = Partition::even(&ranks, 4)?;
+/// let triplets = rows.owned().map(|row| (row, (row + 1) % 4, 1.0));
+/// let a = DistributedMatrix::from_triplets(&stream, &rows, triplets)?;
+///
+/// let x = DistributedVector::from_fn(&stream, &rows, |row| row as f64)?;
+/// let mut y = DistributedVector::zeros(&stream, &rows)?;
+/// a.multiply(&stream, &x, &mut y)?;
+/// assert_eq!(y.gather(&stream)?.to_vec()?, [1.0, 2.0, 3.0, 0.0]);
+/// # Ok::<(), warplend::Error>(())
+/// ```
+///
+/// # Cost
+/// A rank keeps its rows as two device matrices: the block in its own columns, and the border,
+/// which needs ghosts. Making it waits for all ranks.
+///
+/// A product is queued with no wait. It starts the exchange of a [`Halo`], multiplies by the block
+/// while the ghosts travel, and then adds the product of the border. So number the rows to keep the
+/// border small.
 #[derive(Debug)]
 pub struct DistributedMatrix<T: Real> {
     partition: Partition,
@@ -40,7 +70,8 @@ fn add_to_rows<T: Real>(t: Thread, rows: &[u32], terms: &[T], y: Cells<T>) {
 }
 
 impl<T: Real> Border<T> {
-    /// From entries with the rank's own row numbers and global columns. It also gives those columns.
+    /// From entries with the rank's own row numbers and global columns. It also gives those
+    /// columns.
     fn new(stream: &Stream, mut entries: Vec<(usize, usize, T)>) -> Result<(Self, Vec<usize>)> {
         let distinct = |mut numbers: Vec<usize>| {
             numbers.sort_unstable();
@@ -73,11 +104,13 @@ impl<T: Real> Border<T> {
 }
 
 impl<T: Real> DistributedMatrix<T> {
-    /// Builds it from each rank's `(row, column, value)`, counted in the whole matrix. Duplicates are summed.
-    /// All ranks make this call, and it waits for them.
+    /// Builds it from each rank's `(row, column, value)`, counted in the whole matrix. Duplicates
+    /// are summed. All ranks make this call, and it waits for them.
     ///
     /// # Errors
-    /// On every rank, if any has a triplet outside its own rows or outside the matrix, or too little memory.
+    /// On every rank: `InvalidInput` if any has a triplet outside its own rows or outside the
+    /// matrix, and `OutOfMemory` if any has no room for its part. See also [the common
+    /// errors](crate#errors).
     pub fn from_triplets(
         stream: &Stream,
         partition: &Partition,
@@ -89,8 +122,8 @@ impl<T: Real> DistributedMatrix<T> {
             for (row, column, value) in triplets {
                 if !owned.contains(&row) || column >= partition.rows() {
                     return Err(invalid(format!(
-                        "a triplet is at ({row}, {column}), but this rank has {partition:?}: give each \
-                         to the owner of its row (indices count from 0)"
+                        "a triplet is at ({row}, {column}), but this rank has {partition:?}: \
+                         give each to the owner of its row (indices count from 0)"
                     )));
                 } else if owned.contains(&column) {
                     inside.push((row - owned.start, column - owned.start, value));
@@ -112,8 +145,8 @@ impl<T: Real> DistributedMatrix<T> {
         &self.partition
     }
 
-    /// This rank's rows in its own columns, counted from its first row. A preconditioner of it is one of
-    /// the whole matrix.
+    /// This rank's rows in its own columns, counted from its first row. A preconditioner of it is
+    /// one of the whole matrix.
     pub fn local_block(&self) -> &DeviceMatrix<T> {
         &self.block
     }
@@ -121,7 +154,8 @@ impl<T: Real> DistributedMatrix<T> {
     /// Queues `y = A x`. All ranks make this call, but each waits only for its neighbours.
     ///
     /// # Errors
-    /// If a vector is split in another way. The neighbours' `y` is then poisoned, as it is if `x` is.
+    /// `InvalidInput` if `x` or `y` is split in another way than the matrix. The neighbours' `y` is
+    /// then poisoned, as it is if `x` is. See also [the common errors](crate#errors).
     pub fn multiply(
         &self,
         stream: &Stream,
@@ -160,7 +194,8 @@ impl<T: Real> LinearOperator<T> for Scripted<'_, T> {
         let DistributedMatrix { block, border, halo, .. } = self.matrix;
         let packed = halo.pack(recorder, x.as_view())?;
         let ghosts = Rc::new(RefCell::new(Vector::from(recorder.scratch(halo.ghosts())?)));
-        let (halo, target) = (Rc::clone(halo), Rc::clone(&ghosts));
+        let halo = Rc::clone(halo);
+        let target = Rc::clone(&ghosts);
         self.script.call(recorder, move || {
             halo.swap(Ok((&packed, target.borrow_mut().as_view_mut())), None)
         })?;

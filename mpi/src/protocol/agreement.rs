@@ -7,25 +7,27 @@ use mpi::ffi;
 use warplend::{Error, Pod, Result, Zeroable};
 
 use super::{Call, Operation, notice};
-use crate::reduction::Recipe;
+use crate::reduction::ReductionCode;
 use crate::wire::{Arithmetic, Handle, Wire};
 
 /// An all-reduce of no more than this needs no other call.
 pub const INLINE_BYTES: usize = 256;
 const NOBODY: u64 = u64::MAX;
 
+/// A call, and the rank that made it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
-pub struct Signed {
+pub struct RankedCall {
     pub call: Call,
     rank: u64,
 }
 
+/// What an agreement reduces. The ranks agree if their least and greatest calls are equal.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Ballot {
-    pub least: Signed,
-    greatest: Signed,
+    pub least: RankedCall,
+    greatest: RankedCall,
     first_failed: u64,
     values: [u64; INLINE_BYTES / 8],
 }
@@ -37,7 +39,7 @@ impl Ballot {
         self.first_failed = self.first_failed.min(other.first_failed);
         let call = self.least.call;
         if call == self.greatest.call && call.is(Operation::AllReduce) {
-            Recipe(call.detail).combine(&other.values, &mut self.values);
+            ReductionCode(call.detail).combine(&other.values, &mut self.values);
         }
     }
 }
@@ -60,7 +62,8 @@ fn arithmetic() -> Arithmetic {
         }
     }
     static MADE: OnceLock<Arithmetic> = OnceLock::new();
-    // SAFETY: the function has MPI's signature, and commutes. The handles start as others of their type.
+    // SAFETY: the function has MPI's signature, and commutes. The handles start as others of their
+    // type.
     *MADE.get_or_init(|| unsafe {
         let (mut datatype, mut operation) = (ffi::RSMPI_DATATYPE_NULL, ffi::RSMPI_SUM);
         ffi::MPI_Type_contiguous(size_of::<Ballot>() as c_int, ffi::RSMPI_UINT8_T, &mut datatype);
@@ -76,13 +79,13 @@ fn arithmetic() -> Arithmetic {
 
 /// Gives the ballot of all ranks, and the error of this rank or else of the first that has one.
 pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Option<Error>) {
-    let signed = Signed { call, rank: wire.rank as u64 };
-    let mut own = Ballot { least: signed, greatest: signed, first_failed: NOBODY, values: [0; _] };
+    let ranked = RankedCall { call, rank: wire.rank as u64 };
+    let mut own = Ballot { least: ranked, greatest: ranked, first_failed: NOBODY, values: [0; _] };
     match values {
         Ok(values) => {
             bytemuck::bytes_of_mut(&mut own.values)[..values.len()].copy_from_slice(values)
         }
-        Err(_) => own.first_failed = signed.rank,
+        Err(_) => own.first_failed = ranked.rank,
     }
     let mut all = own;
     wire.all_reduce(bytemuck::bytes_of(&own), bytemuck::bytes_of_mut(&mut all), arithmetic()).await;
@@ -95,7 +98,8 @@ pub async fn vote(wire: Wire, call: Call, values: Result<&[u8]>) -> (Ballot, Opt
     (all, values.and(notice::read(&notice)).err())
 }
 
-/// Reduces `own` into `totals`, which are equally long, if all ranks make this call and none has failed.
+/// Reduces `own` into `totals`, which are equally long, if all ranks make this call and none has
+/// failed.
 pub async fn reduce_inline(
     wire: Wire,
     call: Call,
@@ -112,7 +116,8 @@ pub async fn reduce_inline(
     Ok(())
 }
 
-/// Gives `own` back if all ranks make this call and none has failed. It is an error on all or on none.
+/// Gives `own` back if all ranks make this call and none has failed. It is an error on all or on
+/// none.
 pub async fn agree<T>(wire: Wire, call: Call, own: Result<T>) -> Result<T> {
     let nothing = own.as_ref().map(|_| &[][..]).map_err(Error::clone);
     reduce_inline(wire, call, nothing, &mut []).await.and(own)

@@ -1,4 +1,5 @@
-//! The product of two matrices. Its pattern is found once, and its values again whenever they change.
+//! The product of two matrices. Its pattern is found once, and its values again whenever they
+//! change.
 //!
 //! Each row of the product collects its columns in a hash table, which a thread for each entry of
 //! the left matrix fills. A table's size is a guess, so the work is repeated if one runs full.
@@ -19,7 +20,8 @@ fn is_crowded(count: u32, size: u32) -> bool {
     count >= size - size / 8
 }
 
-/// In the products of multigrid, few of a row's terms fall into a column of their own.
+/// The guess is far below a row's number of terms, since in the products of multigrid most terms
+/// share their column with others.
 #[kernel]
 fn guess_table_sizes(t: Thread, a: Entries<'_>, b: Entries<'_>, sizes: Disjoint<u32>) {
     for (row, size) in sizes.each(t) {
@@ -118,7 +120,8 @@ impl Pattern {
             let mut slots = stream.scratch(total)?;
             stream.fill(&mut slots, NONE)?;
             let mut counts = stream.zeros(rows + 1)?;
-            let (a, entries) = (entries_of_a(), a.indices.len());
+            let entries = a.indices.len();
+            let a = entries_of_a();
             collect_columns(stream, entries, a, b.arguments(), &starts, &mut slots, &mut counts)?;
             let mut has_grown = stream.scalar(0)?;
             grow_crowded_tables(stream, rows + 1, &counts, &mut sizes, &mut has_grown)?;
@@ -152,7 +155,8 @@ fn multiply_by_entry<T: Real>(
     values: Disjoint<T>,
 ) {
     for (entry, value) in values.each(t) {
-        let (column, mut sum) = (product.column(entry), T::ZERO);
+        let column = product.column(entry);
+        let mut sum = T::ZERO;
         for left in a.entries.of_row(product.row(entry)) {
             if let Some(right) = b.entries.find(a.entries.column(left), column) {
                 sum += a.values[left] * b.values[right];
@@ -162,7 +166,7 @@ fn multiply_by_entry<T: Real>(
     }
 }
 
-/// For the CPU. It adds the terms in the same order.
+/// For the CPU. It adds the terms in the order of [`multiply_by_entry`], so the bits are the same.
 #[kernel(instances(T = [f32, f64]))]
 fn multiply_by_row<T: Real>(
     t: Thread,
@@ -195,7 +199,8 @@ impl Pattern {
     ) -> Result<()> {
         let [a, b] =
             factors.map(|(pattern, values)| FactorArgs { entries: pattern.arguments(), values });
-        let (product, values) = (self.arguments(), write_only(values));
+        let product = self.arguments();
+        let values = write_only(values);
         if runs_as_on_gpu(stream.device(), self.rows()) {
             multiply_by_entry::<T>(stream, self.entries(), a, b, product, values).map(drop)
         } else {

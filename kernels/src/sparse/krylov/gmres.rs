@@ -41,11 +41,11 @@ enum Pass {
     Second,
 }
 
-/// What the vectors of a launch are.
+/// Whether a launch has whole vectors, or one rank's part of them.
 #[derive(Clone, Copy, PartialEq, Value)]
 enum Share {
     Whole,
-    /// Their length is not known yet. A launch on no elements follows, with the total of all ranks.
+    /// The norm needs the sums of all ranks, so a second launch, on no elements, finishes the step.
     OneRank,
 }
 
@@ -60,13 +60,16 @@ fn gmres_dots<T: Real>(
     scales: &[T],
     dots: Cells<f64>,
 ) {
-    let (len, piece, k, pieces) =
-        (w.len(), t.block_idx().x as usize, t.block_idx().y as usize, t.grid_dim().x as usize);
+    let len = w.len();
+    let (piece, k) = (t.block_idx().x as usize, t.block_idx().y as usize);
+    let pieces = t.grid_dim().x as usize;
     if *running == 0 || k > state[COLUMNS] as usize {
         return;
     }
     let end = len.min((piece + 1) * len.div_ceil(pieces));
-    let (v, size, mut sum) = (&basis[k * len..][..end], t.block_size(), 0.0);
+    let v = &basis[k * len..][..end];
+    let size = t.block_size();
+    let mut sum = 0.0;
     for first in (piece * len.div_ceil(pieces) + t.local_index()..end).step_by(GROUP * size) {
         let products = gather(std::array::from_fn(|k| first + k * size), |i| {
             at(v, i, T::ZERO) * (at(scales, i, T::ONE) * at(&w[..end], i, T::ZERO))
@@ -99,7 +102,9 @@ fn gmres_extend<T: Real>(
     column: Shared<[f64]>,
     rotations: Shared<[[f64; 2]]>,
 ) {
-    let (state, len, restart) = (control.state, w.len(), column.len());
+    let state = control.state;
+    let len = w.len();
+    let restart = column.len();
     if control.has_stopped() {
         return;
     }
@@ -134,9 +139,11 @@ fn gmres_extend<T: Real>(
         Pass::First => return (0..count).for_each(|k| stored.set(k, column.get(k))),
         Pass::Second => (0..count).for_each(|k| column.set(k, column.get(k) + stored.get(k))),
     }
-    let (mut upper, mut largest) = (column.get(0), column.get(0).abs());
+    let mut upper = column.get(0);
+    let mut largest = column.get(0).abs();
     for k in 0..count - 1 {
-        let ([cosine, sine], lower) = (rotations.get(k), column.get(k + 1));
+        let [cosine, sine] = rotations.get(k);
+        let lower = column.get(k + 1);
         stored.set(k, cosine * upper + sine * lower);
         upper = cosine * lower - sine * upper;
         largest = largest.max(lower.abs());
@@ -146,7 +153,8 @@ fn gmres_extend<T: Real>(
     close_column(control, cycle, stored, [upper, length], rounding * largest);
 }
 
-/// Rotates the last two entries of the newest column into one, and judges the residual that is left.
+/// Rotates the last two entries of the newest column into one, and judges the residual that is
+/// left.
 #[inline(always)]
 fn close_column(
     control: Control<'_>,
@@ -155,12 +163,15 @@ fn close_column(
     [upper, length]: [f64; 2],
     negligible: f64,
 ) {
-    let (state, last, pivot) = (control.state, column.len() - 1, upper.hypot(length));
+    let state = control.state;
+    let last = column.len() - 1;
+    let pivot = upper.hypot(length);
     if pivot <= negligible && pivot.is_finite() {
         // The matrix is singular on this space, so the column is of no use.
         return control.restart(Restart::InDoubt);
     }
-    let (cosine, sine, weight) = (upper / pivot, length / pivot, cycle.weights.get(last));
+    let (cosine, sine) = (upper / pivot, length / pivot);
+    let weight = cycle.weights.get(last);
     column.set(last, pivot);
     cycle.rotations.set(last, [cosine, sine]);
     cycle.weights.set_chunk(last, [cosine * weight, -sine * weight]);
@@ -186,7 +197,8 @@ fn combination<T: Real>(
     weight: impl Fn(usize) -> f64,
 ) -> T {
     const BATCH: usize = 8;
-    let (basis, mut sum) = (&basis[..count * len], T::ZERO);
+    let basis = &basis[..count * len];
+    let mut sum = T::ZERO;
     for first in (0..count).step_by(BATCH) {
         let mut elements = [T::ZERO; BATCH];
         unroll!(BATCH, |k| elements[k] = at(basis, (first + k) * len + i, T::ZERO));
@@ -207,7 +219,8 @@ fn gmres_normalise<T: Real>(
     basis: Cells<T>,
 ) {
     if *running != 0 {
-        let (start, factor) = (state[COLUMNS] as usize * u.len(), state[LENGTH].recip());
+        let start = state[COLUMNS] as usize * u.len();
+        let factor = state[LENGTH].recip();
         for (i, u) in u.each(t) {
             *u = scaled(*u, factor);
             basis.set(start + i, *u);
@@ -278,7 +291,9 @@ impl Projection {
         u: &mut Vector<T>,
     ) -> Result<()> {
         let Self { dots, triangle, rotations, weights, sums } = self;
-        let (q, restart, is_gpu) = (step.q, rotations.len(), step.q.device().is_gpu());
+        let q = step.q;
+        let restart = rotations.len();
+        let is_gpu = step.q.device().is_gpu();
         let scales = Arc::clone(&step.system.scales);
         let scales = scales.view(..if pass == Pass::Second { 0 } else { scales.len() });
         if stage == Stage::Iteration {
@@ -299,15 +314,16 @@ impl Projection {
                 rotations: &mut *rotations,
                 weights: &mut *weights,
             };
-            let (control, w, u) =
-                (step.controls.arguments(), w.view(..len), &mut u.view_mut(..len));
+            let control = step.controls.arguments();
+            let (w, u) = (w.view(..len), &mut u.view_mut(..len));
             gmres_extend::<T>(
                 q, shape, control, result, cycle, stage, pass, share, total, basis, &*dots, w,
                 scales, u, restart, restart,
             )
             .map(drop)
         };
-        // A thread takes one element of each basis vector, so this launch can be four times as wide.
+        // A thread takes one element of each basis vector, so this launch can be four times as
+        // wide.
         let shape = shape(q.device(), if is_gpu { 4 * w.len() } else { w.len() }, 4);
         let none = q.scratch(0)?;
         if step.system.script.is_none() {
@@ -321,7 +337,8 @@ impl Projection {
 
 impl<T: Real> Gmres<T> {
     pub fn new(q: &Recorder, system: &System<'_, T>) -> Result<Self> {
-        let (len, settings) = (system.len, system.settings);
+        let len = system.len;
+        let settings = system.settings;
         let restart = settings.restart;
         let pieces = if q.device().is_gpu() { len.div_ceil(2048).clamp(1, 128) } else { 1 };
         let kept = if settings.method == Method::FlexibleGmres { restart } else { 0 };
@@ -367,7 +384,8 @@ impl<T: Real> Gmres<T> {
 
 impl<T: Real> Iteration<T> for Gmres<T> {
     fn rounds(&self, system: &System<'_, T>) -> usize {
-        // The product does not look whether the cycle has ended.
+        // The product runs even after the cycle has ended, so spare rounds are dear when it is
+        // large.
         system.rounds(if system.len < 1 << 18 { 5 } else { 1 })
     }
 
@@ -404,7 +422,8 @@ impl<T: Real> Iteration<T> for Gmres<T> {
     fn finish(&mut self, step: &mut Step<'_, '_, T>, x: &mut Vector<T>) -> Result<()> {
         let Self { u, z, basis, preconditioned, projection } = self;
         let Projection { triangle, rotations, weights, .. } = projection;
-        let (q, state) = (step.q, &step.controls.scalars.state);
+        let q = step.q;
+        let state = &step.controls.scalars.state;
         let lanes = Launch::new(1, if q.device().is_gpu() { 32 } else { 1 });
         gmres_weights(q, lanes, state, CycleArgs { triangle, rotations, weights: &mut *weights })?;
         let shape = shape(q.device(), x.len(), 4);

@@ -1,7 +1,7 @@
 //! Keeps a solve's numbers in range, whatever the units of `b`.
 //!
-//! A very large or small `b` is multiplied by a power of two on its way in, and `x` is divided by it
-//! on its way out. That changes no bit of a solve that would have stayed in range without it.
+//! A very large or small `b` is multiplied by a power of two on its way in, and `x` is divided by
+//! it on its way out. That changes no bit of a solve that would have stayed in range without it.
 
 use warplend::prelude::*;
 use warplend::{GridReduction, Result, View};
@@ -11,7 +11,8 @@ use super::system::System;
 use crate::sparse::sweep::{GROUP, at, gather, groups, put, shape};
 use crate::{Real, Vector};
 
-/// The factor for vectors of `len` elements, from the sums of the magnitudes in `b` and in the guess.
+/// The factor for vectors of `len` elements, from the sums of the magnitudes in `b` and in the
+/// guess.
 #[inline(always)]
 pub fn scale_for<T: Real>(len: usize, b: f64, guess: f64) -> f64 {
     // A user's operator may depend on the size of its vector, so ordinary sizes are left alone.
@@ -31,7 +32,8 @@ pub fn scaled<T: Real>(value: T, scale: f64) -> T {
     T::from_f64(value.to_f64() * scale)
 }
 
-/// How much of a solution was out of range without its scale, and how much there was.
+/// Two sums of magnitudes: of what overflow or underflow took from a solution when its scale was
+/// removed, and of the whole solution.
 #[derive(Clone, Copy)]
 pub struct Losses(pub [f64; 2]);
 
@@ -47,7 +49,7 @@ impl Losses {
     }
 
     #[inline(always)]
-    pub fn are_grave(self) -> bool {
+    pub fn are_significant(self) -> bool {
         self.0[0] > 1e-6 * self.0[1]
     }
 }
@@ -68,7 +70,8 @@ fn measure_inputs<T: Real>(
         let scales = gather(group, |i| at(scales, i, T::ONE));
         let guess = gather(group, |i| at(guess, i, T::ZERO));
         unroll!(GROUP, |k| {
-            let (b, scale) = (own[k].to_f64(), scales[k].to_f64());
+            let b = own[k].to_f64();
+            let scale = scales[k].to_f64();
             sums = plus(sums, [b, b.abs(), (scale * b).abs(), guess[k].to_f64().abs()]);
         });
     }
@@ -126,7 +129,8 @@ fn store_solution<T: Real>(
     own_x: &[T],
     x: Cells<T>,
 ) {
-    let (scale, mut losses) = (state[SCALE], Losses::NONE);
+    let scale = state[SCALE];
+    let mut losses = Losses::NONE;
     for group in groups(t, x.len()) {
         let own = gather(group, |i| at(own_x, i, T::ZERO));
         unroll!(GROUP, |k| put(x, group[k], losses.unscale(own[k], scale)));
@@ -176,7 +180,8 @@ impl<T: Real> ScaledVectors<T> {
         b: &Vector<T>,
         guess: View<'_, T>,
     ) -> Result<()> {
-        let (shape, state) = (shape(queue.device(), b.len(), 8), write_only(state));
+        let shape = shape(queue.device(), b.len(), 8);
+        let state = write_only(state);
         let (own_b, own_x) = (write_only(&mut self.b), write_only(&mut self.x));
         load_vectors::<T>(queue, shape, self.whole, &self.sizes, b, guess, state, own_b, own_x)
             .map(drop)
@@ -189,7 +194,8 @@ impl<T: Real> ScaledVectors<T> {
         x: &mut Vector<T>,
     ) -> Result<()> {
         let (state, mut rest) = state.split_at_mut(LOSSES);
-        let (shape, losses) = (shape(queue.device(), x.len(), 8), &mut rest.view_mut(..2).cast()?);
+        let shape = shape(queue.device(), x.len(), 8);
+        let losses = &mut rest.view_mut(..2).cast()?;
         store_solution::<T>(queue, shape, losses, &state, &self.x, write_only(x)).map(drop)
     }
 }

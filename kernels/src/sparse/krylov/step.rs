@@ -38,7 +38,8 @@ impl<T: Real> Step<'_, '_, T> {
         self.combine_rows(sums.as_view_mut().cast()?, 1)
     }
 
-    /// The same for sums that are each in `pieces`, whose number may differ between the ranks.
+    /// As [`combine`](Self::combine), for sums that are each in `pieces`, whose number may differ
+    /// between the ranks.
     pub fn combine_rows(&self, sums: ViewMut<'_, f64>, pieces: usize) -> Result<()> {
         self.system.script.map_or(Ok(()), |it| it.sum(self.q, self.controls.running, sums, pieces))
     }
@@ -63,11 +64,12 @@ impl<T: Real> Step<'_, '_, T> {
         y: &mut Vector<T>,
         sums: &mut impl DeviceSliceMut<Element = Sums>,
     ) -> Result<()> {
-        let (running, sums) = (&*self.controls.running, &mut sums.as_view_mut());
+        let running = &*self.controls.running;
+        let sums = &mut sums.as_view_mut();
         scale_and_sum::<T>(self.q, self.shape(), running, sums, scales, u, y).map(drop)
     }
 
-    /// The same for `y = A x`.
+    /// Sets `y = A x`, and then does as [`scale_and_sum`](Self::scale_and_sum) does.
     pub fn multiply_and_sum(
         &self,
         x: &Vector<T>,
@@ -80,7 +82,8 @@ impl<T: Real> Step<'_, '_, T> {
             self.system.multiply(self.q, x, y)?;
             return self.scale_and_sum(scales, u, y, sums);
         };
-        let (running, sums) = (&*self.controls.running, &mut sums.as_view_mut());
+        let running = &*self.controls.running;
+        let sums = &mut sums.as_view_mut();
         multiply_and_sum::<T>(self.q, self.shape(), running, sums, a.arguments(), x, scales, u, y)
             .map(drop)
     }

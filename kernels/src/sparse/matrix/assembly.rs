@@ -15,6 +15,7 @@ use crate::sparse::{Pattern, invalid};
 /// The triplets' positions are analysed once. After that a kernel of yours writes a value for each,
 /// and [`assemble`](Self::assemble) sums them, with no atomics and the same bits on every run.
 ///
+/// # Examples
 /// ```
 /// use warplend::prelude::*;
 /// use warplend_kernels::sparse::Assembly;
@@ -27,6 +28,12 @@ use crate::sparse::{Pattern, invalid};
 /// assert_eq!(assembly.matrix().values(&stream)?.to_vec()?, [3.0, 5.0]);
 /// # Ok::<(), warplend::Error>(())
 /// ```
+///
+/// # Cost
+/// Besides the matrix, it keeps four bytes for each triplet and for each entry. Making it sorts the
+/// triplets on the device, and waits for the stream several times. `assemble` takes one launch and
+/// a temporary value for each entry, and then costs what [`DeviceMatrix::set_values`] does. It
+/// never waits.
 #[derive(Debug)]
 pub struct Assembly<T: Real> {
     matrix: DeviceMatrix<T>,
@@ -53,7 +60,8 @@ fn mark_heads(t: Thread, sorted: &[u32], rows: &[u32], columns: &[u32], heads: D
     }
 }
 
-/// `entry_at` counts the heads before each place. The last entry's terms end at the last place.
+/// Lists each entry's first term and its column. `entry_at` counts the entries that start before
+/// each place. The last entry's terms end at the last place.
 #[kernel]
 fn list_heads(
     t: Thread,
@@ -85,11 +93,13 @@ fn sum_terms<T: Real>(t: Thread, terms: Entries<'_>, values: &[T], sums: Disjoin
 }
 
 impl<T: Real> Assembly<T> {
-    /// Analyses triplets at `(rows[i], columns[i])`, in any order, for a matrix of `size`, its rows and
-    /// columns. The values start as zeros. It waits for the stream.
+    /// Analyses triplets at `(rows[i], columns[i])`, in any order, for a matrix of `size`, its rows
+    /// and columns. The values start as zeros. It waits for the stream.
     ///
     /// # Errors
-    /// If the two lengths differ, or a triplet lies outside the matrix.
+    /// `InvalidInput` if `rows` and `columns` differ in length, a triplet lies outside the matrix,
+    /// or the size is past [the limits](crate::sparse::CsrMatrix#limits). See also [the common
+    /// errors](crate#errors).
     pub fn new(
         stream: &Stream,
         size: [usize; 2],
@@ -132,16 +142,19 @@ impl<T: Real> Assembly<T> {
         })
     }
 
-    /// Queues the sums of `values`, one for each triplet, as the matrix's new values. It can be recorded.
+    /// Queues the sums of `values`, one for each triplet, as the matrix's new values. It can be
+    /// recorded.
     ///
     /// # Errors
-    /// If there is not one value for each triplet.
+    /// `InvalidInput` unless there is one value for each triplet. See also [the common
+    /// errors](crate#errors).
     pub fn assemble<'h>(
         &mut self,
         queue: &impl Queue<'h>,
         values: &impl DeviceSlice<Element = T>,
     ) -> Result<()> {
-        let (values, Groups { offsets, items }) = (values.as_view(), &self.terms);
+        let values = values.as_view();
+        let Groups { offsets, items } = &self.terms;
         if values.len() != items.len() {
             return Err(invalid(format!(
                 "there are {} values for {} triplets: give one for each, or make a new `Assembly` \

@@ -12,8 +12,8 @@ use crate::sparse::matrix::Storage;
 use crate::sparse::matrix::sliced::{Sliced, SlicedMatrix};
 use crate::sparse::sweep::{GROUP, NONE, at, runs_as_on_gpu};
 
-/// Those of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose weight is
-/// zero is not read.
+/// The weights of `y = of_x x + of_y y + of_residual scales (b - A x) / radius`. A vector whose
+/// weight is zero is not read.
 #[derive(Clone, Copy, Value)]
 pub struct Weights {
     pub of_x: f64,
@@ -23,7 +23,7 @@ pub struct Weights {
 
 impl Weights {
     pub const RESIDUAL: Self = Self { of_x: 0.0, of_y: 0.0, of_residual: 1.0 };
-    /// These two are for an empty `b`.
+    /// This and [`ADD_PRODUCT`](Self::ADD_PRODUCT) need an empty `b`.
     pub const PRODUCT: Self = Self { of_x: 0.0, of_y: 0.0, of_residual: -1.0 };
     pub const ADD_PRODUCT: Self = Self { of_x: 0.0, of_y: 1.0, of_residual: -1.0 };
 }
@@ -80,7 +80,8 @@ fn blend_compressed<T: Real>(
     let [rest, factor] = if is_writer { blend.terms(row, || y.get(row)) } else { [T::ZERO; 2] };
     let entries = if row < y.len() { a.of_row(row) } else { 0..0 };
     let (columns, values) = (&a.indices[entries.clone()], &values[entries]);
-    let (mut first, mut sum) = (lane, T::ZERO);
+    let mut first = lane;
+    let mut sum = T::ZERO;
     while first < columns.len() {
         let mut batch = [(NONE, T::ZERO); GROUP];
         unroll!(GROUP, |k| batch[k] =
@@ -160,7 +161,8 @@ impl<T: Real> Operand<'_, T> {
         x: &DeviceBuffer<T>,
         y: &mut DeviceBuffer<T>,
     ) -> Result<()> {
-        let (rows, none) = (y.len(), x.view(..0));
+        let rows = y.len();
+        let none = x.view(..0);
         let radius: View<'_, f64> = inputs.radius.map_or(none.cast()?, DeviceSlice::as_view);
         let [scales, b] = [inputs.scales, inputs.b].map(|it| it.map_or(none, DeviceSlice::as_view));
         let blend = BlendArgs { weights, radius, scales, b, x };
@@ -183,7 +185,8 @@ impl<T: Real> Operand<'_, T> {
     }
 }
 
-/// A lane gets about one group of a row's entries, or one entry if the rows are too few to fill a GPU.
+/// A lane gets about one group of a row's entries, or one entry if the rows are too few to fill a
+/// GPU.
 fn lane_bits(device: &Device, rows: usize, entries: usize) -> u32 {
     let each = if entries < 1 << 18 { 1 } else { GROUP };
     let lanes = if runs_as_on_gpu(device, rows) { entries / (each * rows).max(1) } else { 1 };

@@ -7,7 +7,8 @@ use super::relaxation::{Inputs, Square, Weights};
 use crate::Real;
 use crate::sparse::sweep::{GROUP, at, gather, get, groups, put, shape};
 
-/// As PETSc's. The estimate is from below, and within a few per cent.
+/// The steps of Lanczos's method, as many as PETSc takes. The estimate is from below, and within a
+/// few per cent.
 const STEPS: usize = 10;
 
 /// Numbers from -1 to 1, with no pattern that a matrix could share.
@@ -66,7 +67,8 @@ fn next_vector<T: Real>(t: Thread, dots: &[[f64; 2]], v: &[T], w: &[T], other: C
 /// The largest eigenvalue of the steps' tridiagonal matrix, by bisection.
 #[kernel(block = 1)]
 fn largest_eigenvalue(dots: &[[f64; 2]], radius: Cells<f64>) {
-    let (mut diagonal, mut squares, mut steps) = ([0.0; STEPS], [0.0; STEPS], 0);
+    let (mut diagonal, mut squares) = ([0.0; STEPS], [0.0; STEPS]);
+    let mut steps = 0;
     for k in 0..STEPS {
         diagonal[k] = dots[k][0] / dots[k][1];
         squares[k] = if k == 0 { 0.0 } else { dots[k][1] / dots[k - 1][1] };

@@ -1,4 +1,5 @@
-//! For systems with a thread to each row. Neighbours wait for each other's `p`, and not for the grid.
+//! For systems with a thread to each row. Neighbours wait for each other's `p`, and not for the
+//! grid.
 
 use warplend::prelude::*;
 
@@ -91,12 +92,12 @@ impl<T: Real> Rows<T> for Row<'_, T> {
     }
 
     #[inline(always)]
-    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64 {
+    fn residual_square(&self, problem: Problem<'_, T>, scale: f64) -> f64 {
         square(self.scale * (scaled(at(problem.b, self.t.global_index(), T::ZERO), scale) - self.w))
     }
 
     #[inline(always)]
-    fn deliver(&self, scale: f64) -> Losses {
+    fn store_solution(&self, scale: f64) -> Losses {
         let mut losses = Losses::NONE;
         put(self.solution, self.t.global_index(), losses.unscale(self.x, scale));
         losses
@@ -113,7 +114,8 @@ pub fn cg_in_registers<T: Real>(
     state: Cells<f64>,
     shared: Shared<[f64; shared_len(THREADS)]>,
 ) {
-    let (Problem { a, scales, b, .. }, index) = (problem, t.global_index());
+    let Problem { a, scales, b, .. } = problem;
+    let index = t.global_index();
     let mut row = Row {
         t,
         a,

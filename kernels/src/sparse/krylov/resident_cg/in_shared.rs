@@ -1,5 +1,5 @@
-//! For systems whose `r`, `w` and `x` fit into shared memory. Each block has a run of rows, and only
-//! the matrix, the scales and `p` come from device memory.
+//! For systems whose `r`, `w` and `x` fit into shared memory. Each block has a run of rows, and
+//! only the matrix, the scales and `p` come from device memory.
 
 use warplend::prelude::*;
 
@@ -40,7 +40,8 @@ impl<T: Real> Run<'_, T> {
         }
     }
 
-    /// The same, with what `load` gives for the row. A group's loads are in flight together.
+    /// As [`each`](Self::each), with what `load` gives for the row. A group's loads are in flight
+    /// together.
     #[inline(always)]
     fn each_with(&self, load: impl Fn(usize) -> T, mut body: impl FnMut(usize, usize, T)) {
         let mut start = self.t.local_index() as u32;
@@ -90,7 +91,8 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     #[inline(always)]
     fn multiply(&mut self) -> f64 {
         self.t.sync_grid();
-        // Clamping keeps the loads free of branches, behind which each would wait for its own index.
+        // Clamping keeps the loads free of branches, behind which each would wait for its own
+        // index.
         let direction = |column: usize| {
             let p = self.p.get(column.min(self.p.len() - 1));
             if column < self.p.len() { p } else { T::ZERO }
@@ -122,7 +124,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     }
 
     #[inline(always)]
-    fn misfit(&self, Problem { scales, b, .. }: Problem<'_, T>, scale: f64) -> f64 {
+    fn residual_square(&self, Problem { scales, b, .. }: Problem<'_, T>, scale: f64) -> f64 {
         let mut sum = 0.0;
         self.each(|place, row| {
             sum +=
@@ -132,7 +134,7 @@ impl<T: Real> Rows<T> for Run<'_, T> {
     }
 
     #[inline(always)]
-    fn deliver(&self, scale: f64) -> Losses {
+    fn store_solution(&self, scale: f64) -> Losses {
         let mut losses = Losses::NONE;
         self.each(|place, row| self.solution.set(row, losses.unscale(self.x.get(place), scale)));
         losses
@@ -173,7 +175,8 @@ pub fn cg_in_shared<T: Real>(
     run.each(
         #[inline(always)]
         |place, row| {
-            let (r, guess) = (b[row], if first_guess { x.get(row) } else { T::ZERO });
+            let r = b[row];
+            let guess = if first_guess { x.get(row) } else { T::ZERO };
             sizes[0] += (at(scales, row, T::ONE).to_f64() * r.to_f64()).abs();
             sizes[1] += guess.to_f64().abs();
             run.r.set(place, r);

@@ -39,9 +39,9 @@ pub trait Rows<T: Real> {
     /// Sets `p = x`, as `turn` would. It ends the method.
     fn turn_to_solution(&mut self);
     /// The square of `scales * (b - w)`, where `b` has the factor `scale`.
-    fn misfit(&self, problem: Problem<'_, T>, scale: f64) -> f64;
+    fn residual_square(&self, problem: Problem<'_, T>, scale: f64) -> f64;
     /// Writes `x` out, without its `scale`.
-    fn deliver(&self, scale: f64) -> Losses;
+    fn store_solution(&self, scale: f64) -> Losses;
 }
 
 /// The square of `z`, or more if that would underflow. So no residual seems smaller than it is.
@@ -51,7 +51,8 @@ pub fn square<T: Real>(z: T) -> f64 {
     if square < f64::MIN_POSITIVE && z != T::ZERO { f64::MIN_POSITIVE } else { square }
 }
 
-/// The factor of `b` and `x`, from this thread's sums of `|scales * b|` and of the first guess's `|x|`.
+/// The factor of `b` and `x`, from this thread's sums of `|scales * b|` and of the first guess's
+/// `|x|`.
 #[inline(always)]
 pub fn choose_scale<T: Real, const THREADS: usize>(
     problem: Problem<'_, T>,
@@ -77,7 +78,8 @@ pub fn iterate<T: Real, const THREADS: usize>(
     let is_leader = t.global_index() == 0;
     let mut reference =
         if problem.first_guess { grid.sum([scaled_b_square])[0].sqrt() } else { 0.0 };
-    let (mut iterations, mut old_r_dot_z, mut old_curvature) = (0usize, 0.0, 0.0);
+    let mut iterations = 0usize;
+    let (mut old_r_dot_z, mut old_curvature) = (0.0, 0.0);
     let (mut reason, residual, recorded) = loop {
         let mut terms = rows.precondition();
         if is_leader && iterations.is_multiple_of(ITERATIONS_PER_POLL) && t.is_cancelled() {
@@ -90,7 +92,8 @@ pub fn iterate<T: Real, const THREADS: usize>(
         let [r_dot_z, square] = grid.sum(terms);
         // The tests run while `p` travels.
         rows.turn(T::from_f64(if iterations == 0 { 0.0 } else { r_dot_z / old_r_dot_z }));
-        let (residual, recorded) = (square.sqrt(), iterations + 1);
+        let residual = square.sqrt();
+        let recorded = iterations + 1;
         reference = if reference == 0.0 { residual } else { reference };
         if is_leader {
             put(state, HISTORY + iterations, residual / scale);
@@ -113,11 +116,11 @@ pub fn iterate<T: Real, const THREADS: usize>(
     if reason.is_converged() && iterations > 0 {
         rows.turn_to_solution();
         rows.multiply();
-        let computed = grid.sum([rows.misfit(problem, scale)])[0].sqrt();
+        let computed = grid.sum([rows.residual_square(problem, scale)])[0].sqrt();
         let is_near = computed < residual + allowed_drift::<T>() * reference;
         reason = if is_near { reason } else { Reason::DivergedBreakdown };
     }
-    let losses = rows.deliver(scale);
+    let losses = rows.store_solution(scale);
     let losses = if scale == 1.0 { [0.0; 2] } else { grid.sum(losses.0) };
     if is_leader {
         state.set_chunk(LOSSES, losses);

@@ -24,16 +24,17 @@ const SPARE_SHARED_BYTES: usize = 2048;
 
 /// Where a system's vectors are kept.
 #[derive(Clone, Copy, Debug)]
-pub enum Home {
+pub enum Placement {
     Registers,
     Shared { rows_per_block: usize },
 }
 
-impl Home {
-    /// `None` if they do not fit, with one block to a multiprocessor.
+impl Placement {
+    /// `None` if the vectors do not fit on the chip, with one block to a multiprocessor.
     pub fn choose<T: Real>(device: &Device, len: usize) -> Option<Self> {
         if len == 0 || !device.is_gpu() {
-            // On the CPU it would be slow, so there it takes only systems small enough to test it with.
+            // On the CPU it would be slow, so there it takes only systems small enough to test it
+            // with.
             return (1..=16).contains(&len).then_some(Self::Registers);
         }
         let blocks =
@@ -64,12 +65,12 @@ enum Directions<T: Real> {
 }
 
 impl<T: Real> Workspace<T> {
-    pub fn new(stream: &Stream, len: usize, home: Home) -> Result<Self> {
-        let (rows_per_block, directions) = match home {
-            Home::Registers => {
+    pub fn new(stream: &Stream, len: usize, placement: Placement) -> Result<Self> {
+        let (rows_per_block, directions) = match placement {
+            Placement::Registers => {
                 (in_registers::THREADS, Directions::Tagged(stream.scratch(tagged::WORDS * len)?))
             }
-            Home::Shared { rows_per_block } => {
+            Placement::Shared { rows_per_block } => {
                 (rows_per_block, Directions::Plain { p: stream.scratch(len)?, rows_per_block })
             }
         };
@@ -92,7 +93,8 @@ impl<T: Real> Workspace<T> {
     ) -> Result<()> {
         let problem =
             ProblemArgs { a: a.arguments(), scales, b, rules: &scalars.rules, first_guess };
-        let (posts, state) = (write_only(&mut self.posts), write_only(&mut scalars.state));
+        let posts = write_only(&mut self.posts);
+        let state = write_only(&mut scalars.state);
         let shape = |threads: usize| Launch::new(self.blocks, threads as u32);
         // Without a guess `x` is write-only, which is another type.
         macro_rules! launch {

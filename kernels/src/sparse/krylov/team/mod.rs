@@ -1,8 +1,8 @@
 //! One rank's part of a solve, for `warplend-mpi`. It is not a stable interface.
 //!
 //! The methods record the same work as for one device, into a [`Script`]. The host then drives its
-//! loops. It decides only by the results of sums, which are the same on every rank, so all ranks make
-//! the same calls, also when one has failed.
+//! loops. It decides only by the results of sums, which are the same on every rank, so all ranks
+//! make the same calls, also when one has failed.
 
 mod script;
 
@@ -41,6 +41,9 @@ pub struct TeamSolver<T: Real> {
 
 impl<T: Real> TeamSolver<T> {
     /// `operator` works on this rank's rows, and puts its exchanges into `script`.
+    ///
+    /// # Errors
+    /// Those of [`Solver::preconditioned`](super::Solver::preconditioned), on this rank alone.
     pub fn new(
         stream: &Stream,
         script: &Script,
@@ -66,11 +69,19 @@ impl<T: Real> TeamSolver<T> {
     }
 
     /// As for a solver on one device.
+    ///
+    /// # Errors
+    /// Those of [`Solver::set_tolerances`](super::Solver::set_tolerances), on this rank alone.
     pub fn set_tolerances(&mut self, stream: &Stream, settings: Settings) -> Result<()> {
         self.scalars.set_tolerances(stream, settings)
     }
 
-    /// It returns once the last iteration has been queued. With a `failure`, it only tells all ranks.
+    /// It returns once the last iteration has been queued. With a `failure`, it only tells all
+    /// ranks.
+    ///
+    /// # Errors
+    /// On every rank: the `failure` of any, `InvalidInput` if its `b` or `x` has the wrong length,
+    /// or the error of its work.
     pub fn solve<'h>(
         &mut self,
         queue: &impl Queue<'h>,
@@ -100,9 +111,10 @@ impl<T: Real> TeamSolver<T> {
 struct Run<'a, 'h, Q> {
     queue: &'a Q,
     team: &'a dyn Team,
-    /// After one, this rank queues no more work of its own, but goes on talking to the others.
+    /// After a failure, this rank queues no more work of its own, but goes on talking to the
+    /// others.
     failure: Option<Error>,
-    /// The latest, whose errors the solve's own stands for.
+    /// The latest replays. If the solve fails they are waited for, so that its error is given once.
     replays: Vec<Completion<'h>>,
 }
 

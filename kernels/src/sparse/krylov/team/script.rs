@@ -15,10 +15,10 @@ pub(super) enum Part {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Loop {
-    /// It ends by its last sum.
+    /// The last sum of a round says whether the loop goes on.
     Cycles,
-    /// It ends by the first sum of the round before, so the device always has a round to work on. The
-    /// methods' kernels do nothing in the rounds that are too many.
+    /// The first sum of the round before says whether it goes on, so the device always has a round
+    /// to work on. The methods' kernels do nothing in the rounds that are too many.
     Iterations,
 }
 
@@ -55,12 +55,18 @@ impl Script {
     }
 
     /// Starts a new graph, so that the work so far does not wait for the inputs of what follows.
+    ///
+    /// # Errors
+    /// `OutOfMemory` or `Driver` if the device cannot make a graph of the work so far.
     pub fn cut(&self, q: &Recorder) -> Result<()> {
         self.parts.borrow_mut().extend(q.cut()?.map(Part::Work));
         Ok(())
     }
 
     /// Has the host make `call` at this point of each solve, also after a failure.
+    ///
+    /// # Errors
+    /// Those of [`cut`](Self::cut). An error of `call` itself fails the solve that makes it.
     pub fn call(&self, q: &Recorder, call: impl FnMut() -> Result<()> + 'static) -> Result<()> {
         self.cut(q)?;
         self.parts.borrow_mut().push(Part::Call(Box::new(call)));

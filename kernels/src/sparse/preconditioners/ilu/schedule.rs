@@ -1,7 +1,7 @@
 //! An order of the rows in which many can be worked on at once.
 //!
-//! A row's level is one more than the highest among the rows that it needs. The rows of a level need
-//! nothing of each other.
+//! A row's level is one more than the highest among the rows that it needs. The rows of a level
+//! need nothing of each other.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -50,8 +50,8 @@ pub struct Schedule {
     pub width: usize,
 }
 
-/// Lowers `faults` to the first row with no diagonal, and to the first with an entry that has no mirror
-/// image.
+/// Lowers `faults` to the first row with no diagonal, and to the first with an entry that has no
+/// mirror image.
 #[kernel]
 fn find_diagonals(
     t: Thread,
@@ -72,7 +72,8 @@ fn find_diagonals(
     }
 }
 
-/// `levels` has the lower triangle's and then the upper one's, and starts as [`NONE`].
+/// `levels` has each row's level in the lower triangle, and then in the upper one. It starts as
+/// [`NONE`].
 #[kernel(max_threads = 128)]
 fn find_levels(t: Thread, a: Triangles<'_>, taken: Cells<u64>, levels: Cells<u32>) {
     let rows = a.entries.rows();
@@ -111,14 +112,14 @@ impl Schedule {
             [NONE, NONE] => {}
             [NONE, row] => {
                 return Err(invalid(format!(
-                    "row {row} (counting from 0) has an entry with no mirror image, so the matrix is \
-                     not symmetric: store both triangles, or use `Ilu::new`"
+                    "row {row} (counting from 0) has an entry with no mirror image, so the \
+                     matrix is not symmetric: store both triangles, or use `Ilu::new`"
                 )));
             }
             ref faults => {
                 return Err(invalid(format!(
-                    "row {} (counting from 0) has no diagonal entry, and ILU needs one as its pivot: \
-                     store a zero there if elimination fills it, or reorder the rows",
+                    "row {} (counting from 0) has no diagonal entry, and ILU needs one as its \
+                     pivot: store a zero there if elimination fills it, or reorder the rows",
                     faults[0]
                 )));
             }

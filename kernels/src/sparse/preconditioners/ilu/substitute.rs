@@ -41,7 +41,8 @@ impl<T: Real> Row<T> {
     }
 }
 
-/// Solves `L U y = x`. `known` has the bits of both sweeps' elements as `f64`, and starts as [`UNKNOWN`].
+/// Solves `L U y = x`. `known` has the bits of both sweeps' elements as `f64`, and starts as
+/// [`UNKNOWN`].
 #[kernel(instances(T = [f32, f64]), max_threads = 128)]
 pub fn substitute<T: Real>(
     t: Thread,
@@ -55,7 +56,8 @@ pub fn substitute<T: Real>(
 ) {
     let rows = x.len();
     let begin = |task: usize| {
-        let (index, is_down) = (order[task] as usize, task < rows);
+        let index = order[task] as usize;
+        let is_down = task < rows;
         // Going up, a row starts from its own element of the first sweep.
         let mut row = Row {
             index,

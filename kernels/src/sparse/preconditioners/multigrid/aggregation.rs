@@ -1,7 +1,7 @@
 //! Gathers nodes into aggregates, which are the nodes of the next level.
 //!
-//! The aggregates grow around roots that are at least three strong links apart. Bell, Dalton and Olson
-//! choose those in rounds: a node becomes a root if it has the highest rank within two links.
+//! The aggregates grow around roots that are at least three strong links apart. Bell, Dalton and
+//! Olson choose those in rounds: a node becomes a root if it has the highest rank within two links.
 
 use warplend::Result;
 use warplend::prelude::*;
@@ -10,7 +10,7 @@ use crate::Real;
 use crate::sparse::compressed::{Compressed, Entries, EntriesArgs, count_up};
 use crate::sparse::sweep::NONE;
 
-/// The ranks of nodes that are decided. Those of the others lie between.
+/// The ranks of a node that can be no root, and of a root. Undecided nodes rank between the two.
 const OUT: u32 = 0;
 const ROOT: u32 = u32::MAX;
 
@@ -63,7 +63,8 @@ fn keep_strong<T: Real>(
     let row = t.global_index();
     if row < strongest.len() {
         for entry in a.entries.of_row(row) {
-            let (column, strength) = (a.entries.column(entry), a.strength(row, entry));
+            let column = a.entries.column(entry);
+            let strength = a.strength(row, entry);
             let is_strong =
                 strength > 0.0 && strength >= share * strongest[row].min(strongest[column]);
             strong.set(entry, if is_strong { column } else { row } as u32);
@@ -114,7 +115,7 @@ fn first_ranks(t: Thread, links: Links<'_>, ranks: Disjoint<u32>) {
 #[kernel]
 fn spread_ranks(t: Thread, links: Links<'_>, ranks: &[u32], nearby: Disjoint<u32>) {
     for (node, nearby) in nearby.each(t) {
-        // Neither of these can change.
+        // `ROOT` and `OUT` are final, so such a node needs no second look.
         if *nearby != ROOT && *nearby != OUT {
             *nearby = links.highest(node, ranks);
         }
@@ -137,7 +138,8 @@ fn mark_roots(t: Thread, ranks: &[u32], marks: Disjoint<u32>) {
     marks.each(t).for_each(|(node, mark)| *mark = u32::from(ranks.get(node) == Some(&ROOT)));
 }
 
-/// A root, or else a node beside one, joins its aggregate. `numbers` counts the roots before each node.
+/// A root, or else a node beside one, joins its aggregate. `numbers` counts the roots before each
+/// node.
 #[kernel]
 fn join_roots(t: Thread, links: Links<'_>, ranks: &[u32], numbers: &[u32], homes: Disjoint<u32>) {
     for (node, home) in homes.each(t) {

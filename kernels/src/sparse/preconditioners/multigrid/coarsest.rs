@@ -18,8 +18,9 @@ fn densify<T: Real>(t: Thread, a: Entries<'_>, values: &[T], dense: Disjoint<T, 
     }
 }
 
-/// A pivot that is only rounding shows a singular matrix, as pure Neumann conditions give. The diagonal
-/// entry takes its place. The inverse is then still exact for every right-hand side that has a solution.
+/// A pivot that is only rounding shows a singular matrix, as pure Neumann conditions give. The
+/// diagonal entry takes its place. The inverse is then still exact for every right-hand side that
+/// has a solution.
 #[kernel(instances(T = [f32, f64]))]
 fn eliminate<T: Real>(
     t: Thread,
@@ -55,7 +56,8 @@ pub fn invert<T: Real>(
     inverse_diagonal: &DeviceBuffer<T>,
     inverse: &mut Compressed<T>,
 ) -> Result<()> {
-    let (rows, len) = (a.pattern.rows(), inverse.values.len());
+    let rows = a.pattern.rows();
+    let len = inverse.values.len();
     if rows == 0 {
         return Ok(());
     }
