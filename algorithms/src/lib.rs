@@ -52,7 +52,7 @@
 //! A panic in a closure, an index out of range, or a count for [`first`] that is above the length
 //! is found only on the device. It poisons the outputs, and whatever waits for them gets a
 //! `KernelPanic`.
-
+#![warn(clippy::missing_errors_doc)]
 #![forbid(unsafe_code)]
 #![allow(private_bounds, reason = "private supertraits seal the public ones")]
 

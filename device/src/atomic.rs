@@ -216,6 +216,10 @@ impl<T: AtomicNumber> Atomic<'_, T> {
     }
 
     /// Writes `new` if the value has the bits of `current`. Gives the old value, as `Ok` if so.
+    ///
+    /// # Errors
+    ///
+    /// The value that it found, if that has other bits than `current`. Nothing is written then.
     #[inline(always)]
     #[track_caller]
     pub fn compare_exchange(self, current: T, new: T, order: Ordering) -> Result<T, T> {

@@ -50,6 +50,7 @@
 //! Work can also fail after it has been queued, as when it is cancelled or an input is poisoned. It
 //! then poisons its outputs, and the error comes from whatever waits for them. So a function that
 //! waits for the stream can give the error of earlier work.
+#![warn(clippy::missing_errors_doc)]
 
 pub mod dense;
 pub mod sparse;

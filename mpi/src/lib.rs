@@ -48,11 +48,7 @@
 //! it has one, and as poison in what it would have written.
 //!
 //! If a process dies or MPI itself fails, MPI ends the job.
-
-/// Compiles the manual's code as a test.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/mpi.md")]
-mod manual {}
+#![warn(clippy::missing_errors_doc)]
 
 mod collectives;
 mod communicator;

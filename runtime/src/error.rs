@@ -45,7 +45,8 @@ pub enum ErrorKind {
     KernelPanic,
     /// A runner's task panicked on the host.
     TaskPanic,
-    /// The CPU back end found a race, a divergent barrier or a deadlock.
+    /// The CPU's checker (`WARPLEND_CHECK=1`) found a race, a divergent barrier or a deadlock.
+    /// Without the checker, the last two are a [`KernelPanic`](Self::KernelPanic).
     Check,
     /// The work was cancelled, or the data was computed from the output of work that was.
     Cancelled,
