@@ -57,7 +57,8 @@ impl Script {
     /// Starts a new graph, so that the work so far does not wait for the inputs of what follows.
     ///
     /// # Errors
-    /// `OutOfMemory` or `Driver` if the device cannot make a graph of the work so far.
+    /// `InvalidInput` inside a loop of the recorder. `OutOfMemory` if the device has no room for
+    /// the graph's state.
     pub fn cut(&self, q: &Recorder) -> Result<()> {
         self.parts.borrow_mut().extend(q.cut()?.map(Part::Work));
         Ok(())
