@@ -1,8 +1,14 @@
 //! `cargo warplend` on an outside crate, and the settings in that crate's manifest.
 
+use std::env;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
 
 use crate::project::{Project, REPOSITORY, stderr_of, stdout_of};
+use crate::workspace::files_in;
 
 const SOURCE: &str = "use warplend::prelude::*;
 
@@ -30,11 +36,51 @@ fn main() -> warplend::Result<()> {
 }
 ";
 
-/// The tool is built as a user would install it, with the dependencies that outside crates share.
+/// Builds the tool. Selecting the whole workspace, and a test, keeps the build that this test is from.
+fn build_tool() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--workspace", "--bin=cargo-warplend", "--test=builds"]);
+    // These describe the tests' package. Build scripts that watch them would run again.
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    let messages = stdout_of(cargo.arg("--message-format=json").current_dir(REPOSITORY));
+    let mut artifacts = messages.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let tool = artifacts.find(|it| it["target"]["name"] == "cargo-warplend").unwrap();
+    tool["executable"].as_str().unwrap().into()
+}
+
+/// `cargo warplend`, which cargo finds on the path as it does for a user.
 pub fn tool(project: &Project, arguments: &str) -> Command {
-    let mut command = project.cargo("run --quiet --manifest-path");
-    command.arg(format!("{REPOSITORY}/cli/Cargo.toml")).arg("--").args(arguments.split(' '));
+    static TOOL: LazyLock<PathBuf> = LazyLock::new(build_tool);
+    let others = env::var_os("PATH").unwrap();
+    // Cargo would prefer an installed tool, unless the path has that folder too.
+    let installed = env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("bin"));
+    let own = TOOL.parent().unwrap().to_owned();
+    let path = [own].into_iter().chain(env::split_paths(&others)).chain(installed);
+    let mut command = project.cargo(&format!("warplend {arguments}"));
+    command.env("PATH", env::join_paths(path).unwrap());
     command
+}
+
+#[test]
+fn a_crate_that_cannot_be_made_leaves_nothing_behind() {
+    let project = Project::new("refusals");
+    project.write("taken/notes.txt", "mine");
+    for (arguments, cause) in [
+        ("new taken", "already exists"),
+        ("new 1st", "cannot start with a digit"),
+        ("new warplend", "choose another name"),
+        ("new first --path elsewhere", "no copy of warplend's repository in elsewhere"),
+        ("new first --path . --git url", "cannot be used with"),
+    ] {
+        let errors = stderr_of(&mut tool(&project, arguments));
+        assert!(errors.contains(cause), "{arguments}: {errors}");
+    }
+    let files = ["Cargo.lock", "taken/notes.txt"].map(|file| project.folder.join(file));
+    assert_eq!(files_in(&project.folder), files);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod methods;
 mod petsc;
 mod preconditioners;
 mod random;
+mod resident_cg;
 mod solvers;
 mod sorting;
 mod systems;

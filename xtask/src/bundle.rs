@@ -11,8 +11,8 @@ use crate::{Result, mpi};
 
 const MIB: u64 = 1 << 20;
 /// The test programs that use a device. The others need cargo and rustc.
-const DEVICE_TESTS: [&str; 7] =
-    ["language", "runtime", "library", "optimiser", "warplend", "warplend_kernels", "ranks"];
+const DEVICE_TESTS: [&str; 6] =
+    ["language", "runtime", "library", "optimiser", "warplend", "ranks"];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Part {

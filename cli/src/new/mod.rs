@@ -12,6 +12,9 @@ const PROGRAM: &str = include_str!("main.rs.in");
 
 pub fn create(folder: &Path, choice: Choice) -> Result<()> {
     // What can fail without the folder comes first, so that a failure leaves nothing behind.
+    if folder.ends_with("warplend") {
+        return Err("a crate cannot be named as its dependency is; choose another name".into());
+    }
     let dependency = choice.source()?.arguments();
     warplend_compiler::setup()?;
 

@@ -40,9 +40,9 @@ use crate::invalid;
 
 pub use compressed::Pattern;
 pub use csr::CsrMatrix;
-#[doc(hidden)]
-pub use krylov::team;
 pub use krylov::{DeviceReport, Method, Reason, Report, Settings, Solver};
+#[doc(hidden)]
+pub use krylov::{Placement, team};
 pub use laplacian::Stencil;
 pub use matrix::{Assembly, DeviceMatrix};
 pub use operator::{LinearOperator, Operator, Preconditioner};

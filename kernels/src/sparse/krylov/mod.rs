@@ -18,5 +18,6 @@ mod system;
 pub mod team;
 
 pub use report::{DeviceReport, Reason, Report};
+pub use resident_cg::Placement;
 pub use settings::{Method, Settings};
 pub use solver::Solver;

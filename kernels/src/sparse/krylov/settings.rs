@@ -1,6 +1,7 @@
 //! What a solver is asked to do.
 
 use super::control::Rules;
+use super::resident_cg::Placement;
 use crate::invalid;
 
 /// A Krylov method.
@@ -76,6 +77,7 @@ pub struct Settings {
     pub(super) reorthogonalise: bool,
     pub(super) constant_null_space: bool,
     pub(super) single_reduction: bool,
+    pub(super) placement: Option<Placement>,
 }
 
 macro_rules! setters {
@@ -104,6 +106,7 @@ impl Settings {
             reorthogonalise: false,
             constant_null_space: false,
             single_reduction: false,
+            placement: None,
         }
     }
 
@@ -145,6 +148,12 @@ impl Settings {
         /// over memory. It gains only across machines, where it is always on, so only tests set it.
         #[doc(hidden)]
         single_reduction: bool => single_reduction;
+    }
+
+    /// Lets tests run CG in one kernel at sizes, and on devices, for which a solver would not.
+    #[doc(hidden)]
+    pub fn placement(self, placement: Placement) -> Self {
+        Self { placement: Some(placement), ..self }
     }
 
     #[doc(hidden)]

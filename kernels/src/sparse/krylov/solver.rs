@@ -162,7 +162,8 @@ impl<T: Real> Solver<T> {
             && !settings.true_residual
             && !settings.single_reduction
             && system.is_fused()
-            && let Some(placement) = Placement::choose::<T>(stream.device(), len)
+            && let Some(placement) =
+                settings.placement.or_else(|| Placement::choose::<T>(stream.device(), len))
         {
             Plan::Resident {
                 matrix: matrix.clone(),

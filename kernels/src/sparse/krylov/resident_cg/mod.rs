@@ -5,8 +5,6 @@ mod in_registers;
 mod in_shared;
 mod iteration;
 mod tagged;
-#[cfg(test)]
-mod tests;
 
 use warplend::Result;
 use warplend::prelude::*;
@@ -23,7 +21,8 @@ use crate::{Real, Vector};
 const SPARE_SHARED_BYTES: usize = 2048;
 
 /// Where a system's vectors are kept.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Placement {
     Registers,
     Shared { rows_per_block: usize },
@@ -31,7 +30,7 @@ pub enum Placement {
 
 impl Placement {
     /// `None` if the vectors do not fit on the chip, with one block to a multiprocessor.
-    pub fn choose<T: Real>(device: &Device, len: usize) -> Option<Self> {
+    pub(super) fn choose<T: Real>(device: &Device, len: usize) -> Option<Self> {
         if len == 0 || !device.is_gpu() {
             // On the CPU it would be slow, so there it takes only systems small enough to test it
             // with.

@@ -1,11 +1,12 @@
-//! Compares both kernels with the graph's CG. They run with several blocks here, which a solver on
-//! the CPU never chooses.
+//! Compares both one-kernel forms of CG with the graph's. They run with several blocks here, which a
+//! solver on the CPU never chooses.
 
-use super::*;
-use crate::sparse::{CsrMatrix, Method, Settings, Solver, Stencil};
+use warplend::Result;
+use warplend_kernels::Vector;
+use warplend_kernels::sparse::{CsrMatrix, Method, Placement, Settings, Solver, Stencil};
 
 fn compare(a: &CsrMatrix<f64>, placement: Placement, first_guess: bool) -> Result<()> {
-    let stream = Device::auto()?.stream()?;
+    let stream = warplend_tests::stream();
     let len = a.rows();
     let settings =
         Settings::new(Method::Cg).max_iterations(4).history(true).first_guess(first_guess);
@@ -21,12 +22,9 @@ fn compare(a: &CsrMatrix<f64>, placement: Placement, first_guess: bool) -> Resul
     let mut graph = Solver::matrix_free(&stream, len, &operator, None, settings)?;
     let expected = graph.solve(&stream, &b, &mut expected_x)?.wait()?;
 
-    let sliced = matrix.sliced().expect("the rows are even");
-    let ones = stream.zeros(0)?;
-    let mut scalars = Scalars::new::<f64>(&stream, &settings)?;
-    let mut workspace = Workspace::new(&stream, len, placement)?;
-    workspace.solve(&stream, sliced, &ones, &mut scalars, &b, &mut x, first_guess)?;
-    let report = scalars.report(&stream)?.wait()?;
+    let mut resident = Solver::new(&stream, &matrix, settings.jacobi(false).placement(placement))?;
+    assert!(format!("{resident:?}").contains("Resident"), "{resident:?}");
+    let report = resident.solve(&stream, &b, &mut x)?.wait()?;
 
     assert_eq!(report.reason, expected.reason);
     assert_eq!(report.history.len(), 5);
