@@ -9,7 +9,7 @@ usage: run.sh [STEP[:FILTER[,FILTER]...]]...
 The steps, all of them by default:
   tests                            every test, also those that need a GPU
   memcheck, racecheck, synccheck   the tests under compute-sanitizer
-  projects                         outside crates, built by plain cargo
+  projects                         the tutorial's programs and an outside crate, built by plain cargo
   examples                         each example, with no arguments
   benchmarks                       warplend-bench; its baselines need nvcc
   mpi                              the tests of warplend-mpi, whose ranks share the device
@@ -101,7 +101,7 @@ run_benchmarks() {
 
 run_mpi_benchmarks() {
     local settings
-    mapfile -t settings < <(grep = "$bundle/loopback.env")
+    mapfile -t settings < <(grep '=' "$bundle/loopback.env")
     attempt mpi-benchmarks env "${settings[@]}" mpirun -n 2 "$bundle/mpi/examples/measure"
 }
 
