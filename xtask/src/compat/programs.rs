@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::{Result, cargo};
 
+const PACKAGES: [&str; 2] = ["tests", "examples"];
 /// The release's other tests are of the repository and of the compiler's wording.
 const TESTS: [&str; 4] = ["language", "runtime", "library", "examples"];
 
@@ -15,19 +16,30 @@ pub fn run(release: &Path, folder: &Path) -> Result<()> {
     let mirror = folder.join("workspace");
     fs::create_dir_all(&mirror)?;
     for entry in fs::read_dir(&present)? {
-        let entry = entry?;
-        if entry.path().is_dir() && entry.file_name() != "target" && entry.file_name() != ".git" {
-            link(&entry.path(), &mirror.join(entry.file_name()))?;
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        let source = present.join(&name);
+        if PACKAGES.contains(&name.as_str()) {
+            // The release's take the usual places, since their tests look for their own paths.
+            link(&source, &mirror.join(format!("present-{name}")))?;
+            link(&release.join(&name), &mirror.join(&name))?;
+            rename(&release.join(&name))?;
+        } else if source.is_dir() && name != "target" && !name.starts_with('.') {
+            link(&source, &mirror.join(name))?;
         }
     }
-    link(release, &mirror.join("released"))?;
+    let mut manifest: toml::Table = fs::read_to_string(present.join("Cargo.toml"))?.parse()?;
+    let members = manifest["workspace"]["members"].as_array_mut().ok_or("there are no members")?;
+    for member in members.iter_mut() {
+        let path = member.as_str().unwrap_or_default();
+        if PACKAGES.iter().any(|package| path.starts_with(package)) {
+            *member = format!("present-{path}").into();
+        }
+    }
+    members.extend(PACKAGES.map(toml::Value::from));
+    fs::write(mirror.join("Cargo.toml"), manifest.to_string())?;
     fs::copy(present.join("Cargo.lock"), mirror.join("Cargo.lock"))?;
-    let members = r#"members = ["released/tests", "released/examples","#;
-    let manifest = fs::read_to_string(present.join("Cargo.toml"))?.replace("members = [", members);
-    fs::write(mirror.join("Cargo.toml"), manifest)?;
-    ["tests", "examples"].iter().try_for_each(|package| rename(&release.join(package)))?;
 
-    // Selecting the whole workspace keeps the features, and so the build.
+    // The present packages are not built, but selecting them keeps the features, and so the build.
     let mut test = cargo::command(&["test", "--workspace", "--no-fail-fast"]);
     test.current_dir(mirror).args(TESTS.map(|name| format!("--test=released-{name}")));
     // The release's programs must not replace the present ones of the same names.
@@ -52,8 +64,6 @@ fn rename(package: &Path) -> Result<()> {
     manifest.insert("lib".into(), toml::toml! { name = library }.into());
     manifest.insert("test".into(), tests.into());
     manifest["package"]["name"] = format!("released-{name}").into();
-    let about = manifest["package"].as_table_mut().ok_or("the manifest has no package")?;
-    about.insert("workspace".into(), "../..".into());
     Ok(fs::write(path, manifest.to_string())?)
 }
 
