@@ -45,4 +45,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable
-      - run: cargo +stable check --workspace --exclude warplend-bench
+      - run: cargo +stable check --workspace
