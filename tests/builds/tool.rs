@@ -79,6 +79,9 @@ fn a_crate_that_cannot_be_made_leaves_nothing_behind() {
         let errors = stderr_of(&mut tool(&project, arguments));
         assert!(errors.contains(cause), "{arguments}: {errors}");
     }
+    let inside = format!("{REPOSITORY}/target/inside");
+    let errors = stderr_of(tool(&project, "new").arg(&inside));
+    assert!(errors.contains("would join warplend's own workspace"), "{errors}");
     let files = ["Cargo.lock", "taken/notes.txt"].map(|file| project.folder.join(file));
     assert_eq!(files_in(&project.folder), files);
 }

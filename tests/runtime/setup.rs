@@ -102,3 +102,28 @@ fn the_timeline_shows_kernels_copies_waits_and_where_the_host_blocked() -> Resul
     }
     Ok(())
 }
+
+#[test]
+fn the_timeline_names_the_callers_line_for_waits_inside_copies() -> Result<()> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    if in_child(&[("WARPLEND_TRACE", file.path().to_str().unwrap())]).is_none() {
+        let stream = stream();
+        // The second length is past those that are staged in one block.
+        for len in [100, 40 << 20] {
+            let mut host = vec![1u8; len];
+            let mut buffer = stream.buffer_from(&host)?;
+            stall(&stream).end_soon();
+            stream.upload(&host, &mut buffer)?.wait()?;
+            stall(&stream).end_soon();
+            stream.download(&buffer, &mut host)?.wait()?;
+            stream.to_vec(&buffer)?;
+        }
+        return Ok(());
+    }
+    let events: Vec<serde_json::Value> = serde_json::from_reader(file).unwrap();
+    let names = events.iter().map(|event| event["name"].as_str().unwrap());
+    let places: Vec<_> = names.filter_map(|name| name.strip_prefix("blocked at ")).collect();
+    assert!(!places.is_empty());
+    assert!(places.iter().all(|place| place.starts_with("tests/")), "{places:?}");
+    Ok(())
+}

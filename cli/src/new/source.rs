@@ -50,8 +50,7 @@ impl Source {
                 return Ok(git);
             }
         }
-        let own_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
-        Self::in_repository(own_folder.parent().unwrap_or(own_folder))
+        Self::in_repository(Path::new(env!("CARGO_MANIFEST_DIR")))
     }
 
     /// Reads a line such as `cargo-warplend v0.1.0 (URL?branch=next#1a2b3c4d):`.
@@ -66,16 +65,17 @@ impl Source {
         })
     }
 
-    fn in_repository(repository: &Path) -> Result<Self> {
-        let folder = std::path::absolute(repository.join("runtime"))?;
-        if !folder.join("Cargo.toml").exists() {
+    /// `folder` is the repository, or one of its crates.
+    fn in_repository(folder: &Path) -> Result<Self> {
+        let places = [folder.join("runtime"), folder.join("../runtime")];
+        let Some(runtime) = places.iter().find(|place| place.join("Cargo.toml").exists()) else {
             return Err(format!(
-                "there is no copy of warplend's repository in {}; name one with `--path DIR` or `--git URL`",
-                repository.display()
+                "there is no copy of warplend's repository in {}; give `--path` the folder that holds `runtime`, or use `--git URL`",
+                folder.display()
             )
             .into());
-        }
-        Ok(Self::Folder(folder))
+        };
+        Ok(Self::Folder(std::path::absolute(runtime)?))
     }
 
     /// What `cargo add` needs.

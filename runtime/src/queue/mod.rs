@@ -217,6 +217,8 @@ pub trait Queue<'h>: Sealed<'h> {
     /// Records the work that `record` queues, without running it.
     ///
     /// Launches, fills, copies on the device and allocations can be recorded. Host memory cannot.
+    /// Give the work to the [`Recorder`]: what `record` gives to a stream runs at once, and is not
+    /// in the graph.
     ///
     /// # Errors
     /// The error of `record`, which gets `Unsupported` from any call that uses host memory.

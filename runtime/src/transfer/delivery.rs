@@ -120,7 +120,7 @@ impl Receipt {
                 // Later work may be holding up the stream that the download was queued on.
                 let idle = Channel::new(self.claim.channel().device(), StreamKind::Normal)?;
                 // SAFETY: the caller promises the memory.
-                unsafe { download_in_chunks(&idle, Region::whole(snapshot), host) }
+                unsafe { download_in_chunks(&idle, Region::whole(snapshot), host, site) }
             }
         }
     }

@@ -17,6 +17,7 @@ use crate::error::Result;
 use crate::memory::Region;
 use crate::order::{Access, Wait};
 use crate::pool::Taker;
+use crate::trace::Site;
 
 /// Queues a copy into all of `host`, which is not empty. A private source is a whole allocation
 /// that nothing will write again.
@@ -80,7 +81,7 @@ pub unsafe fn start_download(
             ))
         }
         // SAFETY: the caller promises the memory.
-        None => unsafe { download_in_chunks(channel, from, host) }
+        None => unsafe { download_in_chunks(channel, from, host, Location::caller()) }
             .and_then(|()| staging::queue_check(channel, from))
             .map(Receipt::from),
     }
@@ -94,6 +95,7 @@ pub(super) unsafe fn download_in_chunks(
     channel: &Channel,
     from: Region<'_>,
     host: &Host,
+    site: Site,
 ) -> Result<()> {
     let chunk = staging::chunk_bytes(from.bytes);
     staging::in_chunks_on(channel, from.bytes, chunk, |next_chunk| {
@@ -113,7 +115,7 @@ pub(super) unsafe fn download_in_chunks(
                 in_flight.push_back((block, mark, offset, bytes));
             }
             if let Some((block, mark, offset, bytes)) = in_flight.pop_front() {
-                channel.order().wait_for(mark, Wait::DownloadChunk)?;
+                channel.order().wait_at(mark, Wait::DownloadChunk, site)?;
                 // SAFETY: the caller promises the memory, and the block's copy has ended.
                 unsafe { staging::move_bytes(Down, host, offset, block.address, bytes) };
                 spare = Some(block);
@@ -142,7 +144,7 @@ pub fn download_now(target: Target<'_>, from: Region<'_>, bytes: &mut [u8]) -> R
             let check = staging::queue_check(channel, from)?;
             channel.order().wait_for(check.mark(), Wait::Pacing)?;
             if from.bytes > 0 {
-                download_in_chunks(channel, from, &host)?;
+                download_in_chunks(channel, from, &host, Location::caller())?;
             }
             // Another thread may have replayed a graph that writes the region meanwhile.
             vec![check.into(), staging::queue_check(channel, from)?.into()]

@@ -75,28 +75,37 @@ pub fn upload<'h, T: Pod, S: HostSource<'h, T>>(
     rectangle: Option<Rectangle>,
 ) -> Result<Completion<'h, S::Returned>> {
     let mut host = from.lend();
-    let mut start = || -> Result<Option<Claim>> {
-        let unpack = prepare::<T>(target, &mut host, to.region, rectangle, true)?;
-        // SAFETY: a borrow lasts for this call, and in a scope until that ends.
-        let upload = |region| unsafe { start_upload(target, &host, region) };
-        match unpack {
-            _ if host.bytes() == 0 => Ok(None),
-            None => upload(to.region).map(Some),
-            Some(transfer) => {
-                let packed = target.allocate(host.bytes())?;
-                upload(Region::whole(&packed))?;
-                target.copy(
-                    Region::whole(&packed),
-                    to.region,
-                    Transfer { from: (packed.address, transfer.bytes), ..transfer },
-                )
-            }
-        }
-    };
-    match start() {
+    // SAFETY: a borrow lasts for this call, and in a scope until that ends.
+    match unsafe { queue_upload::<T>(target, &mut host, to.region, rectangle) } {
         Ok(claim) => Ok(Returned::after(Completion::new(claim), host.custody)),
         Err(error) => Err(error.returning(host.take_back())),
     }
+}
+
+/// Gives `None` if there is nothing to copy.
+///
+/// # Safety
+/// As for [`start_upload`].
+#[track_caller]
+unsafe fn queue_upload<T: Pod>(
+    target: Target<'_>,
+    host: &mut Host,
+    to: Region<'_>,
+    rectangle: Option<Rectangle>,
+) -> Result<Option<Claim>> {
+    let unpack = prepare::<T>(target, host, to, rectangle, true)?;
+    if host.bytes() == 0 {
+        return Ok(None);
+    }
+    let Some(transfer) = unpack else {
+        // SAFETY: the caller promises the memory.
+        return unsafe { start_upload(target, host, to) }.map(Some);
+    };
+    let packed = target.allocate(host.bytes())?;
+    // SAFETY: as above.
+    unsafe { start_upload(target, host, Region::whole(&packed)) }?;
+    let transfer = Transfer { from: (packed.address, transfer.bytes), ..transfer };
+    target.copy(Region::whole(&packed), to, transfer)
 }
 
 #[track_caller]
@@ -107,32 +116,39 @@ pub fn download<'h, T: Pod, D: HostTarget<'h, T>>(
     rectangle: Option<Rectangle>,
 ) -> Result<Completion<'h, D::Returned>> {
     let mut host = to.lend();
-    let mut start = || -> Result<Option<Receipt>> {
-        let pack = prepare::<T>(target, &mut host, from.region, rectangle, false)?;
-        let download = |region, is_private| {
-            // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
-            unsafe { start_download(target, region, is_private, &host) }.map(Some)
-        };
-        match pack {
-            _ if host.bytes() == 0 => Ok(None),
-            None => download(from.region, false),
-            Some(transfer) => {
-                let packed = target.allocate(host.bytes())?;
-                target.copy(
-                    from.region,
-                    Region::whole(&packed),
-                    Transfer { to: (packed.address, transfer.bytes), ..transfer },
-                )?;
-                download(Region::whole(&packed), true)
-            }
-        }
-    };
-    let done = match start() {
+    // SAFETY: the completion, or the scope, keeps the borrow until the delivery has been made.
+    let done = match unsafe { queue_download::<T>(target, from.region, &mut host, rectangle) } {
         Ok(Some(receipt)) => complete(target, vec![receipt], host.custody.is_none()),
         Ok(None) => Completion::new(None),
         Err(error) => return Err(error.returning(host.take_back())),
     };
     Ok(Returned::after(done, host.custody))
+}
+
+/// Gives `None` if there is nothing to copy.
+///
+/// # Safety
+/// As for [`start_download`].
+#[track_caller]
+unsafe fn queue_download<T: Pod>(
+    target: Target<'_>,
+    from: Region<'_>,
+    host: &mut Host,
+    rectangle: Option<Rectangle>,
+) -> Result<Option<Receipt>> {
+    let pack = prepare::<T>(target, host, from, rectangle, false)?;
+    if host.bytes() == 0 {
+        return Ok(None);
+    }
+    let Some(transfer) = pack else {
+        // SAFETY: the caller promises the memory.
+        return unsafe { start_download(target, from, false, host) }.map(Some);
+    };
+    let packed = target.allocate(host.bytes())?;
+    let transfer = Transfer { to: (packed.address, transfer.bytes), ..transfer };
+    target.copy(from, Region::whole(&packed), transfer)?;
+    // SAFETY: as above.
+    unsafe { start_download(target, Region::whole(&packed), true, host) }.map(Some)
 }
 
 /// The completion of work on one stream that writes host memory. There is at least one receipt.

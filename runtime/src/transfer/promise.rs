@@ -148,10 +148,12 @@ unsafe fn copy_after(
 ///
 /// Neither device can order work on the other's memory. So the source makes a private copy, where the
 /// target can read it, and the target takes that over.
+#[track_caller]
 pub fn copy_across(
     (source, from): (&Channel, Region<'_>),
     (target, to): (&Channel, Region<'_>),
 ) -> Result<Claim> {
+    let site = std::panic::Location::caller();
     let (source_device, target_device) = (source.device(), target.device());
     if let Some(ordinal) = source_device.info().ordinal {
         target_device.backend().reach_peer(ordinal)?;
@@ -167,7 +169,7 @@ pub fn copy_across(
         // With no memory for more, the chunks take turns in what they have.
         let between = new.or_else(|error| {
             let (oldest, mark) = in_flight.pop_front().ok_or(error)?;
-            target.order().wait_for(mark, Wait::UploadChunk).map(|()| oldest)
+            target.order().wait_at(mark, Wait::UploadChunk, site).map(|()| oldest)
         })?;
         let promise = Promise::new(target_device);
         let signal = Arc::clone(&promise.signal);

@@ -1,6 +1,7 @@
 //! Copies from the host.
 
 use std::collections::VecDeque;
+use std::panic::Location;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -78,7 +79,9 @@ unsafe fn upload_through(
 }
 
 /// Each thread fills a block while the bus empties the ones before.
+#[track_caller]
 unsafe fn upload_in_chunks(channel: &Channel, host: &Host, to: Region<'_>) -> Result<()> {
+    let site = Location::caller();
     let chunk = staging::chunk_bytes(to.bytes);
     let depth = 2 * staging::LARGEST_CHUNK / chunk;
     staging::in_chunks_on(channel, to.bytes, chunk, |next_chunk| {
@@ -87,7 +90,7 @@ unsafe fn upload_in_chunks(channel: &Channel, host: &Host, to: Region<'_>) -> Re
             let mut block =
                 if in_flight.len() < depth { staging::try_block(channel, chunk)? } else { None };
             if let Some((oldest, mark)) = in_flight.pop_front_if(|_| block.is_none()) {
-                channel.order().wait_for(mark, Wait::UploadChunk)?;
+                channel.order().wait_at(mark, Wait::UploadChunk, site)?;
                 block = Some(oldest);
             }
             let part = to.part(offset, bytes);
