@@ -20,6 +20,9 @@ pub(crate) const HAS_REDUCED_AT: usize = 32 * VALUE_BYTES + 4;
 /// counts as arrived, and adds nothing to a result. Each call is also a barrier.
 impl<'k> Thread<'k> {
     /// Waits for the block, and shows each thread's writes to the others.
+    ///
+    /// Keep it out of an `if` that only some threads enter. The others would be met at their next
+    /// barrier, or as they exit, which orders nothing that you meant to order.
     #[inline(always)]
     #[track_caller]
     pub fn sync_block(self) {
