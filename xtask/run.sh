@@ -76,7 +76,7 @@ run_sanitizer() {
     # synccheck wants all threads in the very same barrier, which these tests avoid on purpose.
     [ "$1" != synccheck ] || skipped+=" divergence"
     run_tests "$1" "$skipped" env "${settings[@]}" compute-sanitizer --tool "$1" --error-exitcode 1 \
-        --target-processes application-only --report-api-errors no
+        --target-processes application-only --report-api-errors no --require-cuda-init no
 }
 
 # Runs the examples or the projects.

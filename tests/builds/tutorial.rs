@@ -107,5 +107,5 @@ fn a_reader_sees_what_the_tutorial_says() {
     assert_eq!(picture.strip_prefix(b"P5 64 64 100\n").unwrap().len(), 64 * 64);
     let timeline = fs::read_to_string(project.folder.join("trace.json")).unwrap();
     assert!(timeline.contains("diffuse"), "the timeline lacks the kernel");
-    assert!(timeline.contains("src/main.rs:44"), "the timeline lacks the line of `sum.get()`");
+    assert!(timeline.contains("src/main.rs:43"), "the timeline lacks the line of `sum.get()`");
 }

@@ -18,6 +18,8 @@ fn a_token_skips_what_has_not_started() -> Result<()> {
     let stream = stream();
     let token = stream.device().cancel_token()?;
     let (mut a, mut b, mut c) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(4)?);
+    // Both kinds of launch load their code now, since loading would wait for the stall to end.
+    count_up(&stream, 4, 0, &mut c)?;
     count_up(&stream.cancellable(&token), 4, 1, &mut a)?.wait()?;
     let held = stall(&stream);
     let (skipped, unaffected) =
