@@ -68,10 +68,10 @@ run_sanitizer() {
     skipped+=" isolation:: bounds:: contracts::"
     if [ "$1" != memcheck ]; then
         # These tools fail in a graph's conditional nodes, so the host drives the loops. Then a
-        # solve blocks, which two tests forbid.
+        # solve blocks, which three tests forbid.
         settings+=(WARPLEND_HOST_LOOPS=1)
         # A panic leaves its barriers, and reads a header that other threads are storing alike.
-        skipped+=" matrix_free no_solve_waits panic"
+        skipped+=" matrix_free no_solve_waits a_running_solve panic"
     fi
     # synccheck wants all threads in the very same barrier, which these tests avoid on purpose.
     [ "$1" != synccheck ] || skipped+=" divergence"
