@@ -21,8 +21,8 @@ pub(crate) const HAS_REDUCED_AT: usize = 32 * VALUE_BYTES + 4;
 impl<'k> Thread<'k> {
     /// Waits for the block, and shows each thread's writes to the others.
     ///
-    /// Keep it out of an `if` that only some threads enter. The others would be met at their next
-    /// barrier, or as they exit, which orders nothing that you meant to order.
+    /// Keep it out of an `if` that only some threads enter. The others then count as arrived only
+    /// at their next barrier, or when they exit.
     #[inline(always)]
     #[track_caller]
     pub fn sync_block(self) {

@@ -185,7 +185,7 @@ pub fn run(workspace: &Workspace, label: &str, mut programs: Vec<Program>) -> Ve
 }
 
 /// Copies a program to the folder `WARPLEND_PROGRAMS`, for a machine with a GPU and no Rust.
-fn export(file: &Path, name: &str) {
+pub fn export(file: &Path, name: &str) {
     if let Some(folder) = env::var_os("WARPLEND_PROGRAMS") {
         fs::create_dir_all(&folder).unwrap();
         stdout_of(Command::new("strip").arg("-o").arg(Path::new(&folder).join(name)).arg(file));

@@ -4,9 +4,9 @@
 //! that. A `console` block is a command, and lines that it must print, in which `…` is any text.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
+use crate::cases;
 use crate::project::{Project, REPOSITORY, stderr_of, stdout_of};
 use crate::tool::tool;
 
@@ -58,12 +58,11 @@ fn run_as_shown(project: &Project, console: &str) {
     }
 }
 
-/// Leaves a release build in the folder that `WARPLEND_PROGRAMS` names, for a machine with a GPU.
+/// Exports a release build, which is made only if it is wanted.
 fn export(project: &Project, name: &str) {
-    if let Some(folder) = env::var_os("WARPLEND_PROGRAMS") {
+    if env::var_os("WARPLEND_PROGRAMS").is_some() {
         stdout_of(&mut project.cargo("build --release"));
-        let copy = Path::new(&folder).join(format!("tutorial-{name}"));
-        stdout_of(Command::new("strip").arg("-o").arg(copy).arg(Project::built("release/heat")));
+        cases::export(&Project::built("release/heat"), &format!("tutorial-{name}"));
     }
 }
 

@@ -18,7 +18,6 @@ pub struct Choice {
     git: Option<String>,
 }
 
-#[derive(Debug, PartialEq)]
 pub enum Source {
     Registry,
     Git { url: String, commit: Option<String> },
