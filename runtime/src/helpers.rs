@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
+use crate::patience::SELFISH;
 use crate::sync::modelled::atomic::AtomicUsize;
 use crate::sync::modelled::{Condvar, Mutex, lock, thread, wait_while};
 use crate::unwind::{self, Payload};
@@ -68,7 +69,12 @@ pub fn cores() -> usize {
 fn spin_while(limit: Duration, condition: impl Fn() -> bool) {
     let start = Instant::now();
     while condition() && start.elapsed() < limit {
-        std::hint::spin_loop();
+        // A thread that is woken may be given its waker's core. Each would then spin to its limit,
+        // waiting for the other.
+        match start.elapsed() < SELFISH {
+            true => std::hint::spin_loop(),
+            false => std::thread::yield_now(),
+        }
     }
 }
 
@@ -88,7 +94,7 @@ pub fn waking<R>(copies: usize, wait: impl FnOnce() -> R) -> R {
     let is_over = AtomicBool::new(false);
     let stay_awake = || {
         spin_while(SPIN_DURING_WAIT, || {
-            // A thread that is woken may be given its waker's core.
+            // The caller may need this core, to poll.
             std::thread::yield_now();
             !is_over.load(Relaxed)
         })

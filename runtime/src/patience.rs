@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::sync::modelled::thread;
 
 /// After this long, a thread that spins lets others have its core.
-const SELFISH: Duration = Duration::from_micros(20);
+pub const SELFISH: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_micros(500);
 
 /// Spins at first, since waking from a sleep takes 50 microseconds or more. Later it sleeps, for a
