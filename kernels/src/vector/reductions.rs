@@ -45,10 +45,10 @@ macro_rules! reductions {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn dot<'h, X>(
+        $($visibility)? fn dot<'h>(
             &self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<DeviceScalar<T>> {
             let mut result = queue.queue().scratch_scalar()?;
             self.dot_into(queue, x, &mut result)?;
@@ -59,10 +59,10 @@ macro_rules! reductions {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn dot_into<'h, X>(
+        $($visibility)? fn dot_into<'h>(
             &self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
             result: &mut DeviceScalar<T>,
         ) -> Result<()> {
             queue.push(Operation::reduction(Reduction::Dot, result, self.as_view(), x.elements())?)
@@ -137,10 +137,10 @@ pub trait VectorReductions<T: Real>: DeviceSlice<Element = T> + Sealed {
     /// # Errors
     /// `InvalidInput` if any of `others` has another length than this vector. See also [the common
     /// errors](crate#errors).
-    fn dots<'h, X>(
+    fn dots<'h>(
         &self,
         queue: &impl VectorQueue<'h>,
-        others: impl IntoIterator<Item: VectorOperand<T, X>>,
+        others: impl IntoIterator<Item: VectorOperand<T>>,
     ) -> Result<Vec<DeviceScalar<T>>> {
         queue.fused(|fusion| others.into_iter().map(|x| self.dot(fusion, &x)).collect())
     }

@@ -27,10 +27,10 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn copy_from<'h, X>(
+        $($visibility)? fn copy_from<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let x = x.elements();
             update(queue, self.as_view(), Update::Copy, Program::default(), x, x)
@@ -53,11 +53,11 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn axpy<'h, X>(
+        $($visibility)? fn axpy<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
             a: impl Into<Expr<T>>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Axpy, a.into().into(), x.elements(), own)
@@ -67,11 +67,11 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn aypx<'h, X>(
+        $($visibility)? fn aypx<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
             a: impl Into<Expr<T>>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Axpy, a.into().into(), own, x.elements())
@@ -81,11 +81,11 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn axpby<'h, X>(
+        $($visibility)? fn axpby<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
             a: impl Into<Expr<T>>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
             b: impl Into<Expr<T>>,
         ) -> Result<()> {
             let own = self.as_view();
@@ -98,12 +98,12 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn waxpy<'h, X, Y>(
+        $($visibility)? fn waxpy<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
             a: impl Into<Expr<T>>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
-            y: &(impl VectorOperand<T, Y> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
+            y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             update(queue, self.as_view(), Update::Axpy, a.into().into(), x.elements(), y.elements())
         }
@@ -112,11 +112,11 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn pointwise_mul<'h, X, Y>(
+        $($visibility)? fn pointwise_mul<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
-            y: &(impl VectorOperand<T, Y> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
+            y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Product, Program::default(), x.elements(), y.elements())
@@ -126,11 +126,11 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn pointwise_div<'h, X, Y>(
+        $($visibility)? fn pointwise_div<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
-            y: &(impl VectorOperand<T, Y> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
+            y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Quotient, Program::default(), x.elements(), y.elements())
@@ -140,10 +140,10 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn mul_assign<'h, X>(
+        $($visibility)? fn mul_assign<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Product, Program::default(), own, x.elements())
@@ -153,10 +153,10 @@ macro_rules! updates {
         ///
         /// # Errors
         /// `InvalidInput` if the lengths differ. See also [the common errors](crate#errors).
-        $($visibility)? fn div_assign<'h, X>(
+        $($visibility)? fn div_assign<'h>(
             &mut self,
             queue: &impl VectorQueue<'h>,
-            x: &(impl VectorOperand<T, X> + ?Sized),
+            x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
             update(queue, own, Update::Quotient, Program::default(), own, x.elements())

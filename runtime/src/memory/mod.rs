@@ -6,6 +6,7 @@ mod handle;
 mod pinned;
 mod scalar;
 mod view;
+mod viewable;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ pub use handle::{Handle, RangeHandle};
 pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
+pub use viewable::Viewable;
 
 /// The alignment of every allocation.
 pub const ALIGNMENT: usize = 256;
