@@ -61,11 +61,13 @@ impl<'k, T: Pod, const N: usize> Disjoint<'k, T, Wide<N>> {
         t: Thread<'_>,
     ) -> impl Iterator<Item = (usize, Chunk<'k, T, N>)> + use<'k, T, N> {
         const { assert!(N > 0, "a chunk holds at least one element") };
+        let (whole_chunks, rest) = (self.len / N, self.len % N);
         strided(t.global_index(), t.global_size(), self.len.div_ceil(N), marks::is_covered()).map(
             #[inline(always)]
             move |chunk| {
                 let start = chunk.wrapping_mul(N);
-                let len = self.len.wrapping_sub(start).min(N);
+                // Counting the elements that are left would give the loop a second counter.
+                let len = if chunk < whole_chunks { N } else { rest };
                 // SAFETY: the chunk is in bounds, comes once, and comes to no other thread.
                 let elements =
                     unsafe { core::slice::from_raw_parts_mut(self.data.add(start), len) };
