@@ -13,7 +13,9 @@ const THREADS: usize = 256;
 const WARPS: usize = THREADS / 32;
 /// The chunks that a thread has in flight.
 const LOADS: usize = 4;
-const MOST_BLOCKS: usize = 4096;
+/// Each block ends with a fence and an atomic. With fewer, an operator that needs many registers
+/// would leave much of the GPU idle during the last blocks.
+const MOST_BLOCKS: usize = 2048;
 
 /// This lane's chunks of a column from `start` on. One that is not used is not read.
 #[inline(always)]

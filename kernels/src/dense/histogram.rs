@@ -24,24 +24,33 @@ const THREADS: usize = 512;
 /// The most bins that are counted in shared memory.
 const SHARED_BINS: usize = 8192;
 
+/// Bytes that are read with one load.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+struct Chunk([u32; 4]);
+
 /// Each lane counts in its own bank, so no data makes a warp's atomics conflict.
 #[kernel(block = 512, min_blocks = 4)]
-fn count_bytes(t: Thread, words: &[u32], counts: Cells<u32>, table: Shared<[u32; 256 * 32]>) {
+fn count_bytes(t: Thread, chunks: &[Chunk], counts: Cells<u32>, table: Shared<[u32; 256 * 32]>) {
     unroll!(4, |k| table.set_chunk(4 * (k * THREADS + t.local_index()), [0; 4]));
     t.sync_block();
-    let count = |word: u32| {
-        unroll!(4, |byte| _ =
-            table.fetch_add((word >> (8 * byte) & 255) as usize * 32 + t.lane(), 1))
+    // Adding the lane here, and not to each index, saves an instruction for every byte.
+    let own_bank = table.slice(t.lane(), 255 * 32 + 1);
+    let count = |Chunk(words): Chunk| {
+        unroll!(16, |k| {
+            let byte = words[k / 4].to_ne_bytes()[k % 4];
+            own_bank.fetch_add(32 * usize::from(byte), 1);
+        })
     };
-    let mut start = 4 * t.global_index();
-    let stride = 4 * t.global_size();
-    while start + stride + 4 <= words.len() {
-        let chunks = [words.chunk::<4>(start), words.chunk::<4>(start + stride)];
-        unroll!(8, |k| count(chunks[k / 4][k % 4]));
-        start += 2 * stride;
+    let mut index = t.global_index();
+    let stride = t.global_size();
+    while index + stride < chunks.len() {
+        let pair = [chunks[index], chunks[index + stride]];
+        unroll!(2, |k| count(pair[k]));
+        index += 2 * stride;
     }
-    for start in [start, start + stride] {
-        words.iter().skip(start).take(4).for_each(|&word| count(word));
+    if let Some(&last) = chunks.get(index) {
+        count(last);
     }
     t.sync_block();
     let bin = t.local_index();

@@ -12,11 +12,14 @@ use super::step::Step;
 use super::sums::Sums;
 use super::system::System;
 use crate::sparse::matrix::sliced::Sliced;
-use crate::sparse::sweep::{GROUP, at, gather, get, groups, last_at, put, shape};
+use crate::sparse::sweep::{self, GROUP, at, gather, get, groups, last_at, put};
 use crate::{Real, Vector};
 
-/// The kernels' `min_blocks`. With more, they would spill registers.
+/// The `min_blocks` of the kernels that only pass over vectors. With more, they would spill
+/// registers.
 const BLOCKS_PER_CORE: usize = 3;
+/// That of the product. It has only one row's loads in flight, so more threads are worth a spill.
+const PRODUCT_BLOCKS_PER_CORE: usize = 4;
 
 /// The step that `x` has yet to take.
 pub const STEP: usize = OWN;
@@ -161,7 +164,7 @@ fn cg_curvature<T: Real>(
     }
 }
 
-#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 3)]
+#[kernel(instances(T = [f32, f64]), max_threads = 256, min_blocks = 4)]
 fn cg_product<T: Real>(
     t: Thread,
     control: Control<'_>,
@@ -195,7 +198,7 @@ pub struct Cg<T: Real> {
 impl<T: Real> Cg<T> {
     pub fn new(q: &Recorder, system: &System<'_, T>) -> Result<Self> {
         Ok(Self {
-            shape: shape(q.device(), system.len, BLOCKS_PER_CORE),
+            shape: sweep::shape(q.device(), system.len, BLOCKS_PER_CORE),
             p: system.vector(q)?,
             w: system.vector(q)?,
             z: system.vector_if(q, system.has_preconditioner())?,
@@ -257,8 +260,9 @@ impl<T: Real> Iteration<T> for Cg<T> {
         let z = if system.has_preconditioner() { &*z } else { &*r };
         cg_direction::<T>(*q, *shape, controls.arguments(), false, z, &*system.scales, p, x)?;
         if let Some(a) = system.sliced() {
+            let shape = sweep::shape(q.device(), w.len(), PRODUCT_BLOCKS_PER_CORE);
             let w = write_only(w);
-            cg_product::<T>(*q, *shape, controls.arguments(), curvature, a.arguments(), &*p, w)?;
+            cg_product::<T>(*q, shape, controls.arguments(), curvature, a.arguments(), &*p, w)?;
         } else {
             system.multiply(q, p, w)?;
             cg_curvature::<T>(*q, *shape, controls.arguments(), curvature, &*p, &*w)?;
