@@ -75,6 +75,8 @@ run_sanitizer() {
     fi
     # synccheck wants all threads in the very same barrier, which these tests avoid on purpose.
     [ "$1" != synccheck ] || skipped+=" divergence"
+    # racecheck takes milliseconds for a launch, and these solves never converge.
+    [ "$1" != racecheck ] || skipped+=" no_solution the_true_residual"
     run_tests "$1" "$skipped" env "${settings[@]}" compute-sanitizer --tool "$1" --error-exitcode 1 \
         --target-processes application-only --report-api-errors no --require-cuda-init no
 }

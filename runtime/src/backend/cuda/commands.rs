@@ -187,28 +187,18 @@ impl Sink for OnStream {
     #[inline]
     unsafe fn kernel(&mut self, command: &KernelCommand) -> Result<()> {
         let KernelCommand { function, blocks, threads, shared_bytes, .. } = *command;
-        let driver = self.gpu.driver;
-        let stream = self.stream.0;
+        // Even with no attribute, this call is a little quicker than `cuLaunchKernel`.
+        let config = sys::LaunchConfig {
+            blocks,
+            threads,
+            shared_bytes,
+            stream: self.stream.0,
+            attribute: &sys::LaunchAttribute::cooperative(),
+            attributes: command.is_cooperative.into(),
+        };
         // SAFETY: the caller promises the parameters.
         command.with_extra(|extra| unsafe {
-            if command.is_cooperative {
-                let attribute = &sys::LaunchAttribute::cooperative();
-                let config = sys::LaunchConfig {
-                    blocks,
-                    threads,
-                    shared_bytes,
-                    stream,
-                    attribute,
-                    attributes: 1,
-                };
-                return call!(driver, cuLaunchKernelEx(&config, function, 0, extra));
-            }
-            let [x, y, z] = blocks;
-            let [tx, ty, tz] = threads;
-            call!(
-                driver,
-                cuLaunchKernel(function, x, y, z, tx, ty, tz, shared_bytes, stream, 0, extra)
-            )
+            call!(self.gpu.driver, cuLaunchKernelEx(&config, function, 0, extra))
         })
     }
 

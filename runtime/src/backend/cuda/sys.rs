@@ -79,7 +79,7 @@ pub struct LaunchConfig<'a> {
     pub shared_bytes: u32,
     pub stream: Handle,
     pub attribute: &'a LaunchAttribute,
-    /// One.
+    /// One, or zero to leave it out.
     pub attributes: u32,
 }
 
@@ -254,7 +254,6 @@ functions! {
         cuFuncSetAttribute(Handle, u32, c_int);
         cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
         cuOccupancyMaxActiveClusters(*mut c_int, Handle, *const LaunchConfig<'_>);
-        cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, usize, *const usize);
         cuLaunchKernelEx(*const LaunchConfig<'_>, Handle, usize, *const usize);
         cuLaunchHostFunc(Handle, unsafe extern "C" fn(*mut c_void), *mut c_void);
 
