@@ -64,7 +64,14 @@ fn an_outside_workspace_builds_from_git_and_keeps_its_kernels_current() {
     // Its features exclude each other, so any that we chose would break a user's own.
     assert!(!stdout_of(&mut project.cargo("tree --offline --all-features")).contains("cudarc"));
     assert!(stdout_of(&mut project.cargo("run --offline")).starts_with("5 1 2\n"));
-    project.write("one/src/helper.rs", "pub fn value() -> u32 { 10 }");
+    // The new value comes from outside the workspace, with and without a macro around it.
+    project.write("../five", "12345");
+    let helper = r#"
+        macro_rules! len { ($bytes:expr) => { $bytes.len() } }
+        const FIVE: &str = include_str!("../../../five");
+        pub fn value() -> u32 { (FIVE.len() + len!(include_bytes!("../../../five"))) as u32 }
+    "#;
+    project.write("one/src/helper.rs", helper);
     assert!(
         stdout_of(&mut project.cargo("run --offline --features two/more")).starts_with("5 10 20\n")
     );

@@ -12,6 +12,7 @@ mod survey;
 use std::fs;
 use std::ops::Range;
 
+use self::skeleton::Surroundings;
 use super::lexer::{Class, Token, Tokens};
 use super::tree::{CrateId, File, ItemId, Tree};
 use crate::cache::{self, Scratch};
@@ -97,11 +98,22 @@ fn printed(tree: &Tree, krate: CrateId, items: &[ItemId]) -> Result<String, Erro
     fs::read_to_string(&path).map_err(Error::io("read", &path))
 }
 
+/// Few crates include a file from outside their project, so only a failure pays for reaching those.
 fn print(tree: &Tree, krate: CrateId, items: &[ItemId]) -> Result<String, Error> {
+    print_in(tree, krate, items, Surroundings::Project)
+        .or_else(|_| print_in(tree, krate, items, Surroundings::All))
+}
+
+fn print_in(
+    tree: &Tree,
+    krate: CrateId,
+    items: &[ItemId],
+    surroundings: Surroundings,
+) -> Result<String, Error> {
     let unit = tree.crates[krate].unit;
     let scratch = Scratch::new()?;
     let mut command = tree.invocation.host_command(unit);
-    command.args(skeleton::write(tree, krate, items, &scratch.0)?);
+    command.args(skeleton::write(tree, krate, items, &scratch.0, surroundings)?);
     command.arg(if unit.is_test { "--test" } else { "--crate-type=lib" });
     command.arg("-Zunpretty=expanded,hygiene").env(host::EXPANDING, "1");
     // Nothing is written there, but rustc checks that a program could be.

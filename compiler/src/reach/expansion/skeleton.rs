@@ -16,6 +16,15 @@ pub const BEFORE_MARKER: usize = 6;
 /// Shows how this compiler prints a `$crate`.
 const DOLLAR_CRATE_SAMPLE: &str = "\nmacro_rules! __warplend_sample { () => { const _: () = { use $crate::{}; }; } } __warplend_sample!();";
 
+/// The folders whose other files a relative path can name in the copy.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Surroundings {
+    /// Those between each source file and the folder in which cargo runs rustc.
+    Project,
+    /// Those up to the root, some of which may hold thousands of files.
+    All,
+}
+
 struct Skeleton<'a> {
     tree: &'a Tree,
     /// Where the copies lie, each under its original's whole path.
@@ -32,6 +41,7 @@ pub fn write(
     krate: CrateId,
     expanded: &[ItemId],
     mirror: &Path,
+    surroundings: Surroundings,
 ) -> Result<Vec<String>, Error> {
     let krate = &tree.crates[krate];
     let mut skeleton = Skeleton {
@@ -51,9 +61,12 @@ pub fn write(
         let written = fs::create_dir_all(copy.parent().unwrap_or(mirror))
             .and_then(|()| fs::write(&copy, text));
         written.map_err(Error::io("write", &copy))?;
-        let is_own =
-            |it: &&Path| it.starts_with(skeleton.directory) || Some(*it) == original.parent();
-        folders.extend(original.ancestors().skip(1).take_while(is_own).map(Path::to_owned));
+        let is_linked = |it: &&Path| {
+            surroundings == Surroundings::All
+                || it.starts_with(skeleton.directory)
+                || Some(*it) == original.parent()
+        };
+        folders.extend(original.ancestors().skip(1).take_while(is_linked).map(Path::to_owned));
     }
     // A macro may include any file, or declare a module, by a relative path. The links come last,
     // so that nothing is written through one.
