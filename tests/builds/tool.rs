@@ -73,6 +73,7 @@ fn a_crate_that_cannot_be_made_leaves_nothing_behind() {
         ("new taken", "already exists"),
         ("new 1st", "cannot start with a digit"),
         ("new warplend", "choose another name"),
+        ("new warplend-macros", "one of its dependencies"),
         ("new first --path elsewhere", "no copy of warplend's repository in elsewhere"),
         ("new first --path . --git url", "cannot be used with"),
     ] {

@@ -10,6 +10,8 @@ pub use source::Choice;
 use source::Source;
 
 const PROGRAM: &str = include_str!("main.rs.in");
+const DEPENDENCIES: [&str; 4] =
+    ["warplend", "warplend-compiler", "warplend-device", "warplend-macros"];
 
 pub fn create(folder: &Path, choice: Choice) -> Result<()> {
     // What can fail without the folder comes first, so that a failure leaves nothing behind.
@@ -38,8 +40,10 @@ fn check_place(folder: &Path, source: &Source) -> Result<()> {
     if folder.exists() {
         return Err(format!("{} already exists; choose another name", folder.display()).into());
     }
-    if folder.ends_with("warplend") {
-        return Err("a crate cannot be named as its dependency is; choose another name".into());
+    if DEPENDENCIES.iter().any(|name| folder.ends_with(name)) {
+        return Err(
+            "a crate cannot be named as one of its dependencies is; choose another name".into()
+        );
     }
     let Source::Folder(runtime) = source else { return Ok(()) };
     let repository = fs::canonicalize(runtime.join(".."))?;
