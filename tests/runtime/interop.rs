@@ -35,7 +35,11 @@ fn rust_cudas_values_and_slices_arrive() -> Result<()> {
 
 #[test]
 fn foreign_ptx_on_the_cpu_is_an_error() -> Result<()> {
-    expect_error(shifted(&Device::cpu().stream()?), ErrorKind::Unsupported, &["`shift`", "CPU"]);
+    expect_error(
+        shifted(&Device::cpu().stream()?),
+        ErrorKind::Unsupported,
+        &["`shift` is foreign", "CPU"],
+    );
     Ok(())
 }
 

@@ -188,11 +188,13 @@ impl Backend for Cpu {
     fn resources(&self, kernel: &'static Kernel, _: super::Variant) -> Result<Resources> {
         if kernel.spec.cpu.is_none() {
             let name = kernel.spec.name;
+            let (cause, other) = match kernel.spec.foreign {
+                true => ("is foreign PTX", "a `#[kernel]`"),
+                false => ("is written for a particular GPU", "a kernel with no `arch`"),
+            };
             return Err(Error::new(
                 ErrorKind::Unsupported,
-                format!(
-                    "`{name}` is written for a particular GPU, and cannot run on the CPU; use a GPU, or a kernel with no `arch`"
-                ),
+                format!("`{name}` {cause}, and cannot run on the CPU; use a GPU, or {other}"),
             ));
         }
         Ok(Resources { max_threads: 1024, max_shared_bytes: SHARED_BYTES, ..Resources::default() })
