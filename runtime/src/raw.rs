@@ -55,7 +55,7 @@ pub use crate::expr::{Consumer, Generated, Inputs, KernelCache, Program};
 pub use crate::helpers::fan_out;
 pub use crate::memory::Handle;
 #[doc(hidden)]
-pub use crate::memory::{RangeHandle, Viewable};
+pub use crate::memory::{RangeHandle, Viewable, view_of};
 pub use crate::order::Access;
 #[doc(hidden)]
 pub use crate::ptx::{Address, Builder, Comparison, Instruction, Label, Operand, Register, Type};

@@ -1,5 +1,6 @@
 //! Operations that reduce vectors to scalars.
 
+use warplend::raw::view_of;
 use warplend::{DeviceBuffer, DeviceScalar, DeviceSlice, Queue, Result, View, ViewMut};
 
 use super::pass::Operation;
@@ -65,7 +66,7 @@ macro_rules! reductions {
             x: &(impl VectorOperand<T> + ?Sized),
             result: &mut DeviceScalar<T>,
         ) -> Result<()> {
-            queue.push(Operation::reduction(Reduction::Dot, result, self.as_view(), x.elements())?)
+            queue.push(Operation::reduction(Reduction::Dot, result, self.as_view(), view_of(x))?)
         }
 
         unary! {
@@ -100,7 +101,8 @@ impl<T: Real> Vector<T> {
 
     /// The dot product with each of `others`. One pass over memory serves up to 16 of them.
     ///
-    /// If they are views, call [`VectorReductions::dots`], as in `x.as_view().dots(queue, views)`.
+    /// For items other than `&Vector`, such as views or `Arc`s, call [`VectorReductions::dots`], as
+    /// in `x.as_view().dots(queue, views)`.
     ///
     /// # Errors
     /// `InvalidInput` if any of `others` has another length than this vector. See also [the common

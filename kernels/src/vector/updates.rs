@@ -1,6 +1,6 @@
 //! Operations that write a vector.
 
-use warplend::raw::Program;
+use warplend::raw::{Program, view_of};
 use warplend::{DeviceBuffer, DeviceSlice, DeviceSliceMut, Expr, Result, View, ViewMut};
 
 use super::pass::Operation;
@@ -32,7 +32,7 @@ macro_rules! updates {
             queue: &impl VectorQueue<'h>,
             x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
-            let x = x.elements();
+            let x = view_of(x);
             update(queue, self.as_view(), Update::Copy, Program::default(), x, x)
         }
 
@@ -60,7 +60,7 @@ macro_rules! updates {
             x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Axpy, a.into().into(), x.elements(), own)
+            update(queue, own, Update::Axpy, a.into().into(), view_of(x), own)
         }
 
         /// `self[i] = a * self[i] + x[i]`
@@ -74,7 +74,7 @@ macro_rules! updates {
             x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Axpy, a.into().into(), own, x.elements())
+            update(queue, own, Update::Axpy, a.into().into(), own, view_of(x))
         }
 
         /// `self[i] = a * x[i] + b * self[i]`
@@ -91,7 +91,7 @@ macro_rules! updates {
             let own = self.as_view();
             let mut coefficients = Program::from(a.into());
             coefficients.append(b.into().into());
-            update(queue, own, Update::Axpby, coefficients, x.elements(), own)
+            update(queue, own, Update::Axpby, coefficients, view_of(x), own)
         }
 
         /// `self[i] = a * x[i] + y[i]`
@@ -105,7 +105,7 @@ macro_rules! updates {
             x: &(impl VectorOperand<T> + ?Sized),
             y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
-            update(queue, self.as_view(), Update::Axpy, a.into().into(), x.elements(), y.elements())
+            update(queue, self.as_view(), Update::Axpy, a.into().into(), view_of(x), view_of(y))
         }
 
         /// `self[i] = x[i] * y[i]`
@@ -119,7 +119,7 @@ macro_rules! updates {
             y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Product, Program::default(), x.elements(), y.elements())
+            update(queue, own, Update::Product, Program::default(), view_of(x), view_of(y))
         }
 
         /// `self[i] = x[i] / y[i]`
@@ -133,7 +133,7 @@ macro_rules! updates {
             y: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Quotient, Program::default(), x.elements(), y.elements())
+            update(queue, own, Update::Quotient, Program::default(), view_of(x), view_of(y))
         }
 
         /// `self[i] *= x[i]`
@@ -146,7 +146,7 @@ macro_rules! updates {
             x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Product, Program::default(), own, x.elements())
+            update(queue, own, Update::Product, Program::default(), own, view_of(x))
         }
 
         /// `self[i] /= x[i]`
@@ -159,7 +159,7 @@ macro_rules! updates {
             x: &(impl VectorOperand<T> + ?Sized),
         ) -> Result<()> {
             let own = self.as_view();
-            update(queue, own, Update::Quotient, Program::default(), own, x.elements())
+            update(queue, own, Update::Quotient, Program::default(), own, view_of(x))
         }
     };
 }

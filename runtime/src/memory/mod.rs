@@ -21,7 +21,7 @@ pub use handle::{Handle, RangeHandle};
 pub use pinned::{Pinned, PinnedView, PinnedViewMut};
 pub use scalar::DeviceScalar;
 pub use view::{DeviceSlice, DeviceSliceMut, View, ViewMut};
-pub use viewable::Viewable;
+pub use viewable::{Viewable, view_of};
 
 /// The alignment of every allocation.
 pub const ALIGNMENT: usize = 256;
