@@ -145,6 +145,9 @@ impl Device {
     /// of the launches do not matter, but the values of a kernel's `constants` do. [`Inspector`]
     /// has an example.
     ///
+    /// It also loads the other variants of every kernel that the process has used on this GPU, and
+    /// the driver compiles each that it has not cached.
+    ///
     /// # Errors
     /// The error of `launch`, whose [launches are checked](crate::Launch#errors) as usual, or a
     /// [device error](Device#errors) if the driver cannot load the code.
