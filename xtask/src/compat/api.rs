@@ -16,7 +16,19 @@ const PUBLIC: [&str; 4] =
 const INNER: [&str; 2] = ["warplend_device", "warplend_macros"];
 
 /// Signatures that differ from the release's only in taking more types.
-const WIDENED: [&str; 2] = [
+const WIDENED: [&str; 13] = [
+    // An operand may be a buffer or a view, besides a `Vector`.
+    "function warplend_kernels::Vector::axpby",
+    "function warplend_kernels::Vector::axpy",
+    "function warplend_kernels::Vector::aypx",
+    "function warplend_kernels::Vector::copy_from",
+    "function warplend_kernels::Vector::div_assign",
+    "function warplend_kernels::Vector::dot",
+    "function warplend_kernels::Vector::dot_into",
+    "function warplend_kernels::Vector::mul_assign",
+    "function warplend_kernels::Vector::pointwise_div",
+    "function warplend_kernels::Vector::pointwise_mul",
+    "function warplend_kernels::Vector::waxpy",
     // The elements may be `f64`, besides `f32`.
     "function warplend_kernels::dense::gemm",
     "function warplend_kernels::dense::softmax_rows",
